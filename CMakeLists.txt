@@ -1,0 +1,61 @@
+cmake_minimum_required(VERSION 3.25)
+project(everflame VERSION 0.1.0 LANGUAGES C CXX)
+
+option(EVERFLAME_TESTS "Build the tests and their workloads" OFF)
+option(EVERFLAME_WERROR "Treat compiler warnings as errors" OFF)
+set(EVERFLAME_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(absl REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+
+add_library(everflame_options INTERFACE)
+target_include_directories(everflame_options INTERFACE "${PROJECT_SOURCE_DIR}")
+target_include_directories(everflame_options SYSTEM INTERFACE "${PROJECT_BINARY_DIR}/generated")
+target_compile_options(everflame_options INTERFACE
+  -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong
+  $<$<BOOL:${EVERFLAME_WERROR}>:-Werror>)
+if(EVERFLAME_SANITIZE)
+  target_compile_options(everflame_options INTERFACE
+    -fsanitize=${EVERFLAME_SANITIZE} -fno-sanitize-recover=all)
+  target_link_options(everflame_options INTERFACE -fsanitize=${EVERFLAME_SANITIZE})
+endif()
+
+# Defines everflame::NAME from the sources of the calling folder. Further arguments are the
+# libraries that its headers need.
+function(everflame_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  add_library(everflame_${name} STATIC ${sources})
+  add_library(everflame::${name} ALIAS everflame_${name})
+  target_link_libraries(everflame_${name} PUBLIC everflame_options ${ARGN})
+endfunction()
+
+# Adds every folder below the calling one that has a CMakeLists.txt.
+function(everflame_add_folders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory("${folder}")
+  endforeach()
+endfunction()
+
+add_subdirectory(userspace)
+
+if(EVERFLAME_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

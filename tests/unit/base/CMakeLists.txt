@@ -1,0 +1,1 @@
+everflame_test(base_test unit everflame::base)

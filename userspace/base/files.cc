@@ -1,0 +1,149 @@
+#include "userspace/base/files.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+
+#include <array>
+#include <cstdio>
+#include <limits>
+
+namespace everflame {
+namespace {
+
+absl::Status ForEachChunk(int fd, const std::function<absl::Status(std::string_view)>& visit) {
+  std::array<char, 32768> buffer;
+  while (true) {
+    const ssize_t count = read(fd, buffer.data(), buffer.size());
+    if (count == 0) return absl::OkStatus();
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return ErrnoFailure("cannot read");
+    RETURN_IF_ERROR(visit({buffer.data(), static_cast<size_t>(count)}));
+  }
+}
+
+absl::Status Naming(const std::string& path, const absl::Status& status) {
+  if (status.ok()) return status;
+  return {status.code(), path + ": " + Message(status)};
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ReadAll(int fd, size_t max_bytes) {
+  const auto too_large = [&] { return InvalidInput("larger than the limit of {} bytes", max_bytes); };
+  std::string content;
+  if (struct stat status{}; fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
+    if (static_cast<uint64_t>(status.st_size) > max_bytes) return too_large();
+    content.reserve(status.st_size);
+  }
+  RETURN_IF_ERROR(ForEachChunk(fd, [&](std::string_view chunk) {
+    if (content.size() + chunk.size() > max_bytes) return too_large();
+    content += chunk;
+    return absl::OkStatus();
+  }));
+  return content;
+}
+
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return ErrnoFailure("cannot open {}", path);
+  absl::StatusOr<std::string> content = ReadAll(file.get(), max_bytes);
+  RETURN_IF_ERROR(Naming(path, content.status()));
+  return content;
+}
+
+absl::Status ForEachLine(const std::string& path,
+                         const std::function<void(std::string_view)>& visit) {
+  constexpr size_t kMaxLineBytes = 1 << 20;
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return ErrnoFailure("cannot open {}", path);
+  std::string pending;
+  const absl::Status status = ForEachChunk(file.get(), [&](std::string_view chunk) {
+    pending += chunk;
+    size_t start = 0;
+    for (size_t end = 0; (end = pending.find('\n', start)) != std::string::npos; start = end + 1) {
+      visit(std::string_view(pending).substr(start, end - start));
+    }
+    pending.erase(0, start);
+    if (pending.size() > kMaxLineBytes) return InvalidInput("a line is longer than 1 MiB");
+    return absl::OkStatus();
+  });
+  if (status.ok() && !pending.empty()) visit(pending);
+  return Naming(path, status);
+}
+
+size_t ReadAt(int fd, uint64_t offset, std::span<uint8_t> out) {
+  if (offset > std::numeric_limits<off_t>::max() - out.size()) return 0;
+  size_t done = 0;
+  while (done < out.size()) {
+    const ssize_t count =
+        pread(fd, out.data() + done, out.size() - done, static_cast<off_t>(offset + done));
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) break;
+    done += count;
+  }
+  return done;
+}
+
+absl::Status WriteAll(int fd, std::string_view content) {
+  while (!content.empty()) {
+    const ssize_t count = write(fd, content.data(), content.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return ErrnoFailure("cannot write");
+    content.remove_prefix(count);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReplaceFile(const std::string& path, std::string_view content) {
+  const std::string temporary = fmt::format("{}.{}.tmp", path, gettid());
+  unlink(temporary.c_str());
+  const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file) return ErrnoFailure("cannot create {}", path);
+  absl::Status status = Naming(path, WriteAll(file.get(), content));
+  if (status.ok() && rename(temporary.c_str(), path.c_str()) != 0) {
+    status = ErrnoFailure("cannot replace {}", path);
+  }
+  if (!status.ok()) unlink(temporary.c_str());
+  return status;
+}
+
+absl::StatusOr<Descriptor> ReopenRegularFile(const Descriptor& path_only) {
+  struct stat status{};
+  struct statfs file_system{};
+  if (fstat(path_only.get(), &status) != 0 || fstatfs(path_only.get(), &file_system) != 0) {
+    return ErrnoFailure("cannot inspect the file");
+  }
+  // Files of /proc and /sys look regular, but reading them can block or reveal an environment.
+  const bool synthetic = file_system.f_type == PROC_SUPER_MAGIC || file_system.f_type == SYSFS_MAGIC ||
+                         file_system.f_type == TRACEFS_MAGIC || file_system.f_type == DEBUGFS_MAGIC;
+  if (!S_ISREG(status.st_mode) || synthetic) return InvalidInput("not a regular file");
+  const std::string link = fmt::format("/proc/self/fd/{}", path_only.get());
+  Descriptor file(open(link.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!file) return ErrnoFailure("cannot open the file");
+  return file;
+}
+
+absl::StatusOr<RootDirectory> RootDirectory::Open(const std::string& path) {
+  Descriptor directory(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!directory) return ErrnoFailure("cannot open {}", path);
+  return RootDirectory(std::move(directory));
+}
+
+absl::StatusOr<Descriptor> RootDirectory::OpenRegularFile(const std::string& path) const {
+  const open_how how{.flags = O_PATH | O_CLOEXEC,
+                     .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+  // EAGAIN means that a rename elsewhere raced with a "..".
+  for (int attempt = 0; attempt < 4; ++attempt) {
+    const Descriptor found(
+        static_cast<int>(syscall(SYS_openat2, fd(), path.c_str(), &how, sizeof(how))));
+    if (found) return ReopenRegularFile(found);
+    if (errno != EAGAIN) break;
+  }
+  return ErrnoFailure("cannot open {}", path);
+}
+
+}  // namespace everflame

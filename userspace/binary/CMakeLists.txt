@@ -1,0 +1,1 @@
+everflame_library(binary everflame::base)

@@ -1,0 +1,1 @@
+everflame_library(process everflame::base)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string_view>
+
+// The public names in Everflame's profiles. Dashboards and scripts depend on them.
+namespace everflame::names {
+
+constexpr std::string_view kCpu = "cpu";
+constexpr std::string_view kOffCpu = "offcpu";
+constexpr std::string_view kWall = "wall";
+constexpr std::string_view kAllocSpace = "alloc_space";
+constexpr std::string_view kSamples = "samples";
+
+constexpr std::string_view kPid = "pid";
+constexpr std::string_view kTid = "tid";
+constexpr std::string_view kProcess = "process";
+constexpr std::string_view kThread = "thread";
+constexpr std::string_view kServiceName = "service_name";
+constexpr std::string_view kRuntime = "runtime";
+constexpr std::string_view kState = "state";
+constexpr std::string_view kSyscall = "syscall";
+constexpr std::string_view kActivity = "activity";
+constexpr std::string_view kClass = "class";
+
+constexpr std::string_view kTruncatedFrame = "[truncated]";
+
+// Paths of the mappings that are no files.
+constexpr const char* kKernelMapping = "[kernel]";
+constexpr const char* kJitMapping = "[jit]";
+constexpr const char* kJavaCompiledMapping = "[java:compiled]";
+constexpr const char* kJavaInlinedMapping = "[java:inlined]";
+constexpr const char* kJavaInterpretedMapping = "[java:interpreted]";
+constexpr const char* kJavaStubMapping = "[java:stub]";
+
+}  // namespace everflame::names

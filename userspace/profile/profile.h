@@ -1,0 +1,86 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace everflame {
+
+// A finished profile: pprof's model, with stacks and label sets shared between samples. Ids are
+// indices into its tables and are always in range. Make one with ProfileBuilder.
+struct Profile {
+  using StringId = uint32_t;  // Strings are valid UTF-8, and string 0 is empty.
+  using Id = uint32_t;
+  using Values = absl::InlinedVector<int64_t, 5>;
+  static constexpr Id kNoMapping = ~Id{0};
+
+  struct ValueType {
+    std::string name;
+    std::string unit;
+    bool operator==(const ValueType&) const = default;
+  };
+  struct Mapping {
+    StringId path = 0;
+    StringId build_id = 0;
+    uint64_t start = 0;
+    uint64_t limit = 0;
+    uint64_t file_offset = 0;
+    bool operator==(const Mapping&) const = default;
+  };
+  struct Function {
+    StringId name = 0;
+    StringId system_name = 0;
+    StringId file = 0;
+    bool operator==(const Function&) const = default;
+  };
+  struct Line {
+    Id function = 0;
+    int32_t number = 0;
+    bool operator==(const Line&) const = default;
+  };
+  struct Location {
+    Id mapping = kNoMapping;
+    uint64_t address = 0;
+    absl::InlinedVector<Line, 2> lines;  // Innermost inlined call first; never empty.
+    bool operator==(const Location&) const = default;
+  };
+  struct Label {
+    StringId key = 0;
+    StringId text = 0;  // 0 in a numeric label.
+    int64_t number = 0;
+    bool operator==(const Label&) const = default;
+  };
+  using Stack = std::vector<Id>;  // Locations, leaf first.
+  using LabelSet = std::vector<Label>;
+  struct Sample {
+    Id stack = 0;
+    Id labels = 0;
+    Values values;  // One for each of `types`.
+  };
+
+  std::optional<size_t> FindType(std::string_view name) const;
+  // A numeric label's value in decimal; empty if the sample has no such label.
+  std::string LabelValue(const Sample& sample, std::string_view key) const;
+
+  std::vector<ValueType> types;
+  size_t default_type = 0;
+  ValueType period_type;
+  int64_t period = 0;
+  int64_t start_unix_ns = 0;
+  int64_t duration_ns = 0;
+  std::vector<std::string> comments;
+
+  std::vector<std::string> strings{""};
+  std::vector<Mapping> mappings;
+  std::vector<Function> functions;
+  std::vector<Location> locations;
+  std::vector<Stack> stacks;
+  std::vector<LabelSet> label_sets;
+  std::vector<Sample> samples;
+};
+
+}  // namespace everflame

@@ -1,0 +1,1 @@
+#include "userspace/profile/profile.h"

@@ -31,5 +31,6 @@ constexpr const char* kJavaCompiledMapping = "[java:compiled]";
 constexpr const char* kJavaInlinedMapping = "[java:inlined]";
 constexpr const char* kJavaInterpretedMapping = "[java:interpreted]";
 constexpr const char* kJavaStubMapping = "[java:stub]";
+constexpr const char* kLabelMapping = "[label]";  // Root frames that a view made from labels.
 
 }  // namespace everflame::names

@@ -65,6 +65,13 @@ struct Profile {
   std::optional<size_t> FindType(std::string_view name) const;
   // A numeric label's value in decimal; empty if the sample has no such label.
   std::string LabelValue(const Sample& sample, std::string_view key) const;
+  std::string LabelValue(const LabelSet& labels, std::string_view key) const;
+  std::string LabelValue(const Label& label) const;
+  // The keys of all labels, sorted.
+  std::vector<std::string_view> LabelKeys() const;
+  std::string_view FunctionName(const Line& line) const {
+    return strings[functions[line.function].name];
+  }
 
   std::vector<ValueType> types;
   size_t default_type = 0;
@@ -82,5 +89,12 @@ struct Profile {
   std::vector<LabelSet> label_sets;
   std::vector<Sample> samples;
 };
+
+// Sums of values from other people's files must not overflow.
+inline int64_t SaturatingAdd(int64_t left, int64_t right) {
+  int64_t sum = 0;
+  if (!__builtin_add_overflow(left, right, &sum)) return sum;
+  return right > 0 ? INT64_MAX : INT64_MIN;
+}
 
 }  // namespace everflame

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <string_view>
+
+#include "userspace/profile/profile.h"
+
+namespace everflame {
+
+// The limit on a profile, before and after it is uncompressed.
+constexpr size_t kMaxProfileBytes = size_t{512} << 20;
+
+// Reads pprof or folded text, gzipped or not, whichever the content is.
+absl::StatusOr<Profile> ParseProfile(std::string_view content);
+
+// The same from a file, or from standard input if `path` is "-". Errors name the file.
+absl::StatusOr<Profile> LoadProfile(const std::string& path);
+
+}  // namespace everflame

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "userspace/profile/builder.h"
+#include "userspace/profile/profile.h"
+#include "userspace/profile/selector.h"
+
+namespace everflame {
+
+// Sums profiles one at a time, and holds only the sum.
+//
+// The result has every sample type of its parts, and the first part's default. It starts with the
+// earliest part and lasts as long as the parts cover: overlaps count once, and gaps not at all.
+class ProfileMerger {
+ public:
+  static constexpr size_t kMaxComments = 64;
+
+  // Adds the samples that `selector` matches. After an error nothing has been added.
+  absl::Status Add(const Profile& profile, const Selector& selector = {});
+
+  Profile Build() &&;
+
+ private:
+  absl::StatusOr<std::vector<size_t>> AddTypes(const Profile& profile);
+  void AddTimeRange(int64_t start_unix_ns, int64_t duration_ns);
+  void AddComments(const std::vector<std::string>& comments);
+
+  ProfileBuilder builder_{std::vector<Profile::ValueType>()};
+  size_t default_type_ = 0;
+  Profile::ValueType period_type_;
+  int64_t period_ = 0;
+  std::map<int64_t, int64_t> ends_by_start_;  // Disjoint ranges of Unix time.
+  int64_t undated_ns_ = 0;
+  std::vector<std::string> comments_;
+  bool comments_left_out_ = false;
+};
+
+}  // namespace everflame

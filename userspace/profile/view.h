@@ -1,0 +1,25 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <vector>
+
+#include "userspace/profile/profile.h"
+#include "userspace/profile/selector.h"
+
+namespace everflame {
+
+// The part of a profile that somebody wants to see.
+struct View {
+  static constexpr size_t kMaxRootLabels = 16;
+
+  std::string type;  // A sample type's name, or "alloc". Empty for the profile's default.
+  Selector selector;
+  std::vector<std::string> by;  // Labels whose values become root frames, outermost first.
+};
+
+// The selected samples with all their types and labels. The view's type becomes the default.
+absl::StatusOr<Profile> ApplyView(const Profile& profile, const View& view);
+
+}  // namespace everflame

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <string_view>
+
+#include "userspace/profile/profile.h"
+
+namespace everflame {
+
+enum class Format { kPprof, kFolded, kSpeedscope, kHtml };
+
+// By the extension. "-", standard output, is folded text.
+absl::StatusOr<Format> FormatOfPath(std::string_view path);
+// "pprof", "folded", "speedscope" or "html".
+absl::StatusOr<Format> FormatOfName(std::string_view name);
+std::string_view ContentType(Format format);
+
+// pprof and HTML hold all of the profile's types; the other formats hold its default type.
+std::string Render(const Profile& profile, Format format, std::string_view title);
+
+}  // namespace everflame

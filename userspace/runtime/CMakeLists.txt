@@ -1,0 +1,1 @@
+everflame_library(runtime everflame::base everflame::binary everflame::process)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace everflame {
+
+// Nothing if `symbol` is no Itanium C++ name, nests too deeply or would expand without measure.
+std::optional<std::string> DemangleCxx(std::string_view symbol);
+
+}  // namespace everflame

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "userspace/base/files.h"
+#include "userspace/binary/elf_file.h"
+#include "userspace/binary/source_frame.h"
+
+namespace everflame {
+
+struct SymbolSources {
+  std::shared_ptr<const ElfFile> elf;
+  std::string path;                           // As the process sees it.
+  std::shared_ptr<const RootDirectory> root;  // The process's root; may be null.
+};
+
+// Names the addresses of one file from all that describes it; docs/symbols.md gives the order.
+// Each call passes over the symbol tables once, so callers batch addresses and cache the results.
+class FileSymbols {
+ public:
+  FileSymbols(SymbolSources sources, size_t max_dwarf_bytes);
+  FileSymbols(FileSymbols&&) noexcept;
+  FileSymbols& operator=(FileSymbols&&) noexcept;
+  ~FileSymbols();
+
+  // One entry per address, never empty, with the innermost inlined call first. A frame that no
+  // source names is called `file+0x1a2b0`, and has no system name.
+  std::vector<std::vector<SourceFrame>> Resolve(std::span<const uint64_t> sorted_elf_addresses);
+
+  // Whether lines and inlined calls are missing because the DWARF exceeds `max_dwarf_bytes`.
+  bool dwarf_too_large() const { return dwarf_too_large_; }
+
+  size_t MemoryBytes() const;
+  // Drops DWARF, indexes and debug files. The next Resolve opens them again.
+  void ReleaseMemory();
+
+ private:
+  class Opened;
+
+  SymbolSources sources_;
+  size_t max_dwarf_bytes_;
+  bool dwarf_too_large_ = false;
+  std::unique_ptr<Opened> opened_;
+};
+
+}  // namespace everflame

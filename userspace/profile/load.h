@@ -9,10 +9,7 @@
 
 namespace everflame {
 
-// The limit on a profile, before and after it is uncompressed.
-constexpr size_t kMaxProfileBytes = size_t{512} << 20;
-
-// Reads pprof or folded text, gzipped or not, whichever the content is.
+// Reads pprof or folded text, gzipped or not, whichever the content is, within input_limits.h.
 absl::StatusOr<Profile> ParseProfile(std::string_view content);
 
 // The same from a file, or from standard input if `path` is "-". Errors name the file.

@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "userspace/base/text.h"
+#include "userspace/profile/gzip.h"
+#include "userspace/profile/pprof.h"
+#include "userspace/profile/pprof_fields.h"
+#include "userspace/profile/proto_wire.h"
+
+namespace everflame {
+namespace {
+
+// pprof keeps 0 for "none", and Parca insists on 1..n in the order of writing.
+uint64_t WireId(size_t index) { return index + 1; }
+
+// Pyroscope refuses '-' in a type, and joins names and units with ':'.
+std::string StoreSafeName(std::string name) {
+  std::replace_if(name.begin(), name.end(), [](char c) { return c == '-' || c == ':'; }, '_');
+  return name;
+}
+
+class PprofEncoder {
+ public:
+  explicit PprofEncoder(const Profile& profile) : profile_(profile) {}
+
+  std::string Encode() && {
+    WriteHeader();
+    WriteSamples();
+    WriteMappings();
+    WriteLocations();
+    WriteFunctions();
+    for (const std::string& text : profile_.strings) WriteString(text);
+    for (const std::string& text : header_strings_) WriteString(text);
+    return std::move(out_.bytes());
+  }
+
+ private:
+  void WriteHeader() {
+    for (size_t i = 0; i < profile_.types.size(); ++i) {
+      const uint64_t name = WriteValueType(pprof::profile::kSampleType, profile_.types[i]);
+      if (i == profile_.default_type) out_.Number(pprof::profile::kDefaultSampleType, name);
+    }
+    if (!profile_.period_type.name.empty()) {
+      WriteValueType(pprof::profile::kPeriodType, profile_.period_type);
+    }
+    out_.Number(pprof::profile::kPeriod, profile_.period);
+    out_.Number(pprof::profile::kTimeNanos, profile_.start_unix_ns);
+    out_.Number(pprof::profile::kDurationNanos, profile_.duration_ns);
+    for (const std::string& comment : profile_.comments) {
+      out_.Number(pprof::profile::kComment, AddHeaderString(comment));
+    }
+  }
+
+  // Returns the index of the type's name.
+  uint64_t WriteValueType(uint32_t field, const Profile::ValueType& type) {
+    const uint64_t name = AddHeaderString(StoreSafeName(type.name));
+    row_.Number(pprof::value_type::kType, name);
+    row_.Number(pprof::value_type::kUnit, AddHeaderString(StoreSafeName(type.unit)));
+    out_.Flush(field, row_);
+    return name;
+  }
+
+  void WriteSamples() {
+    const std::vector<std::string> label_sets = EncodeLabelSets();
+    for (const Profile::Sample& sample : profile_.samples) {
+      const Profile::Values& values = sample.values;
+      if (std::all_of(values.begin(), values.end(), [](int64_t v) { return v <= 0; })) continue;
+      for (const Profile::Id location : profile_.stacks[sample.stack]) {
+        part_.Varint(WireId(location));
+      }
+      row_.Flush(pprof::sample::kLocationId, part_);
+      for (const int64_t value : values) part_.Varint(std::max<int64_t>(value, 0));
+      row_.Flush(pprof::sample::kValue, part_);
+      row_.bytes() += label_sets[sample.labels];
+      out_.Flush(pprof::profile::kSample, row_);
+    }
+  }
+
+  std::vector<std::string> EncodeLabelSets() {
+    std::vector<std::string> encoded;
+    encoded.reserve(profile_.label_sets.size());
+    for (const Profile::LabelSet& labels : profile_.label_sets) {
+      for (const Profile::Label& label : labels) {
+        part_.Number(pprof::label::kKey, label.key);
+        part_.Number(pprof::label::kStr, label.text);
+        part_.Number(pprof::label::kNum, label.number);
+        row_.Flush(pprof::sample::kLabel, part_);
+      }
+      encoded.push_back(std::exchange(row_.bytes(), {}));
+    }
+    return encoded;
+  }
+
+  void WriteMappings() {
+    for (size_t i = 0; i < profile_.mappings.size(); ++i) {
+      const Profile::Mapping& mapping = profile_.mappings[i];
+      row_.Number(pprof::mapping::kId, WireId(i));
+      row_.Number(pprof::mapping::kMemoryStart, mapping.start);
+      row_.Number(pprof::mapping::kMemoryLimit, mapping.limit);
+      row_.Number(pprof::mapping::kFileOffset, mapping.file_offset);
+      row_.Number(pprof::mapping::kFilename, mapping.path);
+      row_.Number(pprof::mapping::kBuildId, mapping.build_id);
+      // Without these, readers look for the binaries in order to name the frames again.
+      for (const auto flag : {pprof::mapping::kHasFunctions, pprof::mapping::kHasFilenames,
+                              pprof::mapping::kHasLineNumbers, pprof::mapping::kHasInlineFrames}) {
+        row_.Number(flag, 1);
+      }
+      out_.Flush(pprof::profile::kMapping, row_);
+    }
+  }
+
+  void WriteLocations() {
+    for (size_t i = 0; i < profile_.locations.size(); ++i) {
+      const Profile::Location& location = profile_.locations[i];
+      row_.Number(pprof::location::kId, WireId(i));
+      if (location.mapping != Profile::kNoMapping) {
+        row_.Number(pprof::location::kMappingId, WireId(location.mapping));
+      }
+      row_.Number(pprof::location::kAddress, location.address);
+      for (const Profile::Line& line : location.lines) {
+        part_.Number(pprof::line::kFunctionId, WireId(line.function));
+        part_.Number(pprof::line::kLine, std::max(line.number, 0));
+        row_.Flush(pprof::location::kLine, part_);
+      }
+      out_.Flush(pprof::profile::kLocation, row_);
+    }
+  }
+
+  void WriteFunctions() {
+    for (size_t i = 0; i < profile_.functions.size(); ++i) {
+      const Profile::Function& function = profile_.functions[i];
+      row_.Number(pprof::function::kId, WireId(i));
+      row_.Number(pprof::function::kName, function.name);
+      row_.Number(pprof::function::kSystemName, function.system_name);
+      row_.Number(pprof::function::kFilename, function.file);
+      out_.Flush(pprof::profile::kFunction, row_);
+    }
+  }
+
+  void WriteString(std::string_view text) { out_.Bytes(pprof::profile::kStringTable, text); }
+
+  uint64_t AddHeaderString(std::string_view text) {
+    header_strings_.push_back(ToValidUtf8(text));
+    return profile_.strings.size() + header_strings_.size() - 1;
+  }
+
+  const Profile& profile_;
+  std::vector<std::string> header_strings_;  // These follow the profile's own.
+  ProtoWriter out_;
+  ProtoWriter row_;   // A message in out_.
+  ProtoWriter part_;  // A message or packed numbers in row_.
+};
+
+}  // namespace
+
+std::string EncodeUncompressedPprof(const Profile& profile) {
+  return PprofEncoder(profile).Encode();
+}
+
+std::string EncodePprof(const Profile& profile) { return Gzip(EncodeUncompressedPprof(profile)); }
+
+}  // namespace everflame

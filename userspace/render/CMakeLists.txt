@@ -1,0 +1,15 @@
+find_package(nlohmann_json REQUIRED)
+
+# The files of web/ become rows of {name, content} for web_assets.cc.
+file(GLOB assets CONFIGURE_DEPENDS web/*.css web/*.html web/*.js)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
+set(rows "")
+foreach(asset IN LISTS assets)
+  cmake_path(GET asset FILENAME name)
+  file(READ "${asset}" content)
+  string(APPEND rows "{\"${name}\", R\"asset(${content})asset\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/generated/web_assets.inc" CONTENT "@rows@" @ONLY)
+
+everflame_library(render everflame::profile)
+target_link_libraries(everflame_render PRIVATE nlohmann_json::nlohmann_json)

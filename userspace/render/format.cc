@@ -1,0 +1,71 @@
+#include "userspace/render/format.h"
+
+#include <absl/strings/match.h>
+
+#include <utility>
+
+#include "userspace/base/status.h"
+#include "userspace/base/text.h"
+#include "userspace/profile/folded.h"
+#include "userspace/profile/pprof.h"
+#include "userspace/render/html.h"
+#include "userspace/render/speedscope.h"
+
+namespace everflame {
+
+absl::StatusOr<Format> FormatOfPath(std::string_view path) {
+  static constexpr std::pair<const char*, Format> kExtensions[] = {
+      {".pb.gz", Format::kPprof},
+      {".pprof", Format::kPprof},
+      {".html", Format::kHtml},
+      {".folded", Format::kFolded},
+      {".speedscope.json", Format::kSpeedscope},
+  };
+  if (path == "-") return Format::kFolded;
+  for (const auto& [extension, format] : kExtensions) {
+    if (absl::EndsWithIgnoreCase(AbslView(path), extension)) return format;
+  }
+  return InvalidInput(
+      "cannot tell the format of \"{}\"; end it in .html, .pb.gz, .pprof, .folded or "
+      ".speedscope.json",
+      ToPrintable(path));
+}
+
+absl::StatusOr<Format> FormatOfName(std::string_view name) {
+  if (name == "pprof") return Format::kPprof;
+  if (name == "folded") return Format::kFolded;
+  if (name == "speedscope") return Format::kSpeedscope;
+  if (name == "html") return Format::kHtml;
+  return InvalidInput("there is no format \"{}\"; use pprof, folded, html or speedscope",
+                      ToPrintable(name));
+}
+
+std::string_view ContentType(Format format) {
+  switch (format) {
+    case Format::kFolded:
+      return "text/plain; charset=utf-8";
+    case Format::kSpeedscope:
+      return "application/json";
+    case Format::kHtml:
+      return "text/html; charset=utf-8";
+    case Format::kPprof:
+      break;
+  }
+  return "application/octet-stream";
+}
+
+std::string Render(const Profile& profile, Format format, std::string_view title) {
+  switch (format) {
+    case Format::kFolded:
+      return EncodeFolded(profile);
+    case Format::kSpeedscope:
+      return RenderSpeedscope(profile, title);
+    case Format::kHtml:
+      return RenderHtml(profile, title);
+    case Format::kPprof:
+      break;
+  }
+  return EncodePprof(profile);
+}
+
+}  // namespace everflame

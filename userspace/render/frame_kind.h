@@ -1,0 +1,28 @@
+#pragma once
+
+#include "userspace/profile/profile.h"
+
+namespace everflame {
+
+// What decides a frame's colour. web/palette.js lists the kinds in the same order.
+enum class FrameKind : uint8_t {
+  kNative,
+  kCpp,
+  kInlined,
+  kGo,
+  kJavaCompiled,
+  kJavaInlined,
+  kJavaInterpreted,
+  kJavaStub,
+  kJit,
+  kKernel,
+  kUnnamed,
+  kTruncated,
+  kLabel,
+};
+
+// `line` is one of `location.lines` itself, not a copy.
+FrameKind KindOfFrame(const Profile& profile, const Profile::Location& location,
+                      const Profile::Line& line);
+
+}  // namespace everflame

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Pieces of JSON, for documents too large to build as a tree first. They are valid UTF-8 and hold
+// no '<', so they are safe inside an HTML script element.
+namespace everflame {
+
+std::string JsonString(std::string_view text);
+std::string JsonStrings(const std::vector<std::string>& texts);
+
+}  // namespace everflame

@@ -1,0 +1,104 @@
+#include "userspace/render/speedscope.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "userspace/base/text.h"
+#include "userspace/profile/call_paths.h"
+#include "userspace/profile/names.h"
+#include "userspace/render/json_text.h"
+
+namespace everflame {
+namespace {
+
+struct ThreadSamples {
+  std::string name;
+  int64_t total = 0;
+  std::vector<Profile::Id> stacks;
+  std::vector<int64_t> weights;
+};
+
+std::string_view SpeedscopeUnit(std::string_view unit) {
+  for (const char* known : {"nanoseconds", "microseconds", "milliseconds", "seconds", "bytes"}) {
+    if (unit == known) return known;
+  }
+  return "none";
+}
+
+std::string ThreadTitle(const Profile& profile, const Profile::LabelSet& labels) {
+  std::string title = profile.LabelValue(labels, names::kProcess);
+  const std::string thread = profile.LabelValue(labels, names::kThread);
+  if (!thread.empty() && thread != title) title += title.empty() ? thread : ": " + thread;
+  const std::string tid = profile.LabelValue(labels, names::kTid);
+  if (!tid.empty()) title += title.empty() ? tid : " (" + tid + ")";
+  return title.empty() ? profile.types[profile.default_type].name : title;
+}
+
+std::vector<ThreadSamples> SplitByThread(const Profile& profile) {
+  std::map<std::string, ThreadSamples> by_title;
+  std::vector<ThreadSamples*> by_labels(profile.label_sets.size());
+  for (const Profile::Sample& sample : profile.samples) {
+    const int64_t weight = sample.values[profile.default_type];
+    if (weight <= 0) continue;
+    ThreadSamples*& thread = by_labels[sample.labels];
+    if (thread == nullptr) {
+      thread = &by_title[ThreadTitle(profile, profile.label_sets[sample.labels])];
+    }
+    thread->total = SaturatingAdd(thread->total, weight);
+    thread->stacks.push_back(sample.stack);
+    thread->weights.push_back(weight);
+  }
+  std::vector<ThreadSamples> threads;
+  for (auto& [title, thread] : by_title) {
+    thread.name = title;
+    threads.push_back(std::move(thread));
+  }
+  std::stable_sort(threads.begin(), threads.end(),
+                   [](const auto& left, const auto& right) { return left.total > right.total; });
+  if (threads.empty()) threads.push_back({.name = "no samples"});  // speedscope needs one.
+  return threads;
+}
+
+void AppendThread(const ThreadSamples& thread, const std::vector<CallPath>& paths,
+                  std::string_view unit, std::string& json) {
+  const auto out = std::back_inserter(json);
+  fmt::format_to(out, R"({{"type":"sampled","name":{},"unit":"{}","startValue":0,"endValue":{},)",
+                 JsonString(thread.name), unit, thread.total);
+  json += R"("samples":[)";
+  for (size_t i = 0; i < thread.stacks.size(); ++i) {
+    fmt::format_to(out, "{}[{}]", i == 0 ? "" : ",", fmt::join(paths[thread.stacks[i]], ","));
+  }
+  fmt::format_to(out, R"(],"weights":[{}]}})", fmt::join(thread.weights, ","));
+}
+
+}  // namespace
+
+std::string RenderSpeedscope(const Profile& profile, std::string_view title) {
+  const FunctionNames frames = SortFunctionNames(profile, ToValidUtf8);
+  const std::vector<CallPath> paths = ExpandStacks(
+      profile,
+      [&](const auto&, const Profile::Line& line) { return frames.by_function[line.function]; });
+
+  std::string json = R"({"$schema":"https://www.speedscope.app/file-format-schema.json",)";
+  json += R"("exporter":"everflame","activeProfileIndex":0,"name":)" + JsonString(title);
+  json += R"(,"shared":{"frames":[)";
+  for (size_t i = 0; i < frames.sorted.size(); ++i) {
+    json += (i == 0 ? R"({"name":)" : R"(,{"name":)") + JsonString(frames.sorted[i]) + "}";
+  }
+  json += R"(]},"profiles":[)";
+  const std::string_view unit =
+      profile.types.empty() ? "none" : SpeedscopeUnit(profile.types[profile.default_type].unit);
+  for (const ThreadSamples& thread : SplitByThread(profile)) {
+    AppendThread(thread, paths, unit, json);
+    json += ',';
+  }
+  json.back() = ']';
+  return json += "}\n";
+}
+
+}  // namespace everflame

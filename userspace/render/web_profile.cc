@@ -1,0 +1,158 @@
+#include "userspace/render/web_profile.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+#include <vector>
+
+#include "userspace/base/clock.h"
+#include "userspace/base/text.h"
+#include "userspace/profile/call_paths.h"
+#include "userspace/render/frame_kind.h"
+#include "userspace/render/json_text.h"
+
+namespace everflame {
+namespace {
+
+// Five bits a character, lowest first. The second half of the alphabet says that more follow.
+template <typename... Numbers>
+void Pack(std::string& packed, Numbers... numbers) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  for (uint64_t number : {static_cast<uint64_t>(numbers)...}) {
+    for (; number >= 32; number /= 32) packed += kDigits[32 + number % 32];
+    packed += kDigits[number];
+  }
+}
+
+class WebProfileEncoder {
+ public:
+  explicit WebProfileEncoder(const Profile& profile)
+      : profile_(profile), names_(SortFunctionNames(profile, ToValidUtf8)) {}
+
+  // The members that hold frames, stacks, labels and samples.
+  std::string EncodeTables() {
+    const std::vector<CallPath> paths = ExpandStacks(
+        profile_, [&](const auto& location, const auto& line) { return AddFrame(location, line); });
+    std::vector<uint32_t> positions(paths.size());
+    const std::string stacks = PackStacks(paths, positions);
+    const std::string labels = PackLabelSets();
+    return fmt::format(
+        R"("names":{},"texts":{},"frames":"{}","stacks":"{}","labelSets":"{}","samples":"{}")",
+        JsonStrings(names_.sorted), JsonStrings(texts_), frames_, stacks, labels,
+        PackSamples(positions));
+  }
+
+ private:
+  uint32_t AddFrame(const Profile::Location& location, const Profile::Line& line) {
+    const uint32_t name = names_.by_function[line.function];
+    const FrameKind kind = KindOfFrame(profile_, location, line);
+    const bool mapped = location.mapping != Profile::kNoMapping;
+    const uint32_t binary = AddText(mapped ? profile_.mappings[location.mapping].path : 0);
+    const uint32_t source = AddText(profile_.functions[line.function].file);
+    const auto [frame, added] =
+        frame_ids_.try_emplace(std::tuple(name, kind, binary, source), frame_names_.size());
+    if (added) {
+      frame_names_.push_back(name);
+      Pack(frames_, name, kind, binary, source);
+    }
+    return frame->second;
+  }
+
+  uint32_t AddText(Profile::StringId string) {
+    const auto [text, added] = text_ids_.try_emplace(string, texts_.size());
+    if (added) texts_.push_back(profile_.strings[string]);
+    return text->second;
+  }
+
+  // Sorted by name, stacks are in the order of the graph, and each repeats most of the last one.
+  std::string PackStacks(const std::vector<CallPath>& paths, std::vector<uint32_t>& positions) {
+    std::vector<uint32_t> order(paths.size());
+    std::iota(order.begin(), order.end(), 0);
+    const auto by_name = [&](uint32_t a, uint32_t b) { return frame_names_[a] < frame_names_[b]; };
+    std::stable_sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) {
+      return std::lexicographical_compare(paths[a].begin(), paths[a].end(), paths[b].begin(),
+                                          paths[b].end(), by_name);
+    });
+    std::string packed;
+    const CallPath none;
+    const CallPath* last = &none;
+    uint32_t count = 0;
+    for (const uint32_t stack : order) {
+      const CallPath& path = paths[stack];
+      if (count == 0 || path != *last) {
+        auto fresh = std::mismatch(path.begin(), path.end(), last->begin(), last->end()).first;
+        Pack(packed, fresh - path.begin(), path.end() - fresh);
+        for (; fresh != path.end(); ++fresh) Pack(packed, *fresh);
+        last = &path;
+        ++count;
+      }
+      positions[stack] = count - 1;
+    }
+    return packed;
+  }
+
+  std::string PackLabelSets() {
+    std::string packed;
+    for (const Profile::LabelSet& labels : profile_.label_sets) {
+      Pack(packed, labels.size());
+      for (const Profile::Label& label : labels) {
+        Pack(packed, AddText(label.key));
+        Pack(packed, label.text != 0 ? AddText(label.text) : AddNumberText(label.number));
+      }
+    }
+    return packed;
+  }
+
+  uint32_t AddNumberText(int64_t number) {
+    const auto [text, added] = number_ids_.try_emplace(number, texts_.size());
+    if (added) texts_.push_back(std::to_string(number));
+    return text->second;
+  }
+
+  std::string PackSamples(const std::vector<uint32_t>& positions) const {
+    std::vector<std::tuple<uint32_t, Profile::Id, const Profile::Sample*>> order;
+    order.reserve(profile_.samples.size());
+    for (const Profile::Sample& sample : profile_.samples) {
+      order.emplace_back(positions[sample.stack], sample.labels, &sample);
+    }
+    std::sort(order.begin(), order.end());
+    std::string packed;
+    uint32_t last = 0;
+    for (const auto& [position, labels, sample] : order) {
+      Pack(packed, position - last, labels);
+      for (const int64_t value : sample->values) Pack(packed, std::max<int64_t>(value, 0));
+      last = position;
+    }
+    return packed;
+  }
+
+  const Profile& profile_;
+  const FunctionNames names_;
+  std::vector<std::string> texts_;
+  absl::flat_hash_map<Profile::StringId, uint32_t> text_ids_;
+  absl::flat_hash_map<int64_t, uint32_t> number_ids_;
+  std::string frames_;
+  std::vector<uint32_t> frame_names_;
+  absl::flat_hash_map<std::tuple<uint32_t, FrameKind, uint32_t, uint32_t>, uint32_t> frame_ids_;
+};
+
+}  // namespace
+
+std::string EncodeWebProfile(const Profile& profile, std::string_view title) {
+  std::string types;
+  for (const Profile::ValueType& type : profile.types) {
+    types += fmt::format(R"({}{{"name":{},"unit":{}}})", types.empty() ? "" : ",",
+                         JsonString(type.name), JsonString(type.unit));
+  }
+  return fmt::format(
+      R"({{"title":{},"types":[{}],"defaultType":{},"startMs":{},"durationNs":{},"comments":{},{}}})",
+      JsonString(title), types, profile.default_type, profile.start_unix_ns / kMillisecond,
+      profile.duration_ns, JsonStrings(profile.comments),
+      WebProfileEncoder(profile).EncodeTables());
+}
+
+}  // namespace everflame

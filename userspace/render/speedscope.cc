@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 #include <map>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -58,8 +59,9 @@ std::vector<ThreadSamples> SplitByThread(const Profile& profile) {
     thread.name = title;
     threads.push_back(std::move(thread));
   }
-  std::stable_sort(threads.begin(), threads.end(),
-                   [](const auto& left, const auto& right) { return left.total > right.total; });
+  std::sort(threads.begin(), threads.end(), [](const auto& left, const auto& right) {
+    return std::tie(right.total, left.name) < std::tie(left.total, right.name);
+  });
   if (threads.empty()) threads.push_back({.name = "no samples"});  // speedscope needs one.
   return threads;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -47,8 +48,9 @@ std::string RenderTable(std::string_view heading, const Amounts& amounts, std::s
                         size_t max_rows) {
   if (amounts.empty()) return {};
   std::vector<std::pair<std::string_view, double>> rows(amounts.begin(), amounts.end());
-  std::stable_sort(rows.begin(), rows.end(),
-                   [](const auto& left, const auto& right) { return left.second > right.second; });
+  std::sort(rows.begin(), rows.end(), [](const auto& left, const auto& right) {
+    return std::tie(right.second, left.first) < std::tie(left.second, right.first);
+  });
   rows.resize(std::min(rows.size(), max_rows));
   const double total = Total(amounts);
   std::string table = fmt::format("{} ({} in all):\n", heading, FormatAmount(total, unit));

@@ -73,7 +73,7 @@ class WebProfileEncoder {
     std::vector<uint32_t> order(paths.size());
     std::iota(order.begin(), order.end(), 0);
     const auto by_name = [&](uint32_t a, uint32_t b) { return frame_names_[a] < frame_names_[b]; };
-    std::stable_sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) {
+    std::sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) {
       return std::lexicographical_compare(paths[a].begin(), paths[a].end(), paths[b].begin(),
                                           paths[b].end(), by_name);
     });

@@ -1,0 +1,182 @@
+import {element} from './dom.js';
+import {FlamePainter, ROW_HEIGHT, boxOf} from './flame_painter.js';
+import {matchedAmount, searchTree} from './search.js';
+import {Tooltip} from './tooltip.js';
+
+/** @typedef {import('./call_tree.js').CallTree} CallTree */
+
+/**
+ * An interactive flame graph, root at the top, that fills and scrolls its container. It fires
+ * "change" when its tree, zoom, selection or search does. Its style is flame_graph.css.
+ */
+export class FlameGraph extends EventTarget {
+  /** @type {import('./flame_painter.js').Scene} */ #scene;
+  #query = '';
+  #container;
+  // A canvas cannot be as tall as a deep stack, so it stays in view while this scrolls.
+  #extent = element('div');
+  #canvas = element('canvas');
+  #tooltip = new Tooltip();
+
+  /**
+   * @param {HTMLElement} container
+   * @param {CallTree} tree
+   */
+  constructor(container, tree) {
+    super();
+    this.#scene = {tree, zoomed: 0, selected: -1, matches: null, width: 0, height: 0, scrollTop: 0};
+    this.#container = container;
+    container.classList.add('flame-graph');
+    container.tabIndex = 0;
+    container.role = 'application';
+    container.ariaLabel = 'Flame graph. Arrow keys move, Enter zooms, Escape resets.';
+    this.#extent.append(this.#canvas);
+    container.replaceChildren(this.#extent, this.#tooltip.root);
+
+    this.#canvas.addEventListener('mousemove', (event) => this.#onHover(event));
+    this.#canvas.addEventListener('mouseleave', () => this.#tooltip.hide());
+    this.#canvas.addEventListener('click', (event) => {
+      const node = this.#nodeAt(event);
+      if (node >= 0) this.zoomTo(node);
+    });
+    container.addEventListener('keydown', (event) => this.#onKey(event));
+    container.addEventListener('scroll', () => this.paint());
+    new ResizeObserver(() => this.paint()).observe(container);
+    this.zoomTo(0);
+  }
+
+  get tree() {
+    return this.#scene.tree;
+  }
+
+  get zoomed() {
+    return this.#scene.zoomed;
+  }
+
+  /** The node under the pointer or the keyboard's cursor; without one, the zoomed node. */
+  get current() {
+    return this.#scene.selected >= 0 ? this.#scene.selected : this.zoomed;
+  }
+
+  /** The amount that the search matches within the zoom; null without a search. */
+  get matched() {
+    return this.#scene.matches && matchedAmount(this.tree, this.#scene.matches, this.zoomed);
+  }
+
+  /**
+   * Keeps the search, and the zoom as far as the new tree has that path.
+   * @param {CallTree} tree
+   */
+  show(tree) {
+    const zoomed = tree.findLike(this.tree, this.zoomed);
+    this.#scene.tree = tree;
+    this.#scene.matches = this.#query ? searchTree(tree, this.#query) : null;
+    this.zoomTo(zoomed);
+  }
+
+  /** @param {string} query */
+  search(query) {
+    this.#query = query;
+    this.#scene.matches = query ? searchTree(this.tree, query) : null;
+    this.#update();
+  }
+
+  /** @param {number} node */
+  zoomTo(node) {
+    const {depth, end} = this.tree;
+    let deepest = 0;
+    for (let each = node; each < end[node]; each++) deepest = Math.max(deepest, depth[each]);
+    this.#extent.style.height = `${(deepest + 1) * ROW_HEIGHT}px`;
+    this.#scene.zoomed = node;
+    this.#scene.selected = -1;
+    this.#tooltip.hide();
+    this.#scrollTo(node);
+    this.#update();
+  }
+
+  /** Call this after a change of theme. */
+  paint() {
+    const scene = this.#scene;
+    scene.width = this.#extent.clientWidth;
+    scene.height = Math.min(this.#container.clientHeight, this.#extent.clientHeight);
+    scene.scrollTop = this.#container.scrollTop;
+    new FlamePainter(this.#canvas, scene).paint();
+  }
+
+  #update() {
+    this.paint();
+    this.dispatchEvent(new Event('change'));
+  }
+
+  /** @param {number} node */
+  #scrollTo(node) {
+    const y = this.tree.depth[node] * ROW_HEIGHT;
+    const {scrollTop, clientHeight} = this.#container;
+    this.#container.scrollTop = Math.min(y, Math.max(scrollTop, y + ROW_HEIGHT - clientHeight));
+  }
+
+  /** @param {MouseEvent} event */
+  #nodeAt({clientX, clientY}) {
+    const {tree, zoomed, width, scrollTop} = this.#scene;
+    const {left, top} = this.#canvas.getBoundingClientRect();
+    const depth = Math.max(0, Math.floor((clientY - top + scrollTop) / ROW_HEIGHT));
+    const offset = tree.start[zoomed] + ((clientX - left) / width) * tree.total[zoomed];
+    let node = zoomed;
+    while (tree.depth[node] > depth) node = tree.parent[node];
+    while (tree.depth[node] < depth) {
+      const child = tree.childrenOf(node).find((c) => offset < tree.start[c] + tree.total[c]);
+      if (child === undefined) return -1;
+      node = child;
+    }
+    return node;
+  }
+
+  /** @param {MouseEvent} event */
+  #onHover(event) {
+    const node = this.#nodeAt(event);
+    this.#canvas.style.cursor = node < 0 ? '' : 'pointer';
+    if (node < 0) this.#tooltip.hide();
+    else this.#tooltip.show(this.#scene, node, event.clientX, event.clientY);
+    if (node === this.#scene.selected) return;
+    this.#scene.selected = node;
+    this.#update();
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key === 'Enter') this.zoomTo(this.current);
+    else if (event.key === 'Escape') this.zoomTo(0);
+    else if (event.key.startsWith('Arrow')) this.#select(this.#neighbor(event.key) ?? this.current);
+    else return;
+    event.preventDefault();
+  }
+
+  /**
+   * @param {string} key
+   * @returns {number | undefined}
+   */
+  #neighbor(key) {
+    const {tree, zoomed, current} = this;
+    if (key === 'ArrowUp') return Math.max(tree.parent[current], 0);
+    if (key === 'ArrowDown') {
+      if (current < zoomed) return tree.pathTo(zoomed)[tree.depth[current]];
+      return tree.childrenOf(current).sort((a, b) => tree.total[b] - tree.total[a])[0];
+    }
+    const step = key === 'ArrowRight' ? 1 : -1;
+    for (let node = current + step; node > zoomed && node < tree.end[zoomed]; node += step) {
+      if (tree.depth[node] === tree.depth[current]) return node;
+    }
+    return undefined;
+  }
+
+  /** @param {number} node */
+  #select(node) {
+    this.#scene.selected = node;
+    this.#scrollTo(node);
+    this.#update();
+    const {x, y} = boxOf(this.#scene, node);
+    const {left, top} = this.#canvas.getBoundingClientRect();
+    this.#tooltip.show(this.#scene, node, left + x, top + y - this.#scene.scrollTop + ROW_HEIGHT / 2);
+  }
+}

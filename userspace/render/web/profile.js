@@ -1,0 +1,101 @@
+// Unpacks the profile that web_profile.cc writes.
+
+/** @typedef {{name: string, unit: string}} ValueType */
+
+/**
+ * The four tables are runs of packed numbers, which index `names`, `texts` and each other.
+ * @typedef {object} PackedProfile
+ * @property {string} title
+ * @property {ValueType[]} types
+ * @property {number} defaultType
+ * @property {number} startMs Unix time; 0 if unknown.
+ * @property {number} durationNs
+ * @property {string[]} comments
+ * @property {string[]} names Of functions, sorted.
+ * @property {string[]} texts
+ * @property {string} frames Each: name, kind, binary, source file.
+ * @property {string} stacks Each: frames kept from the one before, count of new frames, those.
+ * @property {string} labelSets Each: count of labels, then key and value of each.
+ * @property {string} samples Each: stack less the one before, label set, a value for each type.
+ */
+
+/**
+ * @typedef {object} Frame
+ * @property {string} name
+ * @property {number} nameId Frames with the same one share a box.
+ * @property {number} kind An index into FRAME_KINDS.
+ * @property {string} binary
+ * @property {string} source
+ */
+
+/**
+ * @typedef {object} Profile
+ * @property {ValueType[]} types
+ * @property {Frame[]} frames
+ * @property {number[][]} stacks Frames, root first. Sorted by their names.
+ * @property {Map<string, string>[]} labelSets
+ * @property {{stack: number[], labels: number[], values: number[][]}} samples Columns, in the
+ *     order of the stacks. `values` has one column for each type.
+ */
+
+const PACKED_DIGITS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/';
+const DIGIT_OF_CODE = Uint8Array.from({length: 128}, (_, code) =>
+  Math.max(0, PACKED_DIGITS.indexOf(String.fromCharCode(code))));
+
+/**
+ * Calls `readRow` until the table is used up.
+ * @param {string} table
+ * @param {(next: () => number) => void} readRow
+ */
+function unpackRows(table, readRow) {
+  let position = 0;
+  const next = () => {
+    let number = 0;
+    // Multiplication, because shifts would cut the number to 32 bits.
+    for (let scale = 1; position < table.length; scale *= 32) {
+      const digit = DIGIT_OF_CODE[table.charCodeAt(position++)];
+      number += (digit & 31) * scale;
+      if (digit < 32) break;
+    }
+    return number;
+  };
+  while (position < table.length) readRow(next);
+}
+
+/**
+ * @param {PackedProfile} packed
+ * @returns {Profile}
+ */
+export function unpackProfile({types, names, texts, ...packed}) {
+  /** @type {Profile} */
+  const profile = {
+    types,
+    frames: [],
+    stacks: [],
+    labelSets: [],
+    samples: {stack: [], labels: [], values: types.map(() => [])},
+  };
+  const {frames, stacks, labelSets, samples} = profile;
+  unpackRows(packed.frames, (next) => {
+    const nameId = next();
+    frames.push({
+      name: names[nameId], nameId, kind: next(), binary: texts[next()], source: texts[next()],
+    });
+  });
+  unpackRows(packed.stacks, (next) => {
+    const stack = (stacks.at(-1) ?? []).slice(0, next());
+    for (let count = next(); count > 0; count--) stack.push(next() | 0);
+    stacks.push(stack);
+  });
+  unpackRows(packed.labelSets, (next) => {
+    const labels = new Map();
+    for (let count = next(); count > 0; count--) labels.set(texts[next()], texts[next()]);
+    labelSets.push(labels);
+  });
+  unpackRows(packed.samples, (next) => {
+    samples.stack.push((samples.stack.at(-1) ?? 0) + next());
+    samples.labels.push(next());
+    for (const column of samples.values) column.push(next());
+  });
+  return profile;
+}

@@ -64,6 +64,7 @@ static void odd_names(void) {
 // Labels of metrics come from the name of the process.
 static void odd_process_name(void) {
   name_this_thread("odd\"\n\xff\\\xe2\x82");
+  report("ready", 1);
   for (;;) {
     spin(0.01);
     nap(0.05);

@@ -1,0 +1,54 @@
+#include "tests/integration/support/recording.h"
+
+#include <unistd.h>
+
+#include <cmath>
+
+namespace everflame::test {
+
+testing::AssertionResult Recording::Near(double measured, double truth, double tolerance) const {
+  // Stolen time may excuse some error, but never a result that is missing or doubled.
+  const double allowed = truth * tolerance + std::min(stolen, truth / 2);
+  if (std::abs(measured - truth) <= allowed) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << measured << " s is not within " << allowed << " s of "
+                                     << truth << " s. The profile has " << samples;
+}
+
+Recording RecordWith(const std::string& command) {
+  std::filesystem::remove("recorded.pb.gz");
+  Recording recording{Shell(command)};
+  EXPECT_EQ(recording.status, 0) << command << "\n" << recording.err;
+  recording.samples = Samples::Load("recorded.pb.gz");
+  // A workload that writes a perf map reports its pid.
+  if (recording.out.starts_with("pid ")) {
+    std::filesystem::remove("/tmp/perf-" + std::to_string(std::lround(recording.Truth("pid"))) +
+                            ".map");
+  }
+  return recording;
+}
+
+Recording Record(const std::string& arguments) {
+  return RecordWith("everflame record -o recorded.pb.gz " + arguments);
+}
+
+void ScratchTest::SetUp() {
+  ASSERT_EQ(geteuid(), 0U) << "these tests load BPF programs, so run them as root";
+  // In the build directory, because /tmp may have no disk behind it.
+  std::filesystem::create_directories(EVERFLAME_TEST_SCRATCH);
+  std::string name = EVERFLAME_TEST_SCRATCH "/XXXXXX";
+  ASSERT_NE(mkdtemp(name.data()), nullptr) << name;
+  directory_ = name;
+  std::filesystem::current_path(directory_);
+}
+
+void ScratchTest::TearDown() {
+  if (directory_.empty()) return;
+  std::filesystem::current_path(EVERFLAME_TEST_SCRATCH);
+  if (HasFailure()) {
+    std::cout << "The test's files are in " << directory_.string() << "\n";
+  } else {
+    std::filesystem::remove_all(directory_);
+  }
+}
+
+}  // namespace everflame::test

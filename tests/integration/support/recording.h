@@ -1,0 +1,40 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <string>
+
+#include "tests/integration/support/samples.h"
+#include "tests/integration/support/shell.h"
+
+namespace everflame::test {
+
+// Prefixes a command that profiles "everything", which is then only what that command starts.
+inline const std::string kInNewPidNamespace = "unshare --pid --fork --mount-proc --kill-child ";
+
+// A run of `everflame record`: how it ended, what the workload printed, and what was recorded.
+struct Recording : Outcome {
+  // Whether `measured` seconds are within `tolerance`, a fraction, of `truth`.
+  testing::AssertionResult Near(double measured, double truth, double tolerance) const;
+
+  Samples samples;
+};
+
+// Runs a command that has to succeed and write recorded.pb.gz.
+Recording RecordWith(const std::string& command);
+
+// Runs `everflame record ARGUMENTS`.
+Recording Record(const std::string& arguments);
+
+// Runs each test in an empty directory of its own, which is kept if the test fails.
+class ScratchTest : public testing::Test {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+ private:
+  std::filesystem::path directory_;
+};
+
+}  // namespace everflame::test

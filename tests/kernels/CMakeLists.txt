@@ -1,0 +1,2 @@
+everflame_test(kernels_test kernels integration_support)
+target_compile_definitions(kernels_test PRIVATE EVERFLAME_KERNEL_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")

@@ -1,0 +1,85 @@
+#include "userspace/binary/go_rules_x86_64.h"
+
+#include <algorithm>
+#include <initializer_list>
+#include <string_view>
+
+#include "userspace/binary/code_window_x86_64.h"
+
+namespace everflame {
+namespace {
+
+constexpr int32_t kMaxGoFrameBytes = 1 << 30;
+
+bool IsRuntimeFunction(std::string_view function, std::initializer_list<std::string_view> names) {
+  constexpr std::string_view kPackage = "runtime.";
+  return function.starts_with(kPackage) &&
+         std::ranges::find(names, function.substr(kPackage.size())) != names.end();
+}
+
+// mcall and morestack abandon the goroutine: what they call runs on behalf of the scheduler.
+bool IsGoRoot(std::string_view function) {
+  return IsRuntimeFunction(function, {"goexit", "mstart", "rt0_go", "mcall", "morestack"}) ||
+         function == "_rt0_amd64" || function == "_rt0_amd64_linux";
+}
+
+// Go 1.16 has no flag for these.
+bool SwitchesGoStack(const GoTable::FrameInfo& frame) {
+  return frame.writes_stack_pointer ||
+         IsRuntimeFunction(frame.function,
+                           {"systemstack", "asmcgocall", "cgocallback", "nanotime1", "walltime1"});
+}
+
+// mov %rbp, n(%rsp)
+bool IsSavingFramePointer(const CodeWindow& code) {
+  return code.Has(0, "\x48\x89\x6c\x24") || code.Has(0, "\x48\x89\xac\x24");
+}
+
+// In a prologue or an epilogue, rbp is still or again the caller's.
+bool IsAtEdgeOfGoFrame(const CodeWindow& code) {
+  return IsSavingFramePointer(code) || code.Has(0, "\x48\x89\xe5") ||  // mov %rsp, %rbp
+         code.Has(0, "\x48\x8d\x6c\x24") || code.Has(0, "\x48\x8d\x2c\x24") ||
+         code.Has(0, "\x48\x8d\xac\x24") ||                             // lea n(%rsp), %rbp
+         code.Has(0, "\x48\x83\xc4") || code.Has(0, "\x48\x81\xc4") ||  // add $n, %rsp
+         code.Has(0, "\xc3");                                           // ret
+}
+
+UnwindRule::Kind GoRuleKind(const GoTable::FrameInfo& frame, const CodeWindow& code,
+                            bool interrupted) {
+  using Kind = UnwindRule::Kind;
+  if (IsGoRoot(frame.function)) return Kind::kRoot;
+  // In the parent, clone is a leaf.
+  if (frame.function == "runtime.clone") return interrupted ? Kind::kInferred : Kind::kRoot;
+  if (!SwitchesGoStack(frame) || (interrupted && IsAtEdgeOfGoFrame(code))) return Kind::kExact;
+  if (frame.function == "runtime.cgocallback") return Kind::kSwitchedCallback;
+  return frame.size == 0 ? Kind::kSwitchedWithoutFrame : Kind::kSwitchedWithFrame;
+}
+
+}  // namespace
+
+std::optional<UnwindRule> MakeGoRule(const ElfFile& elf, const GoTable& table, uint64_t elf_pc,
+                                     bool interrupted) {
+  const CodeWindow code(elf, elf_pc);
+  if (auto rule = MatchSignalTrampoline(code, interrupted)) return rule;
+  const auto frame = table.FindFrame(interrupted ? elf_pc : elf_pc - 1);
+  if (!frame || frame->size > kMaxGoFrameBytes) return std::nullopt;
+
+  UnwindRule rule = UnwindRule::ForFrame(GoRuleKind(*frame, code, interrupted), kDwarfStackPointer,
+                                         frame->size + 8);
+  if (frame->size > 0 && !(interrupted && IsSavingFramePointer(code))) {
+    rule.AddSaved(kDwarfFramePointer, -16);
+  }
+  rule.lost_registers = kDwarfPreservedRegisters;
+  rule.position_offset = interrupted ? 0 : -1;
+  rule.starts_thread =
+      interrupted && frame->function == "runtime.clone" && code.FollowsSystemCall();
+  // A signal handler makes it look as if the interrupted instruction had called these.
+  rule.interrupts_caller =
+      IsRuntimeFunction(frame->function, {"asyncPreempt", "sigpanic", "sigpanic0"});
+  if (rule.kind == UnwindRule::Kind::kSwitchedWithoutFrame) {
+    rule.function_start = frame->function_start;
+  }
+  return rule;
+}
+
+}  // namespace everflame

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "userspace/base/byte_reader.h"
+#include "userspace/binary/dwarf_registers_x86_64.h"
+
+namespace everflame {
+
+// Where a value of the caller is found. The CFA is the caller's stack pointer before its call.
+struct ValueRule {
+  enum class Kind : uint8_t {
+    kSavedAtOffset,      // In memory at CFA + operand.
+    kOffset,             // CFA + operand.
+    kRegister,           // Register `number` + operand.
+    kSavedAtExpression,  // In memory where the expression points.
+    kExpression,
+  };
+
+  Kind kind = Kind::kSavedAtOffset;
+  uint8_t target = 0;   // The register that gets the value.
+  uint16_t number = 0;  // A register, or the length of an expression.
+  int32_t operand = 0;  // An offset, or the position of an expression in its UnwindRule.
+
+  bool operator==(const ValueRule&) const = default;
+
+  template <typename H>
+  friend H AbslHashValue(H hash, const ValueRule& rule) {
+    return H::combine(std::move(hash), rule.kind, rule.target, rule.number, rule.operand);
+  }
+};
+
+// How to get from the frame at one instruction to its caller.
+struct UnwindRule {
+  enum class Kind : uint8_t {
+    kUnknown,
+    kRoot,
+    kExact,     // From the compiler's tables, or from the kernel's layout of a signal frame.
+    kInferred,  // From reading the machine code. The caller that it gives needs checking.
+    // Go's runtime may have left the caller's stack, and only the frame pointer leads back:
+    kSwitchedWithFrame,     // it points at this function's frame;
+    kSwitchedWithoutFrame,  // it points at the caller's frame.
+    kSwitchedCallback,      // As the first, but the values below lead to an outer Go frame.
+  };
+
+  // A frame whose return address lies just below base register + `cfa_offset`.
+  static UnwindRule ForFrame(Kind kind, uint8_t base_register, int32_t cfa_offset) {
+    UnwindRule rule{.kind = kind, .is_plain = true};
+    rule.cfa = {.kind = ValueRule::Kind::kRegister, .number = base_register, .operand = cfa_offset};
+    rule.AddSaved(kDwarfReturnAddress, -8);
+    return rule;
+  }
+
+  void AddSaved(uint8_t target, int32_t offset) {
+    values.push_back({.target = target, .operand = offset});
+  }
+
+  Bytes Expression(const ValueRule& value) const {
+    return AsBytes(expressions).subspan(value.operand, value.number);
+  }
+
+  bool operator==(const UnwindRule&) const = default;
+
+  template <typename H>
+  friend H AbslHashValue(H hash, const UnwindRule& rule) {
+    return H::combine(std::move(hash), rule.kind, rule.interrupts_caller, rule.starts_thread,
+                      rule.position_offset, rule.lost_registers, rule.cfa, rule.values,
+                      rule.expressions, rule.function_start);
+  }
+
+  Kind kind = Kind::kUnknown;
+  // The CFA is a register plus an offset, the return address lies just below it, and all other
+  // values are saved at offsets from it.
+  bool is_plain = false;
+  bool interrupts_caller = false;  // The caller made no call: a signal stopped it.
+  bool starts_thread = false;      // Just after `clone`: a root if the call returned zero.
+  int8_t position_offset = 0;      // From the program counter to the address that names the frame.
+  uint32_t lost_registers = 0;     // A mask. Registers that are neither lost nor listed are kept.
+  ValueRule cfa;                   // kRegister or kExpression.
+  absl::InlinedVector<ValueRule, 7> values;
+  std::string expressions;
+  uint64_t function_start = 0;  // An ELF address, only for kSwitchedWithoutFrame.
+};
+
+}  // namespace everflame

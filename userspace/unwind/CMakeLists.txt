@@ -1,0 +1,1 @@
+everflame_library(unwind everflame::binary everflame::process)

@@ -1,0 +1,120 @@
+#include "userspace/unwind/caller_search_x86_64.h"
+
+#include "userspace/binary/code_window_x86_64.h"
+#include "userspace/binary/return_trace_x86_64.h"
+#include "userspace/unwind/rule_step.h"
+
+namespace everflame {
+namespace {
+
+constexpr uint64_t kMaxSwitchingFrameBytes = 4096;
+
+Cursor CallerAt(uint64_t slot, uint64_t return_address, std::optional<uint64_t> frame_pointer) {
+  Cursor caller;
+  caller.registers.Set(kRip, return_address);
+  caller.registers.Set(kRsp, slot + 8);
+  if (frame_pointer) caller.registers.Set(kRbp, *frame_pointer);
+  return caller;
+}
+
+}  // namespace
+
+Step CallerSearch::StepInFile(const UnwindRule& rule, const CodeRegion& region, Cursor& cursor) {
+  using Kind = UnwindRule::Kind;
+  if (rule.kind == Kind::kRoot || (rule.starts_thread && cursor.registers.Get(kRax) == 0)) {
+    return Step::kReachedRoot;
+  }
+  const UnwindRule held = rule;  // Checking a caller can move the table's rules.
+  if (held.kind == Kind::kInferred && StepByCheckedRule(held, cursor) == Step::kContinue) {
+    return Step::kContinue;
+  }
+  const Step step = held.kind == Kind::kSwitchedWithoutFrame
+                        ? StepBelowFramePointer(held.function_start, region, cursor)
+                        : StepByFramePointer(cursor);
+  if (step == Step::kContinue) return step;
+  if (held.kind == Kind::kUnknown || held.kind == Kind::kInferred) return Step::kNoUnwindData;
+  if (held.kind == Kind::kSwitchedCallback) return StepByRule(held, stack_, cursor);
+  // An interrupted function may not have switched stacks yet.
+  return cursor.interrupted && StepByCheckedRule(held, cursor) == Step::kContinue ? Step::kContinue
+                                                                                  : step;
+}
+
+Step CallerSearch::StepInGeneratedCode(Cursor& cursor) {
+  if (cursor.interrupted) {
+    const CodeReader read = [this](uint64_t address, std::span<uint8_t> out) {
+      return space_.ReadCode(address, out);
+    };
+    const std::optional<UnwindRule> rule = TraceToFrameEdge(read, cursor.registers.pc());
+    Cursor caller = cursor;
+    if (rule && StepByRule(*rule, stack_, caller) == Step::kContinue &&
+        GuessCaller(cursor, caller.registers.sp() - 8)) {
+      cursor = caller;
+      return Step::kContinue;
+    }
+  }
+  return StepByFramePointer(cursor);
+}
+
+std::optional<Cursor> CallerSearch::GuessCaller(const Cursor& cursor, uint64_t slot) {
+  const std::optional<uint64_t> word = stack_.ReadWord(slot);
+  if (!word || !IsReturnAddress(*word)) return std::nullopt;
+  if (space_.FindRegion(*word - 1)->table == nullptr) {
+    CodeWindow::Content code{};
+    space_.ReadCode(*word - CodeWindow::kReach, std::span(code).first(CodeWindow::kReach));
+    if (!CodeWindow(code).FollowsCall()) return std::nullopt;
+  }
+  return CallerAt(slot, *word, cursor.registers.Get(kRbp));
+}
+
+Step CallerSearch::StepByCheckedRule(const UnwindRule& rule, Cursor& cursor) {
+  Cursor caller = cursor;
+  const Step step = StepByRule(rule, stack_, caller);
+  if (step != Step::kContinue) return step;
+  if (!IsReturnAddress(caller.registers.pc())) return Step::kBadFrame;
+  cursor = caller;
+  return Step::kContinue;
+}
+
+// A frame pointer of zero is no root: in code that keeps none, the register holds anything.
+Step CallerSearch::StepByFramePointer(Cursor& cursor) {
+  const uint64_t frame = cursor.registers.Get(kRbp).value_or(0);
+  if (frame == 0 || frame % 8 != 0 || !IsOuterFrame(stack_, cursor.registers.sp(), frame + 8)) {
+    return Step::kBadFrame;
+  }
+  const std::optional<uint64_t> return_address = stack_.ReadWord(frame + 8);
+  if (!return_address) return Step::kOutsideCopy;
+  if (!IsReturnAddress(*return_address)) return Step::kBadFrame;
+  cursor = CallerAt(frame + 8, *return_address, stack_.ReadWord(frame));
+  return Step::kContinue;
+}
+
+// Before Go 1.21, systemstack and asmcgocall have no frame, and following rbp would skip their
+// caller. Its return address is the word that follows a call to this very function and whose
+// frame reaches exactly up to rbp.
+Step CallerSearch::StepBelowFramePointer(uint64_t function_start, const CodeRegion& region,
+                                         Cursor& cursor) {
+  const uint64_t frame = cursor.registers.Get(kRbp).value_or(0);
+  for (uint64_t size = 8; size <= kMaxSwitchingFrameBytes; size += 8) {
+    const std::optional<uint64_t> word = stack_.ReadWord(frame - size);
+    if (!word) break;
+    if (*word < region.start || *word >= region.end) continue;
+    const uint64_t elf_pc = *word - region.bias;
+    if (region.table->Find(elf_pc, /*interrupted=*/false).cfa.operand != int64_t(size) + 8)
+      continue;
+    const auto distance = CodeWindow(*region.file->elf, elf_pc).DirectCallDistance();
+    if (!distance || elf_pc + *distance != function_start) continue;
+    cursor = CallerAt(frame - size, *word, frame);
+    return Step::kContinue;
+  }
+  return StepByFramePointer(cursor);
+}
+
+// Generated code is not read: that would cost a system call a frame, and runtimes redirect return
+// addresses to their deoptimisation handlers.
+bool CallerSearch::IsReturnAddress(uint64_t address) {
+  const CodeRegion* region = space_.FindRegion(address - 1);
+  return region != nullptr &&
+         (region->table == nullptr || region->table->IsReturnAddress(address - region->bias));
+}
+
+}  // namespace everflame

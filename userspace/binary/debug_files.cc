@@ -44,9 +44,9 @@ std::shared_ptr<const ElfFile> OpenFirstMatch(const std::vector<std::string>& pa
     if (tree == nullptr) continue;
     for (const std::string& path : paths) {
       // The target chooses these paths, so outside its root it may point only at debug files.
-      const bool is_confined = tree == root || root == nullptr ||
-                               (path.starts_with(kDebugDirectory) && path.find("/../") == std::string::npos);
-      if (!is_confined) continue;
+      const bool in_debug_directory = path.starts_with(fmt::format("{}/", kDebugDirectory)) &&
+                                      path.find("/../") == std::string::npos;
+      if (tree != root && !in_debug_directory) continue;
       absl::StatusOr<Descriptor> file = tree->OpenRegularFile(path);
       if (!file.ok()) continue;
       const auto elf = ElfFile::Open(*std::move(file));

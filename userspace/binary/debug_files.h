@@ -7,7 +7,8 @@
 #include "userspace/binary/elf_file.h"
 
 // Finds the files that hold what was stripped from another. Each function gives null if there is
-// none. Paths are tried inside `root`, which may be null, and then in the profiler's own root.
+// none. Paths are tried inside `root`, which may be null, and then in the profiler's own
+// /usr/lib/debug.
 namespace everflame {
 
 // By build ID, then by .gnu_debuglink. `path` is where the process sees `elf`.

@@ -6,7 +6,7 @@ namespace everflame {
 namespace {
 
 constexpr size_t kMaxDwarfUnits = 1 << 16;
-constexpr size_t kMaxParsedUnitBytes = 8 << 20;
+constexpr size_t kMaxParsedUnitBytes = 4 << 20;
 constexpr size_t kLibdwBytesPerUnit = 1024;
 
 }  // namespace

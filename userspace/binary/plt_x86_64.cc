@@ -1,4 +1,4 @@
-#include <absl/container/flat_hash_map.h>
+#include <absl/container/btree_map.h>
 
 #include <array>
 #include <optional>
@@ -33,14 +33,31 @@ std::optional<uint64_t> SlotOfStubAround(const ElfFile& elf, uint64_t address) {
   return DecodeStub(elf, address & ~uint64_t{15});
 }
 
-std::string NameOfTarget(const ElfFile& elf, std::span<const SymbolTable> tables,
-                         const Elf64_Rela& relocation) {
-  if (ELF64_R_TYPE(relocation.r_info) != R_X86_64_IRELATIVE) {
-    return SymbolTable(elf, SHT_DYNSYM).NameOfSymbol(ELF64_R_SYM(relocation.r_info));
+// GOT slots, or the addresses of functions, with the indexes of the addresses that lead to each.
+using Leads = absl::btree_map<uint64_t, std::vector<size_t>>;
+
+Leads FindSlots(const ElfFile& elf, std::span<const uint64_t> addresses) {
+  Leads slots;
+  for (const char* name : {".plt", ".plt.sec", ".plt.got", ".iplt"}) {
+    const ElfFile::Section* section = elf.FindSection(name);
+    for (size_t i = 0; section != nullptr && i < addresses.size(); ++i) {
+      if (addresses[i] - section->header.sh_addr >= section->header.sh_size) continue;
+      if (const auto slot = SlotOfStubAround(elf, addresses[i])) slots[*slot].push_back(i);
+    }
   }
-  const uint64_t selector = relocation.r_addend;
-  SymbolMatch match = std::move(MatchSymbols(tables, {&selector, 1}).front());
-  return match.start == selector ? std::move(match.name) : std::string();
+  return slots;
+}
+
+// The function that selects an implementation at load time bears the name that callers use.
+void NameSelectors(const Leads& selectors, std::span<const SymbolTable> tables,
+                   std::vector<std::string>& targets) {
+  std::vector<uint64_t> addresses;
+  for (const auto& [address, indexes] : selectors) addresses.push_back(address);
+  const std::vector<SymbolMatch> matches = MatchSymbols(tables, addresses);
+  for (size_t i = 0; i < matches.size(); ++i) {
+    if (matches[i].start != addresses[i]) continue;
+    for (const size_t index : selectors.at(addresses[i])) targets[index] = matches[i].name;
+  }
 }
 
 }  // namespace
@@ -49,29 +66,26 @@ std::vector<std::string> FindPltTargets(const ElfFile& elf, std::span<const Symb
                                         std::span<const uint64_t> elf_addresses) {
   std::vector<std::string> targets(elf_addresses.size());
   if (elf.header().e_machine != EM_X86_64) return targets;
-  absl::flat_hash_map<uint64_t, std::vector<size_t>> indexes_by_slot;
-  for (const char* name : {".plt", ".plt.sec", ".plt.got", ".iplt"}) {
-    const ElfFile::Section* section = elf.FindSection(name);
-    for (size_t i = 0; section != nullptr && i < elf_addresses.size(); ++i) {
-      if (elf_addresses[i] - section->header.sh_addr >= section->header.sh_size) continue;
-      if (const auto slot = SlotOfStubAround(elf, elf_addresses[i])) {
-        indexes_by_slot[*slot].push_back(i);
-      }
-    }
-  }
-  int selectors_left = 64;  // Each costs a pass over the symbols.
+  Leads slots = FindSlots(elf, elf_addresses);
+  Leads selectors;
+  const SymbolTable imports(elf, SHT_DYNSYM);
   for (const char* name : {".rela.plt", ".rela.dyn"}) {
     const ElfFile::Section* section = elf.FindSection(name);
-    if (section == nullptr || indexes_by_slot.empty()) continue;
+    if (section == nullptr || slots.empty()) continue;
     ForEachRecord<Elf64_Rela>(elf, section->header, [&](const Elf64_Rela& relocation) {
-      const uint32_t type = ELF64_R_TYPE(relocation.r_info);
-      if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_IRELATIVE) return;
-      const auto wanted = indexes_by_slot.extract(relocation.r_offset);
-      if (!wanted || (type == R_X86_64_IRELATIVE && --selectors_left < 0)) return;
-      const std::string target = NameOfTarget(elf, tables, relocation);
-      for (const size_t i : wanted.mapped()) targets[i] = target;
+      const auto slot = slots.find(relocation.r_offset);
+      if (slot == slots.end()) return;
+      for (const size_t index : slot->second) {
+        if (ELF64_R_TYPE(relocation.r_info) == R_X86_64_IRELATIVE) {
+          selectors[relocation.r_addend].push_back(index);
+        } else {
+          targets[index] = imports.NameOfSymbol(ELF64_R_SYM(relocation.r_info));
+        }
+      }
+      slots.erase(slot);
     });
   }
+  NameSelectors(selectors, tables, targets);
   return targets;
 }
 

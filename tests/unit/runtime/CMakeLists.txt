@@ -1,0 +1,1 @@
+everflame_test(runtime_test unit everflame::runtime)

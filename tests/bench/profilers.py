@@ -78,8 +78,8 @@ def perf(command, hertz, directory, call_graph):
     # Without -N and -B, perf would also copy each binary into ~/.debug. Inlined calls are left out
     # because perf asks addr2line for them, which is slow.
     record = ["perf", "record", "-q", "-N", "-B", "--no-bpf-event", "-e", "cpu-clock",
-              "-F", str(hertz), "--call-graph", call_graph, "--"]
-    script = ["sh", "-c", "perf script --no-inline -F comm,ip,sym >perf.txt"]
+              "-F", str(hertz), "--call-graph", call_graph, "-o", "perf.data", "--"]
+    script = ["sh", "-c", "perf script -i perf.data --no-inline -F comm,ip,sym >perf.txt"]
     used = timed([record + command, script], directory)
     stacks = collections.Counter()
     text = (pathlib.Path(directory) / "perf.txt").read_text(errors="replace")

@@ -73,6 +73,10 @@ TEST_F(Agent, IsScrapedByPrometheus) {
       "--web.listen-address=127.0.0.1:0");
   const std::string server = prometheus.Await(R"(Listening on.*address=(127\.0\.0\.1:\d+)\D)");
 
+  const auto has_result = [&](const std::string& query) {
+    return Shell("promtool query instant http://" + server + " '" + query + "' | grep '=>'")
+               .status == 0;
+  };
   for (const std::string query : {
            "up == 1",
            R"(everflame_cpu_seconds_total{activity="app"} > 0)",
@@ -83,12 +87,8 @@ TEST_F(Agent, IsScrapedByPrometheus) {
            "process_cpu_seconds_total > 0",
            "process_resident_memory_bytes > 0",
        }) {
-    ASSERT_TRUE(Eventually([&] {
-      return Shell("promtool query instant http://" + server + " '" + query + "' | grep '=>'")
-                 .status == 0;
-    })) << query
-        << "\n"
-        << Output(Get("/metrics"));
+    ASSERT_TRUE(Eventually([&] { return has_result(query); })) << query << "\n"
+                                                               << Output(Get("/metrics"));
   }
 }
 

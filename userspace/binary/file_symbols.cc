@@ -7,6 +7,8 @@
 #include "userspace/binary/demangle.h"
 #include "userspace/binary/dwarf_image.h"
 #include "userspace/binary/dwarf_lines.h"
+#include "userspace/binary/fde_index.h"
+#include "userspace/binary/go_table.h"
 #include "userspace/binary/plt.h"
 #include "userspace/binary/symbol_table.h"
 
@@ -21,7 +23,7 @@ constexpr uint64_t kMaxLabelReach = 64 << 10;
 class FileSymbols::Opened {
  public:
   Opened(const SymbolSources& sources, size_t max_dwarf_bytes)
-      : elf_(sources.elf), file_name_(BaseName(sources.path)) {
+      : elf_(sources.elf), file_name_(BaseName(sources.path)), go_(GoTable::Open(elf_)) {
     if (DwarfImageBytes(*elf_) == 0 || SymbolTable(*elf_, SHT_SYMTAB).empty()) {
       debug_file_ = FindDebugFile(*elf_, sources.path, sources.root.get());
     }
@@ -33,6 +35,7 @@ class FileSymbols::Opened {
     std::vector<std::vector<SourceFrame>> stacks(addresses.size());
     std::vector<uint64_t> native;
     for (size_t i = 0; i < addresses.size(); ++i) {
+      if (go_) stacks[i] = go_->Resolve(addresses[i]);
       if (stacks[i].empty()) native.push_back(addresses[i]);
     }
     const std::vector<SymbolMatch> symbols = MatchSymbols(tables_, native);
@@ -54,7 +57,8 @@ class FileSymbols::Opened {
 
   size_t MemoryBytes() const {
     return sizeof(*this) + (dwarf_ ? dwarf_->MemoryBytes() : 0) +
-           (mini_debug_info_ ? mini_debug_info_->size() : 0);
+           (mini_debug_info_ ? mini_debug_info_->size() : 0) + (go_ ? go_->MemoryBytes() : 0) +
+ (unwind_index_ && *unwind_index_ ? (*unwind_index_)->MemoryBytes() : 0);
   }
 
  private:
@@ -73,7 +77,8 @@ class FileSymbols::Opened {
   void ChooseDwarf(const RootDirectory* root, size_t max_bytes) {
     const ElfFile& file = debug_file_ && DwarfImageBytes(*elf_) == 0 ? *debug_file_ : *elf_;
     uint64_t bytes = DwarfImageBytes(file);
-    if (bytes == 0) return;
+    // Go's own table says all that its far larger DWARF does.
+    if (bytes == 0 || go_) return;
     const auto supplement = FindSupplementaryFile(file, root);
     if (supplement) bytes += DwarfImageBytes(*supplement);
     dwarf_too_large_ = bytes > max_bytes;
@@ -105,18 +110,21 @@ class FileSymbols::Opened {
     return has_full_table_ && address - label < kMaxLabelReach && !FunctionStart(label);
   }
 
-  std::optional<uint64_t> FunctionStart(uint64_t /*address*/) {
-    return std::nullopt;
+  std::optional<uint64_t> FunctionStart(uint64_t address) {
+    if (!unwind_index_) unwind_index_ = FdeIndex::Open(elf_);
+    return *unwind_index_ ? (*unwind_index_)->FunctionStart(address) : std::nullopt;
   }
 
   std::shared_ptr<const ElfFile> elf_;
   std::string file_name_;
+  std::shared_ptr<const GoTable> go_;
   std::shared_ptr<const ElfFile> debug_file_;
   std::shared_ptr<const ElfFile> mini_debug_info_;
   std::vector<SymbolTable> tables_;
   bool has_full_table_ = false;
   std::optional<DwarfLines> dwarf_;
   bool dwarf_too_large_ = false;
+  std::optional<std::shared_ptr<const FdeIndex>> unwind_index_;  // Opened on first use.
   std::string last_symbol_;  // Neighbouring addresses often share a function.
   std::string last_display_name_;
 };

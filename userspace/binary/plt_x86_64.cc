@@ -12,7 +12,7 @@ namespace {
 // every linker's layout, whereas counting stubs does not.
 std::optional<uint64_t> DecodeStub(const ElfFile& elf, uint64_t stub) {
   std::array<uint8_t, 16> bytes{};
-  ByteReader code(std::span(bytes).first(elf.ReadAtAddress(stub, bytes)));
+  ByteReader code({bytes.data(), elf.ReadAtAddress(stub, bytes)});
   const auto accept = [&code](std::string_view opcode) {
     ByteReader ahead = code;
     if (!std::ranges::equal(ahead.Take(opcode.size()), AsBytes(opcode))) return false;

@@ -1,0 +1,3 @@
+find_library(BCC_LOADER_LIBRARY libbcc-loader-static.a REQUIRED)
+
+everflame_test(binary_test unit everflame::binary "${BCC_LOADER_LIBRARY}" dw elf lzma)

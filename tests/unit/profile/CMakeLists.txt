@@ -1,0 +1,1 @@
+everflame_test(profile_test unit everflame::profile)

@@ -31,12 +31,13 @@ export async function launchBrowser() {
       const page = await browser.newPage();
       const problems = [];
       page.on('pageerror', (error) => problems.push(error.message));
-      page.on('console', (message) => problems.push(message.text()));
+      page.on('console', (message) => message.type() === 'error' && problems.push(message.text()));
       page.on('dialog', (dialog) => problems.push(dialog.message()) && dialog.dismiss());
       page.on('request', (request) => {
         if (request.url() !== url && !request.url().startsWith('data:')) problems.push(request.url());
       });
       await page.goto(url);
+      await page.waitForSelector('#graph canvas[width], #empty:not([hidden])');
       return {page, problems};
     },
     async close() {

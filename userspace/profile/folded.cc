@@ -78,7 +78,7 @@ class FoldedDecoder {
     stack_.clear();
     while (!frames.empty()) {
       const std::string_view name = Trim(TakeUntil(frames, ';'));
-      if (!name.empty()) stack_.push_back(builder_.AddNamedLocation(name));
+      if (!name.empty()) stack_.push_back(AddFrame(name));
       if (stack_.size() > kMaxStackFrames) {
         return InvalidInput("passes the limit of {} frames in one stack", kMaxStackFrames);
       }
@@ -92,6 +92,17 @@ class FoldedDecoder {
     return absl::OkStatus();
   }
 
+  // All strings are names, so a new string is a new location, and a known one needs no more
+  // lookups.
+  Profile::Id AddFrame(std::string_view name) {
+    const Profile::StringId string = builder_.AddString(name);
+    if (string == locations_by_name_.size()) {
+      locations_by_name_.push_back(builder_.AddNamedLocation(name));
+    }
+    return locations_by_name_[string];
+  }
+
+  std::vector<Profile::Id> locations_by_name_{0};
   ProfileBuilder builder_{{Profile::ValueType{std::string(names::kSamples), "count"}}};
   Profile::Id no_labels_ = builder_.AddLabels({});
   Profile::Stack stack_;

@@ -51,7 +51,8 @@ FrameKind KindOfFrame(const Profile& profile, const Profile::Location& location,
   const std::string_view file = profile.strings[profile.functions[line.function].file];
   const bool go_assembly = file.ends_with(".s") && name.find('.') != std::string_view::npos;
   if (file.ends_with(".go") || go_assembly) return FrameKind::kGo;
-  return name.find("::") != std::string_view::npos ? FrameKind::kCpp : FrameKind::kNative;
+  if (name.find("::") != std::string_view::npos) return FrameKind::kCpp;
+  return location.mapping == Profile::kNoMapping ? FrameKind::kOther : FrameKind::kNative;
 }
 
 }  // namespace everflame

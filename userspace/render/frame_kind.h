@@ -16,6 +16,7 @@ enum class FrameKind : uint8_t {
   kJavaStub,
   kJit,
   kKernel,
+  kOther,  // In no mapping, as in folded text.
   kUnnamed,
   kTruncated,
   kLabel,

@@ -94,6 +94,7 @@ TEST(Render, TakesAProfileWithoutSamplesOrTypes) {
 
 TEST(KindOfFrame, FollowsTheMappingTheNameAndTheSource) {
   EXPECT_EQ(KindOf("read@/lib/libc.so.6"), FrameKind::kNative);
+  EXPECT_EQ(KindOf("read"), FrameKind::kOther);
   EXPECT_EQ(KindOf("std::sort"), FrameKind::kCpp);
   EXPECT_EQ(KindOf("std::sort", "", /*inlined=*/true), FrameKind::kInlined);
   EXPECT_EQ(KindOf("main.run", "main.go"), FrameKind::kGo);

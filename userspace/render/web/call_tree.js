@@ -33,7 +33,7 @@ export class CallTree {
     }
 
     this.size = this.frame.length;
-    this.end = Uint32Array.from({length: this.size}, (_, node) => node + 1);
+    this.end = new Uint32Array(this.size);
     this.start = new Float64Array(this.size);
     this.self = new Float64Array(this.total);
     this.#layOut();
@@ -167,8 +167,9 @@ export class CallTree {
       start[node] = start[caller] + total[caller] - self[caller];
       self[caller] -= total[node];
     }
-    for (let node = this.size - 1; node > 0; node--) {
-      end[parent[node]] = Math.max(end[parent[node]], end[node]);
+    for (let node = this.size - 1; node >= 0; node--) {
+      end[node] ||= node + 1;
+      if (node > 0) end[parent[node]] ||= end[node];  // The last callee is seen first.
     }
   }
 }

@@ -11,11 +11,13 @@ import {Tooltip} from './tooltip.js';
  */
 export class FlameGraph extends EventTarget {
   /** @type {import('./flame_painter.js').Scene} */ #scene;
+  #selected = -1;
   #query = '';
   #container;
   // A canvas cannot be as tall as a deep stack, so it stays in view while this scrolls.
   #extent = element('div');
   #canvas = element('canvas');
+  #outline = element('div', 'flame-outline');  // Moving it needs no repaint.
   #tooltip = new Tooltip();
 
   /**
@@ -24,13 +26,13 @@ export class FlameGraph extends EventTarget {
    */
   constructor(container, tree) {
     super();
-    this.#scene = {tree, zoomed: 0, selected: -1, matches: null, width: 0, height: 0, scrollTop: 0};
+    this.#scene = {tree, zoomed: 0, matches: null, width: 0, height: 0, scrollTop: 0};
     this.#container = container;
     container.classList.add('flame-graph');
     container.tabIndex = 0;
     container.role = 'application';
     container.ariaLabel = 'Flame graph. Arrow keys move, Enter zooms, Escape resets.';
-    this.#extent.append(this.#canvas);
+    this.#extent.append(this.#canvas, this.#outline);
     container.replaceChildren(this.#extent, this.#tooltip.root);
 
     this.#canvas.addEventListener('mousemove', (event) => this.#onHover(event));
@@ -41,8 +43,8 @@ export class FlameGraph extends EventTarget {
     });
     container.addEventListener('keydown', (event) => this.#onKey(event));
     container.addEventListener('scroll', () => this.paint());
-    new ResizeObserver(() => this.paint()).observe(container);
-    this.zoomTo(0);
+    new ResizeObserver(() => this.paint()).observe(container);  // This also paints the first time.
+    this.#setZoom(0);
   }
 
   get tree() {
@@ -55,7 +57,7 @@ export class FlameGraph extends EventTarget {
 
   /** The node under the pointer or the keyboard's cursor; without one, the zoomed node. */
   get current() {
-    return this.#scene.selected >= 0 ? this.#scene.selected : this.zoomed;
+    return this.#selected >= 0 ? this.#selected : this.zoomed;
   }
 
   /** The amount that the search matches within the zoom; null without a search. */
@@ -78,20 +80,27 @@ export class FlameGraph extends EventTarget {
   search(query) {
     this.#query = query;
     this.#scene.matches = query ? searchTree(this.tree, query) : null;
-    this.#update();
+    this.paint();
+    this.#announce();
   }
 
   /** @param {number} node */
   zoomTo(node) {
+    this.#setZoom(node);
+    this.paint();
+    this.#announce();
+  }
+
+  /** @param {number} node */
+  #setZoom(node) {
     const {depth, end} = this.tree;
     let deepest = 0;
     for (let each = node; each < end[node]; each++) deepest = Math.max(deepest, depth[each]);
     this.#extent.style.height = `${(deepest + 1) * ROW_HEIGHT}px`;
     this.#scene.zoomed = node;
-    this.#scene.selected = -1;
+    this.#selected = -1;
     this.#tooltip.hide();
     this.#scrollTo(node);
-    this.#update();
   }
 
   /** Call this after a change of theme. */
@@ -101,10 +110,19 @@ export class FlameGraph extends EventTarget {
     scene.height = Math.min(this.#container.clientHeight, this.#extent.clientHeight);
     scene.scrollTop = this.#container.scrollTop;
     new FlamePainter(this.#canvas, scene).paint();
+    this.#placeOutline();
   }
 
-  #update() {
-    this.paint();
+  #placeOutline() {
+    this.#outline.hidden = this.#selected < 0;
+    if (this.#selected < 0) return;
+    const {x, y, width} = boxOf(this.#scene, this.#selected);
+    Object.assign(this.#outline.style,
+        {left: `${x}px`, top: `${y}px`, width: `${width - 1}px`, height: `${ROW_HEIGHT - 1}px`});
+  }
+
+  #announce() {
+    this.#placeOutline();
     this.dispatchEvent(new Event('change'));
   }
 
@@ -137,9 +155,9 @@ export class FlameGraph extends EventTarget {
     this.#canvas.style.cursor = node < 0 ? '' : 'pointer';
     if (node < 0) this.#tooltip.hide();
     else this.#tooltip.show(this.#scene, node, event.clientX, event.clientY);
-    if (node === this.#scene.selected) return;
-    this.#scene.selected = node;
-    this.#update();
+    if (node === this.#selected) return;
+    this.#selected = node;
+    this.#announce();
   }
 
   /** @param {KeyboardEvent} event */
@@ -172,11 +190,12 @@ export class FlameGraph extends EventTarget {
 
   /** @param {number} node */
   #select(node) {
-    this.#scene.selected = node;
+    this.#selected = node;
     this.#scrollTo(node);
-    this.#update();
+    this.#announce();
     const {x, y} = boxOf(this.#scene, node);
     const {left, top} = this.#canvas.getBoundingClientRect();
-    this.#tooltip.show(this.#scene, node, left + x, top + y - this.#scene.scrollTop + ROW_HEIGHT / 2);
+    const middle = top + y - this.#container.scrollTop + ROW_HEIGHT / 2;
+    this.#tooltip.show(this.#scene, node, left + x, middle);
   }
 }

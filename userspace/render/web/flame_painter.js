@@ -1,8 +1,9 @@
-import {colorOfFrame} from './palette.js';
+import {FRAME_KINDS, colorOfFrame} from './palette.js';
 
 export const ROW_HEIGHT = 20;
 const BOX_FONT = '12px system-ui, -apple-system, "Segoe UI", Roboto, sans-serif';
 const TEXT_INSET = 5;
+const MIN_SHADED_WIDTH = 4;
 const MIN_LABELLED_WIDTH = 30;
 
 /**
@@ -10,7 +11,6 @@ const MIN_LABELLED_WIDTH = 30;
  * @typedef {object} Scene
  * @property {import('./call_tree.js').CallTree} tree
  * @property {number} zoomed The node that fills the width.
- * @property {number} selected A node, or -1.
  * @property {import('./search.js').Matches | null} matches
  * @property {number} width
  * @property {number} height
@@ -35,7 +35,8 @@ export class FlamePainter {
   #scene;
   #dark;
   #theme;
-  /** @type {Map<number, string>} */ #colors = new Map();
+  #kindColors;
+  #fill = '';
 
   /**
    * @param {HTMLCanvasElement} canvas
@@ -48,11 +49,11 @@ export class FlamePainter {
     const style = getComputedStyle(canvas);
     this.#dark = style.colorScheme === 'dark';
     this.#theme = {
-      text: style.color,
       faded: style.getPropertyValue('--faded-box'),
       fadedText: style.getPropertyValue('--muted'),
       match: style.getPropertyValue('--match'),
     };
+    this.#kindColors = FRAME_KINDS.map((_, kind) => colorOfFrame(kind, '', this.#dark));
     this.#scene = scene;
     this.#context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
     this.#context.scale(devicePixelRatio, devicePixelRatio);
@@ -62,16 +63,11 @@ export class FlamePainter {
   }
 
   paint() {
-    const {tree, zoomed, selected} = this.#scene;
+    const {tree, zoomed} = this.#scene;
     this.#context.globalAlpha = 0.6;
     for (let node = tree.parent[zoomed]; node >= 0; node = tree.parent[node]) this.#paintBox(node);
     this.#context.globalAlpha = 1;
     this.#paintSubtree();
-    if (selected < 0) return;
-    const {x, y, width} = boxOf(this.#scene, selected);
-    this.#context.strokeStyle = this.#theme.text;
-    this.#context.lineWidth = 1.5;
-    this.#context.strokeRect(x + 0.75, y + 0.75, Math.max(width - 2.5, 1), ROW_HEIGHT - 2.5);
   }
 
   /** Of the boxes within one pixel, the first is drawn, and the first that leads to a match. */
@@ -100,9 +96,11 @@ export class FlamePainter {
     const context = this.#context;
     const matched = matches?.frames[tree.frame[node]];
     const faded = matches && !matched;
-    context.fillStyle =
-        matched ? this.#theme.match : faded ? this.#theme.faded : this.#colorOf(tree.frame[node]);
-    if (width < 4) {
+    const {kind, name} = tree.frameOf(node);
+    if (matches) this.#setFill(matched ? this.#theme.match : this.#theme.faded);
+    else if (width < MIN_SHADED_WIDTH) this.#setFill(this.#kindColors[kind]);
+    else this.#setFill(colorOfFrame(kind, name, this.#dark));
+    if (width < MIN_SHADED_WIDTH) {
       context.fillRect(x, y, Math.max(width - 0.5, matched ? 1 : 0.6), ROW_HEIGHT - 1);
       return;
     }
@@ -110,17 +108,17 @@ export class FlamePainter {
     context.roundRect(x, y, width - 1, ROW_HEIGHT - 1, 2);
     context.fill();
     if (width < MIN_LABELLED_WIDTH) return;
-    context.fillStyle = faded ? this.#theme.fadedText : '#1c1917';
-    const text = this.#fit(tree.frameOf(node).name, width - 2 * TEXT_INSET);
+    this.#setFill(faded ? this.#theme.fadedText : '#1c1917');
+    const text = this.#fit(name, width - 2 * TEXT_INSET);
     context.fillText(text, x + TEXT_INSET, y + ROW_HEIGHT / 2);
   }
 
-  /** @param {number} frame */
-  #colorOf(frame) {
-    const {kind, name} = this.#scene.tree.frames[frame];
-    const color = this.#colors.get(frame) ?? colorOfFrame(kind, name, this.#dark);
-    this.#colors.set(frame, color);
-    return color;
+  /**
+   * Setting a colour costs more than drawing a sliver, and most boxes are slivers.
+   * @param {string} color
+   */
+  #setFill(color) {
+    if (color !== this.#fill) this.#context.fillStyle = this.#fill = color;
   }
 
   /**

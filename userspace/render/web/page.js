@@ -58,7 +58,7 @@ function addControls() {
   find('#types', HTMLElement).append(...pageProfile.types.map((type, index) => {
     const total = pageProfile.samples.values[index].reduce((sum, value) => sum + value, 0);
     const amount = type.unit === 'count' ? total.toLocaleString('en-US') : formatAmount(total, type);
-    const button = element('button', '', titleOfType(type), element('small', '', total ? amount : '0'));
+    const button = element('button', '', titleOfType(type), element('small', '', amount));
     button.addEventListener('click', () => changeView({type: index}));
     return button;
   }));
@@ -73,8 +73,8 @@ function addControls() {
     graph.zoomTo(0);
     graphArea.focus();
   });
-  find('#theme', HTMLElement).addEventListener('click', () => setTheme(!isDark()));
-  systemDark.addEventListener('change', () => setTheme(systemDark.matches));
+  find('#theme', HTMLElement).addEventListener('click', () => changeTheme(!isDark()));
+  systemDark.addEventListener('change', () => changeTheme(systemDark.matches));
   graph.addEventListener('change', showStatus);
   document.addEventListener('keydown', onShortcut);
 }
@@ -129,6 +129,11 @@ function isDark() {
 function setTheme(dark) {
   document.documentElement.dataset.theme = dark ? 'dark' : 'light';
   showView();
+}
+
+/** @param {boolean} dark */
+function changeTheme(dark) {
+  setTheme(dark);
   graph.paint();
 }
 

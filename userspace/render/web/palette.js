@@ -12,6 +12,7 @@ export const FRAME_KINDS = [
   {title: 'JVM stub', hue: 68, saturation: 26, lightness: 68},
   {title: 'JIT', hue: 148, saturation: 50, lightness: 70},
   {title: 'Kernel', hue: 29, saturation: 96, lightness: 66},
+  {title: 'Function', hue: 20, saturation: 84, lightness: 77},
   {title: 'No symbol', hue: 20, saturation: 10, lightness: 76},
   {title: 'Truncated stack', hue: 340, saturation: 78, lightness: 70},
   {title: 'Group', hue: 220, saturation: 36, lightness: 82},
@@ -27,7 +28,7 @@ export const LABEL_KIND = FRAME_KINDS.length - 1;
 export function colorOfFrame(kind, name, dark) {
   let hash = 0;
   for (let i = 0; i < name.length; i++) hash = Math.imul(hash ^ name.charCodeAt(i), 0x01000193);
-  const shade = name === '' ? 0 : ((hash >>> 8) % 101) / 50 - 1;
+  const shade = name === '' ? 0 : ((hash >>> 8) % 9) / 4 - 1;
   const {hue, saturation, lightness} = FRAME_KINDS[kind];
   return `hsl(${hue + 3 * shade} ${saturation * (dark ? 0.72 : 1)}% ` +
       `${lightness + 4 * shade - (dark ? 9 : 0)}%)`;

@@ -25,6 +25,7 @@ function inStep(amount, step, smallest) {
  * @param {import('./profile.js').ValueType} type
  */
 export function formatAmount(amount, {name, unit}) {
+  if (amount === 0) return '0';
   const scale = NANOSECONDS_IN.get(unit);
   if (scale) {
     const ns = amount * scale;

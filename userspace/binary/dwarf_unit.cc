@@ -76,14 +76,15 @@ std::string QualifierOf(Dwarf_Die& function, int depth = 0) {
     scopes.push_back(scope = holder);
   }
   std::string qualifier;
-  for (auto outer = scopes.rbegin(); outer != scopes.rend(); ++outer) {
-    const int tag = dwarf_tag(&*outer);
+  std::ranges::reverse(scopes);
+  for (Dwarf_Die& outer : scopes) {
+    const int tag = dwarf_tag(&outer);
     if (!IsNamingScope(tag) || qualifier.size() > kMaxDwarfStringBytes) continue;
-    std::string name = StringOf(*outer, DW_AT_name);
+    std::string name = StringOf(outer, DW_AT_name);
     if (name.empty()) name = tag == DW_TAG_namespace ? "(anonymous namespace)" : "(anonymous)";
     qualifier.insert(0, name + "::");
     // A method's body lies outside its class, so the scopes of its declaration count instead.
-    if (tag == DW_TAG_subprogram && depth < 4) return QualifierOf(*outer, depth + 1) + qualifier;
+    if (tag == DW_TAG_subprogram && depth < 4) return QualifierOf(outer, depth + 1) + qualifier;
   }
   return qualifier;
 }

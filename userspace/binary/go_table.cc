@@ -15,23 +15,23 @@ constexpr uint32_t kGoInlineIndexTable = 2;
 constexpr uint32_t kGoInlineTreeData = 3;
 constexpr uint8_t kGoWritesStackPointerFlag = 2;
 
-// The part of the runtime's `_func` that all formats share.
-struct GoFunctionFields {
-  uint32_t name;
-  uint32_t argument_bytes;
-  uint32_t defer_return;
-  uint32_t frame_sizes;
-  uint32_t files;
-  uint32_t lines;
-  uint32_t table_count;
-  uint32_t unit;
-};
-
 }  // namespace
 
 struct GoTable::Function {
+  // The part of the runtime's `_func` that all formats share.
+  struct Fields {
+    uint32_t name;
+    uint32_t argument_bytes;
+    uint32_t defer_return;
+    uint32_t frame_sizes;
+    uint32_t files;
+    uint32_t lines;
+    uint32_t table_count;
+    uint32_t unit;
+  };
+
   uint64_t start = 0;
-  GoFunctionFields fields{};
+  Fields fields{};
   uint8_t flags = 0;
   uint32_t inline_indexes = 0;
   std::optional<uint64_t> inline_tree;  // An ELF address.
@@ -91,7 +91,7 @@ std::optional<GoTable::Function> GoTable::FindFunction(uint64_t elf_address) con
   ByteReader reader(Bytes(bytes).first(elf_->Read(layout_.functions + entry->value, bytes)));
   const int64_t start = is_wide ? reader.Read<int64_t>() : reader.Read<int32_t>();
 
-  Function function{.start = layout_.text_base + start, .fields = reader.Read<GoFunctionFields>()};
+  Function function{.start = layout_.text_base + start, .fields = reader.Read<Function::Fields>()};
   if (layout_.format == GoFormat::kGo120) reader.Take(4);  // The first line.
   const auto [id, flags, padding, data_count] = reader.Read<std::array<uint8_t, 4>>();
   function.flags = flags;

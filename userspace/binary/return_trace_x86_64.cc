@@ -4,6 +4,7 @@
 
 #include <array>
 #include <deque>
+#include <utility>
 
 #include "userspace/binary/instruction_x86_64.h"
 #include "userspace/binary/stack_model_x86_64.h"
@@ -39,6 +40,7 @@ class ReturnTracer {
   struct Path {
     uint64_t pc = 0;
     StackModel stack;
+    uint16_t last_opcode = 0;
   };
 
   // Returns whether the path goes on.
@@ -47,10 +49,13 @@ class ReturnTracer {
     if (!instruction) return false;
     path.pc += instruction->length;
     const uint16_t opcode = instruction->opcode;
+    const bool follows_addition = std::exchange(path.last_opcode, opcode) == 0x01;
     if (opcode == 0xcc || opcode == 0xf4 || opcode == 0x0f0b) return false;  // int3, hlt, ud2
 
+    // A switch adds an entry of its table to the table's address.
+    if (follows_addition && instruction->IsIndirectJump()) return false;
     if (opcode == 0xc3 || opcode == 0xc2 || instruction->IsIndirectJump()) {
-      // A computed jump is a tail call or a switch, so it counts only if nothing better turns up.
+      // Other computed jumps may be tail calls, and count if nothing better turns up.
       const bool leaves = opcode != 0xff || instruction->base == Instruction::kRip;
       std::optional<UnwindRule>& result = leaves ? found_ : after_computed_jump_;
       if (!result) result = path.stack.RuleAtReturn();

@@ -1,5 +1,7 @@
 #include "userspace/binary/stack_model_x86_64.h"
 
+#include <dwarf.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -48,6 +50,9 @@ void StackModel::Execute(const Instruction& instruction) {
     case 0x89:  // mov from a register
       return Assign(instruction.rm, ValueOf(instruction.reg));
     case 0x8b:  // mov to a register
+                // V8 leaves a frame by loading rbp from it.
+      if (instruction.reg == Instruction::kRbp && memory.is_known())
+        return Load(instruction.reg, memory);
       return Assign(instruction.reg, ValueOf(instruction.rm));
     default:
       return ExecuteArithmetic(instruction);
@@ -84,6 +89,7 @@ void StackModel::NoteCall() {
 std::optional<UnwindRule> StackModel::RuleAtReturn() const {
   if (!sp_.is_known() || std::abs(sp_.offset) > kMaxModelledFrameBytes) return std::nullopt;
   if (sp_.base == Instruction::kRsp && sp_.offset < 0) return std::nullopt;
+  if (std::ranges::find(pushed_to_, sp_) != pushed_to_.end()) return std::nullopt;
   // A caller has a frame, if only to align the stack. Without one, the callee never returns and
   // the run has strayed into the next function.
   if (sp_at_first_call_.base == sp_.base && sp_at_first_call_.offset >= sp_.offset) {
@@ -99,6 +105,10 @@ std::optional<UnwindRule> StackModel::RuleAtReturn() const {
     const Address slot = loaded_from_[number];
     if (slot.base == cfa.base && std::abs(slot.offset) <= kMaxModelledFrameBytes) {
       rule.AddSaved(target, static_cast<int32_t>(slot.offset - cfa.offset));
+    } else if (slot == Address{Instruction::kRbp}) {
+      rule.is_plain = false;
+      rule.expressions = {static_cast<char>(DW_OP_breg0 + kDwarfFramePointer), 0};
+      rule.values.push_back({ValueRule::Kind::kSavedAtExpression, target, /*number=*/2});
     } else if (slot.is_known()) {
       rule.lost_registers |= 1U << target;
     }

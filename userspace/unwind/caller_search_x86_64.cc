@@ -1,5 +1,7 @@
 #include "userspace/unwind/caller_search_x86_64.h"
 
+#include <algorithm>
+
 #include "userspace/binary/code_window_x86_64.h"
 #include "userspace/binary/return_trace_x86_64.h"
 #include "userspace/unwind/rule_step.h"
@@ -25,18 +27,25 @@ Step CallerSearch::StepInFile(const UnwindRule& rule, const CodeRegion& region, 
     return Step::kReachedRoot;
   }
   const UnwindRule held = rule;  // Checking a caller can move the table's rules.
-  if (held.kind == Kind::kInferred && StepByCheckedRule(held, cursor) == Step::kContinue) {
-    return Step::kContinue;
+  const auto moved = [](Step step) { return step == Step::kContinue; };
+  switch (held.kind) {
+    case Kind::kSwitchedWithFrame:
+      return StepByFramePointer(cursor);
+    case Kind::kSwitchedWithoutFrame:
+      // An interrupted function may not have switched stacks yet.
+      if (moved(StepBelowFramePointer(held.function_start, region, cursor)) ||
+          (cursor.interrupted && moved(StepByCheckedRule(held, cursor)))) {
+        return Step::kContinue;
+      }
+      return StepByFramePointer(cursor);
+    case Kind::kSwitchedCallback:
+      return moved(StepByFramePointer(cursor)) ? Step::kContinue : StepByRule(held, stack_, cursor);
+    default:
+      if (held.kind == Kind::kInferred && moved(StepByCheckedRule(held, cursor))) {
+        return Step::kContinue;
+      }
+      return moved(StepByFramePointer(cursor)) ? Step::kContinue : Step::kNoUnwindData;
   }
-  const Step step = held.kind == Kind::kSwitchedWithoutFrame
-                        ? StepBelowFramePointer(held.function_start, region, cursor)
-                        : StepByFramePointer(cursor);
-  if (step == Step::kContinue) return step;
-  if (held.kind == Kind::kUnknown || held.kind == Kind::kInferred) return Step::kNoUnwindData;
-  if (held.kind == Kind::kSwitchedCallback) return StepByRule(held, stack_, cursor);
-  // An interrupted function may not have switched stacks yet.
-  return cursor.interrupted && StepByCheckedRule(held, cursor) == Step::kContinue ? Step::kContinue
-                                                                                  : step;
 }
 
 Step CallerSearch::StepInGeneratedCode(Cursor& cursor) {
@@ -58,9 +67,10 @@ Step CallerSearch::StepInGeneratedCode(Cursor& cursor) {
 std::optional<Cursor> CallerSearch::GuessCaller(const Cursor& cursor, uint64_t slot) {
   const std::optional<uint64_t> word = stack_.ReadWord(slot);
   if (!word || !IsReturnAddress(*word)) return std::nullopt;
-  if (space_.FindRegion(*word - 1)->table == nullptr) {
+  if (const CodeRegion& region = *space_.FindRegion(*word - 1); region.table == nullptr) {
+    const size_t length = std::min<uint64_t>(CodeWindow::kReach, *word - region.start);
     CodeWindow::Content code{};
-    space_.ReadCode(*word - CodeWindow::kReach, std::span(code).first(CodeWindow::kReach));
+    space_.ReadCode(*word - length, std::span(code).subspan(CodeWindow::kReach - length, length));
     if (!CodeWindow(code).FollowsCall()) return std::nullopt;
   }
   return CallerAt(slot, *word, cursor.registers.Get(kRbp));
@@ -99,14 +109,15 @@ Step CallerSearch::StepBelowFramePointer(uint64_t function_start, const CodeRegi
     if (!word) break;
     if (*word < region.start || *word >= region.end) continue;
     const uint64_t elf_pc = *word - region.bias;
-    if (region.table->Find(elf_pc, /*interrupted=*/false).cfa.operand != int64_t(size) + 8)
+    if (region.table->Find(elf_pc, /*interrupted=*/false).cfa.operand !=
+        static_cast<int64_t>(size) + 8)
       continue;
     const auto distance = CodeWindow(*region.file->elf, elf_pc).DirectCallDistance();
     if (!distance || elf_pc + *distance != function_start) continue;
     cursor = CallerAt(frame - size, *word, frame);
     return Step::kContinue;
   }
-  return StepByFramePointer(cursor);
+  return Step::kBadFrame;
 }
 
 // Generated code is not read: that would cost a system call a frame, and runtimes redirect return

@@ -64,13 +64,14 @@ struct Alias {
 // The symbols that start last among those offered.
 struct AliasSet {
   uint64_t start = 0;
-  uint64_t end = UINT64_MAX;  // Of the shortest.
+  uint64_t end = 0;  // Of the shortest.
   absl::InlinedVector<Alias, 1> aliases;
 
   void Offer(uint64_t symbol_start, uint64_t symbol_end, const Alias& alias) {
     if (symbol_start < start) return;
-    if (symbol_start > start) *this = {.start = symbol_start};
-    end = std::min(end, symbol_end);
+    if (symbol_start > start) aliases.clear();
+    start = symbol_start;
+    end = aliases.empty() ? symbol_end : std::min(end, symbol_end);
     if (aliases.size() < kMaxAliases) {
       aliases.push_back(alias);
     } else if (!alias.is_local) {

@@ -52,11 +52,11 @@ Profile::Stack AddRootFrames(const Profile& profile, const Profile::Sample& samp
                              const std::vector<std::string>& by, ProfileBuilder& builder) {
   const Profile::Id mapping = builder.AddMapping({.path = builder.AddString(names::kLabelMapping)});
   Profile::Stack frames;
-  for (auto key = by.rbegin(); key != by.rend(); ++key) {
-    const std::string value = profile.LabelValue(sample, *key);
-    frames.push_back(
-        builder.AddNamedLocation(value.empty() ? "[no " + *key + "]" : value, mapping));
+  for (const std::string& key : by) {
+    const std::string value = profile.LabelValue(sample, key);
+    frames.push_back(builder.AddNamedLocation(value.empty() ? "[no " + key + "]" : value, mapping));
   }
+  std::reverse(frames.begin(), frames.end());
   return frames;
 }
 

@@ -88,8 +88,8 @@ std::string_view LeafName(const Profile& profile, const Profile::Stack& stack, b
 }
 
 bool IsTruncated(const Profile& profile, const Profile::Stack& stack) {
-  for (auto id = stack.rbegin(); id != stack.rend(); ++id) {
-    const Profile::Location& location = profile.locations[*id];
+  for (size_t i = stack.size(); i > 0; --i) {
+    const Profile::Location& location = profile.locations[stack[i - 1]];
     const FrameKind kind = KindOfFrame(profile, location, location.lines.back());
     if (kind != FrameKind::kLabel) return kind == FrameKind::kTruncated;
   }

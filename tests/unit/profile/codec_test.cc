@@ -143,7 +143,7 @@ TEST(Folded, SumsBeforeItRoundsToMicroseconds) {
 }
 
 TEST(Folded, ExpandsInlinedCallsAndKeepsNamesInTheirPlace) {
-  ProfileBuilder builder({{"alloc_space", "bytes"}});
+  ProfileBuilder builder(std::vector<Profile::ValueType>{{"alloc_space", "bytes"}});
   const auto line = [&](const char* name) {
     return Profile::Line{builder.AddFunction({builder.AddString(name)})};
   };

@@ -29,9 +29,12 @@ UnwindRule SignalFrameRule(int8_t position_offset) {
 
 CodeWindow::CodeWindow(const ElfFile& elf, uint64_t elf_address) {
   // The address may lie just past the end of its segment.
-  std::optional<uint64_t> file_offset = elf.ToFileOffset(elf_address);
-  if (!file_offset && (file_offset = elf.ToFileOffset(elf_address - 1))) ++*file_offset;
-  if (file_offset && *file_offset >= kReach) elf.Read(*file_offset - kReach, content_);
+  for (const uint64_t back : {0, 1}) {
+    const std::optional<uint64_t> file_offset = elf.ToFileOffset(elf_address - back);
+    if (!file_offset || *file_offset < kReach) continue;
+    elf.Read(*file_offset + back - kReach, content_);
+    return;
+  }
 }
 
 bool CodeWindow::Has(int offset, std::string_view bytes) const {

@@ -26,7 +26,8 @@ Step CallerSearch::StepInFile(const UnwindRule& rule, const CodeRegion& region, 
   if (rule.kind == Kind::kRoot || (rule.starts_thread && cursor.registers.Get(kRax) == 0)) {
     return Step::kReachedRoot;
   }
-  const UnwindRule held = rule;  // Checking a caller can move the table's rules.
+  // Checking a caller can move the table's rules.
+  const UnwindRule held = rule;  // NOLINT(performance-unnecessary-copy-initialization)
   const auto moved = [](Step step) { return step == Step::kContinue; };
   switch (held.kind) {
     case Kind::kSwitchedWithFrame:

@@ -53,7 +53,9 @@ function(everflame_add_folders)
   endforeach()
 endfunction()
 
+add_subdirectory(bpf)
 add_subdirectory(userspace)
+add_subdirectory(exporters)
 
 if(EVERFLAME_TESTS)
   enable_testing()

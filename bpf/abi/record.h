@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What the kernel programs send to the agent. */
+#pragma once
+
+#include <linux/types.h>
+
+#ifdef __cplusplus
+#define ABI_ASSERT_SIZE(type, size) static_assert(sizeof(type) == (size))
+#else
+#define ABI_ASSERT_SIZE(type, size) _Static_assert(sizeof(type) == (size), "layout changed")
+#endif
+
+enum {
+  NAME_BYTES = 16,
+  USER_REGISTER_COUNT = 17,
+  KERNEL_STACK_BYTES = 127 * 8,
+  /* Stacks are copied in aligned pieces, so that a page that is not resident spoils only itself. */
+  STACK_PIECE_BYTES = 1024,
+  MAX_STACK_PIECES = 256,
+};
+
+enum record_kind {
+  RECORD_ON_CPU = 1,
+  RECORD_WAIT,       /* A wait has ended. */
+  RECORD_CHECKPOINT, /* A sweep saw the thread: its totals, and the wait that it is in. */
+  RECORD_EXIT,       /* The thread's last totals. */
+  RECORD_FORK,       /* A new process, not a new thread. */
+  RECORD_EXEC,
+  RECORD_PARTING, /* The stack just before exit or exec takes the address space away. */
+};
+
+enum record_flag {
+  FLAG_USER_STACK = 1 << 0, /* Registers and segments are valid. */
+  FLAG_KERNEL_THREAD = 1 << 1,
+  FLAG_PARTING = 1 << 2,    /* The thread's last RECORD_PARTING stands for its user stack. */
+  FLAG_SAME_STACK = 1 << 3, /* The thread has not run since its last checkpoint with a stack. */
+  FLAG_COMPAT_SYSCALL = 1 << 4,
+  FLAG_UNINTERRUPTIBLE = 1 << 5,
+  FLAG_IO_WAIT = 1 << 6,
+  FLAG_KERNEL_STACK = 1 << 7, /* KERNEL_STACK_BYTES follow the record. */
+};
+
+struct thread_identity {
+  __u64 thread_key; /* Never reused, unlike a tid. */
+  /* With the pid, these two tell one program image from every other. */
+  __u64 process_start_ns;
+  __u32 exec_count;
+  __u32 pid; /* pid and tid as the profiler's namespace numbers them. */
+  __u32 tid;
+  __u32 inner_pid; /* As the process's own namespace numbers it. */
+  char thread_name[NAME_BYTES];
+  char process_name[NAME_BYTES];
+};
+
+/* Exact times since tracking began, with the current wait so far. */
+struct thread_totals {
+  __u64 tracked_since_ns;
+  __u64 cpu_ns;
+  __u64 blocked_ns;
+  __u64 runqueue_ns;
+};
+
+/* A wait that ends at the record's time: first blocked, then runnable. */
+struct wait_times {
+  __u64 blocked_ns;
+  __u64 runqueue_ns;
+};
+
+struct stack_segment {
+  __u64 address; /* A multiple of STACK_PIECE_BYTES. */
+  __u64 bytes;   /* The record has this many, rounded up to whole pieces. */
+};
+
+/* The kernel stack and the two segments of the user stack follow, where there are any. */
+struct record {
+  __u16 kind;
+  __u16 flags;
+  __s32 syscall; /* Negative outside a system call. */
+  __u64 time_ns; /* CLOCK_MONOTONIC. */
+  struct thread_identity who;
+  __u64 weight_ns; /* The time that this sample stands for. */
+  struct wait_times wait;
+  struct thread_totals totals;
+  __u32 parent_pid;
+  __u16 kernel_frames;
+  __u16 file_mode;                      /* Of the call's first argument, taken as a descriptor. */
+  __u64 registers[USER_REGISTER_COUNT]; /* In DWARF's order. */
+  struct stack_segment segments[2];
+};
+ABI_ASSERT_SIZE(struct record, 312);

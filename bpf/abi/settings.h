@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What the agent tells the kernel programs, and what they count. */
+#pragma once
+
+#include "bpf/abi/record.h"
+
+enum target_kind {
+  TARGET_NAMESPACE,
+  TARGET_PIDS,
+  TARGET_COMMAND, /* One pid, from its next exec on. */
+  TARGET_CGROUP,
+};
+
+enum { MAX_TARGET_PIDS = 1024 };
+
+/* Fixed when the programs are loaded, so that the verifier removes what is not used. */
+struct settings {
+  __u64 cgroup_id;
+  __u64 wakeup_bytes; /* The agent is woken when the ring holds this much. */
+  __u32 cgroup_hierarchy;
+  __u32 pid_namespace_inode;
+  __u32 target;
+  __u16 track_waits;
+  __u16 resume_hook_is_late; /* It does not run in the scheduler, and not after each wait. */
+};
+ABI_ASSERT_SIZE(struct settings, 32);
+
+/* Changed while the programs run. */
+struct controls {
+  __u64 wait_threshold_ns; /* Longer waits are all kept; shorter ones are sampled. */
+  __u64 sweep_takes_stacks;
+};
+ABI_ASSERT_SIZE(struct controls, 16);
+
+struct kernel_losses {
+  __u64 cpu_samples;  /* The ring was full. */
+  __u64 wait_samples; /* The ring was filling up, and on-CPU samples come first. */
+  __u64 events;       /* Forks, execs and checkpoints for which the ring had no room. */
+  __u64 threads;      /* The kernel had no memory to track them. */
+};
+ABI_ASSERT_SIZE(struct kernel_losses, 32);

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Registers, system calls and signal frames of x86-64. */
+#pragma once
+
+#include "bpf/globals.h"
+
+/* Part of the kernel's ABI, so it needs no relocation. */
+struct saved_registers {
+  __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+  __u64 orig_ax, ip, cs, flags, sp, ss;
+};
+
+struct bpf_perf_event_data {
+  struct saved_registers regs;
+  __u64 sample_period;
+};
+
+enum {
+  RED_ZONE_BYTES = 128,
+  THREAD_STATUS_COMPAT = 0x2,
+
+  /* The kernel puts the FPU state, 64-byte aligned, on top of an alternate stack, and the signal
+   * frame at a fixed distance below it. Only the size of the FPU state varies. */
+  FPU_STATE_ALIGNMENT = 64,
+  MIN_FPU_STATE_BYTES = 512,
+  MAX_FPU_STATE_BYTES = 12288,
+  SIGNAL_FRAME_BELOW_FPU_STATE = 456,
+  SIGNAL_FRAME_STACK_BASE_OFFSET = 24,
+  SIGNAL_FRAME_SP_OFFSET = 168,
+};
+
+static __always_inline bool is_kernel_address(__u64 address) { return (__s64)address < 0; }
+
+static __always_inline void read_user_registers(struct task_struct* task,
+                                                struct saved_registers* out) {
+  bpf_probe_read_kernel(out, sizeof(*out), (void*)bpf_task_pt_regs(task));
+}
+
+static __always_inline __u64 thread_pointer(struct task_struct* task) {
+  return task->thread.fsbase;
+}
+
+static __always_inline __u64 first_syscall_argument(const struct saved_registers* regs) {
+  return regs->di;
+}
+
+static __always_inline __u64 goroutine_register(const struct saved_registers* regs) {
+  return regs->r14;
+}
+
+static __always_inline void store_registers(struct task_struct* task,
+                                            const struct saved_registers* regs,
+                                            struct record* record) {
+  __u64* out = record->registers;
+  out[0] = regs->ax;
+  out[1] = regs->dx;
+  out[2] = regs->cx;
+  out[3] = regs->bx;
+  out[4] = regs->si;
+  out[5] = regs->di;
+  out[6] = regs->bp;
+  out[7] = regs->sp;
+  out[8] = regs->r8;
+  out[9] = regs->r9;
+  out[10] = regs->r10;
+  out[11] = regs->r11;
+  out[12] = regs->r12;
+  out[13] = regs->r13;
+  out[14] = regs->r14;
+  out[15] = regs->r15;
+  out[16] = regs->ip;
+  /* Interrupts and faults store -1 here, so no hook on system call entry is needed. */
+  record->syscall = (__s32)regs->orig_ax;
+  record->flags |= (task->thread_info.status & THREAD_STATUS_COMPAT) ? FLAG_COMPAT_SYSCALL : 0;
+}

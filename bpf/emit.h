@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Writes records, with or without stacks, into the ring. */
+#pragma once
+
+#include "bpf/stack_bounds.h"
+#include "bpf/threads.h"
+
+/* The agent sets the size. */
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+enum capture {
+  CAPTURE_NOTHING = 0,
+  CAPTURE_USER = 1 << 0,
+  CAPTURE_KERNEL = 1 << 1,
+  CAPTURE_BOTH = CAPTURE_USER | CAPTURE_KERNEL,
+  CAPTURE_OTHER_TASK = 1 << 2,
+};
+
+static __always_inline __u64 ring_used_bytes(void) {
+  return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+}
+
+/* A wake-up costs the agent more than a sample does, so it mostly drains on a timer. */
+static __always_inline void submit(struct bpf_dynptr* slot, bool urgent) {
+  bool wake = urgent || ring_used_bytes() >= settings.wakeup_bytes;
+  bpf_ringbuf_submit_dynptr(slot, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline bool is_kernel_thread(struct task_struct* task) {
+  return task->flags & (PF_KTHREAD | PF_IO_WORKER);
+}
+
+static __always_inline void describe_thread(struct task_struct* task, struct thread_state* state,
+                                            struct record* record) {
+  struct task_struct* leader = task->group_leader;
+  struct thread_identity* who = &record->who;
+  who->thread_key = state->key;
+  who->process_start_ns = leader->start_time;
+  who->exec_count = task->self_exec_id;
+  who->pid = state->pid;
+  who->tid = state->tid;
+  who->inner_pid = state->inner_pid;
+  bpf_core_read(who->thread_name, NAME_BYTES, &task->comm);
+  bpf_core_read(who->process_name, NAME_BYTES, &leader->comm);
+  record->totals.tracked_since_ns = state->tracked_since_ns;
+  record->flags = is_kernel_thread(task) ? FLAG_KERNEL_THREAD : 0;
+  record->flags |= state->parting ? FLAG_PARTING : 0;
+}
+
+static __always_inline __u16 mode_of_descriptor(struct task_struct* task, __u64 fd) {
+  struct fdtable* table = BPF_CORE_READ(task, files, fdt);
+  if (fd >= BPF_CORE_READ(table, max_fds)) return 0;
+  struct file* file = NULL;
+  bpf_probe_read_kernel(&file, sizeof(__u64), BPF_CORE_READ(table, fd) + fd);
+  return BPF_CORE_READ(file, f_inode, i_mode);
+}
+
+static __always_inline void copy_segments(struct user_memory memory, struct bpf_dynptr* slot,
+                                          __u32 offset, const volatile struct record* record) {
+  /* Reading the bounds back from the ring hides their values from the verifier, which would
+   * otherwise follow each combination of them through the loop. */
+  for (__u64 i = 0; i < MAX_STACK_PIECES; i++) {
+    __u64 position = i * STACK_PIECE_BYTES;
+    __u64 address = record->segments[0].address;
+    __u64 bytes = record->segments[0].bytes;
+    void* piece = bpf_dynptr_data(slot, offset + position, STACK_PIECE_BYTES);
+    if (!piece) return;
+    if (position >= bytes) {
+      position -= (bytes + STACK_PIECE_BYTES - 1) & ~(__u64)(STACK_PIECE_BYTES - 1);
+      address = record->segments[1].address;
+      bytes = record->segments[1].bytes;
+    }
+    bytes -= position;
+    barrier_var(bytes);
+    read_user(memory, piece, min_u64(bytes, STACK_PIECE_BYTES), address + position);
+  }
+}
+
+/* Reserves a record in `slot` and fills in all but what is particular to its kind. The caller
+ * submits the slot, or discards it if this returns NULL. */
+static __always_inline struct record* begin_record(void* context, struct bpf_dynptr* slot,
+                                                   enum record_kind kind, struct task_struct* task,
+                                                   struct thread_state* state, __u32 capture) {
+  struct user_memory memory = {.task = task, .is_current = !(capture & CAPTURE_OTHER_TASK)};
+  struct saved_registers regs = {.orig_ax = -1};
+  struct stack_segment segments[2] = {};
+  bool has_user_stack = false;
+  if ((capture & CAPTURE_USER) && !is_kernel_thread(task)) {
+    read_user_registers(task, &regs);
+    has_user_stack = !state->parting && task->mm;
+    if (has_user_stack) find_stack_segments(memory, &regs, segments);
+  }
+
+  __u32 stack_offset = sizeof(struct record) + (capture & CAPTURE_KERNEL ? KERNEL_STACK_BYTES : 0);
+  __u32 pieces = segment_pieces(&segments[0]) + segment_pieces(&segments[1]);
+  /* Read first, so that no record is ahead of one that was sent before its time. */
+  __u64 now_ns = bpf_ktime_get_ns();
+  bpf_ringbuf_reserve_dynptr(&ring, stack_offset + pieces * STACK_PIECE_BYTES, 0, slot);
+  struct record* record = bpf_dynptr_data(slot, 0, sizeof(*record));
+  if (!record) return NULL;
+
+  __builtin_memset(record, 0, sizeof(*record));
+  record->kind = kind;
+  record->time_ns = now_ns;
+  record->syscall = -1;
+  describe_thread(task, state, record);
+  if (capture & CAPTURE_USER) {
+    store_registers(task, &regs, record);
+    record->flags |= has_user_stack ? FLAG_USER_STACK : 0;
+    record->segments[0] = segments[0];
+    record->segments[1] = segments[1];
+    if (kind != RECORD_ON_CPU) {
+      record->file_mode = mode_of_descriptor(task, first_syscall_argument(&regs));
+    }
+  }
+  void* frames = bpf_dynptr_data(slot, sizeof(*record), KERNEL_STACK_BYTES);
+  if ((capture & CAPTURE_KERNEL) && frames) {
+    long bytes = memory.is_current ? bpf_get_stack(context, frames, KERNEL_STACK_BYTES, 0)
+                                   : bpf_get_task_stack(task, frames, KERNEL_STACK_BYTES, 0);
+    record->kernel_frames = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
+    record->flags |= FLAG_KERNEL_STACK;
+  }
+  if (capture & CAPTURE_USER) copy_segments(memory, slot, stack_offset, record);
+  return record;
+}
+
+static __always_inline int give_up(struct bpf_dynptr* slot, __u64* loss_counter) {
+  bpf_ringbuf_discard_dynptr(slot, BPF_RB_FORCE_WAKEUP);
+  __sync_fetch_and_add(loss_counter, 1);
+  return 0;
+}

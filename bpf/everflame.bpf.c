@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The programs: one for each point at which the kernel calls us. */
+#include "bpf/emit.h"
+#include "bpf/waits.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+SEC("perf_event")
+int on_cpu_tick(struct bpf_perf_event_data* event) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct thread_state* state =
+      settings.target == TARGET_CGROUP ? review_thread(task) : find_thread(task);
+  if (!state) return 0;
+
+  struct bpf_dynptr slot;
+  __u32 capture = is_kernel_address(event->regs.ip) ? CAPTURE_BOTH : CAPTURE_USER;
+  struct record* record = begin_record(event, &slot, RECORD_ON_CPU, task, state, capture);
+  if (!record) return give_up(&slot, &losses.cpu_samples);
+  record->weight_ns = event->sample_period;
+  submit(&slot, false);
+  return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64* arguments) {
+  struct task_struct* previous = (struct task_struct*)arguments[1];
+  struct thread_state* state = find_thread(previous);
+  if (state) {
+    if (state->off_since_ns && state->resumed_ns) end_wait(previous, state, state->resumed_ns);
+    begin_wait(previous, state, (__u8)arguments[0], bpf_ktime_get_ns());
+  }
+  if (settings.resume_hook_is_late) {
+    state = find_thread((struct task_struct*)arguments[2]);
+    if (state) state->resumed_ns = bpf_ktime_get_ns();
+  }
+  return 0;
+}
+
+/* Runs in the thread that waited. Its stack is as it was, and now the wait's length is known. */
+static __always_inline int after_wait(void* context, __u32 capture) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct thread_state* state = find_thread(task);
+  if (!state || !state->off_since_ns) return 0;
+  struct wait_times wait = end_wait(task, state, state->resumed_ns ?: bpf_ktime_get_ns());
+  __u64 weight_ns = weigh_wait(state, wait);
+  if (!weight_ns) return 0;
+  if (ring_used_bytes() > 2 * settings.wakeup_bytes) {
+    __sync_fetch_and_add(&losses.wait_samples, 1);
+    return 0;
+  }
+
+  struct bpf_dynptr slot;
+  struct record* record = begin_record(context, &slot, RECORD_WAIT, task, state, capture);
+  if (!record) return give_up(&slot, &losses.wait_samples);
+  record->flags |= state->wait_flags;
+  record->wait = wait;
+  record->weight_ns = weight_ns;
+  submit(&slot, false);
+  return 0;
+}
+
+SEC("?tp_btf/sched_exit_tp")
+int on_scheduler_exit(void* context) { return after_wait(context, CAPTURE_BOTH); }
+
+SEC("?kprobe")
+int on_finish_switch(void* context) { return after_wait(context, CAPTURE_BOTH); }
+
+/* On the way back to user mode, where the kernel stack of the wait is gone. */
+SEC("?tp_btf/rseq_update")
+int on_user_return(void* context) { return after_wait(context, CAPTURE_USER); }
+
+SEC("tp_btf/task_newtask")
+int on_new_task(__u64* arguments) {
+  struct task_struct* child = (struct task_struct*)arguments[0];
+  struct thread_state* parent = find_thread(bpf_get_current_task_btf());
+  if (!(parent && follows_children()) && !is_selected(child)) return 0;
+  struct thread_state* state = track_thread(child);
+  if (!state) return 0;
+  if (settings.track_waits) begin_wait(child, state, true, state->tracked_since_ns);
+  if (child->pid != child->tgid) return 0;
+
+  struct bpf_dynptr slot;
+  struct record* record = begin_record(arguments, &slot, RECORD_FORK, child, state, 0);
+  if (!record) return give_up(&slot, &losses.events);
+  record->parent_pid = parent ? parent->pid : 0;
+  submit(&slot, false);
+  return 0;
+}
+
+SEC("?tp_btf/cgroup_attach_task")
+int on_cgroup_move(__u64* arguments) {
+  review_thread((struct task_struct*)arguments[2]);
+  return 0;
+}
+
+/* Exit and exec spend much of their time after the address space has gone. */
+static __always_inline int before_parting(void* context) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct thread_state* state = find_thread(task);
+  if (!state || state->parting || !task->mm) return 0;
+
+  struct bpf_dynptr slot;
+  struct record* record = begin_record(context, &slot, RECORD_PARTING, task, state, CAPTURE_USER);
+  state->parting = true;
+  if (!record) return give_up(&slot, &losses.events);
+  submit(&slot, false);
+  return 0;
+}
+
+SEC("?tp_btf/sched_prepare_exec")
+int on_prepare_exec(void* context) { return before_parting(context); }
+
+/* Recent kernels fire this while the memory is still there; older ones need the kprobe. */
+SEC("tp_btf/sched_process_exit")
+int on_begin_exit(void* context) { return before_parting(context); }
+
+SEC("?kprobe")
+int on_parting_function(void* context) { return before_parting(context); }
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(void* context) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct thread_state* state = find_thread(task);
+  if (!state && settings.target == TARGET_COMMAND && is_listed_process(task)) {
+    state = track_thread(task);
+  }
+  if (!state) return 0;
+  state->parting = false;
+  read_ids(task, state); /* A thread that execs takes over the leader's id. */
+
+  struct bpf_dynptr slot;
+  if (!begin_record(context, &slot, RECORD_EXEC, task, state, 0)) {
+    return give_up(&slot, &losses.events);
+  }
+  /* The program may be deleted within milliseconds, so the agent must open it now. */
+  submit(&slot, true);
+  return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_exit(void* context) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct thread_state* state = find_thread(task);
+  if (!state) return 0;
+
+  struct bpf_dynptr slot;
+  struct record* record = begin_record(context, &slot, RECORD_EXIT, task, state, 0);
+  if (!record) return give_up(&slot, &losses.events);
+  read_totals(task, state, record);
+  submit(&slot, false);
+  return 0;
+}
+
+static __always_inline __u64 count_switches(struct task_struct* task) {
+  barrier();
+  return 1 + task->nvcsw + task->nivcsw;
+}
+
+static __always_inline int emit_checkpoint(void* context, struct task_struct* task,
+                                           struct thread_state* state) {
+  __u64 switches = count_switches(task);
+  bool waiting = settings.track_waits && !is_on_cpu(task);
+  /* The wait began before the thread was tracked. */
+  if (waiting && !state->off_since_ns) begin_wait(task, state, false, bpf_ktime_get_ns());
+  bool same_stack = waiting && switches == state->swept_at_switches;
+  bool take_stack = waiting && !same_stack && controls.sweep_takes_stacks;
+
+  struct bpf_dynptr slot;
+  __u32 capture = CAPTURE_OTHER_TASK | (take_stack ? CAPTURE_BOTH : CAPTURE_NOTHING);
+  struct record* record = begin_record(context, &slot, RECORD_CHECKPOINT, task, state, capture);
+  if (!record) return give_up(&slot, &losses.events);
+  read_totals(task, state, record);
+  record->flags |= state->wait_flags | (same_stack ? FLAG_SAME_STACK : 0);
+  if (is_on_cpu(task) || switches != count_switches(task)) {
+    /* It ran while we copied, so the stacks may be torn. */
+    record->flags &= ~(FLAG_USER_STACK | FLAG_SAME_STACK);
+    record->kernel_frames = 0;
+  } else if (take_stack) {
+    state->swept_at_switches = switches;
+  }
+  submit(&slot, false);
+  return 0;
+}
+
+/* Takes up threads that are not tracked yet, and reports on all that are. */
+SEC("iter.s/task")
+int on_sweep(struct bpf_iter__task* iteration) {
+  struct task_struct* task = iteration->task;
+  if (!task || (task->flags & PF_EXITING)) return 0;
+  struct thread_state* state = review_thread(task);
+  if (!state) return 0;
+  emit_checkpoint(iteration, task, state);
+  /* One byte a thread lets the agent read a few threads at a time and drain the ring between. */
+  char progress = 0;
+  bpf_seq_write(iteration->meta->seq, &progress, 1);
+  return 0;
+}

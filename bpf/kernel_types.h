@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The few kernel fields that the programs read. CO-RE finds their offsets at load time. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define TASK_RUNNING 0
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_NOLOAD 0x400
+#define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
+#define PF_KTHREAD 0x200000
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct list_head {
+  struct list_head* next;
+};
+
+struct ns_common {
+  unsigned int inum;
+};
+
+struct pid_namespace {
+  struct ns_common ns;
+};
+
+struct upid {
+  int nr;
+  struct pid_namespace* ns;
+};
+
+struct pid {
+  unsigned int level;
+  struct upid numbers[1];
+};
+
+struct kernfs_node {
+  __u64 id;
+};
+
+struct cgroup_root {
+  int hierarchy_id;
+};
+
+struct cgroup_subsys_state {
+  struct cgroup* cgroup;
+  struct cgroup_subsys_state* parent;
+};
+
+struct cgroup {
+  struct cgroup_subsys_state self;
+  struct kernfs_node* kn;
+  struct cgroup_root* root;
+};
+
+struct cgrp_cset_link {
+  struct cgroup* cgrp;
+  struct list_head cgrp_link;
+};
+
+struct css_set {
+  struct list_head cgrp_links;
+};
+
+struct inode {
+  unsigned short i_mode;
+};
+
+struct file {
+  struct inode* f_inode;
+};
+
+struct fdtable {
+  unsigned int max_fds;
+  struct file** fd;
+};
+
+struct files_struct {
+  struct fdtable* fdt;
+};
+
+struct mm_struct {
+  unsigned long start_stack;
+};
+
+struct sched_entity {
+  __u64 sum_exec_runtime;
+};
+
+struct sched_info {
+  unsigned long long run_delay;
+};
+
+struct thread_info {
+  __u32 status;
+};
+
+struct thread_struct {
+  unsigned long fsbase;
+};
+
+struct task_struct {
+  struct thread_info thread_info;
+  unsigned int __state;
+  unsigned int flags;
+  int on_cpu;
+  int pid;
+  int tgid;
+  unsigned int in_iowait : 1;
+  struct sched_entity se;
+  struct sched_info sched_info;
+  struct mm_struct* mm;
+  struct task_struct* group_leader;
+  struct pid* thread_pid;
+  struct files_struct* files;
+  struct css_set* cgroups;
+  unsigned long nvcsw;
+  unsigned long nivcsw;
+  __u64 start_time;
+  __u64 self_exec_id;
+  char comm[16];
+  unsigned long sas_ss_sp;
+  unsigned long sas_ss_size;
+  struct thread_struct thread;
+};
+
+struct bpf_iter_meta {
+  struct seq_file* seq;
+};
+
+struct bpf_iter__task {
+  struct bpf_iter_meta* meta;
+  struct task_struct* task;
+};
+
+#pragma clang attribute pop

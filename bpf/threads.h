@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The state of each profiled thread. Having state is what makes a thread a target, so every other
+ * task costs the frequent hooks one failed lookup. */
+#pragma once
+
+#include "bpf/targets.h"
+
+struct thread_state {
+  __u64 key;
+  __u64 tracked_since_ns;
+  __u64 cpu_before_ns;
+  __u32 pid;
+  __u32 tid;
+  __u32 inner_pid;
+  __u32 parting;
+
+  __u64 off_since_ns; /* 0 while the thread runs. */
+  __u64 resumed_ns;   /* Set only for a late resume hook. */
+  __u64 run_delay_seen_ns;
+  __u64 blocked_ns;
+  __u64 runqueue_ns;
+  __u32 version; /* Odd while a wait is being added to the totals. */
+  __u16 wait_flags;
+  __u16 preempted;
+
+  /* See pick_short_wait(). */
+  __u64 until_point_ns;
+  __u64 after_point_ns;
+
+  __u64 swept_at_switches; /* One more than the count of switches at the last swept stack. */
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __type(key, int);
+  __type(value, struct thread_state);
+} thread_states SEC(".maps");
+
+static __u64 last_thread_key;
+
+static __always_inline struct thread_state* find_thread(struct task_struct* task) {
+  struct thread_state* state = bpf_task_storage_get(&thread_states, task, NULL, 0);
+  return state && state->key ? state : NULL;
+}
+
+static __always_inline bool is_on_cpu(struct task_struct* task) {
+  /* The width of this field differs between kernels. */
+  return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
+static __always_inline __u64 run_delay_ns(struct task_struct* task) {
+  return bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0;
+}
+
+static __always_inline void read_ids(struct task_struct* task, struct thread_state* state) {
+  struct task_struct* leader = BPF_CORE_READ(task, group_leader);
+  state->pid = visible_id(leader);
+  state->tid = visible_id(task);
+  state->inner_pid = innermost_id(leader);
+}
+
+/* Never call this under the run queue's lock: allocating there can deadlock older kernels. */
+static __always_inline struct thread_state* track_thread(struct task_struct* task) {
+  if (!visible_id(task) || (task->flags & PF_EXITING)) return NULL;
+  struct thread_state* state =
+      bpf_task_storage_get(&thread_states, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  if (!state) {
+    __sync_fetch_and_add(&losses.threads, 1);
+    return NULL;
+  }
+  read_ids(task, state);
+  state->tracked_since_ns = bpf_ktime_get_ns();
+  state->cpu_before_ns = task->se.sum_exec_runtime;
+  state->run_delay_seen_ns = run_delay_ns(task);
+  barrier(); /* The key publishes the state. */
+  state->key = __sync_fetch_and_add(&last_thread_key, 1) + 1;
+  return state;
+}
+
+/* Brings the task's tracking in line with the target, which a move between cgroups can change. */
+static __always_inline struct thread_state* review_thread(struct task_struct* task) {
+  struct thread_state* state = find_thread(task);
+  if (!state) return is_selected(task) ? track_thread(task) : NULL;
+  if (settings.target != TARGET_CGROUP || (task->flags & PF_EXITING) || is_selected(task)) {
+    return state;
+  }
+  bpf_task_storage_delete(&thread_states, task);
+  return NULL;
+}

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Times each wait exactly, and picks the ones whose stack is taken. */
+#pragma once
+
+#include "bpf/threads.h"
+
+static __always_inline void begin_wait(struct task_struct* task, struct thread_state* state,
+                                       bool preempted, __u64 now_ns) {
+  unsigned int run_state = task->__state;
+  state->preempted = preempted || run_state == TASK_RUNNING;
+  state->wait_flags = 0;
+  if ((run_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE) {
+    state->wait_flags =
+        FLAG_UNINTERRUPTIBLE | (BPF_CORE_READ_BITFIELD(task, in_iowait) ? FLAG_IO_WAIT : 0);
+  }
+  state->resumed_ns = 0;
+  state->off_since_ns = now_ns;
+}
+
+/* The scheduler's own run_delay tells how much of the wait came after the wake-up, which saves a
+ * third hook on every switch. */
+static __always_inline struct wait_times end_wait(struct task_struct* task,
+                                                  struct thread_state* state, __u64 end_ns) {
+  __u64 length_ns = end_ns > state->off_since_ns ? end_ns - state->off_since_ns : 0;
+  __u64 delay_ns = run_delay_ns(task);
+  struct wait_times wait;
+  wait.runqueue_ns =
+      state->preempted ? length_ns : min_u64(length_ns, delay_ns - state->run_delay_seen_ns);
+  wait.blocked_ns = length_ns - wait.runqueue_ns;
+  state->run_delay_seen_ns = delay_ns;
+
+  state->version++;
+  barrier();
+  state->blocked_ns += wait.blocked_ns;
+  state->runqueue_ns += wait.runqueue_ns;
+  state->off_since_ns = 0;
+  barrier();
+  state->version++;
+  return wait;
+}
+
+/* Lays the thread's short waits end to end, cuts that line into stretches of the threshold's
+ * length, and takes one random point in each. A wait weighs a threshold for each point in it.
+ * That is unbiased, cannot fall into step with a periodic program, and errs less than a coin toss
+ * per wait. */
+static __always_inline __u64 pick_short_wait(struct thread_state* state, __u64 length_ns,
+                                             __u64 threshold_ns) {
+  __u64 weight_ns = 0;
+  /* A new thread has no point yet, and one that was drawn for a larger threshold is too far. */
+  if (!state->until_point_ns || state->until_point_ns > 2 * threshold_ns) {
+    state->until_point_ns = 1 + bpf_get_prandom_u32() % threshold_ns;
+    state->after_point_ns = threshold_ns - state->until_point_ns;
+  }
+  for (int i = 0; i < 2 && length_ns >= state->until_point_ns; i++) {
+    __u64 offset_ns = 1 + bpf_get_prandom_u32() % threshold_ns;
+    state->until_point_ns += state->after_point_ns + offset_ns;
+    state->after_point_ns = threshold_ns - offset_ns;
+    weight_ns += threshold_ns;
+  }
+  state->until_point_ns -= min_u64(length_ns, state->until_point_ns);
+  return weight_ns;
+}
+
+/* The time that this wait's stack would stand for; 0 if it is not to be taken. */
+static __always_inline __u64 weigh_wait(struct thread_state* state, struct wait_times wait) {
+  __u64 length_ns = wait.blocked_ns + wait.runqueue_ns;
+  __u64 threshold_ns = controls.wait_threshold_ns;
+  return length_ns >= threshold_ns ? length_ns : pick_short_wait(state, length_ns, threshold_ns);
+}
+
+/* Reads the totals of a thread that may be waking on another CPU, and the wait that it is in. */
+static __always_inline void read_totals(struct task_struct* task, struct thread_state* state,
+                                        struct record* record) {
+  __u64 off_since_ns = 0;
+  for (int attempt = 0; attempt < 4; attempt++) {
+    __u32 version = state->version;
+    barrier();
+    off_since_ns = state->off_since_ns;
+    record->totals.blocked_ns = state->blocked_ns;
+    record->totals.runqueue_ns = state->runqueue_ns;
+    barrier();
+    if (version % 2 == 0 && version == state->version) break;
+  }
+  record->totals.cpu_ns = task->se.sum_exec_runtime - state->cpu_before_ns;
+
+  __u64 end_ns = state->resumed_ns ?: record->time_ns;
+  if (!off_since_ns || off_since_ns > end_ns) return;
+  if (state->preempted) {
+    record->wait.runqueue_ns = end_ns - off_since_ns;
+  } else {
+    record->wait.blocked_ns = end_ns - off_since_ns;
+  }
+  record->totals.blocked_ns += record->wait.blocked_ns;
+  record->totals.runqueue_ns += record->wait.runqueue_ns;
+}

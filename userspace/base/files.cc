@@ -33,7 +33,9 @@ absl::Status Naming(const std::string& path, const absl::Status& status) {
 }  // namespace
 
 absl::StatusOr<std::string> ReadAll(int fd, size_t max_bytes) {
-  const auto too_large = [&] { return InvalidInput("larger than the limit of {} bytes", max_bytes); };
+  const auto too_large = [&] {
+    return InvalidInput("larger than the limit of {} bytes", max_bytes);
+  };
   std::string content;
   if (struct stat status{}; fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
     if (static_cast<uint64_t>(status.st_size) > max_bytes) return too_large();
@@ -118,8 +120,9 @@ absl::StatusOr<Descriptor> ReopenRegularFile(const Descriptor& path_only) {
     return ErrnoFailure("cannot inspect the file");
   }
   // Files of /proc and /sys look regular, but reading them can block or reveal an environment.
-  const bool synthetic = file_system.f_type == PROC_SUPER_MAGIC || file_system.f_type == SYSFS_MAGIC ||
-                         file_system.f_type == TRACEFS_MAGIC || file_system.f_type == DEBUGFS_MAGIC;
+  const bool synthetic = file_system.f_type == PROC_SUPER_MAGIC ||
+                         file_system.f_type == SYSFS_MAGIC || file_system.f_type == TRACEFS_MAGIC ||
+                         file_system.f_type == DEBUGFS_MAGIC;
   if (!S_ISREG(status.st_mode) || synthetic) return InvalidInput("not a regular file");
   const std::string link = fmt::format("/proc/self/fd/{}", path_only.get());
   Descriptor file(open(link.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));

@@ -33,11 +33,11 @@ inline std::string Message(const absl::Status& status) { return std::string(stat
 
 }  // namespace everflame
 
-#define RETURN_IF_ERROR(expression)                                              \
-  do {                                                                           \
-    if (absl::Status returned_status = (expression); !returned_status.ok()) {    \
-      return returned_status;                                                    \
-    }                                                                            \
+#define RETURN_IF_ERROR(expression)                                           \
+  do {                                                                        \
+    if (absl::Status returned_status = (expression); !returned_status.ok()) { \
+      return returned_status;                                                 \
+    }                                                                         \
   } while (false)
 
 #define EVERFLAME_JOIN_INNER(left, right) left##right

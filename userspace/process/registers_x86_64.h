@@ -8,8 +8,22 @@ namespace everflame {
 
 // DWARF's numbers for the registers of x86-64.
 enum Register : uint8_t {
-  kRax, kRdx, kRcx, kRbx, kRsi, kRdi, kRbp, kRsp,
-  kR8, kR9, kR10, kR11, kR12, kR13, kR14, kR15,
+  kRax,
+  kRdx,
+  kRcx,
+  kRbx,
+  kRsi,
+  kRdi,
+  kRbp,
+  kRsp,
+  kR8,
+  kR9,
+  kR10,
+  kR11,
+  kR12,
+  kR13,
+  kR14,
+  kR15,
   kRip,
   kRegisterCount,
 };

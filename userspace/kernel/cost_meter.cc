@@ -1,0 +1,41 @@
+#include "userspace/kernel/cost_meter.h"
+
+#include <bpf/bpf.h>
+
+#include "userspace/base/clock.h"
+
+namespace everflame {
+namespace {
+
+// Together no multiple of a usual window, so that sweeps get their share.
+constexpr int64_t kMeasureNs = 700 * kMillisecond;
+constexpr int64_t kRestNs = 6100 * kMillisecond;
+
+}  // namespace
+
+CostMeter::CostMeter(const Programs& programs)
+    : programs_(programs), estimated_until_ns_(MonotonicNs()) {
+  StartMeasuring(estimated_until_ns_);
+  if (statistics_) seconds_ = 0;
+}
+
+void CostMeter::StartMeasuring(int64_t now_ns) {
+  statistics_ = Descriptor(bpf_enable_stats(BPF_STATS_RUN_TIME));
+  measuring_since_ns_ = now_ns;
+  run_time_before_ns_ = programs_.RunTimeNs();
+}
+
+void CostMeter::Update(int64_t now_ns) {
+  if (!seconds_) return;
+  if (!statistics_) {
+    if (now_ns - estimated_until_ns_ >= kRestNs) StartMeasuring(now_ns);
+    return;
+  }
+  if (now_ns - measuring_since_ns_ < kMeasureNs) return;
+  statistics_ = {};
+  const double share = ToSeconds(programs_.RunTimeNs() - run_time_before_ns_) /
+                       ToSeconds(now_ns - measuring_since_ns_);
+  *seconds_ += share * ToSeconds(now_ns - std::exchange(estimated_until_ns_, now_ns));
+}
+
+}  // namespace everflame

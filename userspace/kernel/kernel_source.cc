@@ -1,0 +1,148 @@
+#include "userspace/kernel/kernel_source.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <array>
+#include <thread>
+
+#include "userspace/base/clock.h"
+#include "userspace/kernel/perf_event.h"
+
+namespace everflame {
+
+KernelSource::KernelSource(KernelFeatures features, std::unique_ptr<Programs> programs,
+                           RecordRing ring, int64_t period_ns)
+    : features_(std::move(features)),
+      programs_(std::move(programs)),
+      ring_(std::move(ring)),
+      period_ns_(period_ns),
+      epoll_(epoll_create1(EPOLL_CLOEXEC)),
+      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+
+absl::StatusOr<std::unique_ptr<KernelSource>> KernelSource::Open(const KernelOptions& options) {
+  RETURN_IF_ERROR(CheckPrivileges());
+  RETURN_IF_ERROR(CheckProcMount());
+  ASSIGN_OR_RETURN(KernelFeatures features, ProbeKernel());
+  ASSIGN_OR_RETURN(std::unique_ptr<Programs> programs, Programs::Load(options, features));
+  ASSIGN_OR_RETURN(RecordRing ring, RecordRing::Map(programs->ring_fd(), options.ring_bytes));
+  std::unique_ptr<KernelSource> source(
+      new KernelSource(std::move(features), std::move(programs), std::move(ring),
+                       options.sample_cpu ? kSecond / options.frequency_hz : 0));
+  RETURN_IF_ERROR(source->Watch(source->wake_.get()));
+  RETURN_IF_ERROR(source->Watch(source->programs_->ring_fd()));
+  RETURN_IF_ERROR(source->RefreshCpus(/*thorough=*/false));
+  return source;
+}
+
+absl::Status KernelSource::Watch(int fd) {
+  // The ring is readable whenever it holds a record, so only its edges mean "come now".
+  epoll_event event{.events = EPOLLIN | EPOLLET};
+  if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) == 0) return absl::OkStatus();
+  return ErrnoFailure("cannot watch the kernel's buffers");
+}
+
+absl::Status KernelSource::AddCpu(int number) {
+  ASSIGN_OR_RETURN(MappingEventBuffer mappings, MappingEventBuffer::Open(number));
+  RETURN_IF_ERROR(Watch(mappings.fd()));
+  Descriptor timer;
+  if (period_ns_ != 0) {
+    perf_event_attr attributes{};
+    attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+    attributes.sample_period = period_ns_;
+    attributes.exclude_idle = 1;
+    ASSIGN_OR_RETURN(timer, OpenSoftwareEvent(attributes, number));
+    if (ioctl(timer.get(), PERF_EVENT_IOC_SET_BPF, programs_->cpu_tick_program_fd()) != 0) {
+      return ErrnoFailure("cannot attach the sampler to CPU {}", number);
+    }
+  }
+  cpus_.emplace(number, Cpu{std::move(mappings), std::move(timer)});
+  return absl::OkStatus();
+}
+
+absl::Status KernelSource::RefreshCpus(bool thorough) {
+  const std::vector<int> online = OnlineCpus();
+  FetchMappingEvents();
+  for (auto cpu = cpus_.begin(); cpu != cpus_.end();) {
+    const bool works = std::ranges::binary_search(online, cpu->first) &&
+                       (!thorough || cpu->second.mappings.StillRuns());
+    cpu = works ? std::next(cpu) : cpus_.erase(cpu);
+  }
+  for (const int number : online) {
+    if (cpus_.contains(number)) continue;
+    if (absl::Status status = AddCpu(number); !status.ok() && !absl::IsNotFound(status)) {
+      return status;
+    }
+    // Until now, what was mapped on this CPU went unreported.
+    mapping_events_.push_back({.kind = MappingEvent::Kind::kCpuAdded, .time_ns = MonotonicNs()});
+  }
+  return absl::OkStatus();
+}
+
+void KernelSource::SetSamplePeriod(int64_t period_ns) {
+  if (period_ns_ == 0 || period_ns == period_ns_) return;
+  period_ns_ = period_ns;
+  for (const auto& [number, cpu] : cpus_) ioctl(cpu.timer.get(), PERF_EVENT_IOC_PERIOD, &period_ns);
+}
+
+void KernelSource::Wait(int64_t timeout_ns) {
+  std::array<epoll_event, 64> events;
+  const int64_t timeout_ms = (std::max<int64_t>(timeout_ns, 0) + kMillisecond - 1) / kMillisecond;
+  epoll_wait(epoll_.get(), events.data(), events.size(), static_cast<int>(timeout_ms));
+}
+
+void KernelSource::Wake() { eventfd_write(wake_.get(), 1); }
+
+void KernelSource::FetchMappingEvents() {
+  fetched_at_ns_ = MonotonicNs();
+  const size_t known = mapping_events_.size();
+  for (auto& [number, cpu] : cpus_) cpu.mappings.MoveEventsTo(mapping_events_);
+  if (mapping_events_.size() == known) return;
+  std::ranges::sort(mapping_events_, {}, &MappingEvent::time_ns);
+}
+
+void KernelSource::DeliverMappingEvents(int64_t until_ns, Reader& reader) {
+  if (until_ns > fetched_at_ns_) FetchMappingEvents();
+  while (!mapping_events_.empty() && mapping_events_.front().time_ns <= until_ns) {
+    const MappingEvent event = std::move(mapping_events_.front());
+    mapping_events_.pop_front();
+    reader.OnMappingEvent(event);
+  }
+}
+
+bool KernelSource::HasPendingExec(pid_t pid) {
+  FetchMappingEvents();
+  return std::ranges::any_of(mapping_events_, [pid](const MappingEvent& event) {
+    return event.kind == MappingEvent::Kind::kExec && event.pid == pid;
+  });
+}
+
+void KernelSource::Drain(Reader& reader) {
+  const auto visit = [&](const RecordView& view) {
+    DeliverMappingEvents(view.time_ns(), reader);
+    reader.OnRecord(view);
+  };
+  FetchMappingEvents();
+  const int64_t start_ns = fetched_at_ns_;
+  // Another CPU finishes its record within microseconds, unless the hypervisor has stopped it.
+  for (int attempt = 0; !ring_.Drain(visit); ++attempt) {
+    if (attempt == 100) return;
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+  // A record that is about to be written may be a little older than the drain.
+  DeliverMappingEvents(start_ns - 20 * kMillisecond, reader);
+}
+
+absl::Status KernelSource::Sweep(bool take_stacks, Reader& reader) {
+  // Draining is far slower than sweeping. Putting it off while the ring has room keeps all the
+  // threads' checkpoints close to one moment.
+  absl::Status status = programs_->Sweep(take_stacks, [&] {
+    if (ring_.FillRatio() > 0.125) Drain(reader);
+  });
+  Drain(reader);
+  return status;
+}
+
+}  // namespace everflame

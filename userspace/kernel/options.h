@@ -1,0 +1,26 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "bpf/abi/settings.h"
+
+namespace everflame {
+
+struct Target {
+  target_kind kind = TARGET_NAMESPACE;
+  std::vector<pid_t> pids;  // For TARGET_PIDS and TARGET_COMMAND.
+  std::string cgroup;
+};
+
+struct KernelOptions {
+  Target target;
+  bool sample_cpu = true;
+  bool track_waits = true;
+  int frequency_hz = 99;
+  size_t ring_bytes = 8 << 20;  // A power of two.
+};
+
+}  // namespace everflame

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "userspace/base/descriptor.h"
+#include "userspace/kernel/features.h"
+#include "userspace/kernel/options.h"
+
+struct bpf_link;
+struct bpf_program;
+struct everflame_bpf;
+
+namespace everflame {
+
+// The loaded BPF programs. All that they attach ends with this object, or with the process.
+class Programs {
+ public:
+  static absl::StatusOr<std::unique_ptr<Programs>> Load(const KernelOptions& options,
+                                                        const KernelFeatures& features);
+
+  int ring_fd() const;
+  int cpu_tick_program_fd() const;
+  kernel_losses losses() const;
+  // It grows only while somebody has the kernel's BPF statistics switched on.
+  int64_t RunTimeNs() const;
+  void SetWaitThreshold(int64_t threshold_ns);
+
+  // Starts tracking new targets, and sends a RECORD_CHECKPOINT for every tracked thread. `drain`
+  // is called after every few threads, so that their stacks fit in the ring.
+  absl::Status Sweep(bool take_stacks, const std::function<void()>& drain);
+
+ private:
+  struct Deleter {
+    void operator()(everflame_bpf* skeleton) const;
+    void operator()(bpf_link* link) const;
+  };
+  using Link = std::unique_ptr<bpf_link, Deleter>;
+
+  Programs() = default;
+
+  void ChoosePrograms(const KernelOptions& options, const KernelFeatures& features);
+  absl::Status ListTargets(const Target& target);
+  absl::Status AttachAll(const KernelFeatures& features);
+  absl::Status Keep(bpf_link* link, const bpf_program* program);
+
+  std::unique_ptr<everflame_bpf, Deleter> skeleton_;
+  std::vector<Link> links_;
+  Link sweep_;
+};
+
+}  // namespace everflame

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "bpf/abi/record.h"
+#include "userspace/process/registers_x86_64.h"
+#include "userspace/process/stack_copy.h"
+
+namespace everflame {
+
+// One record from the kernel, with the stacks that follow it. It points into the ring.
+struct RecordView {
+  // Nothing if the sizes do not add up. `bytes` must be 8-byte aligned.
+  static std::optional<RecordView> Parse(Bytes bytes);
+
+  const record* operator->() const { return header; }
+  bool Has(record_flag flag) const { return (header->flags & flag) != 0; }
+  int64_t time_ns() const { return static_cast<int64_t>(header->time_ns); }
+  Registers UserRegisters() const;
+
+  const record* header = nullptr;
+  std::span<const uint64_t> kernel_stack;  // Leaf first.
+  StackCopy user_stack;
+};
+
+}  // namespace everflame

@@ -1,0 +1,1 @@
+everflame_library(metadata everflame::base)

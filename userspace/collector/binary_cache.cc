@@ -1,0 +1,146 @@
+#include "userspace/collector/binary_cache.h"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "userspace/base/clock.h"
+#include "userspace/process/mapped_file.h"
+
+namespace everflame {
+namespace {
+
+// Long enough to span the runs of a build or a cron job. An open file pins its disk space.
+constexpr int64_t kKeepUnusedNs = 60 * kSecond;
+
+std::shared_ptr<Binary> MakeBinary(std::string path, std::shared_ptr<const ElfFile> elf,
+                                   BinaryCache::Root root) {
+  auto binary = std::make_shared<Binary>();
+  if (elf) binary->table = std::make_unique<UnwindTable>(elf);
+  binary->file = std::make_shared<FileCode>(std::move(path), std::move(elf), std::move(root));
+  return binary;
+}
+
+// Every 64-bit process has the same image, so ours will do.
+std::shared_ptr<Binary> LoadVdso() {
+  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
+  if (header == nullptr) return MakeBinary("[vdso]", nullptr, nullptr);
+  const size_t size = header->e_shoff + size_t{header->e_shnum} * header->e_shentsize;
+  const auto elf = ElfFile::FromBytes({reinterpret_cast<const uint8_t*>(header), size});
+  return MakeBinary("[vdso]", elf.value_or(nullptr), nullptr);
+}
+
+}  // namespace
+
+BinaryCache::BinaryCache(size_t max_files, size_t max_rule_bytes)
+    : max_files_(max_files), max_rule_bytes_(max_rule_bytes), vdso_(LoadVdso()) {}
+
+BinaryCache::Root BinaryCache::OpenRoot(pid_t thread) {
+  absl::StatusOr<RootDirectory> directory =
+      RootDirectory::Open(fmt::format("/proc/{}/root", thread));
+  struct statx status{};
+  if (!directory.ok() ||
+      statx(directory->fd(), "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) != 0) {
+    return nullptr;
+  }
+  const std::pair<uint64_t, uint64_t> key(status.stx_mnt_id, status.stx_ino);
+  if (const auto found = roots_.find(key); found != roots_.end()) {
+    if (Root root = found->second.lock()) return root;
+  }
+  if (roots_.size() >= max_files_) {
+    ++files_over_limit_;
+    return nullptr;
+  }
+  auto root = std::make_shared<const RootDirectory>(*std::move(directory));
+  roots_[key] = root;
+  return root;
+}
+
+std::optional<BinaryCache::Identity> BinaryCache::Identify(const Mapping& mapping, int fd) {
+  struct stat status{};
+  if (fstat(fd, &status) != 0) return std::nullopt;
+  const auto modified_ns =
+      static_cast<uint64_t>(status.st_mtim.tv_sec) * kSecond + status.st_mtim.tv_nsec;
+  return Identity(mapping.device, mapping.inode, status.st_size, modified_ns);
+}
+
+std::shared_ptr<Binary> BinaryCache::FindUnchanged(const Mapping& mapping, const Root& root) const {
+  const auto place = last_seen_at_.find(Place(root.get(), mapping.device, mapping.inode));
+  if (place == last_seen_at_.end()) return nullptr;
+  const auto found = binaries_.find(place->second);
+  if (found == binaries_.end()) return nullptr;
+  // While we hold the file open, its inode cannot become another file's.
+  const bool unchanged = Identify(mapping, found->second->file->elf->fd()) == place->second;
+  return unchanged ? found->second : nullptr;
+}
+
+std::shared_ptr<Binary> BinaryCache::Unreadable(const std::string& path) {
+  std::weak_ptr<Binary>& known = unreadable_[path];
+  std::shared_ptr<Binary> binary = known.lock();
+  if (!binary) known = binary = MakeBinary(path, nullptr, nullptr);
+  return binary;
+}
+
+std::shared_ptr<Binary> BinaryCache::Open(pid_t thread, const Mapping& mapping, const Root& root) {
+  // The vDSO of a 32-bit process is another image.
+  if (mapping.is_vdso()) return mapping.start >> 32 != 0 ? vdso_ : Unreadable(mapping.path);
+  const int64_t now_ns = MonotonicNs();
+  if (std::shared_ptr<Binary> binary = FindUnchanged(mapping, root)) {
+    binary->last_used_ns = now_ns;
+    return binary;
+  }
+
+  absl::StatusOr<Descriptor> file = OpenMappedFile(thread, mapping, root.get());
+  const auto identity = file.ok() ? Identify(mapping, file->get()) : std::nullopt;
+  if (!identity) {
+    ++unreadable_files_;
+    return Unreadable(mapping.path);
+  }
+  if (!binaries_.contains(*identity)) {
+    const auto elf = ElfFile::Open(*std::move(file));
+    if (!elf.ok()) return Unreadable(mapping.path);
+    if (binaries_.size() >= max_files_) CloseUnused(now_ns);
+    if (binaries_.size() >= max_files_) {
+      ++files_over_limit_;
+      return Unreadable(mapping.path);
+    }
+    binaries_.emplace(*identity, MakeBinary(mapping.path, *elf, root));
+  }
+  last_seen_at_[Place(root.get(), mapping.device, mapping.inode)] = *identity;
+  binaries_[*identity]->last_used_ns = now_ns;
+  return binaries_[*identity];
+}
+
+void BinaryCache::CloseUnused(int64_t unused_since_ns) {
+  absl::erase_if(binaries_, [&](const auto& item) {
+    const std::shared_ptr<Binary>& binary = item.second;
+    return binary.use_count() == 1 && binary->file.use_count() == 1 &&
+           binary->last_used_ns <= unused_since_ns;
+  });
+}
+
+void BinaryCache::Trim(int64_t now_ns) {
+  CloseUnused(now_ns - kKeepUnusedNs);
+  const auto is_gone = [](const auto& item) { return item.second.expired(); };
+  absl::erase_if(roots_, is_gone);
+  absl::erase_if(unreadable_, is_gone);
+  last_seen_at_.clear();
+
+  std::vector<UnwindTable*> tables;
+  size_t rule_bytes = 0;
+  for (const auto& [identity, binary] : binaries_) {
+    tables.push_back(binary->table.get());
+    rule_bytes += binary->table->MemoryBytes();
+  }
+  if (rule_bytes <= max_rule_bytes_) return;
+  std::ranges::sort(tables, std::greater(), &UnwindTable::MemoryBytes);
+  for (UnwindTable* table : tables) {
+    if (rule_bytes <= max_rule_bytes_ / 2) break;
+    rule_bytes -= table->MemoryBytes();
+    table->ReleaseMemory();
+  }
+}
+
+}  // namespace everflame

@@ -1,0 +1,60 @@
+#include "userspace/collector/budgets.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "userspace/base/clock.h"
+
+namespace everflame {
+namespace {
+
+constexpr size_t kMiB = 1 << 20;
+
+// Room for a quarter of a second of typical samples on every CPU.
+size_t RingBytes(const SessionOptions& options, size_t cpus, double wait_stacks_per_second) {
+  constexpr size_t kTypicalSampleBytes = 16 << 10;
+  const size_t samples_per_second =
+      (options.cpu ? cpus * options.frequency_hz : 0) +
+      (options.offcpu ? static_cast<size_t>(wait_stacks_per_second) : 0);
+  const size_t least = options.window_ns == 0 ? 8 * kMiB : 4 * kMiB;
+  return std::clamp(std::bit_ceil(samples_per_second * kTypicalSampleBytes / 4), least, 64 * kMiB);
+}
+
+// A file can take three descriptors: itself, its debug file and its root.
+size_t MaxOpenFiles(size_t cpus, size_t max_descriptors) {
+  const size_t reserved = 128 + 2 * cpus;
+  return std::clamp<size_t>((std::max(max_descriptors, reserved) - reserved) / 3, 16, 4096);
+}
+
+}  // namespace
+
+Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descriptors) {
+  const bool continuous = options.window_ns != 0;
+  Budgets budgets;
+  budgets.wait_stacks_per_second = static_cast<double>(
+      continuous ? std::max<size_t>(100, 25 * cpus) : std::max<size_t>(2000, 250 * cpus));
+  budgets.rates = {.cpu_period_ns = options.cpu ? kSecond / options.frequency_hz : 0,
+                   .wait_threshold_ns = options.offcpu ? kMillisecond : 0};
+  budgets.kernel = {.target = options.target,
+                    .sample_cpu = options.cpu,
+                    .track_waits = options.offcpu,
+                    .frequency_hz = options.frequency_hz,
+                    .ring_bytes = RingBytes(options, cpus, budgets.wait_stacks_per_second)};
+  budgets.recorder = {.max_depth = options.max_depth,
+                      .max_open_files = MaxOpenFiles(cpus, max_descriptors),
+                      .max_rule_bytes = (continuous ? 16 : 128) * kMiB,
+                      .perf_map_limits = {.max_memory_bytes = (continuous ? 16 : 128) * kMiB}};
+  budgets.profile = {.types = SampleTypeNames(options),
+                     .period_ns = budgets.rates.cpu_period_ns,
+                     .labels = options.labels,
+                     .symbolizer_limits = {.max_dwarf_bytes = options.max_dwarf_bytes,
+                                           .max_open_bytes = options.max_dwarf_bytes,
+                                           .max_names_bytes = (continuous ? 16 : 256) * kMiB},
+                     .name_generated_code_late = !continuous};
+  budgets.measure_bpf_cost = continuous;
+  budgets.max_pending_bytes = (continuous ? 8 : 32) * kMiB;
+  budgets.max_queued_bytes = (continuous ? 32 : 512) * kMiB;
+  return budgets;
+}
+
+}  // namespace everflame

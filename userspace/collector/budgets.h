@@ -1,0 +1,23 @@
+#pragma once
+
+#include "userspace/collector/profile_maker.h"
+#include "userspace/collector/recorder.h"
+#include "userspace/collector/session_options.h"
+
+namespace everflame {
+
+// How a session divides memory, descriptors and samples among its parts.
+struct Budgets {
+  KernelOptions kernel;
+  RecorderOptions recorder;
+  ProfileOptions profile;
+  SamplingRates rates;
+  double wait_stacks_per_second = 0;
+  bool measure_bpf_cost = false;
+  size_t max_pending_bytes = 0;  // Unnamed samples; reaching it ends a period early.
+  size_t max_queued_bytes = 0;   // Periods that wait to be named.
+};
+
+Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descriptors);
+
+}  // namespace everflame

@@ -1,0 +1,70 @@
+#include "userspace/collector/code_map.h"
+
+#include <algorithm>
+
+namespace everflame {
+namespace {
+
+CodeMap::Entry PartOf(const CodeMap::Entry& whole, uint64_t start, uint64_t end) {
+  CodeMap::Entry part = whole;
+  part.mapping.file_offset += start - whole.mapping.start;
+  part.mapping.start = start;
+  part.mapping.end = end;
+  if (part.region) {
+    part.region->start = start;
+    part.region->end = end;
+  }
+  return part;
+}
+
+}  // namespace
+
+bool CodeMap::Add(Mapping mapping) {
+  const auto first = std::ranges::partition_point(
+      entries_, [&](const Entry& entry) { return entry.mapping.end <= mapping.start; });
+  const auto last = std::partition_point(
+      first, entries_.end(), [&](const Entry& entry) { return entry.mapping.start < mapping.end; });
+
+  std::vector<Entry> replacement;
+  if (first != last && first->mapping.start < mapping.start) {
+    replacement.push_back(PartOf(*first, first->mapping.start, mapping.start));
+  }
+  const uint64_t end = mapping.end;
+  replacement.push_back({.mapping = std::move(mapping)});
+  if (first != last && std::prev(last)->mapping.end > end) {
+    replacement.push_back(PartOf(*std::prev(last), end, std::prev(last)->mapping.end));
+  }
+  if (entries_.size() - (last - first) + replacement.size() > kMaxMappings) return false;
+  entries_.insert(entries_.erase(first, last), std::make_move_iterator(replacement.begin()),
+                  std::make_move_iterator(replacement.end()));
+  return true;
+}
+
+CodeMap::Entry* CodeMap::Find(uint64_t address) {
+  const auto found = std::ranges::partition_point(
+      entries_, [&](const Entry& entry) { return entry.mapping.end <= address; });
+  return found != entries_.end() && found->mapping.start <= address ? &*found : nullptr;
+}
+
+const CodeRegion& CodeMap::Bind(Entry& entry, pid_t thread, const BinaryCache::Root& root,
+                                BinaryCache& binaries) {
+  if (entry.region) return *entry.region;
+  const Mapping& mapping = entry.mapping;
+  CodeRegion& region = entry.region.emplace(CodeRegion{.start = mapping.start, .end = mapping.end});
+  if (!mapping.has_file() && !mapping.is_vdso()) return region;
+
+  entry.binary = binaries.Open(thread, mapping, root);
+  const std::shared_ptr<const ElfFile> elf = entry.binary->file->elf;
+  if (!elf && mapping.is_shared_memory()) return region;
+  const uint64_t file_offset = mapping.is_vdso() ? 0 : mapping.file_offset;
+  const std::optional<uint64_t> elf_address =
+      elf ? elf->AddressOfMapping(file_offset, mapping.end - mapping.start) : std::nullopt;
+  // An ELF file's data can be mapped executable, and its symbols say nothing about that.
+  if (elf && !elf_address) entry.binary = binaries.Unreadable(mapping.path);
+  region.file = entry.binary->file.get();
+  region.table = entry.binary->table.get();
+  region.bias = mapping.start - elf_address.value_or(file_offset);
+  return region;
+}
+
+}  // namespace everflame

@@ -1,0 +1,142 @@
+#include "userspace/collector/process_image.h"
+
+#include <cstring>
+
+#include "userspace/base/clock.h"
+#include "userspace/base/text.h"
+#include "userspace/metadata/systemd_unit.h"
+#include "userspace/process/cgroup.h"
+#include "userspace/process/memory.h"
+
+namespace everflame {
+
+ProcessImage::ProcessImage(uint64_t id, pid_t pid, ImageContext& context)
+    : id_(id), pid_(pid), context_(context) {
+  latest_.tid = pid;
+}
+
+void ProcessImage::InheritAtFork(ProcessImage& parent) {
+  parent.LoadSurroundings();
+  InheritAtExec(parent);
+  code_ = parent.code_;
+}
+
+void ProcessImage::InheritAtExec(const ProcessImage& previous) {
+  root_ = previous.root_;
+  service_ = previous.service_;
+}
+
+// Reading is put off until somebody needs the answer. If the process is gone by then, what it
+// inherited stands.
+void ProcessImage::LoadSurroundings() {
+  if (std::exchange(surroundings_loaded_, true) || is_kernel_thread_) return;
+  const auto thread = static_cast<pid_t>(latest_.tid);
+  const std::optional<std::string> cgroup = ReadCgroupPath(thread);
+  // A zombie has no root, and may have left its cgroup.
+  BinaryCache::Root root = context_.binaries.OpenRoot(thread);
+  if (cgroup && (root || !root_)) service_ = SystemdServiceOf(*cgroup);
+  if (root) root_ = std::move(root);
+}
+
+void ProcessImage::AddMapping(Mapping mapping) {
+  labels_.reset();
+  if (!code_.Add(std::move(mapping))) ++context_.discarded["mappings_over_limit"];
+}
+
+void ProcessImage::ReplaceMappings(std::vector<Mapping> mappings) {
+  code_.Clear();
+  for (Mapping& mapping : mappings) AddMapping(std::move(mapping));
+  LoadSurroundings();
+}
+
+void ProcessImage::OpenMappedFiles() {
+  for (const CodeMap::Entry& entry : code_.entries()) FindRegion(entry.mapping.start);
+}
+
+void ProcessImage::Observe(const record& record) {
+  if (std::memcmp(latest_.process_name, record.who.process_name, NAME_BYTES) != 0) labels_.reset();
+  latest_ = record.who;
+  sample_ns_ = static_cast<int64_t>(record.time_ns);
+  is_kernel_thread_ = (record.flags & FLAG_KERNEL_THREAD) != 0 && code_.entries().empty();
+  named_in_walk_.clear();
+}
+
+// The kernel keeps 15 bytes of a program's name; a mapped file may have the rest.
+std::string ProcessImage::FullName() {
+  const std::string_view name(latest_.process_name, strnlen(latest_.process_name, NAME_BYTES));
+  if (name.size() < NAME_BYTES - 1) return std::string(name);
+  for (const CodeMap::Entry& entry : code_.entries()) {
+    const std::string_view file = BaseName(entry.mapping.path);
+    if (file.starts_with(name)) return std::string(file);
+  }
+  return std::string(name);
+}
+
+std::string_view ProcessImage::RuntimeName() {
+  if (is_kernel_thread_) return "kernel";
+  std::string_view runtime = "native";
+  for (const CodeMap::Entry& entry : code_.entries()) {
+    if (BaseName(entry.mapping.path) == "libjvm.so") return "jvm";
+    if (entry.region && entry.region->table != nullptr && entry.region->table->is_go())
+      runtime = "go";
+  }
+  return runtime;
+}
+
+std::shared_ptr<const ProcessLabels> ProcessImage::Labels() {
+  if (labels_) return labels_;
+  LoadSurroundings();
+  const std::string name = FullName();
+  // A kernel worker's name changes with its job: "kworker/0:1-events".
+  const std::string fallback = is_kernel_thread_ ? "kernel" : name;
+  return labels_ = std::make_shared<const ProcessLabels>(
+             ProcessLabels{.pid = pid_,
+                           .name = name,
+                           .service = service_.empty() ? fallback : service_,
+                           .runtime = RuntimeName()});
+}
+
+const CodeRegion* ProcessImage::FindRegion(uint64_t address) {
+  CodeMap::Entry* entry = code_.Find(address);
+  if (entry == nullptr) return nullptr;
+  if (entry->region) return &*entry->region;
+  LoadSurroundings();
+  labels_.reset();
+  return &CodeMap::Bind(*entry, static_cast<pid_t>(latest_.tid), root_, context_.binaries);
+}
+
+void ProcessImage::PollPerfMap() {
+  polled_in_batch_ = context_.batch;
+  unix_offset_ns_ = UnixNs() - MonotonicNs();
+  if (!unnamed_) {
+    LoadSurroundings();
+    PerfMapLimits limits = context_.perf_map_limits;
+    limits.not_before_unix_ns = static_cast<int64_t>(latest_.process_start_ns) + unix_offset_ns_;
+    const std::string path = fmt::format("/tmp/perf-{}.map", latest_.inner_pid);
+    unnamed_ = std::make_shared<UnnamedCode>(root_ ? std::make_shared<PerfMap>(root_, path, limits)
+                                                   : nullptr);
+  }
+  PerfMap* map = unnamed_->map.get();
+  if (map == nullptr) return;
+  map->Poll();
+  context_.discarded["perf_map_bad_lines"] +=
+      map->bad_lines() - std::exchange(counted_bad_lines_, map->bad_lines());
+  context_.discarded["perf_map_entries_over_limit"] +=
+      map->dropped_entries() - std::exchange(counted_dropped_entries_, map->dropped_entries());
+}
+
+Frame ProcessImage::NameGeneratedCode(uint64_t address) {
+  context_.saw_generated_code = true;
+  if (!unnamed_ || polled_in_batch_ != context_.batch) PollPerfMap();
+  std::shared_ptr<const NamedCode> named =
+      unnamed_->map ? unnamed_->map->Find(address, sample_ns_ + unix_offset_ns_) : nullptr;
+  if (!named) return {.code = unnamed_.get(), .position = address};
+  // The next lookup may read a line that replaces this one.
+  return {.code = named_in_walk_.emplace_back(std::move(named)).get()};
+}
+
+size_t ProcessImage::ReadCode(uint64_t address, std::span<uint8_t> out) {
+  return ReadProcessMemory(static_cast<pid_t>(latest_.tid), address, out);
+}
+
+}  // namespace everflame

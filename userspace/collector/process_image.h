@@ -1,0 +1,70 @@
+#pragma once
+
+#include "bpf/abi/record.h"
+#include "userspace/collector/code_map.h"
+#include "userspace/collector/raw_profile.h"
+
+namespace everflame {
+
+// What the images of one recording share.
+struct ImageContext {
+  BinaryCache binaries;
+  PerfMapLimits perf_map_limits;
+  Health::Counts discarded;
+  uint64_t batch = 0;  // Counts drains. What is read from a target is checked once in each.
+  bool saw_generated_code = false;
+};
+
+// One process between two execs: its code and its labels.
+class ProcessImage final : public AddressSpace {
+ public:
+  ProcessImage(uint64_t id, pid_t pid, ImageContext& context);
+
+  // Each copies what its system call keeps.
+  void InheritAtFork(ProcessImage& parent);
+  void InheritAtExec(const ProcessImage& previous);
+
+  uint64_t id() const { return id_; }
+  void AddMapping(Mapping mapping);
+  void ReplaceMappings(std::vector<Mapping> mappings);
+  bool IsMapped(uint64_t address) { return code_.Find(address) != nullptr; }
+  void OpenMappedFiles();
+
+  // Call this with each record, before its stack is walked.
+  void Observe(const record& record);
+  std::shared_ptr<const ProcessLabels> Labels();
+
+  const CodeRegion* FindRegion(uint64_t address) override;
+  Frame NameGeneratedCode(uint64_t address) override;
+  size_t ReadCode(uint64_t address, std::span<uint8_t> out) override;
+  ManagedRuntime* runtime() override { return nullptr; }
+
+ private:
+  void LoadSurroundings();
+  void PollPerfMap();
+  std::string FullName();
+  std::string_view RuntimeName();
+
+  const uint64_t id_;
+  const pid_t pid_;
+  ImageContext& context_;
+  CodeMap code_;
+
+  thread_identity latest_{};  // Its tid is our way into /proc: the leader may have exited.
+  int64_t sample_ns_ = 0;
+  bool is_kernel_thread_ = false;
+
+  bool surroundings_loaded_ = false;
+  BinaryCache::Root root_;
+  std::string service_;
+  std::shared_ptr<const ProcessLabels> labels_;
+
+  std::shared_ptr<UnnamedCode> unnamed_;  // Holds the perf map.
+  uint64_t polled_in_batch_ = 0;
+  uint64_t counted_bad_lines_ = 0;
+  uint64_t counted_dropped_entries_ = 0;
+  int64_t unix_offset_ns_ = 0;
+  std::vector<std::shared_ptr<const NamedCode>> named_in_walk_;
+};
+
+}  // namespace everflame

@@ -1,0 +1,89 @@
+#include "userspace/collector/process_table.h"
+
+#include "userspace/base/clock.h"
+#include "userspace/process/registers_x86_64.h"
+
+namespace everflame {
+
+ProcessTable::Entry& ProcessTable::Replace(pid_t pid) {
+  return processes_[pid] = {
+             .image = std::make_shared<ProcessImage>(++last_image_id_, pid, context_),
+             .last_seen_ns = MonotonicNs()};
+}
+
+void ProcessTable::Expect(pid_t pid) { Replace(pid).image->ReplaceMappings({}); }
+
+void ProcessTable::OnMappingEvent(const MappingEvent& event) {
+  using Kind = MappingEvent::Kind;
+  if (event.kind == Kind::kLost || event.kind == Kind::kCpuAdded) {
+    if (event.kind == Kind::kLost) ++context_.discarded["mapping_event_overflows"];
+    for (auto& [pid, entry] : processes_) entry.needs_proc = true;
+    return;
+  }
+  // The kernel reports on every process; those that are no targets end here.
+  const auto found = processes_.find(event.pid);
+  if (found == processes_.end()) return;
+  const std::shared_ptr<ProcessImage> image = found->second.image;
+  if (event.kind == Kind::kExec) {
+    Replace(event.pid).image->InheritAtExec(*image);
+  } else {
+    image->AddMapping(event.mapping);
+  }
+}
+
+ProcessTable::Entry& ProcessTable::AddChild(const record& record) {
+  const auto found = processes_.find(static_cast<pid_t>(record.parent_pid));
+  const Entry parent = found == processes_.end() ? Entry{.needs_proc = true} : found->second;
+  Entry& child = Replace(static_cast<pid_t>(record.who.pid));
+  child.needs_proc = parent.needs_proc;
+  if (parent.image) child.image->InheritAtFork(*parent.image);
+  return child;
+}
+
+void ProcessTable::ReadProc(Entry& entry, const record& record) {
+  entry.read_proc_at_ns = MonotonicNs();
+  auto mappings = ReadExecutableMappings(static_cast<pid_t>(record.who.tid));
+  if (!mappings.ok() || mappings->empty()) {
+    if (absl::IsPermissionDenied(mappings.status())) {
+      entry.needs_proc = false;
+      ++context_.discarded["processes_not_readable"];
+    }
+    return;  // Another of its threads may still be alive.
+  }
+  entry.needs_proc = false;
+  if (has_pending_exec_(static_cast<pid_t>(record.who.pid))) return;
+  entry.image->ReplaceMappings(*std::move(mappings));
+}
+
+const std::shared_ptr<ProcessImage>& ProcessTable::ImageFor(const record& record) {
+  const auto pid = static_cast<pid_t>(record.who.pid);
+  const ImageKey key(record.who.process_start_ns, record.who.exec_count);
+  const auto found = processes_.find(pid);
+  Entry* entry = found == processes_.end() ? nullptr : &found->second;
+  if (record.kind == RECORD_FORK) {
+    entry = &AddChild(record);
+  } else if (entry == nullptr || entry->key.value_or(key) != key) {
+    entry = &Replace(pid);
+    entry->needs_proc = true;
+  }
+  // Inside exec, the kernel may still count the old program.
+  if ((record.flags & FLAG_PARTING) == 0) entry->key = key;
+  entry->last_seen_ns = static_cast<int64_t>(record.time_ns);
+  entry->image->Observe(record);
+
+  // Some changes, such as mremap, send no event.
+  if ((record.flags & FLAG_USER_STACK) != 0 && !entry->image->IsMapped(record.registers[kRip]) &&
+      entry->last_seen_ns > entry->read_proc_at_ns + 5 * kSecond) {
+    entry->needs_proc = true;
+  }
+  if (entry->needs_proc && (record.flags & (FLAG_KERNEL_THREAD | FLAG_PARTING)) == 0) {
+    ReadProc(*entry, record);
+  }
+  return entry->image;
+}
+
+void ProcessTable::ForgetUnseenSince(int64_t time_ns) {
+  absl::erase_if(processes_, [&](const auto& item) { return item.second.last_seen_ns < time_ns; });
+}
+
+}  // namespace everflame

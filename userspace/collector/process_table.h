@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+
+#include "userspace/collector/process_image.h"
+#include "userspace/kernel/mapping_events.h"
+
+namespace everflame {
+
+// Follows the target's processes through fork, exec and the reuse of pids.
+class ProcessTable {
+ public:
+  // `has_pending_exec` says whether /proc already shows a later program than our events do.
+  ProcessTable(ImageContext& context, std::function<bool(pid_t)> has_pending_exec)
+      : context_(context), has_pending_exec_(std::move(has_pending_exec)) {}
+
+  // Keeps the mappings of a process that will be a target from its next exec on.
+  void Expect(pid_t pid);
+  void OnMappingEvent(const MappingEvent& event);
+
+  // The image that the record is about, with the mappings that it had at that time.
+  const std::shared_ptr<ProcessImage>& ImageFor(const record& record);
+
+  void ForgetUnseenSince(int64_t time_ns);
+  size_t size() const { return processes_.size(); }
+
+ private:
+  using ImageKey = std::pair<uint64_t, uint32_t>;
+
+  struct Entry {
+    std::shared_ptr<ProcessImage> image;
+    std::optional<ImageKey> key;  // Unknown between an exec and the next record.
+    int64_t last_seen_ns = 0;
+    bool needs_proc = false;  // Events alone do not give all its mappings.
+    int64_t read_proc_at_ns = 0;
+  };
+
+  Entry& Replace(pid_t pid);
+  Entry& AddChild(const record& record);
+  void ReadProc(Entry& entry, const record& record);
+
+  ImageContext& context_;
+  std::function<bool(pid_t)> has_pending_exec_;
+  absl::flat_hash_map<pid_t, Entry> processes_;
+  uint64_t last_image_id_ = 0;
+};
+
+}  // namespace everflame

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+
+#include "userspace/collector/location_table.h"
+
+namespace everflame {
+
+struct ProfileOptions {
+  std::vector<std::string> types;
+  int64_t period_ns = 0;
+  std::map<std::string, std::string> labels;  // Added to every sample.
+  SymbolizerLimits symbolizer_limits;
+  // Look again for the names of generated code when the profile is finished. Nothing else may be
+  // using the perf maps by then.
+  bool name_generated_code_late = false;
+};
+
+// Names and labels RawProfiles, and sums them into a Profile.
+class ProfileMaker {
+ public:
+  explicit ProfileMaker(ProfileOptions options);
+
+  void Add(const RawProfile& raw);
+  // The sum of what was added since the last call.
+  Profile Finish(std::vector<std::string> comments);
+
+  // Why kernel frames have no names, if they have none.
+  const std::optional<std::string>& kernel_warning() const { return kernel_warning_; }
+
+ private:
+  void LoadKernelSymbols();
+  void AddSample(const RawSample& sample, const LocationTable& locations);
+  std::span<const Profile::Id> KernelPart(const Situation& situation,
+                                          const LocationTable& locations);
+  std::vector<std::string_view> FunctionNames(std::span<const Profile::Id> stack,
+                                              size_t limit) const;
+  Profile::LabelSet LabelsOf(const RawSample& sample, std::string_view syscall);
+  void NameGeneratedCode(Profile& profile);
+
+  const ProfileOptions options_;
+  const std::vector<Profile::ValueType> types_;
+  Symbolizer symbolizer_;
+  std::optional<KernelSymbols> kernel_symbols_;
+  std::optional<std::string> kernel_warning_;
+
+  ProfileBuilder builder_;
+  UnnamedLocations unnamed_;
+  int64_t start_unix_ns_ = 0;
+  int64_t duration_ns_ = 0;
+};
+
+}  // namespace everflame

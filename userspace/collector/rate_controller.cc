@@ -1,0 +1,50 @@
+#include "userspace/collector/rate_controller.h"
+
+#include <algorithm>
+
+#include "userspace/base/clock.h"
+
+namespace everflame {
+namespace {
+
+constexpr int64_t kControlIntervalNs = 250 * kMillisecond;
+constexpr int64_t kMaxWaitThresholdNs = 4 * kSecond;  // The kernel draws 32 random bits within it.
+constexpr int64_t kMaxCpuPeriodNs = kSecond;
+constexpr int64_t kCalmBeforeSpeedingUpNs = 5 * kSecond;
+
+}  // namespace
+
+void RateController::Observe(int64_t now_ns, uint64_t wait_samples, uint64_t shed_waits,
+                             uint64_t lost_ticks) {
+  waits_ += wait_samples + shed_waits;
+  lost_ticks_ = lost_ticks_ || lost_ticks != 0;
+  const bool burst = static_cast<double>(waits_) > wait_budget_;
+  if (now_ns <= since_ns_ || (now_ns - since_ns_ < kControlIntervalNs && !burst)) return;
+  if (chosen_.wait_threshold_ns != 0) AdjustWaitThreshold(ToSeconds(now_ns - since_ns_));
+  if (chosen_.cpu_period_ns != 0) AdjustCpuPeriod(now_ns);
+  since_ns_ = now_ns;
+  waits_ = 0;
+  lost_ticks_ = false;
+}
+
+void RateController::AdjustWaitThreshold(double seconds) {
+  const double load = static_cast<double>(waits_) / seconds / wait_budget_;
+  if (load > 0.5 && load <= 1) return;
+  const double factor = load > 1 ? std::min(load * 1.2, 16.0) : 0.7;
+  rates_.wait_threshold_ns =
+      std::clamp(static_cast<int64_t>(static_cast<double>(rates_.wait_threshold_ns) * factor),
+                 chosen_.wait_threshold_ns, kMaxWaitThresholdNs);
+}
+
+void RateController::AdjustCpuPeriod(int64_t now_ns) {
+  if (lost_ticks_) {
+    rates_.cpu_period_ns = std::min(2 * rates_.cpu_period_ns, kMaxCpuPeriodNs);
+  } else if (now_ns - period_changed_ns_ >= kCalmBeforeSpeedingUpNs) {
+    rates_.cpu_period_ns = std::max(rates_.cpu_period_ns / 2, chosen_.cpu_period_ns);
+  } else {
+    return;
+  }
+  period_changed_ns_ = now_ns;
+}
+
+}  // namespace everflame

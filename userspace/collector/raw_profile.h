@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "userspace/collector/stack.h"
+#include "userspace/profile/health.h"
+#include "userspace/runtime/perf_map/perf_map.h"
+
+namespace everflame {
+
+// What a process's samples are labelled with.
+struct ProcessLabels {
+  pid_t pid = 0;
+  std::string name;
+  std::string service;
+  std::string_view runtime;
+
+  bool operator==(const ProcessLabels&) const = default;
+};
+
+// What the registers and the kernel say about a wait, before any frame has a name.
+enum class WaitHint : uint8_t {
+  kNone,
+  kContendedFutex,
+  kSocket,
+  kPipe,
+  kFile,
+  kIoWait,
+};
+
+// Everything that tells one of a thread's samples from another.
+struct Situation {
+  StackPtr user;    // Null in a kernel thread.
+  StackPtr kernel;  // Null in user mode.
+  std::array<char, 16> thread_name{};
+  uint64_t image = 0;  // Which of the programs that the process has run.
+  int32_t syscall = -1;
+  bool compat_syscall = false;
+  bool after_wait = false;  // The kernel stack ends in our own hook.
+  WaitHint hint = WaitHint::kNone;
+
+  bool operator==(const Situation&) const = default;
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const Situation& situation) {
+    return Hash::combine(std::move(hash), situation.user.get(), situation.kernel.get(),
+                         situation.syscall);
+  }
+};
+
+struct RawSample {
+  Situation situation;
+  std::shared_ptr<const ProcessLabels> process;
+  pid_t tid = 0;
+  int64_t ticks = 0;
+  int64_t cpu_ns = 0;
+  int64_t blocked_ns = 0;
+  int64_t runqueue_ns = 0;
+};
+
+// Generated code that no perf map had named when it was sampled.
+struct UnnamedCode final : Code {
+  explicit UnnamedCode(std::shared_ptr<PerfMap> perf_map)
+      : Code(Kind::kGenerated), map(std::move(perf_map)) {}
+
+  // May be null. It belongs to the draining thread until that has stopped.
+  std::shared_ptr<PerfMap> map;
+};
+
+// The samples between two sweeps, unwound but not yet named.
+struct RawProfile {
+  int64_t start_unix_ns = 0;
+  int64_t duration_ns = 0;
+  std::vector<RawSample> samples;
+  size_t bytes = 0;
+  uint64_t stacks_taken = 0;
+};
+
+}  // namespace everflame

@@ -1,0 +1,191 @@
+#include "userspace/collector/recorder.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "userspace/base/clock.h"
+#include "userspace/collector/wait_hint.h"
+#include "userspace/unwind/walker.h"
+
+namespace everflame {
+namespace {
+
+// An exiting process can take this long to free its memory, and is sampled meanwhile.
+constexpr int64_t kExitGraceNs = kSecond;
+// A thread that misses its checkpoints for this long has left the target.
+constexpr int64_t kForgetThreadNs = 60 * kSecond;
+
+Wait WaitOf(const record& record) {
+  return {.end_ns = static_cast<int64_t>(record.time_ns),
+          .blocked_ns = static_cast<int64_t>(record.wait.blocked_ns),
+          .runqueue_ns = static_cast<int64_t>(record.wait.runqueue_ns)};
+}
+
+}  // namespace
+
+Recorder::Recorder(const RecorderOptions& options, std::function<bool(pid_t)> has_pending_exec)
+    : max_depth_(options.max_depth),
+      context_{.binaries = BinaryCache(options.max_open_files, options.max_rule_bytes),
+               .perf_map_limits = options.perf_map_limits},
+      processes_(context_, std::move(has_pending_exec)) {}
+
+Recorder::Thread& Recorder::ThreadFor(const RecordView& view,
+                                      const std::shared_ptr<ProcessImage>& image) {
+  auto found = threads_.find(view->who.thread_key);
+  if (found == threads_.end()) {
+    const auto start_ns = static_cast<int64_t>(view->totals.tracked_since_ns);
+    Thread thread{.ledger = ThreadLedger(std::max(start_ns, last_sweep_ns_)),
+                  .checkpoint_ns = view.time_ns()};
+    found = threads_.emplace(view->who.thread_key, std::move(thread)).first;
+    ++new_threads_;
+  }
+  Thread& thread = found->second;
+  thread.tid = static_cast<pid_t>(view->who.tid);
+  if (thread.images.empty() || thread.images.back() != image) thread.images.push_back(image);
+  return thread;
+}
+
+StackPtr Recorder::WalkUserStack(const RecordView& view, ProcessImage& image) {
+  frames_.clear();
+  const WalkEnd end = view.Has(FLAG_USER_STACK) ? WalkStack(view.UserRegisters(), view.user_stack,
+                                                            image, max_depth_, frames_)
+                                                : WalkEnd::kOutsideCopy;
+  return stacks_.Intern(frames_, end != WalkEnd::kRoot);
+}
+
+StackPtr Recorder::InternKernelStack(const RecordView& view) {
+  if (view.kernel_stack.empty()) return nullptr;
+  frames_.clear();
+  for (const uint64_t address : view.kernel_stack) {
+    const bool interrupted = frames_.empty() && view->kind == RECORD_ON_CPU;
+    frames_.push_back({.code = kernel_.get(), .position = interrupted ? address : address - 1});
+  }
+  return stacks_.Intern(frames_, false);
+}
+
+Situation Recorder::Capture(const RecordView& view, ProcessImage& image, const Thread& thread) {
+  Situation situation;
+  if (view.Has(FLAG_PARTING) && thread.parting) {
+    situation = *thread.parting;
+  } else {
+    if (!view.Has(FLAG_KERNEL_THREAD)) situation.user = WalkUserStack(view, image);
+    std::memcpy(situation.thread_name.data(), view->who.thread_name, NAME_BYTES);
+    situation.image = image.id();
+    situation.syscall = std::max(view->syscall, -1);
+    situation.compat_syscall = view.Has(FLAG_COMPAT_SYSCALL);
+  }
+  situation.kernel = InternKernelStack(view);
+  situation.after_wait = view->kind == RECORD_WAIT;
+  situation.hint = view->kind == RECORD_ON_CPU ? WaitHint::kNone : HintOfWait(*view.header);
+  return situation;
+}
+
+void Recorder::Count(const Situation& situation) {
+  const Stack* stack = situation.user.get();
+  const bool truncated = stack != nullptr && stack->truncated;
+  ++outcomes_[!truncated                           ? "complete"
+              : stack->frames.size() >= max_depth_ ? "too_deep"
+                                                   : "truncated"];
+  ++profile_.stacks_taken;
+}
+
+ThreadLedger::Output Recorder::OutputOf(const Thread& thread) {
+  return [this, &thread](RawSample sample) {
+    const auto image = std::ranges::find(thread.images, sample.situation.image, &ProcessImage::id);
+    sample.process = (image == thread.images.end() ? thread.images.back() : *image)->Labels();
+    sample.tid = thread.tid;
+    profile_.samples.push_back(std::move(sample));
+  };
+}
+
+void Recorder::OnCheckpoint(const RecordView& view, ProcessImage& image, Thread& thread) {
+  if (thread.exited) return;
+  if (view.Has(FLAG_USER_STACK) || !view.kernel_stack.empty()) {
+    Count(thread.swept.emplace(Capture(view, image, thread)));
+  } else if (!view.Has(FLAG_SAME_STACK)) {
+    thread.swept.reset();
+  }
+  thread.exited = view->kind == RECORD_EXIT;
+  thread.checkpoint_ns = view.time_ns();
+  const thread_totals& totals = view->totals;
+  thread.ledger.Settle({.tracked_since_ns = static_cast<int64_t>(totals.tracked_since_ns),
+                        .totals = {.cpu_ns = static_cast<int64_t>(totals.cpu_ns),
+                                   .blocked_ns = static_cast<int64_t>(totals.blocked_ns),
+                                   .runqueue_ns = static_cast<int64_t>(totals.runqueue_ns)},
+                        .wait = WaitOf(*view.header),
+                        .waiting_in = thread.swept,
+                        .exited = thread.exited},
+                       rates_, OutputOf(thread));
+  if (!view.Has(FLAG_PARTING)) thread.images.erase(thread.images.begin(), thread.images.end() - 1);
+}
+
+void Recorder::OnRecord(const RecordView& view) {
+  const std::shared_ptr<ProcessImage>& shared_image = processes_.ImageFor(*view.header);
+  ProcessImage& image = *shared_image;
+  Thread& thread = ThreadFor(view, shared_image);
+  const auto weight_ns = static_cast<int64_t>(view->weight_ns);
+  switch (view->kind) {
+    case RECORD_ON_CPU:
+    case RECORD_WAIT: {
+      const Situation situation = Capture(view, image, thread);
+      Count(situation);
+      if (view->kind == RECORD_ON_CPU) return thread.ledger.AddTick(situation, weight_ns);
+      ++wait_samples_;
+      return thread.ledger.AddWait(situation, WaitOf(*view.header), weight_ns);
+    }
+    case RECORD_CHECKPOINT:
+    case RECORD_EXIT:
+      return OnCheckpoint(view, image, thread);
+    case RECORD_PARTING:
+      thread.parting = Capture(view, image, thread);
+      return;
+    case RECORD_EXEC:
+      thread.parting.reset();
+      return image.OpenMappedFiles();
+    default:
+      return;
+  }
+}
+
+Recorder::Activity Recorder::TakeActivity() {
+  ++context_.batch;
+  return {.wait_samples = std::exchange(wait_samples_, 0),
+          .saw_generated_code = std::exchange(context_.saw_generated_code, false)};
+}
+
+RawProfile Recorder::TakeProfile(int64_t sweep_start_ns, bool is_last) {
+  for (auto item = threads_.begin(); item != threads_.end();) {
+    Thread& thread = item->second;
+    const int64_t silent_ns = sweep_start_ns - thread.checkpoint_ns;
+    if (is_last || thread.exited || silent_ns > 0) thread.ledger.Flush(OutputOf(thread));
+    if (silent_ns > (thread.exited ? kExitGraceNs : kForgetThreadNs)) {
+      threads_.erase(item++);
+    } else {
+      ++item;
+    }
+  }
+  profile_.bytes = stacks_.bytes() + profile_.samples.size() * sizeof(RawSample);
+  stacks_.Clear();
+  new_threads_ = 0;
+  last_sweep_ns_ = sweep_start_ns;
+  processes_.ForgetUnseenSince(sweep_start_ns - kExitGraceNs);
+  context_.binaries.Trim(sweep_start_ns);
+  return std::exchange(profile_, {});
+}
+
+size_t Recorder::PendingBytes() const {
+  constexpr size_t kBytesPerThread = 2048;  // Many are the only thread of a new process.
+  return stacks_.bytes() + profile_.stacks_taken * sizeof(RawSample) +
+         new_threads_ * kBytesPerThread;
+}
+
+void Recorder::FillIn(Health& health) const {
+  health.samples = outcomes_;
+  health.discarded = context_.discarded;
+  health.discarded["files_not_readable"] = context_.binaries.unreadable_files();
+  health.discarded["files_over_limit"] = context_.binaries.files_over_limit();
+  health.threads = threads_.size();
+  health.processes = processes_.size();
+}
+
+}  // namespace everflame

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <absl/container/node_hash_map.h>
+
+#include "userspace/collector/process_table.h"
+#include "userspace/collector/thread_ledger.h"
+#include "userspace/kernel/kernel_source.h"
+
+namespace everflame {
+
+struct RecorderOptions {
+  size_t max_depth = 1024;
+  size_t max_open_files = 256;
+  size_t max_rule_bytes = 128 << 20;
+  PerfMapLimits perf_map_limits;
+};
+
+// Turns the kernel's records into a RawProfile: unwinds each stack at once, and books its time.
+class Recorder final : public KernelSource::Reader {
+ public:
+  // What has happened since the last TakeActivity().
+  struct Activity {
+    uint64_t wait_samples = 0;
+    bool saw_generated_code = false;
+  };
+
+  Recorder(const RecorderOptions& options, std::function<bool(pid_t)> has_pending_exec);
+
+  void ExpectCommand(pid_t pid) { processes_.Expect(pid); }
+  void SetRates(SamplingRates rates) { rates_ = rates; }
+
+  void OnRecord(const RecordView& view) override;
+  void OnMappingEvent(const MappingEvent& event) override { processes_.OnMappingEvent(event); }
+  Activity TakeActivity();
+
+  // Ends a period, after a sweep that began at `sweep_start_ns`. The last one also takes the
+  // samples that came after their thread's checkpoint.
+  RawProfile TakeProfile(int64_t sweep_start_ns, bool is_last);
+
+  // Roughly the memory that TakeProfile() would free.
+  size_t PendingBytes() const;
+  void FillIn(Health& health) const;
+
+ private:
+  struct Thread {
+    ThreadLedger ledger;
+    pid_t tid = 0;
+    std::vector<std::shared_ptr<ProcessImage>> images;  // Those that its samples may refer to.
+    std::optional<Situation> swept;                     // For FLAG_SAME_STACK.
+    std::optional<Situation> parting;                   // For FLAG_PARTING.
+    int64_t checkpoint_ns = 0;
+    bool exited = false;
+  };
+
+  Thread& ThreadFor(const RecordView& view, const std::shared_ptr<ProcessImage>& image);
+  Situation Capture(const RecordView& view, ProcessImage& image, const Thread& thread);
+  StackPtr WalkUserStack(const RecordView& view, ProcessImage& image);
+  StackPtr InternKernelStack(const RecordView& view);
+  void Count(const Situation& situation);
+  void OnCheckpoint(const RecordView& view, ProcessImage& image, Thread& thread);
+  ThreadLedger::Output OutputOf(const Thread& thread);
+
+  const size_t max_depth_;
+  ImageContext context_;
+  ProcessTable processes_;
+  absl::node_hash_map<uint64_t, Thread> threads_;
+  SamplingRates rates_;
+
+  const std::shared_ptr<const Code> kernel_ = std::make_shared<Code>(Code::Kind::kKernel);
+  StackInterner stacks_;
+  std::vector<Frame> frames_;
+  RawProfile profile_;
+  size_t new_threads_ = 0;
+  int64_t last_sweep_ns_ = 0;
+
+  Health::Counts outcomes_ = {{"complete", 0}, {"too_deep", 0}, {"truncated", 0}};
+  uint64_t wait_samples_ = 0;
+};
+
+}  // namespace everflame

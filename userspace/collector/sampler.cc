@@ -1,0 +1,97 @@
+#include "userspace/collector/sampler.h"
+
+#include <spdlog/spdlog.h>
+
+#include "userspace/base/clock.h"
+
+namespace everflame {
+namespace {
+
+// Generated code is soon replaced, so it is looked up promptly. Otherwise waking up is what costs.
+constexpr int64_t kHurriedDrainNs = 100 * kMillisecond;
+constexpr int64_t kCalmDrainNs = 500 * kMillisecond;
+constexpr int64_t kHurryForNs = 2 * kSecond;
+
+constexpr int64_t kCpuRefreshNs = kSecond;
+constexpr uint64_t kRefreshesPerThoroughCheck = 10;
+
+}  // namespace
+
+Sampler::Sampler(std::unique_ptr<KernelSource> source, const Budgets& budgets)
+    : source_(std::move(source)),
+      recorder_(budgets.recorder, [this](pid_t pid) { return source_->HasPendingExec(pid); }),
+      rates_(budgets.rates, budgets.wait_stacks_per_second, MonotonicNs()) {
+  recorder_.SetRates(budgets.rates);
+  if (budgets.measure_bpf_cost) cost_.emplace(source_->programs());
+  const Target& target = budgets.kernel.target;
+  if (target.kind == TARGET_COMMAND) recorder_.ExpectCommand(target.pids.at(0));
+}
+
+absl::Status Sampler::Begin() {
+  period_start_ns_ = cpus_refreshed_ns_ = MonotonicNs();
+  period_start_unix_ns_ = UnixNs();
+  hurry_until_ns_ = period_start_ns_ + kHurryForNs;
+  return source_->Sweep(/*take_stacks=*/false, recorder_);
+}
+
+void Sampler::Step(int64_t deadline_ns) {
+  const int64_t now_ns = MonotonicNs();
+  source_->Wait(
+      std::min(deadline_ns - now_ns, now_ns < hurry_until_ns_ ? kHurriedDrainNs : kCalmDrainNs));
+  source_->Drain(recorder_);
+  const Recorder::Activity activity = recorder_.TakeActivity();
+  if (activity.saw_generated_code) hurry_until_ns_ = now_ns + kHurryForNs;
+  Steer(activity.wait_samples);
+  if (now_ns - cpus_refreshed_ns_ >= kCpuRefreshNs) RefreshCpus();
+  if (cost_) cost_->Update(MonotonicNs());
+}
+
+void Sampler::Steer(uint64_t wait_samples) {
+  const kernel_losses losses = source_->programs().losses();
+  rates_.Observe(MonotonicNs(), wait_samples, losses.wait_samples - steered_losses_.wait_samples,
+                 losses.cpu_samples - steered_losses_.cpu_samples);
+  steered_losses_ = losses;
+  const SamplingRates rates = rates_.rates();
+  recorder_.SetRates(rates);
+  source_->SetSamplePeriod(rates.cpu_period_ns);
+  if (rates.wait_threshold_ns != 0) source_->programs().SetWaitThreshold(rates.wait_threshold_ns);
+}
+
+void Sampler::RefreshCpus() {
+  cpus_refreshed_ns_ = MonotonicNs();
+  const absl::Status status =
+      source_->RefreshCpus(++cpu_refreshes_ % kRefreshesPerThoroughCheck == 0);
+  if (!std::exchange(reported_cpu_failure_, !status.ok()) && !status.ok()) {
+    spdlog::warn("a CPU that came online is not sampled: {}", Message(status));
+  }
+}
+
+RawProfile Sampler::EndPeriod(bool is_last) {
+  source_->Drain(recorder_);
+  const int64_t now_ns = MonotonicNs();
+  const int64_t now_unix_ns = UnixNs();
+  if (const absl::Status status = source_->Sweep(/*take_stacks=*/true, recorder_); !status.ok()) {
+    spdlog::warn("waits in progress are missing from this window: {}", Message(status));
+  }
+  RawProfile profile = recorder_.TakeProfile(now_ns, is_last);
+  profile.start_unix_ns = std::exchange(period_start_unix_ns_, now_unix_ns);
+  profile.duration_ns = now_ns - std::exchange(period_start_ns_, now_ns);
+  return profile;
+}
+
+Health Sampler::health() const {
+  Health health{.updated_ns = MonotonicNs()};
+  recorder_.FillIn(health);
+  const kernel_losses losses = source_->programs().losses();
+  health.lost["ring_full"] = losses.cpu_samples;
+  health.lost["waits_shed"] = losses.wait_samples;
+  health.discarded["kernel_events"] = losses.events;
+  health.discarded["threads_not_tracked"] = losses.threads;
+  const SamplingRates rates = rates_.rates();
+  health.frequency_hz = rates.cpu_period_ns == 0 ? 0 : 1 / ToSeconds(rates.cpu_period_ns);
+  health.wait_threshold_ns = rates.wait_threshold_ns;
+  if (cost_) health.bpf_cpu_seconds = cost_->seconds();
+  return health;
+}
+
+}  // namespace everflame

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "userspace/collector/budgets.h"
+#include "userspace/collector/rate_controller.h"
+#include "userspace/kernel/cost_meter.h"
+
+namespace everflame {
+
+// The draining thread's work, step by step: keeps the kernel's buffers empty, steers the rates,
+// and ends periods with a sweep.
+class Sampler {
+ public:
+  Sampler(std::unique_ptr<KernelSource> source, const Budgets& budgets);
+
+  // Takes up the threads that already exist.
+  absl::Status Begin();
+  // Sleeps until `deadline_ns` at the latest, then handles what has arrived.
+  void Step(int64_t deadline_ns);
+  void Wake() { source_->Wake(); }
+
+  size_t PendingBytes() const { return recorder_.PendingBytes(); }
+  int64_t period_start_ns() const { return period_start_ns_; }
+  RawProfile EndPeriod(bool is_last);
+
+  Health health() const;
+  const KernelFeatures& features() const { return source_->features(); }
+
+ private:
+  void Steer(uint64_t wait_samples);
+  void RefreshCpus();
+
+  std::unique_ptr<KernelSource> source_;
+  Recorder recorder_;
+  RateController rates_;
+  std::optional<CostMeter> cost_;
+  kernel_losses steered_losses_{};
+  int64_t period_start_ns_ = 0;
+  int64_t period_start_unix_ns_ = 0;
+  int64_t hurry_until_ns_ = 0;
+  int64_t cpus_refreshed_ns_ = 0;
+  uint64_t cpu_refreshes_ = 0;
+  bool reported_cpu_failure_ = false;
+};
+
+}  // namespace everflame

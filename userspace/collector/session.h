@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "userspace/base/status.h"
+#include "userspace/collector/session_options.h"
+#include "userspace/profile/health.h"
+#include "userspace/profile/slice.h"
+
+namespace everflame {
+
+// Profiles a target until it is stopped. One thread drains the kernel and unwinds, and never
+// waits for the other, which names frames and delivers profiles.
+class Session {
+ public:
+  using Deliver = std::function<void(const Slice&)>;
+
+  // The target is being sampled when this returns. `deliver` runs on the naming thread.
+  static absl::StatusOr<std::unique_ptr<Session>> Start(const SessionOptions& options,
+                                                        Deliver deliver);
+  virtual ~Session() = default;
+
+  // Ends the current slice soon. Returns the number by which to recognise that slice.
+  virtual uint64_t RequestCut() = 0;
+  virtual Health health() const = 0;
+
+  // Returns once the last slice has been delivered.
+  virtual void Stop() = 0;
+};
+
+}  // namespace everflame

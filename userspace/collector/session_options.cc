@@ -1,0 +1,16 @@
+#include "userspace/collector/session_options.h"
+
+#include "userspace/profile/names.h"
+
+namespace everflame {
+
+std::vector<std::string> SampleTypeNames(const SessionOptions& options) {
+  std::vector<std::string> types;
+  if (options.cpu) types.emplace_back(names::kCpu);
+  if (options.offcpu) types.emplace_back(names::kOffCpu);
+  if (options.cpu && options.offcpu) types.emplace_back(names::kWall);
+  if (options.cpu) types.emplace_back(names::kSamples);
+  return types;
+}
+
+}  // namespace everflame

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string_view>
+
+namespace everflame {
+
+// How well profiling is going. Counts run from its start, and their keys are literals.
+struct Health {
+  using Counts = std::map<std::string_view, uint64_t>;
+
+  int64_t updated_ns = 0;  // On the monotonic clock.
+  Counts samples;          // Stacks that were taken, by how their walk ended.
+  Counts lost;             // Samples that are in no profile, by reason.
+  Counts discarded;        // Whatever else a limit or a fault made us drop.
+  uint64_t threads = 0;
+  uint64_t processes = 0;
+  double frequency_hz = 0;  // Below the chosen one while samples cannot be kept up with.
+  int64_t wait_threshold_ns = 0;
+  std::optional<double> bpf_cpu_seconds;  // Unknown without the privilege to measure it.
+};
+
+}  // namespace everflame

@@ -1,0 +1,40 @@
+#include "userspace/symbolize/file_names.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "userspace/base/text.h"
+
+namespace everflame {
+
+FileNames::FileNames(SymbolSources sources, size_t max_dwarf_bytes)
+    : path_(sources.path), symbols_(std::move(sources), max_dwarf_bytes) {}
+
+void FileNames::Prepare(std::span<const uint64_t> elf_addresses) {
+  std::vector<uint64_t> unknown;
+  for (const uint64_t address : elf_addresses) {
+    if (lines_.try_emplace(address).second) unknown.push_back(address);
+  }
+  if (unknown.empty()) return;
+  std::ranges::sort(unknown);
+
+  const bool knew_too_large = symbols_.dwarf_too_large();
+  std::vector<std::vector<SourceFrame>> resolved = symbols_.Resolve(unknown);
+  if (symbols_.dwarf_too_large() && !knew_too_large) {
+    spdlog::info("{}: no lines or inlined calls, as its DWARF exceeds --max-dwarf",
+                 ToPrintable(path_));
+  }
+  for (size_t i = 0; i < unknown.size(); ++i) {
+    SourceLines& lines = lines_[unknown[i]];
+    for (SourceFrame& frame : resolved[i]) {
+      const size_t text_bytes = frame.name.size() + frame.system_name.size() + frame.file.size();
+      const auto [function, is_new] = functions_.insert(
+          {std::move(frame.name), std::move(frame.system_name), std::move(frame.file)});
+      lines.push_back({&*function, frame.line});
+      names_bytes_ += 2 * sizeof(SourceLines) + (is_new ? sizeof(FunctionName) + text_bytes : 0);
+    }
+  }
+}
+
+}  // namespace everflame

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <absl/container/node_hash_map.h>
+
+#include "userspace/process/code.h"
+#include "userspace/symbolize/file_names.h"
+
+namespace everflame {
+
+struct SymbolizerLimits {
+  size_t max_dwarf_bytes = 512 << 20;  // For one file.
+  size_t max_open_bytes = 1 << 30;     // DWARF and indexes that are kept between batches.
+  size_t max_names_bytes = 256 << 20;
+};
+
+// Keeps the names of every file that is still in use, within limits.
+class Symbolizer {
+ public:
+  explicit Symbolizer(SymbolizerLimits limits) : limits_(limits) {}
+
+  // `file` identifies the file for as long as somebody else keeps it alive. The result is valid
+  // until Trim().
+  const FileNames& Prepare(const Code& file, const SymbolSources& sources,
+                           std::span<const uint64_t> elf_addresses);
+
+  // Forgets files that are gone, and names beyond the limit.
+  void Trim();
+
+ private:
+  struct Entry {
+    std::weak_ptr<const Code> file;
+    FileNames names;
+    uint64_t last_use = 0;
+  };
+
+  std::vector<Entry*> NewestFirst();
+  void LimitOpenBytes();
+
+  SymbolizerLimits limits_;
+  absl::node_hash_map<const Code*, Entry> files_;
+  uint64_t uses_ = 0;
+};
+
+}  // namespace everflame

@@ -92,14 +92,16 @@ void ElfFile::ReadSections() {
   for (const Elf64_Shdr& header : headers) {
     ByteReader reader(names);
     reader.Seek(header.sh_name);
-    sections_.push_back({std::string(reader.ReadString().substr(0, kMaxSectionNameLength)), header});
+    sections_.push_back(
+        {std::string(reader.ReadString().substr(0, kMaxSectionNameLength)), header});
   }
 }
 
 void ElfFile::ReadBuildId() {
   const auto search = [this](uint64_t file_offset, uint64_t size) {
     if (!build_id_.empty()) return;
-    build_id_ = FindBuildId(ReadTable<uint8_t>(file_offset, std::min<uint64_t>(size, kMaxNoteBytes)));
+    build_id_ =
+        FindBuildId(ReadTable<uint8_t>(file_offset, std::min<uint64_t>(size, kMaxNoteBytes)));
   };
   // Sections come first: the segments of a separate debug file describe the stripped one.
   if (const Section* note = FindSection(".note.gnu.build-id")) {
@@ -135,7 +137,8 @@ std::optional<uint64_t> ElfFile::AddressOfMapping(uint64_t file_offset, uint64_t
 std::optional<uint64_t> ElfFile::ToFileOffset(uint64_t elf_address) const {
   for (const Elf64_Phdr& segment : segments_) {
     const uint64_t distance = elf_address - segment.p_vaddr;
-    if (segment.p_type == PT_LOAD && distance < segment.p_filesz) return segment.p_offset + distance;
+    if (segment.p_type == PT_LOAD && distance < segment.p_filesz)
+      return segment.p_offset + distance;
   }
   return std::nullopt;
 }

@@ -1,0 +1,3 @@
+find_package(prometheus-cpp REQUIRED)
+
+everflame_library(exporters everflame::profile prometheus-cpp::core)

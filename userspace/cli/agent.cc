@@ -1,0 +1,73 @@
+#include "userspace/cli/agent.h"
+
+#include <spdlog/spdlog.h>
+
+#include "exporters/prometheus/self_metrics.h"
+#include "exporters/prometheus/target_metrics.h"
+#include "userspace/base/clock.h"
+#include "userspace/base/units.h"
+#include "userspace/cli/own_process.h"
+#include "userspace/collector/session.h"
+#include "userspace/profile/window_assembler.h"
+#include "userspace/server/pprof_routes.h"
+
+namespace everflame {
+namespace {
+
+absl::StatusOr<SessionOptions> PlanAgent(const AgentFlags& flags) {
+  ASSIGN_OR_RETURN(SessionOptions options, ParseSampling(flags.sampling));
+  ASSIGN_OR_RETURN(const std::optional<Target> target, ParseTarget(flags.target));
+  options.target = target.value_or(Target{.kind = TARGET_NAMESPACE});
+  ASSIGN_OR_RETURN(options.window_ns, ForOption("--window", ParseDuration(flags.window)));
+  if (options.window_ns < kSecond / 10 || options.window_ns > 300 * kSecond) {
+    return InvalidInput("--window must be from 100ms to 5m");
+  }
+  return options;
+}
+
+void AddMonitoringRoutes(HttpServer& server, const Session& session, const TargetMetrics& metrics) {
+  server.Get("/metrics", [&session, &metrics, start_unix_ns = UnixNs()](const HttpRequest&) {
+    return HttpResponse{.body = metrics.snapshot()->text +
+                                SerializeMetrics(SelfMetrics(session.health(), start_unix_ns)),
+                        .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+  });
+  server.Get("/healthz|/readyz", [&session](const HttpRequest&) {
+    constexpr int64_t kStalledAfterNs = 60 * kSecond;
+    if (MonotonicNs() - session.health().updated_ns < kStalledAfterNs)
+      return HttpResponse{.body = "ok\n"};
+    return HttpResponse{.status = 503, .body = "sampling has stalled; restart the agent\n"};
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
+  ASSIGN_OR_RETURN(const SessionOptions options, PlanAgent(flags));
+  ASSIGN_OR_RETURN(const ListenAddress address,
+                   ForOption("--listen", ListenAddress::Parse(flags.listen)));
+  PrepareForSampling();
+  StopSignals signals;
+  ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> server, HttpServer::Bind(address));
+
+  TargetMetrics metrics;
+  WindowAssembler windows({&metrics});
+  LiveProfiles live;
+  ASSIGN_OR_RETURN(const std::unique_ptr<Session> session,
+                   Session::Start(options, [&](const Slice& slice) {
+                     live.Add(slice);
+                     windows.Add(slice);
+                   }));
+  AddMonitoringRoutes(*server, *session, metrics);
+  AddPprofRoutes(*server, live, SampleTypeNames(options), [&] { return session->RequestCut(); });
+  server->Start();
+  spdlog::info("listening on http://{}", server->address().ToString());
+
+  signals.Take();
+  spdlog::info("stopping");
+  session->Stop();
+  live.Close();
+  server->Stop();
+  return 0;
+}
+
+}  // namespace everflame

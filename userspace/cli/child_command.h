@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "userspace/base/descriptor.h"
+#include "userspace/base/status.h"
+
+namespace everflame {
+
+// A command that is forked at once but held before its exec, so that sampling can start first.
+// If it is never released, it exits without having run.
+class ChildCommand {
+ public:
+  // Call this before changing signals or limits, which the command would inherit.
+  static absl::StatusOr<ChildCommand> Fork(std::vector<std::string> arguments);
+
+  pid_t pid() const { return pid_; }
+  // Fails if the program cannot be run.
+  absl::Status Release();
+  // Waits for its end. The status is a shell's: 128 and the number, if a signal ended it.
+  int Reap() const;
+
+ private:
+  ChildCommand(std::string program, pid_t pid, Descriptor channel)
+      : program_(std::move(program)), pid_(pid), channel_(std::move(channel)) {}
+
+  std::string program_;
+  pid_t pid_;
+  Descriptor channel_;  // Carries "go" to the child, and exec's errno back.
+};
+
+}  // namespace everflame

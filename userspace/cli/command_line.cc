@@ -1,0 +1,159 @@
+#include "userspace/cli/command_line.h"
+
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <CLI/CLI.hpp>
+
+#include "userspace/base/text.h"
+#include "userspace/cli/agent.h"
+#include "userspace/cli/convert.h"
+#include "userspace/cli/doctor.h"
+#include "userspace/cli/record.h"
+
+namespace everflame {
+namespace {
+
+constexpr int kExitFailure = 1;
+constexpr int kExitUsage = 2;
+
+// An option that can be repeated, and takes one word each time.
+CLI::Option* AddList(CLI::App& app, const char* name, std::vector<std::string>& values,
+                     const char* placeholder, const char* help) {
+  return app.add_option(name, values, help)->type_name(placeholder)->allow_extra_args(false);
+}
+
+template <typename T>
+CLI::Option* AddValue(CLI::App& app, const char* name, T& value, const char* placeholder,
+                      const char* help) {
+  return app.add_option(name, value, help)->type_name(placeholder)->capture_default_str();
+}
+
+void AddTarget(CLI::App& app, TargetFlags& flags) {
+  app.option_defaults()->group("Target");
+  AddList(app, "-p,--pid", flags.pids, "PID[,PID]", "These processes and their later children")
+      ->delimiter(',');
+  AddValue(app, "--cgroup", flags.cgroup, "PATH", "Everything in this cgroup and below it");
+  app.add_flag("-a,--all", flags.all, "Every process in this PID namespace");
+}
+
+void AddSampling(CLI::App& app, SamplingFlags& flags) {
+  app.option_defaults()->group("Sampling");
+  AddValue(app, "-F,--frequency", flags.frequency_hz, "HZ",
+           "On-CPU samples a second, for each CPU");
+  AddList(app, "-e,--events", flags.events, "LIST", "cpu, offcpu (default: both)")->delimiter(',');
+  AddValue(app, "--max-depth", flags.max_depth, "N", "Frames to keep of a user stack");
+  AddValue(app, "--max-dwarf", flags.max_dwarf, "SIZE", "Memory for lines and inlined calls");
+  AddList(app, "--label", flags.labels, "NAME=VALUE", "A label for every sample");
+}
+
+void AddView(CLI::App& app, ViewFlags& flags) {
+  app.option_defaults()->group("View");
+  AddValue(app, "--type", flags.type, "TYPE", "cpu, offcpu or wall (default: cpu)");
+  AddValue(app, "--selector", flags.selector, "TEXT",
+           R"(Samples to keep: {process="redis",thread=~"io.*"})");
+  AddList(app, "--by", flags.by, "LABEL[,LABEL]", "Labels that become root frames")->delimiter(',');
+}
+
+CLI::Option* AddOutputs(CLI::App& app, std::vector<std::string>& outputs) {
+  return AddList(app, "-o,--output", outputs, "FILE",
+                 ".pb.gz, .pprof, .html, .folded or .speedscope.json; - is folded text on stdout");
+}
+
+struct Commands {
+  RecordFlags record;
+  ConvertFlags convert;
+  AgentFlags agent;
+  DoctorFlags doctor;
+  std::string log_level = "info";
+  std::function<absl::StatusOr<int>()> chosen;
+
+  CLI::App& Add(CLI::App& app, const char* name, const char* help, decltype(chosen) run) {
+    CLI::App& command = *app.add_subcommand(name, help);
+    command.callback([this, action = std::move(run)] { chosen = action; });
+    AddValue(command, "--log-level", log_level, "LEVEL", "How much to say on stderr")
+        ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
+    return command;
+  }
+};
+
+void DefineCommands(CLI::App& app, Commands& all) {
+  CLI::App& record = all.Add(app, "record", "Profile a command, processes, a cgroup or everything",
+                             [&] { return RunRecord(all.record); });
+  record.footer("To profile a command, put it last: everflame record -- make -j8");
+  AddValue(record, "-d,--duration", all.record.duration, "DURATION",
+           "Stop after this long, such as 30s");
+  AddOutputs(record, all.record.outputs);
+  AddTarget(record, all.record.target);
+  AddSampling(record, all.record.sampling);
+  AddView(record, all.record.view);
+
+  CLI::App& convert = all.Add(app, "convert", "Merge and filter profiles, and change their format",
+                              [&] { return RunConvert(all.convert); });
+  convert.add_option("FILE", all.convert.inputs, "pprof or folded text; - is stdin")->required();
+  AddOutputs(convert, all.convert.outputs)->required();
+  AddView(convert, all.convert.view);
+
+  CLI::App& agent = all.Add(app, "agent", "Profile without pause, and serve metrics and profiles",
+                            [&] { return RunAgent(all.agent); });
+  AddValue(agent, "--listen", all.agent.listen, "ADDR:PORT", "Where to serve HTTP");
+  AddValue(agent, "--window", all.agent.window, "DURATION", "How often a profile is closed");
+  AddTarget(agent, all.agent.target);
+  AddSampling(agent, all.agent.sampling);
+
+  CLI::App& doctor =
+      all.Add(app, "doctor", "Say what works on this machine, and how to fix the rest",
+              [&] { return RunDoctor(all.doctor); });
+  AddValue(doctor, "-p,--pid", all.doctor.pid, "PID", "Also say what can be seen in this process");
+  doctor.add_flag("--json", all.doctor.json, "Print JSON");
+}
+
+void StartLogging(const std::string& level, bool is_service) {
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("everflame"));
+  spdlog::set_level(spdlog::level::from_str(level));
+  spdlog::set_pattern(is_service ? "%Y-%m-%dT%H:%M:%S.%e%z %l %v" : "everflame: %v");
+}
+
+int Complain(std::string_view message, int exit_status) {
+  fmt::print(stderr, "everflame: {}\n", ToPrintable(message));
+  return exit_status;
+}
+
+}  // namespace
+
+int RunCommandLine(std::vector<std::string> arguments) {
+  Commands commands;
+  CLI::App app("A continuous profiler for every JVM and native process.", "everflame");
+  app.set_version_flag("--version", "everflame " EVERFLAME_VERSION);
+  app.require_subcommand(0, 1);
+  DefineCommands(app, commands);
+
+  // The parser must not see a command's own options.
+  if (const auto dashes = std::ranges::find(arguments, "--");
+      dashes != arguments.end() && arguments[0] == "record") {
+    commands.record.command.assign(dashes + 1, arguments.end());
+    arguments.erase(dashes, arguments.end());
+  }
+  std::ranges::reverse(arguments);
+  try {
+    app.parse(arguments);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    const auto used = app.get_subcommands();
+    return Complain(fmt::format("{}; see 'everflame {}--help'", error.what(),
+                                used.empty() ? "" : used[0]->get_name() + " "),
+                    kExitUsage);
+  }
+  if (!commands.chosen) {
+    std::fputs(app.help().c_str(), stderr);
+    return kExitUsage;
+  }
+
+  StartLogging(commands.log_level, app.got_subcommand("agent"));
+  const absl::StatusOr<int> result = commands.chosen();
+  if (result.ok()) return *result;
+  return Complain(Message(result.status()),
+                  absl::IsInvalidArgument(result.status()) ? kExitUsage : kExitFailure);
+}
+
+}  // namespace everflame

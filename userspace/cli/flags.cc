@@ -1,0 +1,95 @@
+#include "userspace/cli/flags.h"
+
+#include <re2/re2.h>
+
+#include "userspace/base/files.h"
+#include "userspace/base/text.h"
+#include "userspace/base/units.h"
+#include "userspace/profile/names.h"
+
+namespace everflame {
+namespace {
+
+constexpr int kMaxFrequencyHz = 20'000;
+constexpr int kMaxDepthLimit = 32'768;  // As many return addresses as the largest stack copy holds.
+
+absl::StatusOr<pid_t> ParseProcess(std::string_view text) {
+  const std::optional<pid_t> pid = ParseInteger<pid_t>(Trim(text));
+  if (!pid || *pid <= 0) return InvalidInput("-p: '{}' is not a process ID", text);
+  std::optional<pid_t> process;
+  ForEachLine(fmt::format("/proc/{}/status", *pid), [&](std::string_view line) {
+    if (TakeWord(line) == "Tgid:") process = ParseInteger<pid_t>(TakeWord(line));
+  }).IgnoreError();
+  if (!process)
+    return Failure("there is no process {} in this PID namespace; check it with ps", *pid);
+  if (process != pid) {
+    return InvalidInput(
+        "-p: {0} is a thread of process {1}; use -p {1} --selector '{{tid=\"{0}\"}}'", *pid,
+        *process);
+  }
+  return *pid;
+}
+
+absl::Status AddLabel(std::string_view text, std::map<std::string, std::string>& labels) {
+  std::string_view value = text;
+  const std::string key(TakeUntil(value, '='));
+  if (value.empty() || !RE2::FullMatch(key, "[a-zA-Z][a-zA-Z0-9_]*")) {
+    return InvalidInput("--label: '{}' is not NAME=VALUE with a name of letters, digits and _",
+                        text);
+  }
+  for (const std::string_view own :
+       {names::kPid, names::kTid, names::kProcess, names::kThread, names::kServiceName,
+        names::kRuntime, names::kState, names::kSyscall, names::kActivity, names::kClass}) {
+    if (key == own)
+      return InvalidInput("--label: Everflame sets '{}' itself; choose another name", key);
+  }
+  labels[key] = value;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::optional<Target>> ParseTarget(const TargetFlags& flags) {
+  const int given = int{flags.all} + int{!flags.pids.empty()} + int{!flags.cgroup.empty()};
+  if (given == 0) return std::nullopt;
+  if (given > 1) return InvalidInput("give only one of -p, --cgroup and -a");
+  if (flags.all) return Target{.kind = TARGET_NAMESPACE};
+  if (!flags.cgroup.empty()) return Target{.kind = TARGET_CGROUP, .cgroup = flags.cgroup};
+  Target target{.kind = TARGET_PIDS};
+  for (const std::string& text : flags.pids) {
+    ASSIGN_OR_RETURN(target.pids.emplace_back(), ParseProcess(text));
+  }
+  return target;
+}
+
+absl::StatusOr<SessionOptions> ParseSampling(const SamplingFlags& flags) {
+  if (flags.frequency_hz < 1 || flags.frequency_hz > kMaxFrequencyHz) {
+    return InvalidInput("-F must be from 1 to {} samples a second", kMaxFrequencyHz);
+  }
+  if (flags.max_depth < 1 || flags.max_depth > kMaxDepthLimit) {
+    return InvalidInput("--max-depth must be from 1 to {}", kMaxDepthLimit);
+  }
+  SessionOptions options{.cpu = false,
+                         .offcpu = false,
+                         .frequency_hz = flags.frequency_hz,
+                         .max_depth = static_cast<size_t>(flags.max_depth)};
+  for (const std::string& event : flags.events) {
+    if (event != "cpu" && event != "offcpu" && event != "wall") {
+      return InvalidInput("-e: unknown event '{}'; choose from cpu and offcpu", event);
+    }
+    options.cpu = options.cpu || event != "offcpu";
+    options.offcpu = options.offcpu || event != "cpu";
+  }
+  if (!options.cpu && !options.offcpu)
+    return InvalidInput("-e: name at least one event, such as cpu");
+  ASSIGN_OR_RETURN(options.max_dwarf_bytes, ForOption("--max-dwarf", ParseSize(flags.max_dwarf)));
+  for (const std::string& label : flags.labels) RETURN_IF_ERROR(AddLabel(label, options.labels));
+  return options;
+}
+
+absl::StatusOr<View> ParseView(const ViewFlags& flags) {
+  ASSIGN_OR_RETURN(Selector selector, ForOption("--selector", Selector::Parse(flags.selector)));
+  return View{.type = flags.type, .selector = std::move(selector), .by = flags.by};
+}
+
+}  // namespace everflame

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "userspace/base/status.h"
+#include "userspace/collector/session_options.h"
+#include "userspace/profile/view.h"
+
+namespace everflame {
+
+// Groups of options that several commands share, as the user wrote them.
+
+struct TargetFlags {
+  std::vector<std::string> pids;
+  std::string cgroup;
+  bool all = false;
+};
+
+struct SamplingFlags {
+  int frequency_hz = 99;
+  std::vector<std::string> events = {"cpu", "offcpu"};
+  int max_depth = 1024;
+  std::string max_dwarf = "512MiB";
+  std::vector<std::string> labels;
+};
+
+struct ViewFlags {
+  std::string type;
+  std::string selector;
+  std::vector<std::string> by;
+};
+
+// Nothing if no target was given.
+absl::StatusOr<std::optional<Target>> ParseTarget(const TargetFlags& flags);
+absl::StatusOr<SessionOptions> ParseSampling(const SamplingFlags& flags);
+absl::StatusOr<View> ParseView(const ViewFlags& flags);
+
+// Puts the option's name in front of an error.
+template <typename T>
+absl::StatusOr<T> ForOption(std::string_view option, absl::StatusOr<T> result) {
+  if (result.ok()) return result;
+  return InvalidInput("{}: {}", option, Message(result.status()));
+}
+
+}  // namespace everflame

@@ -1,0 +1,46 @@
+#include "userspace/cli/own_process.h"
+
+#include <malloc.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include <cerrno>
+
+namespace everflame {
+
+void PrepareForSampling() {
+  prctl(PR_SET_DUMPABLE, 0);
+  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+  }
+  // An arena for each HTTP thread, and a threshold that drifts upwards, would both hold on to
+  // memory that was needed once.
+  mallopt(M_ARENA_MAX, 2);
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  signal(SIGPIPE, SIG_IGN);
+}
+
+StopSignals::StopSignals() {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, SIGINT);
+  sigaddset(&set, SIGTERM);
+  // Under nohup a hang-up is meant to be ignored.
+  if (struct sigaction action{};
+      sigaction(SIGHUP, nullptr, &action) == 0 && action.sa_handler != SIG_IGN) {
+    sigaddset(&set, SIGHUP);
+  }
+  pthread_sigmask(SIG_BLOCK, &set, nullptr);
+  signals_ = Descriptor(signalfd(-1, &set, SFD_CLOEXEC));
+}
+
+StopSignals::Signal StopSignals::Take() {
+  signalfd_siginfo info{};
+  while (read(fd(), &info, sizeof(info)) < 0 && errno == EINTR) {
+  }
+  return {.from_terminal = info.ssi_code == SI_KERNEL};
+}
+
+}  // namespace everflame

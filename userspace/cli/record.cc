@@ -1,0 +1,148 @@
+#include "userspace/cli/record.h"
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include <filesystem>
+
+#include "userspace/base/clock.h"
+#include "userspace/base/text.h"
+#include "userspace/base/units.h"
+#include "userspace/cli/child_command.h"
+#include "userspace/cli/end_watcher.h"
+#include "userspace/cli/outputs.h"
+#include "userspace/collector/session.h"
+#include "userspace/render/summary.h"
+
+namespace everflame {
+namespace {
+
+using Event = EndWatcher::Event;
+
+struct RecordPlan {
+  SessionOptions session;
+  View view;
+  std::optional<int64_t> duration_ns;
+  std::vector<std::string> outputs;
+  std::string title;  // Never a command line: its arguments may be secret.
+};
+
+std::string TitleOf(const Target& target) {
+  if (target.kind == TARGET_CGROUP) return "cgroup " + target.cgroup;
+  if (target.kind == TARGET_NAMESPACE) return "all processes";
+  return fmt::format("PID {}", fmt::join(target.pids, ", "));
+}
+
+absl::StatusOr<RecordPlan> PlanRecording(const RecordFlags& flags) {
+  RecordPlan plan{.outputs = flags.outputs};
+  ASSIGN_OR_RETURN(plan.session, ParseSampling(flags.sampling));
+  ASSIGN_OR_RETURN(plan.view, ParseView(flags.view));
+  if (!flags.duration.empty()) {
+    ASSIGN_OR_RETURN(plan.duration_ns, ForOption("-d", ParseDuration(flags.duration)));
+    if (plan.duration_ns == 0) return InvalidInput("-d must be longer than 0");
+  }
+  ASSIGN_OR_RETURN(const std::optional<Target> target, ParseTarget(flags.target));
+  if (!target && flags.command.empty()) {
+    return InvalidInput("say what to profile: -p PID, --cgroup PATH, -a, or -- COMMAND");
+  }
+  plan.session.target = target.value_or(Target{.kind = TARGET_COMMAND});
+  plan.title = target ? TitleOf(*target) : std::string(BaseName(flags.command[0]));
+
+  const std::vector<std::string> types = SampleTypeNames(plan.session);
+  if (!plan.view.type.empty() && std::ranges::count(types, plan.view.type) == 0) {
+    return InvalidInput("--type: with these events the types are {}", fmt::join(types, ", "));
+  }
+  if (plan.outputs.empty()) plan.outputs = {"profile.pb.gz", "profile.html"};
+  RETURN_IF_ERROR(CheckOutputs(plan.outputs));
+  return plan;
+}
+
+uint64_t SumOf(const Health::Counts& counts) {
+  uint64_t sum = 0;
+  for (const auto& [key, count] : counts) sum += count;
+  return sum;
+}
+
+Event WaitForEnd(EndWatcher& watcher, const RecordPlan& plan, const Session& session,
+                 bool show_progress) {
+  const int64_t start_ns = MonotonicNs();
+  const int64_t end_ns = plan.duration_ns ? start_ns + *plan.duration_ns : INT64_MAX;
+  Event event = Event::kNothing;
+  for (int64_t now_ns = start_ns; event == Event::kNothing && now_ns < end_ns;
+       now_ns = MonotonicNs()) {
+    if (show_progress) {
+      const Health health = session.health();
+      fmt::print(
+          stderr, "\r\x1b[Krecording: {:.0f} s, {} stacks, {} threads, {} lost (Ctrl-C ends it)",
+          ToSeconds(now_ns - start_ns), SumOf(health.samples), health.threads, SumOf(health.lost));
+    }
+    event = watcher.Wait(std::min(end_ns - now_ns, show_progress ? kSecond / 2 : 3600 * kSecond));
+  }
+  if (show_progress) fmt::print(stderr, "\r\x1b[K");
+  return event;
+}
+
+// A recording may be impossible to repeat, so a full disk or a mistyped label must not lose it.
+absl::Status SaveRecording(const Profile& recorded, const RecordPlan& plan) {
+  const absl::StatusOr<Profile> viewed = ApplyView(recorded, plan.view);
+  const absl::Status status =
+      viewed.ok() ? WriteOutputs(*viewed, plan.outputs, plan.title) : viewed.status();
+  if (status.ok()) {
+    std::fputs(RenderSummary(*viewed).c_str(), stderr);
+    spdlog::info("wrote {}", ToPrintable(fmt::format("{}", fmt::join(plan.outputs, ", "))));
+    return status;
+  }
+  std::error_code ignored;
+  std::string folder = std::filesystem::temp_directory_path(ignored) / "everflame-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) return status;
+  const std::string rescue = folder + "/profile.pb.gz";
+  if (!WriteOutputs(recorded, {rescue}, plan.title).ok()) return status;
+  return Failure("{}; the recording is safe in {}", Message(status), rescue);
+}
+
+// The command is never signalled. It may outlive its recording, and then we outlive it too, unless
+// somebody wants us gone.
+int AwaitCommand(const ChildCommand& command, EndWatcher& watcher, Event ended_by) {
+  Event event = watcher.Wait(200 * kMillisecond);
+  if (event == Event::kNothing && ended_by != Event::kSignal) {
+    spdlog::info("waiting for the command to end");
+    while (event == Event::kNothing) event = watcher.Wait(-1);
+    if (event == Event::kTerminalSignal) event = watcher.Wait(kSecond);
+  }
+  if (event == Event::kAllExited) return command.Reap();
+  spdlog::info("the command is still running, as PID {}", command.pid());
+  return 0;
+}
+
+}  // namespace
+
+absl::StatusOr<int> RunRecord(const RecordFlags& flags) {
+  ASSIGN_OR_RETURN(RecordPlan plan, PlanRecording(flags));
+  Target& target = plan.session.target;
+  std::optional<ChildCommand> command;
+  if (!flags.command.empty()) {
+    ASSIGN_OR_RETURN(command, ChildCommand::Fork(flags.command));
+    if (target.kind == TARGET_COMMAND) target.pids = {command->pid()};
+  }
+  PrepareForSampling();
+  StopSignals signals;
+  EndWatcher watcher(signals, command ? std::vector{command->pid()} : target.pids);
+
+  std::shared_ptr<const Profile> recorded;
+  ASSIGN_OR_RETURN(
+      const std::unique_ptr<Session> session,
+      Session::Start(plan.session, [&](const Slice& slice) { recorded = slice.profile; }));
+  const bool on_terminal = isatty(STDERR_FILENO) != 0;
+  // A line that is redrawn would garble a command's own output on the same terminal.
+  const bool show_progress = on_terminal && !(command && isatty(STDOUT_FILENO) != 0);
+  if (!show_progress && (on_terminal || !command))
+    spdlog::info("recording {}", ToPrintable(plan.title));
+  if (command) RETURN_IF_ERROR(command->Release());
+
+  const Event ended_by = WaitForEnd(watcher, plan, *session, show_progress);
+  session->Stop();
+  RETURN_IF_ERROR(SaveRecording(*recorded, plan));
+  return command ? AwaitCommand(*command, watcher, ended_by) : 0;
+}
+
+}  // namespace everflame

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "userspace/cli/flags.h"
+
+namespace everflame {
+
+struct RecordFlags {
+  TargetFlags target;
+  SamplingFlags sampling;
+  ViewFlags view;
+  std::string duration;
+  std::vector<std::string> outputs;
+  std::vector<std::string> command;
+};
+
+absl::StatusOr<int> RunRecord(const RecordFlags& flags);
+
+}  // namespace everflame

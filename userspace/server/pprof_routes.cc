@@ -1,0 +1,71 @@
+#include "userspace/server/pprof_routes.h"
+
+#include <algorithm>
+
+#include "userspace/base/clock.h"
+#include "userspace/base/text.h"
+#include "userspace/base/units.h"
+#include "userspace/profile/names.h"
+#include "userspace/profile/view.h"
+#include "userspace/render/format.h"
+
+namespace everflame {
+namespace {
+
+constexpr int64_t kLongestPullNs = 600 * kSecond;
+
+struct PprofRoute {
+  const char* name;
+  std::string_view type;
+  const char* events;
+};
+constexpr PprofRoute kPprofRoutes[] = {{"profile", names::kCpu, "cpu"},
+                                       {"offcpu", names::kOffCpu, "offcpu"},
+                                       {"wall", names::kWall, "cpu,offcpu"},
+                                       {"allocs", names::kAllocSpace, "alloc"}};
+
+// Only with this header does pprof show the text to its user.
+HttpResponse PprofError(const absl::Status& status) {
+  return {.status = HttpStatusOf(status),
+          .body = Message(status) + "\n",
+          .headers = {{"X-Go-Pprof", "1"}}};
+}
+
+absl::StatusOr<HttpResponse> Pull(const HttpRequest& request, std::string_view type,
+                                  LiveProfiles& live,
+                                  const std::function<uint64_t()>& request_cut) {
+  ASSIGN_OR_RETURN(const int64_t duration_ns, ParseDuration(request.Parameter("seconds", "10")));
+  if (duration_ns <= 0 || duration_ns > kLongestPullNs) {
+    return InvalidInput("seconds must be above 0 and at most {}", kLongestPullNs / kSecond);
+  }
+  ASSIGN_OR_RETURN(const Selector selector, Selector::Parse(request.Parameter("selector")));
+  ASSIGN_OR_RETURN(const Format format, FormatOfName(request.Parameter("format", "pprof")));
+  ASSIGN_OR_RETURN(Profile profile, live.Collect(duration_ns, selector, request_cut));
+  profile.default_type = profile.FindType(type).value_or(0);
+  return HttpResponse{.body = Render(profile, format, "Everflame"),
+                      .content_type = std::string(ContentType(format))};
+}
+
+}  // namespace
+
+void AddPprofRoutes(HttpServer& server, LiveProfiles& live, const std::vector<std::string>& types,
+                    const std::function<uint64_t()>& request_cut) {
+  std::string index;
+  for (const PprofRoute& route : kPprofRoutes) {
+    const std::string path = fmt::format("/debug/pprof/{}", route.name);
+    const bool recorded = std::ranges::count(types, route.type) != 0;
+    if (recorded) index += fmt::format("{}?seconds=10&selector=&format=pprof\n", path);
+    server.Get(path, [&live, route, recorded, request_cut](const HttpRequest& request) {
+      if (!recorded) {
+        return PprofError(absl::NotFoundError(fmt::format(
+            "this agent does not record {}; start it with -e {}", route.type, route.events)));
+      }
+      absl::StatusOr<HttpResponse> response = Pull(request, route.type, live, request_cut);
+      return response.ok() ? *std::move(response) : PprofError(response.status());
+    });
+  }
+  server.Get("/debug/pprof/?|/",
+             [index](const HttpRequest&) { return HttpResponse{.body = index}; });
+}
+
+}  // namespace everflame

@@ -1,0 +1,1 @@
+everflame_test(collector_test unit everflame::collector)

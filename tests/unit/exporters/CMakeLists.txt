@@ -1,0 +1,1 @@
+everflame_test(exporters_test unit everflame::exporters)

@@ -1,0 +1,94 @@
+#include <gtest/gtest.h>
+
+#include "exporters/prometheus/target_metrics.h"
+#include "tests/unit/profile/test_profiles.h"
+#include "userspace/base/clock.h"
+
+namespace everflame {
+namespace {
+
+using Series = std::map<std::string, double>;
+
+TestSample Running(const std::string& service, const std::string& function, int64_t seconds,
+                   const std::string& tid = "1") {
+  return {"main;" + function,
+          {seconds * kSecond, 0},
+          {{"service_name", service}, {"state", "running"}, {"activity", "app"}, {"tid", tid}}};
+}
+
+TestSample Sleeping(const std::string& syscall, int64_t seconds) {
+  return {"main",
+          {0, seconds * kSecond},
+          {{"service_name", "a"}, {"state", "sleep"}, {"syscall", syscall}}};
+}
+
+void AddWindow(TargetMetrics& metrics, const std::vector<TestSample>& samples) {
+  Profile window = MakeProfile(samples);
+  window.duration_ns = 10 * kSecond;
+  metrics.Consume(std::make_shared<const Profile>(std::move(window)));
+}
+
+// By their label values, joined with slashes.
+Series SeriesOf(const TargetMetrics& metrics, const std::string& name) {
+  Series all;
+  const auto snapshot = metrics.snapshot();
+  for (const prometheus::MetricFamily& family : snapshot->families) {
+    if (family.name != "everflame_" + name) continue;
+    for (const prometheus::ClientMetric& series : family.metric) {
+      std::string key;
+      for (const auto& label : series.label) key += (key.empty() ? "" : "/") + label.value;
+      all[key] = series.counter.value;
+    }
+  }
+  return all;
+}
+
+TEST(TargetMetrics, CountersAddUpWhileTheBusiestThreadIsTheLastWindows) {
+  TargetMetrics metrics;
+  AddWindow(metrics, {Running("a", "f", 9), Sleeping("pause", 1)});
+  AddWindow(metrics, {Running("a", "f", 2), Running("a", "g", 3), Running("a", "f", 4, "2")});
+
+  EXPECT_EQ(SeriesOf(metrics, "thread_state_seconds_total"),
+            (Series{{"a/running", 18}, {"a/sleep", 1}}));
+  EXPECT_EQ(SeriesOf(metrics, "cpu_seconds_total"), (Series{{"a/app", 18}}));
+  EXPECT_EQ(SeriesOf(metrics, "function_cpu_seconds_total"), (Series{{"a/f", 15}, {"a/g", 3}}));
+  EXPECT_DOUBLE_EQ(SeriesOf(metrics, "busiest_thread_cpu_ratio")["a"], 0.5);
+}
+
+TEST(TargetMetrics, SumsTargetsAndSyscallsBeyondTheLimits) {
+  TargetMetrics metrics({.targets = 1, .syscalls = 1});
+  AddWindow(metrics, {Running("a", "f", 1), Running("b", "f", 2), Running("c", "f", 4),
+                      Sleeping("pause", 1), Sleeping("nanosleep", 5), Sleeping("poll", 2)});
+
+  EXPECT_EQ(SeriesOf(metrics, "cpu_seconds_total"), (Series{{"a/app", 1}, {"[other]/app", 6}}));
+  EXPECT_EQ(SeriesOf(metrics, "syscall_seconds_total"),
+            (Series{{"a/nanosleep", 5}, {"a/[other]", 3}}));
+}
+
+TEST(TargetMetrics, AFunctionKeepsItsPlaceUntilAnotherOutweighsItsRecentPast) {
+  TargetMetrics metrics({.functions = 1});
+  AddWindow(metrics, {Running("a", "old", 8), Running("a", "new", 1)});
+  AddWindow(metrics, {Running("a", "new", 2)});
+  EXPECT_EQ(SeriesOf(metrics, "function_cpu_seconds_total"), (Series{{"a/old", 8}}));
+  AddWindow(metrics, {Running("a", "new", 9)});
+  EXPECT_EQ(SeriesOf(metrics, "function_cpu_seconds_total"), (Series{{"a/new", 9}}));
+}
+
+TEST(TargetMetrics, ASilentTargetExpiresAndFreesItsPlace) {
+  TargetMetrics metrics({.targets = 1, .expiry_ns = 15 * kSecond});
+  AddWindow(metrics, {Running("a", "f", 1)});
+  AddWindow(metrics, {});
+  EXPECT_EQ(SeriesOf(metrics, "cpu_seconds_total"), (Series{{"a/app", 1}}));
+  AddWindow(metrics, {});
+  AddWindow(metrics, {Running("b", "f", 2)});
+  EXPECT_EQ(SeriesOf(metrics, "cpu_seconds_total"), (Series{{"b/app", 2}}));
+}
+
+TEST(TargetMetrics, ANameCannotForgeASeries) {
+  TargetMetrics metrics;
+  AddWindow(metrics, {Running("x\"} 1\nup{\\", "f", 1)});
+  EXPECT_THAT(metrics.snapshot()->text, testing::HasSubstr(R"(service_name="x\"} 1\nup{\\")"));
+}
+
+}  // namespace
+}  // namespace everflame

@@ -1,0 +1,1 @@
+everflame_test(kernel_test unit everflame::kernel)

@@ -1,0 +1,1 @@
+everflame_test(metadata_test unit everflame::metadata)

@@ -1,0 +1,1 @@
+everflame_test(process_test unit everflame::process)

@@ -1,0 +1,1 @@
+everflame_test(server_test unit everflame::server)

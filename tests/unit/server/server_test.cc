@@ -1,0 +1,103 @@
+#include <gtest/gtest.h>
+
+#include <future>
+#include <latch>
+
+#include "tests/unit/profile/test_profiles.h"
+#include "userspace/base/clock.h"
+#include "userspace/profile/window_assembler.h"
+#include "userspace/server/listen_address.h"
+#include "userspace/server/live_profiles.h"
+
+namespace everflame {
+namespace {
+
+TEST(ListenAddress, ReadsWhatItWrites) {
+  for (const char* text : {"127.0.0.1:7979", "[::1]:0", "localhost:65535"}) {
+    EXPECT_EQ(ListenAddress::Parse(text).value().ToString(), text);
+  }
+  EXPECT_EQ(ListenAddress::Parse("[::1]:80").value().host, "::1");
+  EXPECT_EQ(ListenAddress::Parse(":80").value().host, "0.0.0.0");
+}
+
+TEST(ListenAddress, NeedsAHostAndAPort) {
+  for (const char* text : {"", "7979", "localhost", "localhost:", "a:65536", "a:-1", "[::1]"}) {
+    EXPECT_TRUE(absl::IsInvalidArgument(ListenAddress::Parse(text).status())) << text;
+  }
+}
+
+TEST(IsLoopbackAuthority, IsNotFooledByNamesThatResembleIt) {
+  for (const char* host : {"localhost", "localhost:1", "127.9.9.9:1", "[::1]", "[::1]:1"}) {
+    EXPECT_TRUE(IsLoopbackAuthority(host)) << host;
+  }
+  for (const char* host : {"", "0.0.0.0:1", "[::]:1", "127.0.0.1.test", "localhost.test:1"}) {
+    EXPECT_FALSE(IsLoopbackAuthority(host)) << host;
+  }
+}
+
+// Process "a" has `cpu_ns`, and process "b" a hundred times that.
+Slice SliceOf(int64_t cpu_ns, uint64_t last_cut, bool ends_window = false) {
+  return {std::make_shared<const Profile>(MakeProfile(
+              {{"f", {cpu_ns}, {{"process", "a"}}}, {"f", {100 * cpu_ns}, {{"process", "b"}}}})),
+          last_cut, ends_window};
+}
+
+// A request on a thread of its own. The constructor returns once it has asked for `cuts` cuts.
+struct Request {
+  Request(LiveProfiles& live, int64_t duration_ns, int cuts)
+      : asked(cuts), result(std::async(std::launch::async, [this, &live, duration_ns] {
+          return live.Collect(duration_ns, Selector::Parse(R"(process="a")").value(), [this] {
+            asked.count_down();
+            return ++last_cut;
+          });
+        })) {
+    asked.wait();
+  }
+
+  uint64_t last_cut = 0;
+  std::latch asked;
+  std::future<absl::StatusOr<Profile>> result;
+};
+
+TEST(LiveProfiles, AnswersWithTheSelectedSamplesBetweenItsTwoCuts) {
+  LiveProfiles live;
+  Request request(live, kMillisecond, /*cuts=*/2);
+  for (const Slice& slice :
+       {SliceOf(1, 0), SliceOf(2, 1), SliceOf(4, 1), SliceOf(8, 2), SliceOf(16, 2)}) {
+    live.Add(slice);
+  }
+  EXPECT_EQ(TotalOf(request.result.get().value(), 0), 4 + 8);
+}
+
+TEST(LiveProfiles, RefusesReadersBeyondItsLimitAndGivesTheOthersWhatThereIsOnClosing) {
+  LiveProfiles live;
+  const auto status_of_another = [&] { return live.Collect(1, {}, [] { return 1; }).status(); };
+  std::list<Request> requests;
+  while (requests.size() < LiveProfiles::kMaxReaders) requests.emplace_back(live, 60 * kSecond, 1);
+  EXPECT_TRUE(absl::IsResourceExhausted(status_of_another()));
+
+  live.Add(SliceOf(1, 1));
+  live.Add(SliceOf(2, 1));
+  live.Close();
+  for (Request& request : requests) EXPECT_EQ(TotalOf(request.result.get().value(), 0), 2);
+  EXPECT_TRUE(absl::IsUnavailable(status_of_another()));
+}
+
+TEST(WindowAssembler, GivesSinksWholeWindowsHoweverTheyWereCut) {
+  struct Totals final : Sink {
+    void Consume(std::shared_ptr<const Profile> window) override {
+      seen.push_back(TotalOf(*window, 0));
+    }
+    std::vector<int64_t> seen;
+  } first, second;
+  WindowAssembler windows({&first, &second});
+  for (const Slice& slice : {SliceOf(1, 0, true), SliceOf(2, 1), SliceOf(4, 2), SliceOf(1, 2, true),
+                             SliceOf(3, 2, true), SliceOf(9, 3)}) {
+    windows.Add(slice);
+  }
+  EXPECT_EQ(first.seen, (std::vector<int64_t>{101, 707, 303}));
+  EXPECT_EQ(second.seen, first.seen);
+}
+
+}  // namespace
+}  // namespace everflame

@@ -108,6 +108,8 @@ void ThreadLedger::Settle(const Checkpoint& checkpoint, SamplingRates rates, con
     // The switch itself counts both as CPU time and as waiting.
     const int64_t lived_ns = wait.end_ns - checkpoint.tracked_since_ns;
     totals.blocked_ns = std::min(totals.blocked_ns, lived_ns - totals.cpu_ns - totals.runqueue_ns);
+    const int64_t span_ns =
+        length_ns + std::exchange(deferred_ns_, checkpoint.waiting_in ? 0 : wait.length_ns());
     if (checkpoint.waiting_in) {
       AddWait(*checkpoint.waiting_in, wait, wait.length_ns());
       waits_reported_until_ns_ = wait.end_ns;
@@ -117,9 +119,9 @@ void ThreadLedger::Settle(const Checkpoint& checkpoint, SamplingRates rates, con
     }
     const auto least_ns = static_cast<double>(
         checkpoint.exited ? kThresholdsToCalibrate * rates.wait_threshold_ns : 0);
-    SettleWaits(&Amounts::blocked, Owed(totals.blocked_ns, reported_.blocked_ns, length_ns),
+    SettleWaits(&Amounts::blocked, Owed(totals.blocked_ns, reported_.blocked_ns, span_ns),
                 least_ns);
-    SettleWaits(&Amounts::runqueue, Owed(totals.runqueue_ns, reported_.runqueue_ns, length_ns),
+    SettleWaits(&Amounts::runqueue, Owed(totals.runqueue_ns, reported_.runqueue_ns, span_ns),
                 least_ns);
     AddStolenTime(checkpoint, length_ns);
   }

@@ -80,6 +80,7 @@ class ThreadLedger {
   int64_t waits_reported_until_ns_ = 0;
   ThreadTimes reported_;
   int64_t reported_stolen_ns_ = 0;
+  int64_t deferred_ns_ = 0;  // Of a wait that the last checkpoint saw without a stack.
 };
 
 }  // namespace everflame

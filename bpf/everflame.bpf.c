@@ -44,14 +44,18 @@ static __always_inline int after_wait(void* context, __u32 capture) {
   struct wait_times wait = end_wait(task, state, state->resumed_ns ?: bpf_ktime_get_ns());
   __u64 weight_ns = weigh_wait(state, wait);
   if (!weight_ns) return 0;
-  if (ring_used_bytes() > 2 * settings.wakeup_bytes) {
+  /* Short waits give way to on-CPU samples. A long one is worth more than any of them. */
+  if (weight_ns < LONG_WAIT_NS && ring_used_bytes() > 2 * settings.wakeup_bytes) {
     __sync_fetch_and_add(&losses.wait_samples, 1);
     return 0;
   }
 
   struct bpf_dynptr slot;
   struct record* record = begin_record(context, &slot, RECORD_WAIT, task, state, capture);
-  if (!record) return give_up(&slot, &losses.wait_samples);
+  if (!record) {
+    state->blocked_unseen_ns += wait.blocked_ns;
+    return give_up(&slot, &losses.wait_samples);
+  }
   record->flags |= state->wait_flags;
   record->wait = wait;
   record->weight_ns = weight_ns;

@@ -19,6 +19,7 @@ struct thread_state {
   __u64 run_delay_seen_ns;
   __u64 blocked_ns;
   __u64 runqueue_ns;
+  __u64 blocked_unseen_ns;
   __u32 version; /* Odd while a wait is being added to the totals. */
   __u16 wait_flags;
   __u16 preempted;

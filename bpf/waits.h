@@ -4,6 +4,8 @@
 
 #include "bpf/threads.h"
 
+enum { LONG_WAIT_NS = 50 * 1000 * 1000 };
+
 static __always_inline void begin_wait(struct task_struct* task, struct thread_state* state,
                                        bool preempted, __u64 now_ns) {
   unsigned int run_state = task->__state;
@@ -81,6 +83,7 @@ static __always_inline void read_totals(struct task_struct* task, struct thread_
     barrier();
     if (version % 2 == 0 && version == state->version) break;
   }
+  record->totals.blocked_unseen_ns = state->blocked_unseen_ns;
   record->totals.cpu_ns = task->se.sum_exec_runtime - state->cpu_before_ns;
 
   __u64 end_ns = state->resumed_ns ?: record->time_ns;

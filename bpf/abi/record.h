@@ -58,6 +58,7 @@ struct thread_totals {
   __u64 cpu_ns;
   __u64 blocked_ns;
   __u64 runqueue_ns;
+  __u64 blocked_unseen_ns; /* The part of blocked_ns whose stacks found no room in the ring. */
 };
 
 /* A wait that ends at the record's time: first blocked, then runnable. */
@@ -87,4 +88,4 @@ struct record {
   __u64 registers[USER_REGISTER_COUNT]; /* In DWARF's order. */
   struct stack_segment segments[2];
 };
-ABI_ASSERT_SIZE(struct record, 312);
+ABI_ASSERT_SIZE(struct record, 320);

@@ -84,6 +84,7 @@ TEST_F(CommandLine, WrongUsageExitsWithTwoAndRunsNothing) {
 }
 
 TEST_F(CommandLine, FailuresExitWithOneAndNameTheCause) {
+  ExpectRefusal("everflame record -d 1s --cgroup '' -- true", 2, "--cgroup");
   ExpectRefusal("everflame record -d 1s -p 4194304", 1, "4194304");  // Above every real pid.
   ExpectRefusal("everflame record -d 1s --cgroup /no/such/cgroup", 1, "/no/such/cgroup");
   ExpectRefusal("everflame convert absent.pb.gz -o -", 1, "absent.pb.gz");

@@ -37,7 +37,7 @@ absl::StatusOr<KernelSymbols> KernelSymbols::Load(const std::string& path) {
   RETURN_IF_ERROR(ForEachLine(path, [&](std::string_view line) { table.AddLine(line); }));
   if (table.symbols_.empty()) {
     return Failure(
-        "{} hides the kernel's addresses, so kernel frames have no names: grant CAP_SYSLOG, and "
+        "{} hides the kernel's addresses; grant CAP_SYSLOG, and "
         "set the sysctl kernel.kptr_restrict to 0 or 1",
         path);
   }

@@ -82,15 +82,17 @@ struct AliasSet {
 
 // The name that a programmer would have written: exported, current, plain and short.
 std::string BestName(const AliasSet& set) {
-  std::optional<std::tuple<bool, size_t, bool, size_t, std::string>> best;
+  std::optional<std::tuple<bool, bool, size_t, bool, size_t, std::string>> best;
   for (const Alias& alias : set.aliases) {
     NameWindow window(*alias.table, kUsualSymbolNameBytes);
     const std::string_view versioned = window.At(alias.name_offset);
     const std::string_view name = WithoutVersion(versioned);
     if (name.empty()) continue;
     const bool is_old_version = name != versioned && versioned.find("@@") == std::string::npos;
-    auto rank = std::make_tuple(alias.is_local, name.find_first_not_of('_'), is_old_version,
-                                name.size(), std::string(name));
+    // The vDSO's plain names would look like a second frame of the C library's function.
+    auto rank =
+        std::make_tuple(alias.is_local, !name.starts_with("__vdso_"), name.find_first_not_of('_'),
+                        is_old_version, name.size(), std::string(name));
     if (!best || rank < *best) best = std::move(rank);
   }
   return best ? std::get<std::string>(std::move(*best)) : std::string();

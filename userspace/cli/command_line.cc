@@ -33,7 +33,10 @@ void AddTarget(CLI::App& app, TargetFlags& flags) {
   app.option_defaults()->group("Target");
   AddList(app, "-p,--pid", flags.pids, "PID[,PID]", "These processes and their later children")
       ->delimiter(',');
-  AddValue(app, "--cgroup", flags.cgroup, "PATH", "Everything in this cgroup and below it");
+  app.add_option_function<std::string>(
+         "--cgroup", [&](const std::string& path) { flags.cgroup = path; },
+         "Everything in this cgroup and below it")
+      ->type_name("PATH");
   app.add_flag("-a,--all", flags.all, "Every process in this PID namespace");
 }
 

@@ -50,11 +50,12 @@ absl::Status AddLabel(std::string_view text, std::map<std::string, std::string>&
 }  // namespace
 
 absl::StatusOr<std::optional<Target>> ParseTarget(const TargetFlags& flags) {
-  const int given = int{flags.all} + int{!flags.pids.empty()} + int{!flags.cgroup.empty()};
+  const int given = int{flags.all} + int{!flags.pids.empty()} + int{flags.cgroup.has_value()};
   if (given == 0) return std::nullopt;
   if (given > 1) return InvalidInput("give only one of -p, --cgroup and -a");
   if (flags.all) return Target{.kind = TARGET_NAMESPACE};
-  if (!flags.cgroup.empty()) return Target{.kind = TARGET_CGROUP, .cgroup = flags.cgroup};
+  if (flags.cgroup == "") return InvalidInput("--cgroup is empty; give the path of a cgroup");
+  if (flags.cgroup) return Target{.kind = TARGET_CGROUP, .cgroup = *flags.cgroup};
   Target target{.kind = TARGET_PIDS};
   for (const std::string& text : flags.pids) {
     ASSIGN_OR_RETURN(target.pids.emplace_back(), ParseProcess(text));

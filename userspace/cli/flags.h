@@ -14,7 +14,7 @@ namespace everflame {
 
 struct TargetFlags {
   std::vector<std::string> pids;
-  std::string cgroup;
+  std::optional<std::string> cgroup;
   bool all = false;
 };
 

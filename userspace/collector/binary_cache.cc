@@ -12,8 +12,8 @@
 namespace everflame {
 namespace {
 
-// Long enough to span the runs of a build or a cron job. An open file pins its disk space.
-constexpr int64_t kKeepUnusedNs = 60 * kSecond;
+// Long enough to span the steps of a build, and no longer: an open file blocks an unmount.
+constexpr int64_t kKeepUnusedNs = 2 * kSecond;
 
 std::shared_ptr<Binary> MakeBinary(std::string path, std::shared_ptr<const ElfFile> elf,
                                    BinaryCache::Root root) {
@@ -58,21 +58,21 @@ BinaryCache::Root BinaryCache::OpenRoot(pid_t thread) {
   return root;
 }
 
-std::optional<BinaryCache::Identity> BinaryCache::Identify(const Mapping& mapping, int fd) {
+std::optional<BinaryCache::Identity> BinaryCache::Identify(const Place& place, int fd) {
   struct stat status{};
   if (fstat(fd, &status) != 0) return std::nullopt;
   const auto modified_ns =
       static_cast<uint64_t>(status.st_mtim.tv_sec) * kSecond + status.st_mtim.tv_nsec;
-  return Identity(mapping.device, mapping.inode, status.st_size, modified_ns);
+  return Identity(place, status.st_size, modified_ns);
 }
 
-std::shared_ptr<Binary> BinaryCache::FindUnchanged(const Mapping& mapping, const Root& root) const {
-  const auto place = last_seen_at_.find(Place(root.get(), mapping.device, mapping.inode));
-  if (place == last_seen_at_.end()) return nullptr;
-  const auto found = binaries_.find(place->second);
+std::shared_ptr<Binary> BinaryCache::FindUnchanged(const Place& place) const {
+  const auto seen = last_seen_at_.find(place);
+  if (seen == last_seen_at_.end()) return nullptr;
+  const auto found = binaries_.find(seen->second);
   if (found == binaries_.end()) return nullptr;
   // While we hold the file open, its inode cannot become another file's.
-  const bool unchanged = Identify(mapping, found->second->file->elf->fd()) == place->second;
+  const bool unchanged = Identify(place, found->second->file->elf->fd()) == seen->second;
   return unchanged ? found->second : nullptr;
 }
 
@@ -87,13 +87,14 @@ std::shared_ptr<Binary> BinaryCache::Open(pid_t thread, const Mapping& mapping, 
   // The vDSO of a 32-bit process is another image.
   if (mapping.is_vdso()) return mapping.start >> 32 != 0 ? vdso_ : Unreadable(mapping.path);
   const int64_t now_ns = MonotonicNs();
-  if (std::shared_ptr<Binary> binary = FindUnchanged(mapping, root)) {
+  const Place place(root.get(), mapping.device, mapping.inode);
+  if (std::shared_ptr<Binary> binary = FindUnchanged(place)) {
     binary->last_used_ns = now_ns;
     return binary;
   }
 
   absl::StatusOr<Descriptor> file = OpenMappedFile(thread, mapping, root.get());
-  const auto identity = file.ok() ? Identify(mapping, file->get()) : std::nullopt;
+  const auto identity = file.ok() ? Identify(place, file->get()) : std::nullopt;
   if (!identity) {
     ++unreadable_files_;
     return Unreadable(mapping.path);
@@ -108,7 +109,7 @@ std::shared_ptr<Binary> BinaryCache::Open(pid_t thread, const Mapping& mapping, 
     }
     binaries_.emplace(*identity, MakeBinary(mapping.path, *elf, root));
   }
-  last_seen_at_[Place(root.get(), mapping.device, mapping.inode)] = *identity;
+  last_seen_at_[place] = *identity;
   binaries_[*identity]->last_used_ns = now_ns;
   return binaries_[*identity];
 }

@@ -11,7 +11,7 @@
 
 namespace everflame {
 
-// A mapped file, shared by every process that maps it.
+// A mapped file, shared by the processes of one root.
 struct Binary {
   std::shared_ptr<const FileCode> file;
   std::unique_ptr<UnwindTable> table;  // Null unless the file is ELF and could be read.
@@ -38,13 +38,14 @@ class BinaryCache {
   uint64_t files_over_limit() const { return files_over_limit_; }
 
  private:
-  // Device and inode as the maps give them, then size and time of modification: inodes are reused,
-  // and files are rewritten in place.
-  using Identity = std::tuple<dev_t, uint64_t, int64_t, int64_t>;
+  // The root, then device and inode as the maps give them. A file holds its root open, so one
+  // that containers shared would keep the first of them mounted.
   using Place = std::tuple<const RootDirectory*, dev_t, uint64_t>;
+  // With size and time of modification, since files are rewritten in place.
+  using Identity = std::tuple<Place, int64_t, uint64_t>;
 
-  static std::optional<Identity> Identify(const Mapping& mapping, int fd);
-  std::shared_ptr<Binary> FindUnchanged(const Mapping& mapping, const Root& root) const;
+  static std::optional<Identity> Identify(const Place& place, int fd);
+  std::shared_ptr<Binary> FindUnchanged(const Place& place) const;
   void CloseUnused(int64_t unused_since_ns);
 
   size_t max_files_;

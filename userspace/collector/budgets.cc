@@ -16,7 +16,7 @@ size_t RingBytes(const SessionOptions& options, size_t cpus, double wait_stacks_
   const size_t samples_per_second =
       (options.cpu ? cpus * options.frequency_hz : 0) +
       (options.offcpu ? static_cast<size_t>(wait_stacks_per_second) : 0);
-  const size_t least = options.window_ns == 0 ? 8 * kMiB : 4 * kMiB;
+  const size_t least = options.window_ns == 0 ? 32 * kMiB : 4 * kMiB;
   return std::clamp(std::bit_ceil(samples_per_second * kTypicalSampleBytes / 4), least, 64 * kMiB);
 }
 
@@ -43,7 +43,8 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
   budgets.recorder = {.max_depth = options.max_depth,
                       .max_open_files = MaxOpenFiles(cpus, max_descriptors),
                       .max_rule_bytes = (continuous ? 16 : 128) * kMiB,
-                      .perf_map_limits = {.max_memory_bytes = (continuous ? 16 : 128) * kMiB}};
+                      .perf_map_limits = {.max_memory_bytes = (continuous ? 16 : 128) * kMiB,
+                                          .max_bytes_per_poll = (continuous ? 2 : 64) * kMiB}};
   budgets.profile = {.types = SampleTypeNames(options),
                      .period_ns = budgets.rates.cpu_period_ns,
                      .labels = options.labels,
@@ -51,6 +52,8 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
                                            .max_open_bytes = options.max_dwarf_bytes,
                                            .max_names_bytes = (continuous ? 16 : 256) * kMiB},
                      .name_generated_code_late = !continuous};
+  // A runtime that has exited can no longer be asked about its last samples.
+  budgets.hurried_drain_ns = (continuous ? 100 : 20) * kMillisecond;
   budgets.measure_bpf_cost = continuous;
   budgets.max_pending_bytes = (continuous ? 8 : 32) * kMiB;
   budgets.max_queued_bytes = (continuous ? 32 : 512) * kMiB;

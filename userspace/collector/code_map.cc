@@ -20,10 +20,12 @@ CodeMap::Entry PartOf(const CodeMap::Entry& whole, uint64_t start, uint64_t end)
 }  // namespace
 
 bool CodeMap::Add(Mapping mapping) {
+  if (entries_.use_count() > 1) entries_ = std::make_shared<std::vector<Entry>>(*entries_);
   const auto first = std::ranges::partition_point(
-      entries_, [&](const Entry& entry) { return entry.mapping.end <= mapping.start; });
-  const auto last = std::partition_point(
-      first, entries_.end(), [&](const Entry& entry) { return entry.mapping.start < mapping.end; });
+      *entries_, [&](const Entry& entry) { return entry.mapping.end <= mapping.start; });
+  const auto last = std::partition_point(first, entries_->end(), [&](const Entry& entry) {
+    return entry.mapping.start < mapping.end;
+  });
 
   std::vector<Entry> replacement;
   if (first != last && first->mapping.start < mapping.start) {
@@ -34,16 +36,36 @@ bool CodeMap::Add(Mapping mapping) {
   if (first != last && std::prev(last)->mapping.end > end) {
     replacement.push_back(PartOf(*std::prev(last), end, std::prev(last)->mapping.end));
   }
-  if (entries_.size() - (last - first) + replacement.size() > kMaxMappings) return false;
-  entries_.insert(entries_.erase(first, last), std::make_move_iterator(replacement.begin()),
-                  std::make_move_iterator(replacement.end()));
+  size_t bytes = bytes_;
+  for (const Entry& entry : std::span(first, last)) bytes -= BytesOf(entry);
+  for (const Entry& entry : replacement) bytes += BytesOf(entry);
+  if (bytes > kMaxBytes) return false;
+  bytes_ = bytes;
+  entries_->insert(entries_->erase(first, last), std::make_move_iterator(replacement.begin()),
+                   std::make_move_iterator(replacement.end()));
   return true;
+}
+
+size_t CodeMap::Replace(std::vector<Mapping> mappings) {
+  CodeMap before = std::exchange(*this, {});
+  size_t refused = 0;
+  for (Mapping& mapping : mappings) {
+    const uint64_t start = mapping.start;
+    const Entry* known = before.Find(start);
+    const bool unchanged = known != nullptr && known->mapping == mapping;
+    if (!Add(std::move(mapping))) {
+      ++refused;
+    } else if (unchanged) {
+      *Find(start) = *known;
+    }
+  }
+  return refused;
 }
 
 CodeMap::Entry* CodeMap::Find(uint64_t address) {
   const auto found = std::ranges::partition_point(
-      entries_, [&](const Entry& entry) { return entry.mapping.end <= address; });
-  return found != entries_.end() && found->mapping.start <= address ? &*found : nullptr;
+      *entries_, [&](const Entry& entry) { return entry.mapping.end <= address; });
+  return found != entries_->end() && found->mapping.start <= address ? &*found : nullptr;
 }
 
 const CodeRegion& CodeMap::Bind(Entry& entry, pid_t thread, const BinaryCache::Root& root,

@@ -9,7 +9,7 @@ namespace everflame {
 // The executable mappings of one process. A file is opened when a frame first lies in it.
 class CodeMap {
  public:
-  static constexpr size_t kMaxMappings = 8192;
+  static constexpr size_t kMaxBytes = 2 << 20;
 
   struct Entry {
     Mapping mapping;
@@ -19,17 +19,24 @@ class CodeMap {
 
   // Replaces whatever the mapping overlaps. False if the map is full.
   bool Add(Mapping mapping);
-  void Clear() { entries_.clear(); }
+  // Keeps the bindings of the mappings that are unchanged. Returns how many found no room.
+  size_t Replace(std::vector<Mapping> mappings);
 
-  // Valid until the next Add() or Clear().
+  // Valid until the next Add() or Replace().
   Entry* Find(uint64_t address);
-  std::span<Entry> entries() { return entries_; }
+  std::span<Entry> entries() { return *entries_; }
+  // What this map takes beyond what it shares.
+  size_t OwnBytes() const { return entries_.use_count() == 1 ? bytes_ : 0; }
 
   static const CodeRegion& Bind(Entry& entry, pid_t thread, const BinaryCache::Root& root,
                                 BinaryCache& binaries);
 
  private:
-  std::vector<Entry> entries_;  // By address, without overlaps.
+  static size_t BytesOf(const Entry& entry) { return sizeof(Entry) + entry.mapping.path.size(); }
+
+  // By address, without overlaps. A child shares its parent's until either of them adds one.
+  std::shared_ptr<std::vector<Entry>> entries_ = std::make_shared<std::vector<Entry>>();
+  size_t bytes_ = 0;
 };
 
 }  // namespace everflame

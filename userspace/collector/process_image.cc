@@ -1,5 +1,6 @@
 #include "userspace/collector/process_image.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "userspace/base/clock.h"
@@ -9,11 +10,20 @@
 #include "userspace/process/memory.h"
 
 namespace everflame {
+namespace {
+
+constexpr size_t kSmallPerfMapBytes = 256 << 10;
+
+bool IsLibJvm(const CodeMap::Entry& entry) { return entry.mapping.path.ends_with("/libjvm.so"); }
+
+}  // namespace
 
 ProcessImage::ProcessImage(uint64_t id, pid_t pid, ImageContext& context)
-    : id_(id), pid_(pid), context_(context) {
+    : id_(id), pid_(pid), context_(context), memory_(pid) {
   latest_.tid = pid;
 }
+
+ProcessImage::~ProcessImage() { context_.perf_map_bytes -= counted_map_bytes_; }
 
 void ProcessImage::InheritAtFork(ProcessImage& parent) {
   parent.LoadSurroundings();
@@ -39,13 +49,17 @@ void ProcessImage::LoadSurroundings() {
 }
 
 void ProcessImage::AddMapping(Mapping mapping) {
+  may_be_new_jvm_ = true;
   labels_.reset();
+  const size_t bytes_before = code_.OwnBytes();
   if (!code_.Add(std::move(mapping))) ++context_.discarded["mappings_over_limit"];
+  context_.new_mapping_bytes += std::max(code_.OwnBytes(), bytes_before) - bytes_before;
 }
 
 void ProcessImage::ReplaceMappings(std::vector<Mapping> mappings) {
-  code_.Clear();
-  for (Mapping& mapping : mappings) AddMapping(std::move(mapping));
+  may_be_new_jvm_ = true;
+  labels_.reset();
+  context_.discarded["mappings_over_limit"] += code_.Replace(std::move(mappings));
   LoadSurroundings();
 }
 
@@ -56,6 +70,8 @@ void ProcessImage::OpenMappedFiles() {
 void ProcessImage::Observe(const record& record) {
   if (std::memcmp(latest_.process_name, record.who.process_name, NAME_BYTES) != 0) labels_.reset();
   latest_ = record.who;
+  memory_.SetLiveThread(static_cast<pid_t>(latest_.tid));
+  if (jvm_) jvm_->vm().memory = memory_;
   sample_ns_ = static_cast<int64_t>(record.time_ns);
   is_kernel_thread_ = (record.flags & FLAG_KERNEL_THREAD) != 0 && code_.entries().empty();
   named_in_walk_.clear();
@@ -76,7 +92,7 @@ std::string_view ProcessImage::RuntimeName() {
   if (is_kernel_thread_) return "kernel";
   std::string_view runtime = "native";
   for (const CodeMap::Entry& entry : code_.entries()) {
-    if (BaseName(entry.mapping.path) == "libjvm.so") return "jvm";
+    if (IsLibJvm(entry)) return "jvm";
     if (entry.region && entry.region->table != nullptr && entry.region->table->is_go())
       runtime = "go";
   }
@@ -87,7 +103,7 @@ std::shared_ptr<const ProcessLabels> ProcessImage::Labels() {
   if (labels_) return labels_;
   LoadSurroundings();
   const std::string name = FullName();
-  // A kernel worker's name changes with its job: "kworker/0:1-events".
+
   const std::string fallback = is_kernel_thread_ ? "kernel" : name;
   return labels_ = std::make_shared<const ProcessLabels>(
              ProcessLabels{.pid = pid_,
@@ -105,6 +121,32 @@ const CodeRegion* ProcessImage::FindRegion(uint64_t address) {
   return &CodeMap::Bind(*entry, static_cast<pid_t>(latest_.tid), root_, context_.binaries);
 }
 
+hotspot::Jvm* ProcessImage::jvm() {
+  if (!jvm_ && std::exchange(may_be_new_jvm_, false)) OpenJvm();
+  return jvm_.get();
+}
+
+void ProcessImage::OpenJvm() {
+  constexpr int kMaxAttempts = 3;
+  const auto library = std::ranges::find_if(code_.entries(), IsLibJvm);
+  // Its tables are filled in as the library is loaded, and so before it maps its code cache.
+  const auto is_code_cache = [](const CodeMap::Entry& entry) {
+    return !entry.mapping.has_file() && !entry.mapping.path.starts_with("[v");
+  };
+  if (library == code_.entries().end() || std::ranges::none_of(code_.entries(), is_code_cache) ||
+      jvm_attempts_++ >= kMaxAttempts) {
+    return;
+  }
+  const CodeRegion& region = *FindRegion(library->mapping.start);
+  if (region.file == nullptr || !region.file->elf) return;
+  auto vm = hotspot::Vm::Open(pid_, region.file->elf, region.bias);
+  if (vm.ok()) {
+    jvm_ = std::make_unique<hotspot::Jvm>(*std::move(vm));
+  } else if (jvm_attempts_ == 1) {
+    ++context_.discarded["jvms_not_readable"];
+  }
+}
+
 void ProcessImage::PollPerfMap() {
   polled_in_batch_ = context_.batch;
   unix_offset_ns_ = UnixNs() - MonotonicNs();
@@ -118,7 +160,17 @@ void ProcessImage::PollPerfMap() {
   }
   PerfMap* map = unnamed_->map.get();
   if (map == nullptr) return;
+  // Once all maps together are over their limit, the large ones are given up.
+  if (context_.perf_map_bytes > context_.max_perf_map_bytes &&
+      counted_map_bytes_ > kSmallPerfMapBytes) {
+    unnamed_ = std::make_shared<UnnamedCode>(nullptr);
+    context_.perf_map_bytes -= std::exchange(counted_map_bytes_, 0);
+    ++context_.discarded["perf_maps_over_limit"];
+    return;
+  }
   map->Poll();
+  context_.perf_map_bytes +=
+      map->MemoryBytes() - std::exchange(counted_map_bytes_, map->MemoryBytes());
   context_.discarded["perf_map_bad_lines"] +=
       map->bad_lines() - std::exchange(counted_bad_lines_, map->bad_lines());
   context_.discarded["perf_map_entries_over_limit"] +=
@@ -126,7 +178,7 @@ void ProcessImage::PollPerfMap() {
 }
 
 Frame ProcessImage::NameGeneratedCode(uint64_t address) {
-  context_.saw_generated_code = true;
+  context_.saw_fleeting_code = true;
   if (!unnamed_ || polled_in_batch_ != context_.batch) PollPerfMap();
   std::shared_ptr<const NamedCode> named =
       unnamed_->map ? unnamed_->map->Find(address, sample_ns_ + unix_offset_ns_) : nullptr;
@@ -136,7 +188,7 @@ Frame ProcessImage::NameGeneratedCode(uint64_t address) {
 }
 
 size_t ProcessImage::ReadCode(uint64_t address, std::span<uint8_t> out) {
-  return ReadProcessMemory(static_cast<pid_t>(latest_.tid), address, out);
+  return memory_.ReadSome(address, out);
 }
 
 }  // namespace everflame

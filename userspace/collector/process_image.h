@@ -3,6 +3,7 @@
 #include "bpf/abi/record.h"
 #include "userspace/collector/code_map.h"
 #include "userspace/collector/raw_profile.h"
+#include "userspace/runtime/hotspot/jvm.h"
 
 namespace everflame {
 
@@ -10,15 +11,19 @@ namespace everflame {
 struct ImageContext {
   BinaryCache binaries;
   PerfMapLimits perf_map_limits;
+  size_t max_perf_map_bytes = 0;  // For all of them.
+  size_t perf_map_bytes = 0;
+  size_t new_mapping_bytes = 0;  // In this period.
   Health::Counts discarded;
   uint64_t batch = 0;  // Counts drains. What is read from a target is checked once in each.
-  bool saw_generated_code = false;
+  bool saw_fleeting_code = false;  // Generated code, or a program that has just started.
 };
 
 // One process between two execs: its code and its labels.
 class ProcessImage final : public AddressSpace {
  public:
   ProcessImage(uint64_t id, pid_t pid, ImageContext& context);
+  ~ProcessImage() override;
 
   // Each copies what its system call keeps.
   void InheritAtFork(ProcessImage& parent);
@@ -34,6 +39,9 @@ class ProcessImage final : public AddressSpace {
   void Observe(const record& record);
   std::shared_ptr<const ProcessLabels> Labels();
 
+  // Null unless the process is a HotSpot JVM that has started up and can be read.
+  hotspot::Jvm* jvm();
+
   const CodeRegion* FindRegion(uint64_t address) override;
   Frame NameGeneratedCode(uint64_t address) override;
   size_t ReadCode(uint64_t address, std::span<uint8_t> out) override;
@@ -41,6 +49,7 @@ class ProcessImage final : public AddressSpace {
 
  private:
   void LoadSurroundings();
+  void OpenJvm();
   void PollPerfMap();
   std::string FullName();
   std::string_view RuntimeName();
@@ -49,6 +58,7 @@ class ProcessImage final : public AddressSpace {
   const pid_t pid_;
   ImageContext& context_;
   CodeMap code_;
+  ProcessMemory memory_;
 
   thread_identity latest_{};  // Its tid is our way into /proc: the leader may have exited.
   int64_t sample_ns_ = 0;
@@ -59,8 +69,13 @@ class ProcessImage final : public AddressSpace {
   std::string service_;
   std::shared_ptr<const ProcessLabels> labels_;
 
+  std::unique_ptr<hotspot::Jvm> jvm_;
+  bool may_be_new_jvm_ = false;  // Something was mapped since we last looked.
+  int jvm_attempts_ = 0;
+
   std::shared_ptr<UnnamedCode> unnamed_;  // Holds the perf map.
   uint64_t polled_in_batch_ = 0;
+  size_t counted_map_bytes_ = 0;
   uint64_t counted_bad_lines_ = 0;
   uint64_t counted_dropped_entries_ = 0;
   int64_t unix_offset_ns_ = 0;

@@ -41,16 +41,17 @@ ProcessTable::Entry& ProcessTable::AddChild(const record& record) {
 }
 
 void ProcessTable::ReadProc(Entry& entry, const record& record) {
-  entry.read_proc_at_ns = MonotonicNs();
   auto mappings = ReadExecutableMappings(static_cast<pid_t>(record.who.tid));
   if (!mappings.ok() || mappings->empty()) {
     if (absl::IsPermissionDenied(mappings.status())) {
       entry.needs_proc = false;
+      entry.read_proc_at_ns = MonotonicNs();
       ++context_.discarded["processes_not_readable"];
     }
     return;  // Another of its threads may still be alive.
   }
   entry.needs_proc = false;
+  entry.read_proc_at_ns = MonotonicNs();
   if (has_pending_exec_(static_cast<pid_t>(record.who.pid))) return;
   entry.image->ReplaceMappings(*std::move(mappings));
 }
@@ -76,7 +77,10 @@ const std::shared_ptr<ProcessImage>& ProcessTable::ImageFor(const record& record
       entry->last_seen_ns > entry->read_proc_at_ns + 5 * kSecond) {
     entry->needs_proc = true;
   }
-  if (entry->needs_proc && (record.flags & (FLAG_KERNEL_THREAD | FLAG_PARTING)) == 0) {
+  // Anybody can make events overflow, again and again.
+  const bool read_lately = entry->last_seen_ns < entry->read_proc_at_ns + kSecond;
+  if (entry->needs_proc && !read_lately &&
+      (record.flags & (FLAG_KERNEL_THREAD | FLAG_PARTING)) == 0) {
     ReadProc(*entry, record);
   }
   return entry->image;

@@ -18,8 +18,9 @@ void RateController::Observe(int64_t now_ns, uint64_t wait_samples, uint64_t she
                              uint64_t lost_ticks) {
   waits_ += wait_samples + shed_waits;
   lost_ticks_ = lost_ticks_ || lost_ticks != 0;
+  // Many threads waking at once are no trend, so even a burst gets some time to pass.
   const bool burst = static_cast<double>(waits_) > wait_budget_;
-  if (now_ns <= since_ns_ || (now_ns - since_ns_ < kControlIntervalNs && !burst)) return;
+  if (now_ns - since_ns_ < (burst ? kControlIntervalNs / 4 : kControlIntervalNs)) return;
   if (chosen_.wait_threshold_ns != 0) AdjustWaitThreshold(ToSeconds(now_ns - since_ns_));
   if (chosen_.cpu_period_ns != 0) AdjustCpuPeriod(now_ns);
   since_ns_ = now_ns;
@@ -30,7 +31,7 @@ void RateController::Observe(int64_t now_ns, uint64_t wait_samples, uint64_t she
 void RateController::AdjustWaitThreshold(double seconds) {
   const double load = static_cast<double>(waits_) / seconds / wait_budget_;
   if (load > 0.5 && load <= 1) return;
-  const double factor = load > 1 ? std::min(load * 1.2, 16.0) : 0.7;
+  const double factor = load > 1 ? std::min(load * 1.2, 4.0) : 0.7;
   rates_.wait_threshold_ns =
       std::clamp(static_cast<int64_t>(static_cast<double>(rates_.wait_threshold_ns) * factor),
                  chosen_.wait_threshold_ns, kMaxWaitThresholdNs);

@@ -21,12 +21,19 @@ Wait WaitOf(const record& record) {
           .runqueue_ns = static_cast<int64_t>(record.wait.runqueue_ns)};
 }
 
+Situation WithoutStacks(const RecordView& view, const ProcessImage& image) {
+  Situation situation{.image = image.id()};
+  std::memcpy(situation.thread_name.data(), view->who.thread_name, NAME_BYTES);
+  return situation;
+}
+
 }  // namespace
 
 Recorder::Recorder(const RecorderOptions& options, std::function<bool(pid_t)> has_pending_exec)
     : max_depth_(options.max_depth),
       context_{.binaries = BinaryCache(options.max_open_files, options.max_rule_bytes),
-               .perf_map_limits = options.perf_map_limits},
+               .perf_map_limits = options.perf_map_limits,
+               .max_perf_map_bytes = 3 * options.perf_map_limits.max_memory_bytes},
       processes_(context_, std::move(has_pending_exec)) {}
 
 Recorder::Thread& Recorder::ThreadFor(const RecordView& view,
@@ -64,13 +71,12 @@ StackPtr Recorder::InternKernelStack(const RecordView& view) {
 }
 
 Situation Recorder::Capture(const RecordView& view, ProcessImage& image, const Thread& thread) {
-  Situation situation;
+  Situation situation = WithoutStacks(view, image);
   if (view.Has(FLAG_PARTING) && thread.parting) {
     situation = *thread.parting;
   } else {
     if (!view.Has(FLAG_KERNEL_THREAD)) situation.user = WalkUserStack(view, image);
-    std::memcpy(situation.thread_name.data(), view->who.thread_name, NAME_BYTES);
-    situation.image = image.id();
+
     situation.syscall = std::max(view->syscall, -1);
     situation.compat_syscall = view.Has(FLAG_COMPAT_SYSCALL);
   }
@@ -114,7 +120,9 @@ void Recorder::OnCheckpoint(const RecordView& view, ProcessImage& image, Thread&
                                    .runqueue_ns = static_cast<int64_t>(totals.runqueue_ns)},
                         .wait = WaitOf(*view.header),
                         .waiting_in = thread.swept,
-                        .exited = thread.exited},
+                        .exited = thread.exited,
+                        .blocked_unseen_ns = static_cast<int64_t>(totals.blocked_unseen_ns),
+                        .unseen = WithoutStacks(view, image)},
                        rates_, OutputOf(thread));
   if (!view.Has(FLAG_PARTING)) thread.images.erase(thread.images.begin(), thread.images.end() - 1);
 }
@@ -141,6 +149,7 @@ void Recorder::OnRecord(const RecordView& view) {
       return;
     case RECORD_EXEC:
       thread.parting.reset();
+      context_.saw_fleeting_code = true;
       return image.OpenMappedFiles();
     default:
       return;
@@ -150,7 +159,7 @@ void Recorder::OnRecord(const RecordView& view) {
 Recorder::Activity Recorder::TakeActivity() {
   ++context_.batch;
   return {.wait_samples = std::exchange(wait_samples_, 0),
-          .saw_generated_code = std::exchange(context_.saw_generated_code, false)};
+          .saw_fleeting_code = std::exchange(context_.saw_fleeting_code, false)};
 }
 
 RawProfile Recorder::TakeProfile(int64_t sweep_start_ns, bool is_last) {
@@ -166,7 +175,7 @@ RawProfile Recorder::TakeProfile(int64_t sweep_start_ns, bool is_last) {
   }
   profile_.bytes = stacks_.bytes() + profile_.samples.size() * sizeof(RawSample);
   stacks_.Clear();
-  new_threads_ = 0;
+  new_threads_ = context_.new_mapping_bytes = 0;
   last_sweep_ns_ = sweep_start_ns;
   processes_.ForgetUnseenSince(sweep_start_ns - kExitGraceNs);
   context_.binaries.Trim(sweep_start_ns);
@@ -176,7 +185,7 @@ RawProfile Recorder::TakeProfile(int64_t sweep_start_ns, bool is_last) {
 size_t Recorder::PendingBytes() const {
   constexpr size_t kBytesPerThread = 2048;  // Many are the only thread of a new process.
   return stacks_.bytes() + profile_.stacks_taken * sizeof(RawSample) +
-         new_threads_ * kBytesPerThread;
+         new_threads_ * kBytesPerThread + context_.new_mapping_bytes;
 }
 
 void Recorder::FillIn(Health& health) const {

@@ -21,7 +21,7 @@ class Recorder final : public KernelSource::Reader {
   // What has happened since the last TakeActivity().
   struct Activity {
     uint64_t wait_samples = 0;
-    bool saw_generated_code = false;
+    bool saw_fleeting_code = false;
   };
 
   Recorder(const RecorderOptions& options, std::function<bool(pid_t)> has_pending_exec);

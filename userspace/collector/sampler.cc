@@ -8,7 +8,7 @@ namespace everflame {
 namespace {
 
 // Generated code is soon replaced, so it is looked up promptly. Otherwise waking up is what costs.
-constexpr int64_t kHurriedDrainNs = 100 * kMillisecond;
+
 constexpr int64_t kCalmDrainNs = 500 * kMillisecond;
 constexpr int64_t kHurryForNs = 2 * kSecond;
 
@@ -20,7 +20,8 @@ constexpr uint64_t kRefreshesPerThoroughCheck = 10;
 Sampler::Sampler(std::unique_ptr<KernelSource> source, const Budgets& budgets)
     : source_(std::move(source)),
       recorder_(budgets.recorder, [this](pid_t pid) { return source_->HasPendingExec(pid); }),
-      rates_(budgets.rates, budgets.wait_stacks_per_second, MonotonicNs()) {
+      rates_(budgets.rates, budgets.wait_stacks_per_second, MonotonicNs()),
+      hurried_drain_ns_(budgets.hurried_drain_ns) {
   recorder_.SetRates(budgets.rates);
   if (budgets.measure_bpf_cost) cost_.emplace(source_->programs());
   const Target& target = budgets.kernel.target;
@@ -37,10 +38,10 @@ absl::Status Sampler::Begin() {
 void Sampler::Step(int64_t deadline_ns) {
   const int64_t now_ns = MonotonicNs();
   source_->Wait(
-      std::min(deadline_ns - now_ns, now_ns < hurry_until_ns_ ? kHurriedDrainNs : kCalmDrainNs));
+      std::min(deadline_ns - now_ns, now_ns < hurry_until_ns_ ? hurried_drain_ns_ : kCalmDrainNs));
   source_->Drain(recorder_);
   const Recorder::Activity activity = recorder_.TakeActivity();
-  if (activity.saw_generated_code) hurry_until_ns_ = now_ns + kHurryForNs;
+  if (activity.saw_fleeting_code) hurry_until_ns_ = now_ns + kHurryForNs;
   Steer(activity.wait_samples);
   if (now_ns - cpus_refreshed_ns_ >= kCpuRefreshNs) RefreshCpus();
   if (cost_) cost_->Update(MonotonicNs());

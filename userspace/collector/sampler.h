@@ -32,6 +32,7 @@ class Sampler {
   std::unique_ptr<KernelSource> source_;
   Recorder recorder_;
   RateController rates_;
+  const int64_t hurried_drain_ns_;
   std::optional<CostMeter> cost_;
   kernel_losses steered_losses_{};
   int64_t period_start_ns_ = 0;

@@ -78,6 +78,15 @@ void ThreadLedger::SettleWaits(Field field, double owed_ns, double least_to_corr
   }
 }
 
+// Their time must not go to the waits that happened to keep their stacks.
+void ThreadLedger::AddUnseenWaits(const Checkpoint& checkpoint, double owed_ns) {
+  const int64_t new_ns = checkpoint.blocked_unseen_ns - reported_unseen_ns_;
+  if (new_ns <= 0) return;
+  reported_unseen_ns_ = checkpoint.blocked_unseen_ns;
+  const double room_ns = std::max(0.0, owed_ns - Sum(&Amounts::blocked).total_ns());
+  pending_[checkpoint.unseen].blocked.measured_ns += std::min(static_cast<double>(new_ns), room_ns);
+}
+
 // A hypervisor can take the CPU from a running thread. The thread's CPU clock stops, and it is
 // runnable without a CPU, wherever it was running.
 void ThreadLedger::AddStolenTime(const Checkpoint& checkpoint, int64_t length_ns) {
@@ -119,8 +128,9 @@ void ThreadLedger::Settle(const Checkpoint& checkpoint, SamplingRates rates, con
     }
     const auto least_ns = static_cast<double>(
         checkpoint.exited ? kThresholdsToCalibrate * rates.wait_threshold_ns : 0);
-    SettleWaits(&Amounts::blocked, Owed(totals.blocked_ns, reported_.blocked_ns, span_ns),
-                least_ns);
+    const double blocked_ns = Owed(totals.blocked_ns, reported_.blocked_ns, span_ns);
+    AddUnseenWaits(checkpoint, blocked_ns);
+    SettleWaits(&Amounts::blocked, blocked_ns, least_ns);
     SettleWaits(&Amounts::runqueue, Owed(totals.runqueue_ns, reported_.runqueue_ns, span_ns),
                 least_ns);
     AddStolenTime(checkpoint, length_ns);

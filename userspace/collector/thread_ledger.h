@@ -31,6 +31,8 @@ struct Checkpoint {
   Wait wait;           // The one in progress, if any. Its end is the checkpoint's time.
   std::optional<Situation> waiting_in;
   bool exited = false;
+  int64_t blocked_unseen_ns = 0;  // The part of the total whose stacks were lost.
+  Situation unseen;               // Stands for that part.
 };
 
 struct SamplingRates {
@@ -72,6 +74,7 @@ class ThreadLedger {
   void Scale(Field field, double measured_factor, double estimated_factor);
   void SettleCpu(double owed_ns, int64_t period_ns);
   void SettleWaits(Field field, double owed_ns, double least_to_correct_ns);
+  void AddUnseenWaits(const Checkpoint& checkpoint, double owed_ns);
   void AddStolenTime(const Checkpoint& checkpoint, int64_t length_ns);
 
   absl::flat_hash_map<Situation, Amounts> pending_;
@@ -80,6 +83,7 @@ class ThreadLedger {
   int64_t waits_reported_until_ns_ = 0;
   ThreadTimes reported_;
   int64_t reported_stolen_ns_ = 0;
+  int64_t reported_unseen_ns_ = 0;
   int64_t deferred_ns_ = 0;  // Of a wait that the last checkpoint saw without a stack.
 };
 

@@ -163,7 +163,8 @@ absl::Status Programs::Sweep(bool take_stacks, const std::function<void()>& drai
   skeleton_->bss->controls.sweep_takes_stacks = take_stacks;
   const Descriptor iterator(bpf_iter_create(bpf_link__fd(sweep_.get())));
   if (!iterator) return ErrnoFailure("cannot start a sweep of the threads");
-  std::array<char, 16> one_byte_per_thread{};
+  // The largest stacks of this many threads fit in half of the smallest ring.
+  std::array<char, 7> one_byte_per_thread{};
   while (true) {
     const ssize_t count =
         read(iterator.get(), one_byte_per_thread.data(), one_byte_per_thread.size());

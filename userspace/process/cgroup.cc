@@ -52,7 +52,7 @@ absl::StatusOr<CgroupId> ResolveCgroup(const std::string& path) {
     ASSIGN_OR_RETURN(const uint32_t hierarchy, HierarchyOfDevice(status.st_dev));
     return CgroupId{.hierarchy = hierarchy, .id = status.st_ino};
   }
-  return InvalidInput(
+  return Failure(
       "'{}' is not a cgroup; give a directory below /sys/fs/cgroup, or a path from "
       "/proc/PID/cgroup",
       path);

@@ -21,6 +21,7 @@ struct Mapping {
   uint64_t inode = 0;
   std::string path;  // As the kernel names it, without " (deleted)".
 
+  bool operator==(const Mapping&) const = default;
   bool is_vdso() const { return path == "[vdso]"; }
   bool has_file() const { return inode != 0 && path.starts_with('/'); }
   // Shared memory has a file, but runtimes use it for generated code too.

@@ -12,8 +12,11 @@ absl::StatusOr<Profile> LiveProfiles::Collect(int64_t duration_ns, const Selecto
   }
   const auto reader = readers_.emplace(readers_.end());
   reader->selector = &selector;
+  const auto end = std::chrono::steady_clock::now() + std::chrono::nanoseconds(duration_ns);
   reader->first_cut = request_cut();
-  if (!changed_.wait_for(lock, std::chrono::nanoseconds(duration_ns), [&] { return closed_; })) {
+  // One slice must not serve both cuts.
+  changed_.wait(lock, [&] { return closed_ || reader->started; });
+  if (!changed_.wait_until(lock, end, [&] { return closed_; })) {
     reader->last_cut = request_cut();
     changed_.wait(lock, [&] { return closed_ || reader->finished; });
   }

@@ -159,6 +159,18 @@ TEST(ThreadLedger, ThreadsTooShortForASampleEachAreRightInSum) {
   EXPECT_NEAR(blocked_ratio / kThreads, 1, 0.1);
 }
 
+TEST(ThreadLedger, AWaitThatASweepSawWithoutAStackCostsLaterWaitsNothing) {
+  SimulatedThread thread(4);
+  thread.Block(9 * kSecond);
+  thread.Sweep();
+  thread.Resume(kLongWait);
+  for (int period = 0; period < 3; ++period) {
+    thread.RunAndWaitBriefly(12000);
+    thread.Sweep();
+  }
+  EXPECT_LE(std::abs(thread.UnreportedNs()), 100);
+}
+
 TEST(RateController, BringsAFloodOfWaitsWithinTheBudgetAndRecovers) {
   RateController controller(kRates, /*wait_stacks_per_second=*/100, 0);
   int64_t now_ns = 0;
@@ -253,13 +265,26 @@ TEST(CodeMap, EachAddressKeepsTheFileAndOffsetThatWereMappedThereLast) {
 
 TEST(CodeMap, WhenFullRefusesToGrowButStillReplaces) {
   CodeMap map;
-  for (uint64_t i = 0; i < CodeMap::kMaxMappings; ++i) {
+  constexpr size_t kRoom = CodeMap::kMaxBytes / sizeof(CodeMap::Entry);
+  for (uint64_t i = 0; i < kRoom; ++i) {
     ASSERT_TRUE(map.Add({.start = 10 * i, .end = 10 * i + 5}));
   }
   EXPECT_FALSE(map.Add({.start = 6, .end = 8}));
   EXPECT_EQ(map.Find(6), nullptr);
   EXPECT_TRUE(map.Add({.start = 0, .end = 15}));
-  EXPECT_EQ(map.entries().size(), CodeMap::kMaxMappings - 1);
+  EXPECT_EQ(map.entries().size(), kRoom - 1);
+}
+
+TEST(CodeMap, ACopyCostsNothingUntilItChanges) {
+  CodeMap parent;
+  parent.Add({.start = 0, .end = 5});
+  CodeMap child = parent;
+  EXPECT_EQ(child.OwnBytes(), 0U);
+
+  child.Add({.start = 10, .end = 15});
+
+  EXPECT_GT(child.OwnBytes(), parent.OwnBytes());
+  EXPECT_EQ(parent.Find(10), nullptr);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <future>
-#include <latch>
+#include <thread>
 
 #include "tests/unit/profile/test_profiles.h"
 #include "userspace/base/clock.h"
@@ -44,28 +44,28 @@ Slice SliceOf(int64_t cpu_ns, uint64_t last_cut, bool ends_window = false) {
 
 // A request on a thread of its own. The constructor returns once it has asked for `cuts` cuts.
 struct Request {
-  Request(LiveProfiles& live, int64_t duration_ns, int cuts)
-      : asked(cuts), result(std::async(std::launch::async, [this, &live, duration_ns] {
-          return live.Collect(duration_ns, Selector::Parse(R"(process="a")").value(), [this] {
-            asked.count_down();
-            return ++last_cut;
-          });
+  Request(LiveProfiles& live, int64_t duration_ns)
+      : result(std::async(std::launch::async, [this, &live, duration_ns] {
+          return live.Collect(duration_ns, Selector::Parse(R"(process="a")").value(),
+                              [this] { return ++last_cut; });
         })) {
-    asked.wait();
+    AwaitCut(1);
   }
 
-  uint64_t last_cut = 0;
-  std::latch asked;
+  void AwaitCut(uint64_t cut) const {
+    while (last_cut < cut) std::this_thread::yield();
+  }
+
+  std::atomic<uint64_t> last_cut = 0;
   std::future<absl::StatusOr<Profile>> result;
 };
 
 TEST(LiveProfiles, AnswersWithTheSelectedSamplesBetweenItsTwoCuts) {
   LiveProfiles live;
-  Request request(live, kMillisecond, /*cuts=*/2);
-  for (const Slice& slice :
-       {SliceOf(1, 0), SliceOf(2, 1), SliceOf(4, 1), SliceOf(8, 2), SliceOf(16, 2)}) {
-    live.Add(slice);
-  }
+  Request request(live, kMillisecond);
+  for (const Slice& slice : {SliceOf(1, 0), SliceOf(2, 1), SliceOf(4, 1)}) live.Add(slice);
+  request.AwaitCut(2);
+  for (const Slice& slice : {SliceOf(8, 2), SliceOf(16, 2)}) live.Add(slice);
   EXPECT_EQ(TotalOf(request.result.get().value(), 0), 4 + 8);
 }
 
@@ -73,7 +73,7 @@ TEST(LiveProfiles, RefusesReadersBeyondItsLimitAndGivesTheOthersWhatThereIsOnClo
   LiveProfiles live;
   const auto status_of_another = [&] { return live.Collect(1, {}, [] { return 1; }).status(); };
   std::list<Request> requests;
-  while (requests.size() < LiveProfiles::kMaxReaders) requests.emplace_back(live, 60 * kSecond, 1);
+  while (requests.size() < LiveProfiles::kMaxReaders) requests.emplace_back(live, 60 * kSecond);
   EXPECT_TRUE(absl::IsResourceExhausted(status_of_another()));
 
   live.Add(SliceOf(1, 1));

@@ -17,7 +17,7 @@ test_packages=(
 # Node.js from another source brings its own npm, and conflicts with Debian's.
 command -v npm >/dev/null || test_packages+=(nodejs npm)
 
-lint_packages=(clang-format-19 clang-tidy-19 shellcheck jq git)
+lint_packages=(clang-format-19 clang-tidy-19 shellcheck flake8 mypy jq git)
 
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi

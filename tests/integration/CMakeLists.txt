@@ -11,4 +11,6 @@ target_compile_definitions(integration_support PRIVATE
 add_dependencies(integration_support workloads)
 
 everflame_test(integration_test integration integration_support)
-target_compile_definitions(integration_test PRIVATE EVERFLAME_WORKLOADS="${workloads}")
+target_compile_definitions(integration_test PRIVATE
+  EVERFLAME_WORKLOADS="${workloads}" EVERFLAME_TOOLS="${EVERFLAME_TOOLS}"
+  EVERFLAME_JAVA_SOURCES="${PROJECT_SOURCE_DIR}/tests/workloads/java")

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <fstream>
 
-#include "tests/integration/support/recording.h"
+#include "tests/integration/support/jvms.h"
 
 namespace everflame::test {
 namespace {
@@ -32,6 +32,14 @@ class Agent : public ScratchTest {
   std::string Pull(const std::string& route, int seconds) const {
     return "PPROF_TMPDIR=. pprof -symbolize=none -proto -output " + route + ".pb.gz -seconds " +
            std::to_string(seconds) + " http://" + address_ + "/debug/pprof/" + route;
+  }
+
+  // A metric's value for one service, if it is exported.
+  std::optional<double> Metric(const std::string& name, const std::string& service) const {
+    const std::string values = Shell(Get("/metrics") + " | grep '^" + name + "{.*service_name=\"" +
+                                     service + "\"' | awk '{ print $NF }'")
+                                   .out;
+    return values.empty() ? std::nullopt : std::optional(std::stod(values));
   }
 
   std::unique_ptr<Job> agent_;
@@ -100,6 +108,31 @@ TEST_F(Agent, KeepsItsMetricsValidWhateverAProcessIsCalled) {
            0;
   }));
   Output("promtool check metrics <metrics");
+}
+
+TEST_F(Agent, ExportsPausesAndAllocationAsTheJvmCountsThem) {
+  Start(Beside(Java(17) + "-XX:-UsePerfData Spin 0 never >/dev/null & " + Java(17) +
+               "-XX:+PerfDisableSharedMem -XX:+UseG1GC -Xms256m -Xmx256m "
+               "Heap retain await collect allocate stay"));
+  const auto heap = [&](const std::string& name) {
+    return Metric("everflame_jvm_" + name, "Heap").value_or(0);
+  };
+  ASSERT_TRUE(Eventually([&] { return heap("heap_used_bytes") > 0; })) << Output(Get("/metrics"));
+  Output(Get("/debug/pprof/profile?seconds=2") + " >/dev/null");  // Lets the start-up be counted.
+  const double paused_before = heap("gc_pause_seconds_sum");
+  const double allocated_before = heap("allocated_bytes_total");
+
+  const Outcome jvm = Shell("touch go; until grep -q done log; do sleep 0.1; done; cat log");
+  Output(Get("/debug/pprof/profile?seconds=2") + " >/dev/null");
+
+  const double paused = jvm.Truth("collect_gc_seconds") + jvm.Truth("allocate_gc_seconds");
+  const double allocated = jvm.Truth("allocate_bytes");
+  EXPECT_NEAR(heap("gc_pause_seconds_sum") - paused_before, paused, 0.15 * paused);
+  EXPECT_NEAR(heap("allocated_bytes_total") - allocated_before, allocated, 0.1 * allocated);
+  EXPECT_GT(heap("safepoint_seconds_total"), 0.85 * paused);
+  EXPECT_THAT(heap("heap_used_bytes"), testing::AllOf(testing::Gt(16e6), testing::Lt(256 << 20)));
+  EXPECT_NE(Metric("everflame_jvm_heap_used_bytes", "Spin"), 0.0);  // Unknown is not zero.
+  Output(Get("/metrics") + " | promtool check metrics");
 }
 
 TEST_F(Agent, ShowsADeadlockInEveryWindow) {

@@ -116,7 +116,7 @@ TEST_P(Recursion, InCIsCompleteUpToTheLimitAndMarkedPastIt) {
 }
 
 TEST_P(Recursion, InJavaIsCompleteUpToTheLimitAndMarkedPastIt) {
-  const Recording run = Record("-F 499 -e cpu -- java-recursion -XX:+DumpPerfMapAtExit " +
+  const Recording run = Record("-F 499 -e cpu -- java -cp " EVERFLAME_WORKLOADS " Recursion " +
                                std::to_string(GetParam()) + " 1");
 
   ExpectEveryFrameUpToTheLimit(run.samples.Matching(R"(Recursion\.atTheBottom)"),

@@ -47,4 +47,5 @@ foreach(script busy-host busy.js java-recursion real-program)
 endforeach()
 
 add_custom_target(workloads DEPENDS mixed_musl go_plain go_cgo go_pie Recursion.class)
-add_dependencies(workloads ${built})
+add_subdirectory(java)
+add_dependencies(workloads java_workloads ${built})

@@ -20,20 +20,30 @@ constexpr const char* kThreadRoots =
 // A stripped program's _start has no name, but what it calls has.
 constexpr const char* kCalledByStart = "__libc_start_main.*";
 
-Sample SpellOut(const Profile& profile, const Profile::Sample& packed) {
-  Sample sample;
+void SpellOutFrames(const Profile& profile, const Profile::Sample& packed, Sample& sample) {
   for (const Profile::Id id : profile.stacks[packed.stack]) {
     const Profile::Location& location = profile.locations[id];
-    const bool in_kernel =
-        location.mapping != Profile::kNoMapping &&
-        profile.strings[profile.mappings[location.mapping].path] == names::kKernelMapping;
+    const std::string mapping = location.mapping == Profile::kNoMapping
+                                    ? ""
+                                    : profile.strings[profile.mappings[location.mapping].path];
     for (const Profile::Line& line : location.lines) {
-      (in_kernel ? sample.kernel_frames : sample.user_frames)
-          .push_back(profile.strings[profile.functions[line.function].name]);
+      const Profile::Function& function = profile.functions[line.function];
+      const std::string& name = profile.strings[function.name];
+      (mapping == names::kKernelMapping ? sample.kernel_frames : sample.user_frames)
+          .push_back(name);
+      if (mapping.starts_with("[java:") && mapping != "[java:stub]") {
+        sample.java_frames.push_back({name, profile.strings[function.file], line.number, mapping});
+      }
     }
   }
   std::reverse(sample.user_frames.begin(), sample.user_frames.end());
   std::reverse(sample.kernel_frames.begin(), sample.kernel_frames.end());
+  std::reverse(sample.java_frames.begin(), sample.java_frames.end());
+}
+
+Sample SpellOut(const Profile& profile, const Profile::Sample& packed) {
+  Sample sample;
+  SpellOutFrames(profile, packed, sample);
   for (const Profile::Label& label : profile.label_sets[packed.labels]) {
     const std::string& key = profile.strings[label.key];
     sample.labels[key] = profile.LabelValue(packed, key);
@@ -45,6 +55,9 @@ Sample SpellOut(const Profile& profile, const Profile::Sample& packed) {
   sample.cpu = seconds(names::kCpu);
   sample.offcpu = seconds(names::kOffCpu);
   sample.wall = seconds(names::kWall);
+  if (const std::optional<size_t> index = profile.FindType(names::kAllocSpace)) {
+    sample.allocated = static_cast<double>(packed.values[*index]);
+  }
   return sample;
 }
 

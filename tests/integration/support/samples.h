@@ -10,6 +10,13 @@
 
 namespace everflame::test {
 
+struct JavaFrame {
+  std::string name;
+  std::string file;
+  int line = 0;
+  std::string mapping;  // Says whether the method was interpreted, compiled or inlined.
+};
+
 // One sample of a profile, with everything spelt out. Times are in seconds.
 struct Sample {
   bool HasFrame(const std::string& name) const;
@@ -20,10 +27,12 @@ struct Sample {
 
   std::vector<std::string> user_frames;  // Outermost first, with inlined calls.
   std::vector<std::string> kernel_frames;
+  std::vector<JavaFrame> java_frames;  // The methods among the user frames, in the same order.
   std::map<std::string, std::string> labels;
   double cpu = 0;
   double offcpu = 0;
   double wall = 0;
+  double allocated = 0;  // Bytes.
 };
 
 // A set of samples that can be narrowed and summed:
@@ -47,6 +56,8 @@ class Samples {
   double cpu() const { return Sum(&Sample::cpu); }
   double offcpu() const { return Sum(&Sample::offcpu); }
   double wall() const { return Sum(&Sample::wall); }
+  double allocated() const { return Sum(&Sample::allocated); }
+  const Sample& front() const { return *samples_.front(); }
   bool empty() const { return samples_.empty(); }
   std::set<std::string> Values(const std::string& label) const;
   std::set<std::string> FrameNames(const std::string& pattern) const;

@@ -12,6 +12,7 @@ BUILD = pathlib.Path(__file__).resolve().parents[2] / "build"
 CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or pathlib.Path.home() / ".cache")
 TOOLS = pathlib.Path(os.environ.get("EVERFLAME_TOOLS") or CACHE / "everflame-tools")
 PATH = f"{BUILD}:{BUILD}/tests/workloads:{TOOLS}/bin:{os.environ['PATH']}"
+ENVIRONMENT = {**os.environ, "PATH": PATH, "SPARK_LOCAL_IP": "127.0.0.1"}
 
 # The same roots as in tests/integration/support/samples.cc.
 THREAD_ROOT = re.compile(
@@ -34,7 +35,7 @@ def reaches_root(frames):
 
 def run(command, directory):
     result = subprocess.run(
-        command, cwd=directory, env={**os.environ, "PATH": PATH}, capture_output=True,
+        command, cwd=directory, env=ENVIRONMENT, capture_output=True,
         stdin=subprocess.DEVNULL, encoding="utf-8", errors="replace", check=False,
     )
     if result.returncode != 0:

@@ -18,6 +18,7 @@ struct bpf_perf_event_data {
 enum {
   RED_ZONE_BYTES = 128,
   THREAD_STATUS_COMPAT = 0x2,
+  DWARF_RSI = 4,
 
   /* The kernel puts the FPU state, 64-byte aligned, on top of an alternate stack, and the signal
    * frame at a fixed distance below it. Only the size of the FPU state varies. */
@@ -42,6 +43,16 @@ static __always_inline __u64 thread_pointer(struct task_struct* task) {
 
 static __always_inline __u64 first_syscall_argument(const struct saved_registers* regs) {
   return regs->di;
+}
+
+static __always_inline __u64 first_function_argument(const struct saved_registers* regs) {
+  return regs->di;
+}
+
+/* The second or the third argument, by the DWARF number of its register. */
+static __always_inline __u64 later_function_argument(const struct saved_registers* regs,
+                                                     __u8 number) {
+  return number == DWARF_RSI ? regs->si : regs->dx;
 }
 
 static __always_inline __u64 goroutine_register(const struct saved_registers* regs) {

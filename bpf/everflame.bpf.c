@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /* The programs: one for each point at which the kernel calls us. */
 #include "bpf/emit.h"
+#include "bpf/jvm.h"
 #include "bpf/waits.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -73,6 +74,22 @@ int on_finish_switch(void* context) { return after_wait(context, CAPTURE_BOTH); 
 SEC("?tp_btf/rseq_update")
 int on_user_return(void* context) { return after_wait(context, CAPTURE_USER); }
 
+static __always_inline int after_new_thread(void* context, struct thread_state* parent,
+                                            struct thread_state* child) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  if (!settings.probe_jvms || !parent) return 0;
+  bool is_news = has_mapped_large_library(task, parent);
+  child->code_pages = parent->code_pages;
+  if (!is_news) return 0;
+
+  struct bpf_dynptr slot;
+  if (!begin_record(context, &slot, RECORD_LARGE_LIBRARY, task, parent, 0)) {
+    return give_up(&slot, &losses.events);
+  }
+  submit(&slot, true);
+  return 0;
+}
+
 SEC("tp_btf/task_newtask")
 int on_new_task(__u64* arguments) {
   struct task_struct* child = (struct task_struct*)arguments[0];
@@ -81,7 +98,7 @@ int on_new_task(__u64* arguments) {
   struct thread_state* state = track_thread(child);
   if (!state) return 0;
   if (settings.track_waits) begin_wait(child, state, true, state->tracked_since_ns);
-  if (child->pid != child->tgid) return 0;
+  if (child->pid != child->tgid) return after_new_thread(arguments, parent, state);
 
   struct bpf_dynptr slot;
   struct record* record = begin_record(arguments, &slot, RECORD_FORK, child, state, 0);
@@ -130,6 +147,7 @@ int on_exec(void* context) {
   }
   if (!state) return 0;
   state->parting = false;
+  state->code_pages = 0;
   read_ids(task, state); /* A thread that execs takes over the leader's id. */
 
   struct bpf_dynptr slot;
@@ -152,6 +170,54 @@ int on_exit(void* context) {
   if (!record) return give_up(&slot, &losses.events);
   read_totals(task, state, record);
   submit(&slot, false);
+  return 0;
+}
+
+SEC("?uprobe")
+int on_pause_point(void* context) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct thread_state* state = find_thread(task);
+  if (!state) return 0;
+  struct saved_registers regs;
+  read_user_registers(task, &regs);
+
+  struct bpf_dynptr slot;
+  struct record* record = begin_record(context, &slot, RECORD_PAUSE_POINT, task, state, 0);
+  if (!record) return give_up(&slot, &losses.events);
+  store_registers(task, &regs, record);
+  struct user_memory memory = {.task = task, .is_current = true};
+  record->probe.cookie = bpf_get_attach_cookie(context);
+  record->probe.subject = read_user_word(memory, first_function_argument(&regs));
+  /* A JVM's last safepoint is the last chance to name its allocations. */
+  bool urgent = allocation_pace.agent_is_behind;
+  allocation_pace.agent_is_behind = false;
+  submit(&slot, urgent);
+  return 0;
+}
+
+SEC("?uprobe")
+int on_allocation(void* context) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct thread_state* state = find_thread(task);
+  if (!state) return 0;
+  struct saved_registers regs;
+  read_user_registers(task, &regs);
+  __u64 cookie = bpf_get_attach_cookie(context);
+  __u64 now_ns = bpf_ktime_get_ns();
+  __u64 bytes = weigh_allocation(state, later_function_argument(&regs, cookie), now_ns);
+  if (!bytes) {
+    __sync_fetch_and_add(&losses.allocations_thinned, 1);
+    return 0;
+  }
+
+  struct bpf_dynptr slot;
+  struct record* record =
+      begin_record(context, &slot, RECORD_ALLOCATION, task, state, CAPTURE_USER);
+  if (!record) return give_up(&slot, &losses.allocation_samples);
+  record->probe.cookie = cookie;
+  record->probe.subject = first_function_argument(&regs);
+  record->probe.bytes = bytes;
+  submit(&slot, allocation_wakes_agent(now_ns));
   return 0;
 }
 

@@ -87,6 +87,7 @@ struct files_struct {
 
 struct mm_struct {
   unsigned long start_stack;
+  unsigned long exec_vm;
 };
 
 struct sched_entity {

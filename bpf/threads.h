@@ -3,6 +3,7 @@
  * task costs the frequent hooks one failed lookup. */
 #pragma once
 
+#include "bpf/picker.h"
 #include "bpf/targets.h"
 
 struct thread_state {
@@ -24,9 +25,10 @@ struct thread_state {
   __u16 wait_flags;
   __u16 preempted;
 
-  /* See pick_short_wait(). */
-  __u64 until_point_ns;
-  __u64 after_point_ns;
+  struct picker waits;
+  struct picker allocations;
+  __u64 allocation_threshold;
+  __u64 code_pages; /* Of its process, when it last reported a large library. */
 
   __u64 swept_at_switches; /* One more than the count of switches at the last swept stack. */
 };

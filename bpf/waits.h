@@ -41,33 +41,9 @@ static __always_inline struct wait_times end_wait(struct task_struct* task,
   return wait;
 }
 
-/* Lays the thread's short waits end to end, cuts that line into stretches of the threshold's
- * length, and takes one random point in each. A wait weighs a threshold for each point in it.
- * That is unbiased, cannot fall into step with a periodic program, and errs less than a coin toss
- * per wait. */
-static __always_inline __u64 pick_short_wait(struct thread_state* state, __u64 length_ns,
-                                             __u64 threshold_ns) {
-  __u64 weight_ns = 0;
-  /* A new thread has no point yet, and one that was drawn for a larger threshold is too far. */
-  if (!state->until_point_ns || state->until_point_ns > 2 * threshold_ns) {
-    state->until_point_ns = 1 + bpf_get_prandom_u32() % threshold_ns;
-    state->after_point_ns = threshold_ns - state->until_point_ns;
-  }
-  for (int i = 0; i < 2 && length_ns >= state->until_point_ns; i++) {
-    __u64 offset_ns = 1 + bpf_get_prandom_u32() % threshold_ns;
-    state->until_point_ns += state->after_point_ns + offset_ns;
-    state->after_point_ns = threshold_ns - offset_ns;
-    weight_ns += threshold_ns;
-  }
-  state->until_point_ns -= min_u64(length_ns, state->until_point_ns);
-  return weight_ns;
-}
-
 /* The time that this wait's stack would stand for; 0 if it is not to be taken. */
 static __always_inline __u64 weigh_wait(struct thread_state* state, struct wait_times wait) {
-  __u64 length_ns = wait.blocked_ns + wait.runqueue_ns;
-  __u64 threshold_ns = controls.wait_threshold_ns;
-  return length_ns >= threshold_ns ? length_ns : pick_short_wait(state, length_ns, threshold_ns);
+  return pick(&state->waits, wait.blocked_ns + wait.runqueue_ns, controls.wait_threshold_ns);
 }
 
 /* Reads the totals of a thread that may be waking on another CPU, and the wait that it is in. */

@@ -26,7 +26,10 @@ enum record_kind {
   RECORD_EXIT,       /* The thread's last totals. */
   RECORD_FORK,       /* A new process, not a new thread. */
   RECORD_EXEC,
-  RECORD_PARTING, /* The stack just before exit or exec takes the address space away. */
+  RECORD_PARTING,       /* The stack just before exit or exec takes the address space away. */
+  RECORD_LARGE_LIBRARY, /* The process may have become a JVM. */
+  RECORD_PAUSE_POINT,   /* From a uprobe, with registers but no stack. */
+  RECORD_ALLOCATION,
 };
 
 enum record_flag {
@@ -67,6 +70,12 @@ struct wait_times {
   __u64 runqueue_ns;
 };
 
+struct probe_hit {
+  __u64 cookie;  /* The agent's own. Its lowest byte is the DWARF number of a register. */
+  __u64 subject; /* An allocation's class; else the word that the first argument points to. */
+  __u64 bytes;   /* That an allocation sample stands for. */
+};
+
 struct stack_segment {
   __u64 address; /* A multiple of STACK_PIECE_BYTES. */
   __u64 bytes;   /* The record has this many, rounded up to whole pieces. */
@@ -82,10 +91,11 @@ struct record {
   __u64 weight_ns; /* The time that this sample stands for. */
   struct wait_times wait;
   struct thread_totals totals;
+  struct probe_hit probe;
   __u32 parent_pid;
   __u16 kernel_frames;
   __u16 file_mode;                      /* Of the call's first argument, taken as a descriptor. */
   __u64 registers[USER_REGISTER_COUNT]; /* In DWARF's order. */
   struct stack_segment segments[2];
 };
-ABI_ASSERT_SIZE(struct record, 320);
+ABI_ASSERT_SIZE(struct record, 344);

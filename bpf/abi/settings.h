@@ -11,7 +11,7 @@ enum target_kind {
   TARGET_CGROUP,
 };
 
-enum { MAX_TARGET_PIDS = 1024 };
+enum { MAX_TARGET_PIDS = 1024, ALLOCATION_WINDOWS_PER_SECOND = 10 };
 
 /* Fixed when the programs are loaded, so that the verifier removes what is not used. */
 struct settings {
@@ -22,8 +22,10 @@ struct settings {
   __u32 target;
   __u16 track_waits;
   __u16 resume_hook_is_late; /* It does not run in the scheduler, and not after each wait. */
+  __u32 probe_jvms;
+  __u32 allocations_per_window;
 };
-ABI_ASSERT_SIZE(struct settings, 32);
+ABI_ASSERT_SIZE(struct settings, 40);
 
 /* Changed while the programs run. */
 struct controls {
@@ -33,9 +35,11 @@ struct controls {
 ABI_ASSERT_SIZE(struct controls, 16);
 
 struct kernel_losses {
-  __u64 cpu_samples;  /* The ring was full. */
-  __u64 wait_samples; /* The ring was filling up, and on-CPU samples come first. */
-  __u64 events;       /* Forks, execs and checkpoints for which the ring had no room. */
-  __u64 threads;      /* The kernel had no memory to track them. */
+  __u64 cpu_samples;         /* The ring was full. */
+  __u64 wait_samples;        /* The ring was filling up, and on-CPU samples come first. */
+  __u64 events;              /* Forks, execs and checkpoints for which the ring had no room. */
+  __u64 threads;             /* The kernel had no memory to track them. */
+  __u64 allocation_samples;  /* The ring was full. */
+  __u64 allocations_thinned; /* Over the rate; the samples that were taken stand for them. */
 };
-ABI_ASSERT_SIZE(struct kernel_losses, 32);
+ABI_ASSERT_SIZE(struct kernel_losses, 48);

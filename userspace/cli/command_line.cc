@@ -44,7 +44,9 @@ void AddSampling(CLI::App& app, SamplingFlags& flags) {
   app.option_defaults()->group("Sampling");
   AddValue(app, "-F,--frequency", flags.frequency_hz, "HZ",
            "On-CPU samples a second, for each CPU");
-  AddList(app, "-e,--events", flags.events, "LIST", "cpu, offcpu (default: both)")->delimiter(',');
+  AddList(app, "-e,--events", flags.events, "LIST", "cpu, offcpu, alloc (default: cpu,offcpu)")
+      ->delimiter(',');
+  app.add_flag("--no-jvm-probes", flags.no_jvm_probes, "Set no uprobes for the pauses of JVMs");
   AddValue(app, "--max-depth", flags.max_depth, "N", "Frames to keep of a user stack");
   AddValue(app, "--max-dwarf", flags.max_dwarf, "SIZE", "Memory for lines and inlined calls");
   AddList(app, "--label", flags.labels, "NAME=VALUE", "A label for every sample");
@@ -52,7 +54,7 @@ void AddSampling(CLI::App& app, SamplingFlags& flags) {
 
 void AddView(CLI::App& app, ViewFlags& flags) {
   app.option_defaults()->group("View");
-  AddValue(app, "--type", flags.type, "TYPE", "cpu, offcpu or wall (default: cpu)");
+  AddValue(app, "--type", flags.type, "TYPE", "cpu, offcpu, wall or alloc (default: cpu)");
   AddValue(app, "--selector", flags.selector, "TEXT",
            R"(Samples to keep: {process="redis",thread=~"io.*"})");
   AddList(app, "--by", flags.by, "LABEL[,LABEL]", "Labels that become root frames")->delimiter(',');

@@ -72,16 +72,21 @@ absl::StatusOr<SessionOptions> ParseSampling(const SamplingFlags& flags) {
   }
   SessionOptions options{.cpu = false,
                          .offcpu = false,
+                         .probe_pauses = !flags.no_jvm_probes,
                          .frequency_hz = flags.frequency_hz,
                          .max_depth = static_cast<size_t>(flags.max_depth)};
   for (const std::string& event : flags.events) {
-    if (event != "cpu" && event != "offcpu" && event != "wall") {
-      return InvalidInput("-e: unknown event '{}'; choose from cpu and offcpu", event);
+    if (event != "cpu" && event != "offcpu" && event != "wall" && event != "alloc") {
+      return InvalidInput("-e: unknown event '{}'; choose from cpu, offcpu and alloc", event);
     }
-    options.cpu = options.cpu || event != "offcpu";
-    options.offcpu = options.offcpu || event != "cpu";
+    options.cpu = options.cpu || event == "cpu" || event == "wall";
+    options.offcpu = options.offcpu || event == "offcpu" || event == "wall";
+    options.alloc = options.alloc || event == "alloc";
   }
-  if (!options.cpu && !options.offcpu)
+  if (options.alloc && flags.no_jvm_probes) {
+    return InvalidInput("-e alloc needs probes in the JVM; leave out --no-jvm-probes");
+  }
+  if (!options.cpu && !options.offcpu && !options.alloc)
     return InvalidInput("-e: name at least one event, such as cpu");
   ASSIGN_OR_RETURN(options.max_dwarf_bytes, ForOption("--max-dwarf", ParseSize(flags.max_dwarf)));
   for (const std::string& label : flags.labels) RETURN_IF_ERROR(AddLabel(label, options.labels));

@@ -21,6 +21,7 @@ struct TargetFlags {
 struct SamplingFlags {
   int frequency_hz = 99;
   std::vector<std::string> events = {"cpu", "offcpu"};
+  bool no_jvm_probes = false;
   int max_depth = 1024;
   std::string max_dwarf = "512MiB";
   std::vector<std::string> labels;

@@ -12,6 +12,7 @@
 #include "userspace/cli/end_watcher.h"
 #include "userspace/cli/outputs.h"
 #include "userspace/collector/session.h"
+#include "userspace/profile/names.h"
 #include "userspace/render/summary.h"
 
 namespace everflame {
@@ -49,6 +50,7 @@ absl::StatusOr<RecordPlan> PlanRecording(const RecordFlags& flags) {
   plan.title = target ? TitleOf(*target) : std::string(BaseName(flags.command[0]));
 
   const std::vector<std::string> types = SampleTypeNames(plan.session);
+  if (plan.view.type == "alloc") plan.view.type = names::kAllocSpace;
   if (!plan.view.type.empty() && std::ranges::count(types, plan.view.type) == 0) {
     return InvalidInput("--type: with these events the types are {}", fmt::join(types, ", "));
   }

@@ -20,9 +20,12 @@ size_t RingBytes(const SessionOptions& options, size_t cpus, double wait_stacks_
   return std::clamp(std::bit_ceil(samples_per_second * kTypicalSampleBytes / 4), least, 64 * kMiB);
 }
 
+// Each takes two descriptors for each of its five or six probes.
+size_t MaxProbedJvms(size_t max_descriptors) { return std::min<size_t>(max_descriptors / 64, 256); }
+
 // A file can take three descriptors: itself, its debug file and its root.
 size_t MaxOpenFiles(size_t cpus, size_t max_descriptors) {
-  const size_t reserved = 128 + 2 * cpus;
+  const size_t reserved = 128 + 2 * cpus + 12 * MaxProbedJvms(max_descriptors);
   return std::clamp<size_t>((std::max(max_descriptors, reserved) - reserved) / 3, 16, 4096);
 }
 
@@ -30,6 +33,7 @@ size_t MaxOpenFiles(size_t cpus, size_t max_descriptors) {
 
 Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descriptors) {
   const bool continuous = options.window_ns != 0;
+  const int allocations_per_second = continuous ? 200 : 1000;
   Budgets budgets;
   budgets.wait_stacks_per_second = static_cast<double>(
       continuous ? std::max<size_t>(100, 25 * cpus) : std::max<size_t>(2000, 250 * cpus));
@@ -38,6 +42,8 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
   budgets.kernel = {.target = options.target,
                     .sample_cpu = options.cpu,
                     .track_waits = options.offcpu,
+                    .probe_pauses = options.probe_pauses,
+                    .allocations_per_second = options.alloc ? allocations_per_second : 0,
                     .frequency_hz = options.frequency_hz,
                     .ring_bytes = RingBytes(options, cpus, budgets.wait_stacks_per_second)};
   budgets.recorder = {.max_depth = options.max_depth,
@@ -45,6 +51,9 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
                       .max_rule_bytes = (continuous ? 16 : 128) * kMiB,
                       .perf_map_limits = {.max_memory_bytes = (continuous ? 16 : 128) * kMiB,
                                           .max_bytes_per_poll = (continuous ? 2 : 64) * kMiB}};
+  budgets.recorder.jvm_probes = {.pauses = options.probe_pauses,
+                                 .allocations = options.alloc,
+                                 .max_jvms = MaxProbedJvms(max_descriptors)};
   budgets.profile = {.types = SampleTypeNames(options),
                      .period_ns = budgets.rates.cpu_period_ns,
                      .labels = options.labels,

@@ -49,6 +49,7 @@ void ProcessImage::LoadSurroundings() {
 }
 
 void ProcessImage::AddMapping(Mapping mapping) {
+  if (mapping.path.ends_with("/libjvm.so")) may_have_new_libjvm_ = true;
   may_be_new_jvm_ = true;
   labels_.reset();
   const size_t bytes_before = code_.OwnBytes();
@@ -57,6 +58,7 @@ void ProcessImage::AddMapping(Mapping mapping) {
 }
 
 void ProcessImage::ReplaceMappings(std::vector<Mapping> mappings) {
+  may_have_new_libjvm_ = true;
   may_be_new_jvm_ = true;
   labels_.reset();
   context_.discarded["mappings_over_limit"] += code_.Replace(std::move(mappings));
@@ -124,6 +126,12 @@ const CodeRegion* ProcessImage::FindRegion(uint64_t address) {
 hotspot::Jvm* ProcessImage::jvm() {
   if (!jvm_ && std::exchange(may_be_new_jvm_, false)) OpenJvm();
   return jvm_.get();
+}
+
+const CodeRegion* ProcessImage::TakeNewLibJvm() {
+  if (!std::exchange(may_have_new_libjvm_, false)) return nullptr;
+  const auto library = std::ranges::find_if(code_.entries(), IsLibJvm);
+  return library == code_.entries().end() ? nullptr : FindRegion(library->mapping.start);
 }
 
 void ProcessImage::OpenJvm() {

@@ -41,6 +41,8 @@ class ProcessImage final : public AddressSpace {
 
   // Null unless the process is a HotSpot JVM that has started up and can be read.
   hotspot::Jvm* jvm();
+  // Null unless libjvm.so has been mapped since the last call. That is long before jvm() works.
+  const CodeRegion* TakeNewLibJvm();
 
   const CodeRegion* FindRegion(uint64_t address) override;
   Frame NameGeneratedCode(uint64_t address) override;
@@ -71,6 +73,7 @@ class ProcessImage final : public AddressSpace {
 
   std::unique_ptr<hotspot::Jvm> jvm_;
   bool may_be_new_jvm_ = false;  // Something was mapped since we last looked.
+  bool may_have_new_libjvm_ = false;
   int jvm_attempts_ = 0;
 
   std::shared_ptr<UnnamedCode> unnamed_;  // Holds the perf map.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "userspace/collector/pause_reason.h"
 #include "userspace/collector/wait_reason.h"
 #include "userspace/process/syscalls.h"
 #include "userspace/profile/merge.h"
@@ -20,18 +21,21 @@ std::vector<Profile::ValueType> WithUnits(const std::vector<std::string>& type_n
   std::vector<Profile::ValueType> types;
   types.reserve(type_names.size());
   for (const std::string& name : type_names) {
-    types.push_back({name, name == names::kSamples ? "count" : "nanoseconds"});
+    types.push_back({name, name == names::kSamples      ? "count"
+                           : name == names::kAllocSpace ? "bytes"
+                                                        : "nanoseconds"});
   }
   return types;
 }
 
 Profile::Values ValuesFor(const ProfileOptions& options, int64_t cpu_ns, int64_t offcpu_ns,
-                          int64_t ticks) {
+                          int64_t ticks, int64_t bytes = 0) {
   Profile::Values values;
   for (const std::string& type : options.types) {
     if (type == names::kCpu) values.push_back(cpu_ns);
     if (type == names::kOffCpu) values.push_back(offcpu_ns);
     if (type == names::kWall) values.push_back(cpu_ns + offcpu_ns);
+    if (type == names::kAllocSpace) values.push_back(bytes);
     if (type == names::kSamples) values.push_back(ticks);
   }
   return values;
@@ -122,18 +126,27 @@ void ProfileMaker::AddSample(const RawSample& sample, const LocationTable& locat
   const std::string syscall =
       situation.syscall < 0 ? "" : SyscallName(situation.syscall, situation.compat_syscall);
   Profile::LabelSet labels = LabelsOf(sample, syscall);
+  if (sample.allocated_class) {
+    labels.push_back({.key = builder_.AddString(names::kClass),
+                      .text = builder_.AddString(*sample.allocated_class)});
+  }
   labels.push_back({.key = builder_.AddString(names::kState)});
   const auto add = [&](std::string_view state, const Profile::Values& values) {
     labels.back().text = builder_.AddString(state);
     builder_.AddSample(stack, builder_.AddLabels(labels), values);
   };
   if (sample.ticks > 0) add("running", ValuesFor(options_, sample.cpu_ns, 0, sample.ticks));
+  if (sample.allocated_bytes > 0)
+    add("running", ValuesFor(options_, 0, 0, 0, sample.allocated_bytes));
   if (sample.runqueue_ns > 0) add("runqueue", ValuesFor(options_, 0, sample.runqueue_ns, 0));
   if (sample.blocked_ns > 0) {
-    add(WaitReason({.syscall = syscall,
-                    .hint = situation.hint,
-                    .kernel_functions = FunctionNames(kernel, kernel.size()),
-                    .user_functions = FunctionNames(user, kTellingFunctions)}),
+    const std::vector<std::string_view> functions = FunctionNames(user, kTellingFunctions);
+    const std::optional<std::string_view> pause = PauseReason(situation, functions);
+    add(pause ? *pause
+              : WaitReason({.syscall = syscall,
+                            .hint = situation.hint,
+                            .kernel_functions = FunctionNames(kernel, kernel.size()),
+                            .user_functions = functions}),
         ValuesFor(options_, 0, sample.blocked_ns, 0));
   }
 }

@@ -5,6 +5,7 @@
 
 #include "userspace/collector/stack.h"
 #include "userspace/profile/health.h"
+#include "userspace/runtime/hotspot/pause_log.h"
 #include "userspace/runtime/perf_map/perf_map.h"
 
 namespace everflame {
@@ -39,6 +40,7 @@ struct Situation {
   bool compat_syscall = false;
   bool after_wait = false;  // The kernel stack ends in our own hook.
   WaitHint hint = WaitHint::kNone;
+  hotspot::PauseOverlap pause;
 
   bool operator==(const Situation&) const = default;
   template <typename Hash>
@@ -56,6 +58,8 @@ struct RawSample {
   int64_t cpu_ns = 0;
   int64_t blocked_ns = 0;
   int64_t runqueue_ns = 0;
+  int64_t allocated_bytes = 0;
+  std::shared_ptr<const std::string> allocated_class;  // May be null.
 };
 
 // Generated code that no perf map had named when it was sampled.

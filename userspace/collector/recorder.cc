@@ -29,12 +29,14 @@ Situation WithoutStacks(const RecordView& view, const ProcessImage& image) {
 
 }  // namespace
 
-Recorder::Recorder(const RecorderOptions& options, std::function<bool(pid_t)> has_pending_exec)
+Recorder::Recorder(const RecorderOptions& options, std::function<bool(pid_t)> has_pending_exec,
+                   Uprobes* uprobes)
     : max_depth_(options.max_depth),
       context_{.binaries = BinaryCache(options.max_open_files, options.max_rule_bytes),
                .perf_map_limits = options.perf_map_limits,
                .max_perf_map_bytes = 3 * options.perf_map_limits.max_memory_bytes},
-      processes_(context_, std::move(has_pending_exec)) {}
+      processes_(context_, std::move(has_pending_exec)),
+      jvm_probes_(options.jvm_probes, uprobes, context_) {}
 
 Recorder::Thread& Recorder::ThreadFor(const RecordView& view,
                                       const std::shared_ptr<ProcessImage>& image) {
@@ -57,7 +59,8 @@ StackPtr Recorder::WalkUserStack(const RecordView& view, ProcessImage& image) {
   const WalkEnd end = view.Has(FLAG_USER_STACK) ? WalkStack(view.UserRegisters(), view.user_stack,
                                                             image, max_depth_, frames_)
                                                 : WalkEnd::kOutsideCopy;
-  return stacks_.Intern(frames_, end != WalkEnd::kRoot);
+  return stacks_.Intern(view->kind == RECORD_ALLOCATION ? WithoutAllocatorFrames(frames_) : frames_,
+                        end != WalkEnd::kRoot);
 }
 
 StackPtr Recorder::InternKernelStack(const RecordView& view) {
@@ -83,6 +86,11 @@ Situation Recorder::Capture(const RecordView& view, ProcessImage& image, const T
   situation.kernel = InternKernelStack(view);
   situation.after_wait = view->kind == RECORD_WAIT;
   situation.hint = view->kind == RECORD_ON_CPU ? WaitHint::kNone : HintOfWait(*view.header);
+  if (view->wait.blocked_ns != 0 && image.jvm() != nullptr) {
+    const Wait wait = WaitOf(*view.header);
+    situation.pause = image.jvm()->pauses().Overlap(wait.end_ns - wait.length_ns(),
+                                                    wait.end_ns - wait.runqueue_ns);
+  }
   return situation;
 }
 
@@ -127,8 +135,18 @@ void Recorder::OnCheckpoint(const RecordView& view, ProcessImage& image, Thread&
   if (!view.Has(FLAG_PARTING)) thread.images.erase(thread.images.begin(), thread.images.end() - 1);
 }
 
+// Its weight is final, so it does not wait in the ledger.
+void Recorder::OnAllocation(const RecordView& view, ProcessImage& image, const Thread& thread) {
+  const Situation situation = Capture(view, image, thread);
+  Count(situation);
+  OutputOf(thread)({.situation = situation,
+                    .allocated_bytes = static_cast<int64_t>(view->probe.bytes),
+                    .allocated_class = jvm_probes_.AllocatedClass(view, image)});
+}
+
 void Recorder::OnRecord(const RecordView& view) {
   const std::shared_ptr<ProcessImage>& shared_image = processes_.ImageFor(*view.header);
+  if (!jvm_probes_.OnRecord(view, shared_image)) return;
   ProcessImage& image = *shared_image;
   Thread& thread = ThreadFor(view, shared_image);
   const auto weight_ns = static_cast<int64_t>(view->weight_ns);
@@ -144,6 +162,8 @@ void Recorder::OnRecord(const RecordView& view) {
     case RECORD_CHECKPOINT:
     case RECORD_EXIT:
       return OnCheckpoint(view, image, thread);
+    case RECORD_ALLOCATION:
+      return OnAllocation(view, image, thread);
     case RECORD_PARTING:
       thread.parting = Capture(view, image, thread);
       return;
@@ -178,6 +198,7 @@ RawProfile Recorder::TakeProfile(int64_t sweep_start_ns, bool is_last) {
   new_threads_ = context_.new_mapping_bytes = 0;
   last_sweep_ns_ = sweep_start_ns;
   processes_.ForgetUnseenSince(sweep_start_ns - kExitGraceNs);
+  jvm_probes_.EndPeriod(is_last);
   context_.binaries.Trim(sweep_start_ns);
   return std::exchange(profile_, {});
 }

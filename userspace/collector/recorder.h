@@ -2,6 +2,7 @@
 
 #include <absl/container/node_hash_map.h>
 
+#include "userspace/collector/jvm_probes.h"
 #include "userspace/collector/process_table.h"
 #include "userspace/collector/thread_ledger.h"
 #include "userspace/kernel/kernel_source.h"
@@ -13,6 +14,7 @@ struct RecorderOptions {
   size_t max_open_files = 256;
   size_t max_rule_bytes = 128 << 20;
   PerfMapLimits perf_map_limits;
+  JvmProbeOptions jvm_probes;
 };
 
 // Turns the kernel's records into a RawProfile: unwinds each stack at once, and books its time.
@@ -24,7 +26,9 @@ class Recorder final : public KernelSource::Reader {
     bool saw_fleeting_code = false;
   };
 
-  Recorder(const RecorderOptions& options, std::function<bool(pid_t)> has_pending_exec);
+  // `uprobes` is needed only if the options ask for probes.
+  Recorder(const RecorderOptions& options, std::function<bool(pid_t)> has_pending_exec,
+           Uprobes* uprobes = nullptr);
 
   void ExpectCommand(pid_t pid) { processes_.Expect(pid); }
   void SetRates(SamplingRates rates) { rates_ = rates; }
@@ -58,11 +62,13 @@ class Recorder final : public KernelSource::Reader {
   StackPtr InternKernelStack(const RecordView& view);
   void Count(const Situation& situation);
   void OnCheckpoint(const RecordView& view, ProcessImage& image, Thread& thread);
+  void OnAllocation(const RecordView& view, ProcessImage& image, const Thread& thread);
   ThreadLedger::Output OutputOf(const Thread& thread);
 
   const size_t max_depth_;
   ImageContext context_;
   ProcessTable processes_;
+  JvmProbes jvm_probes_;
   absl::node_hash_map<uint64_t, Thread> threads_;
   SamplingRates rates_;
 

@@ -19,7 +19,9 @@ constexpr uint64_t kRefreshesPerThoroughCheck = 10;
 
 Sampler::Sampler(std::unique_ptr<KernelSource> source, const Budgets& budgets)
     : source_(std::move(source)),
-      recorder_(budgets.recorder, [this](pid_t pid) { return source_->HasPendingExec(pid); }),
+      recorder_(
+          budgets.recorder, [this](pid_t pid) { return source_->HasPendingExec(pid); },
+          &source_->programs().uprobes()),
       rates_(budgets.rates, budgets.wait_stacks_per_second, MonotonicNs()),
       hurried_drain_ns_(budgets.hurried_drain_ns) {
   recorder_.SetRates(budgets.rates);
@@ -84,8 +86,9 @@ Health Sampler::health() const {
   Health health{.updated_ns = MonotonicNs()};
   recorder_.FillIn(health);
   const kernel_losses losses = source_->programs().losses();
-  health.lost["ring_full"] = losses.cpu_samples;
+  health.lost["ring_full"] = losses.cpu_samples + losses.allocation_samples;
   health.lost["waits_shed"] = losses.wait_samples;
+  health.discarded["allocations_thinned"] = losses.allocations_thinned;
   health.discarded["kernel_events"] = losses.events;
   health.discarded["threads_not_tracked"] = losses.threads;
   const SamplingRates rates = rates_.rates();

@@ -9,6 +9,7 @@ std::vector<std::string> SampleTypeNames(const SessionOptions& options) {
   if (options.cpu) types.emplace_back(names::kCpu);
   if (options.offcpu) types.emplace_back(names::kOffCpu);
   if (options.cpu && options.offcpu) types.emplace_back(names::kWall);
+  if (options.alloc) types.emplace_back(names::kAllocSpace);
   if (options.cpu) types.emplace_back(names::kSamples);
   return types;
 }

@@ -11,6 +11,8 @@ struct SessionOptions {
   Target target;
   bool cpu = true;
   bool offcpu = true;
+  bool alloc = false;
+  bool probe_pauses = true;
   int frequency_hz = 99;
   size_t max_depth = 1024;
   std::map<std::string, std::string> labels;

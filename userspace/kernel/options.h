@@ -19,6 +19,8 @@ struct KernelOptions {
   Target target;
   bool sample_cpu = true;
   bool track_waits = true;
+  bool probe_pauses = false;
+  int allocations_per_second = 0;  // The cap on samples from all JVMs; 0 for none.
   int frequency_hz = 99;
   size_t ring_bytes = 8 << 20;  // A power of two.
 };

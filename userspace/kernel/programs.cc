@@ -8,6 +8,7 @@
 
 #include "everflame.skel.h"
 #include "userspace/base/clock.h"
+#include "userspace/kernel/uprobes.h"
 #include "userspace/process/cgroup.h"
 
 namespace everflame {
@@ -29,7 +30,10 @@ absl::StatusOr<settings> MakeSettings(const KernelOptions& options,
                   .pid_namespace_inode = static_cast<__u32>(pid_namespace.st_ino),
                   .target = options.target.kind,
                   .track_waits = options.track_waits,
-                  .resume_hook_is_late = ResumeHookLimit(features.resume_hook).has_value()};
+                  .resume_hook_is_late = ResumeHookLimit(features.resume_hook).has_value(),
+                  .probe_jvms = options.probe_pauses || options.allocations_per_second != 0,
+                  .allocations_per_window = static_cast<__u32>(options.allocations_per_second /
+                                                               ALLOCATION_WINDOWS_PER_SECOND)};
 }
 
 absl::Status ExplainLoadFailure(int error) {
@@ -49,6 +53,9 @@ absl::Status ExplainLoadFailure(int error) {
 }
 
 }  // namespace
+
+Programs::Programs() = default;
+Programs::~Programs() = default;
 
 void Programs::Deleter::operator()(everflame_bpf* skeleton) const {
   everflame_bpf__destroy(skeleton);
@@ -71,6 +78,8 @@ absl::StatusOr<std::unique_ptr<Programs>> Programs::Load(const KernelOptions& op
   }
   RETURN_IF_ERROR(programs->ListTargets(options.target));
   RETURN_IF_ERROR(programs->AttachAll(features));
+  programs->uprobes_ =
+      std::make_unique<Uprobes>(skeleton->progs.on_pause_point, skeleton->progs.on_allocation);
   return programs;
 }
 
@@ -87,6 +96,8 @@ void Programs::ChoosePrograms(const KernelOptions& options, const KernelFeatures
   bpf_program__set_autoload(programs.on_cgroup_move, options.target.kind == TARGET_CGROUP);
   bpf_program__set_autoload(programs.on_prepare_exec, features.has_prepare_exec_tracepoint);
   bpf_program__set_autoload(programs.on_parting_function, features.has_kprobes);
+  bpf_program__set_autoload(programs.on_pause_point, options.probe_pauses);
+  bpf_program__set_autoload(programs.on_allocation, options.allocations_per_second != 0);
 }
 
 absl::Status Programs::ListTargets(const Target& target) {

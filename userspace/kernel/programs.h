@@ -14,12 +14,17 @@ struct everflame_bpf;
 
 namespace everflame {
 
+class Uprobes;
+
 // The loaded BPF programs. All that they attach ends with this object, or with the process.
 class Programs {
  public:
   static absl::StatusOr<std::unique_ptr<Programs>> Load(const KernelOptions& options,
                                                         const KernelFeatures& features);
 
+  ~Programs();
+
+  Uprobes& uprobes() { return *uprobes_; }
   int ring_fd() const;
   int cpu_tick_program_fd() const;
   kernel_losses losses() const;
@@ -38,7 +43,7 @@ class Programs {
   };
   using Link = std::unique_ptr<bpf_link, Deleter>;
 
-  Programs() = default;
+  Programs();
 
   void ChoosePrograms(const KernelOptions& options, const KernelFeatures& features);
   absl::Status ListTargets(const Target& target);
@@ -48,6 +53,7 @@ class Programs {
   std::unique_ptr<everflame_bpf, Deleter> skeleton_;
   std::vector<Link> links_;
   Link sweep_;
+  std::unique_ptr<Uprobes> uprobes_;
 };
 
 }  // namespace everflame

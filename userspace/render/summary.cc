@@ -121,19 +121,36 @@ std::string RenderFunctions(const Profile& profile, size_t type) {
   return text;
 }
 
+std::string RenderAllocations(const Profile& profile) {
+  const std::optional<size_t> type = profile.FindType(names::kAllocSpace);
+  if (!type) return {};
+  Amounts amounts;
+  for (const Profile::Sample& sample : profile.samples) {
+    if (sample.values[*type] <= 0) continue;
+    std::string site(LeafName(profile, profile.stacks[sample.stack], /*skip_kernel=*/false));
+    const std::string allocated = profile.LabelValue(sample, names::kClass);
+    if (!allocated.empty()) site += ": " + allocated;
+    amounts[site] += static_cast<double>(sample.values[*type]);
+  }
+  return RenderTable("Largest allocation sites", amounts, profile.types[*type].unit,
+                     kMaxFunctionRows);
+}
+
 }  // namespace
 
 std::string RenderSummary(const Profile& profile) {
   const std::optional<size_t> types[] = {profile.FindType(names::kCpu),
                                          profile.FindType(names::kOffCpu), profile.default_type};
+  const std::string allocations = RenderAllocations(profile);
   for (const std::optional<size_t> type : types) {
-    if (!type || *type >= profile.types.size()) continue;
+    if (!type || *type >= profile.types.size() || type == profile.FindType(names::kAllocSpace))
+      continue;
     const std::string functions = RenderFunctions(profile, *type);
     if (functions.empty()) continue;
     return RenderTable("Thread time by state", TimeByState(profile), "nanoseconds", kMaxStateRows) +
-           functions;
+           functions + allocations;
   }
-  return "The profile has no samples.\n";
+  return allocations.empty() ? "The profile has no samples.\n" : allocations;
 }
 
 }  // namespace everflame

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include "userspace/collector/process_image.h"
+#include "userspace/kernel/record_view.h"
+#include "userspace/kernel/uprobes.h"
+#include "userspace/runtime/hotspot/class_names.h"
+#include "userspace/runtime/hotspot/probe_points.h"
+
+namespace everflame {
+
+struct JvmProbeOptions {
+  bool pauses = false;
+  bool allocations = false;
+  size_t max_jvms = 0;
+};
+
+// Keeps uprobes on each JVM among the targets while it lives, and reads what they report.
+class JvmProbes {
+ public:
+  JvmProbes(const JvmProbeOptions& options, Uprobes* uprobes, ImageContext& context)
+      : options_(options), uprobes_(uprobes), context_(context) {}
+
+  // Call this with each record. False for one that is to be ignored.
+  bool OnRecord(const RecordView& view, const std::shared_ptr<ProcessImage>& image);
+  // For a RECORD_ALLOCATION. Null if the name cannot be read.
+  std::shared_ptr<const std::string> AllocatedClass(const RecordView& view, ProcessImage& image);
+
+  void EndPeriod(bool is_last);
+
+ private:
+  using Points = std::shared_ptr<const hotspot::ProbePoints>;
+
+  struct Probed {
+    std::weak_ptr<ProcessImage> image;
+    pid_t pid = 0;
+    std::shared_ptr<const ElfFile> libjvm;
+    uint64_t bias = 0;
+    Points points;
+    std::shared_ptr<const Uprobes::Attachment> attachment;  // Null if there is none, or no more.
+    hotspot::ClassNames classes;
+  };
+
+  void Attach(const RecordView& view, const std::shared_ptr<ProcessImage>& image,
+              const CodeRegion& library);
+  Points PointsOf(const std::shared_ptr<const ElfFile>& libjvm) const;
+  std::vector<Uprobes::Site> SitesFor(const Probed& probed, uint64_t image);
+  void CheckAttachment(Probed& probed);
+  void OnPausePoint(const RecordView& view, const Probed& probed, hotspot::Jvm& jvm);
+  // Counts each time, and warns the first.
+  void Report(const std::string& counter, const std::string& message);
+
+  const JvmProbeOptions options_;
+  Uprobes* const uprobes_;
+  ImageContext& context_;
+  absl::flat_hash_map<uint64_t, Probed> jvms_;  // By image.
+  bool saw_jvm_ = false;
+};
+
+// An allocation's stack from its innermost Java frame on, or all of it if it has none.
+std::span<const Frame> WithoutAllocatorFrames(std::span<const Frame> frames);
+
+}  // namespace everflame

@@ -65,7 +65,7 @@ def spark(directory, seconds):
 def javac(directory):
     """Compiles the JDK's own XML module."""
     with zipfile.ZipFile(java_home(25) / "lib/src.zip") as archive:
-        names = [name for name in archive.namelist() if re.fullmatch(r"java\.xml/.+/.+\.java", name)]
+        names = list(filter(re.compile(r"java\.xml/.+/.+\.java").fullmatch, archive.namelist()))
         archive.extractall(directory, names)
     pathlib.Path(directory, "sources").write_text("\n".join(names))
     arguments = ["com.sun.tools.javac.Main", "-nowarn", "-d", "classes",

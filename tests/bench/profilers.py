@@ -67,7 +67,7 @@ def everflame(command, hertz, directory):
     used = timed([record + command], directory)
     traces = run(["pprof", "-symbolize=none", "-sample_index=samples", "-traces", "out.pb.gz"],
                  directory)
-    stacks = collections.Counter()
+    stacks: collections.Counter[tuple[str, ...]] = collections.Counter()
     for trace in re.split(r"^-+\+-+\n", traces, flags=re.MULTILINE)[1:]:
         if found := re.search(r"^ *(\d+)   (.*)", trace, re.MULTILINE | re.DOTALL):
             frames = [line.strip().removesuffix(" (inline)") for line in found[2].splitlines()]
@@ -82,7 +82,7 @@ def perf(command, hertz, directory, call_graph):
               "-F", str(hertz), "--call-graph", call_graph, "-o", "perf.data", "--"]
     script = ["sh", "-c", "perf script -i perf.data --no-inline -F comm,ip,sym >perf.txt"]
     used = timed([record + command, script], directory)
-    stacks = collections.Counter()
+    stacks: collections.Counter[tuple[str, ...]] = collections.Counter()
     text = (pathlib.Path(directory) / "perf.txt").read_text(errors="replace")
     for sample in filter(str.strip, text.split("\n\n")):
         _, *lines = sample.strip("\n").splitlines()

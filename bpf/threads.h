@@ -13,6 +13,7 @@ struct thread_state {
   __u32 pid;
   __u32 tid;
   __u32 inner_pid;
+  __u32 inner_tid;
   __u32 parting;
 
   __u64 off_since_ns; /* 0 while the thread runs. */
@@ -61,6 +62,7 @@ static __always_inline void read_ids(struct task_struct* task, struct thread_sta
   state->pid = visible_id(leader);
   state->tid = visible_id(task);
   state->inner_pid = innermost_id(leader);
+  state->inner_tid = innermost_id(task);
 }
 
 /* Never call this under the run queue's lock: allocating there can deadlock older kernels. */

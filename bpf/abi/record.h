@@ -50,7 +50,9 @@ struct thread_identity {
   __u32 exec_count;
   __u32 pid; /* pid and tid as the profiler's namespace numbers them. */
   __u32 tid;
-  __u32 inner_pid; /* As the process's own namespace numbers it. */
+  __u32 inner_pid; /* These two as the process's own namespace numbers them. */
+  __u32 inner_tid;
+  __u32 padding;
   char thread_name[NAME_BYTES];
   char process_name[NAME_BYTES];
 };
@@ -98,4 +100,4 @@ struct record {
   __u64 registers[USER_REGISTER_COUNT]; /* In DWARF's order. */
   struct stack_segment segments[2];
 };
-ABI_ASSERT_SIZE(struct record, 344);
+ABI_ASSERT_SIZE(struct record, 352);

@@ -119,12 +119,28 @@ void TargetMetrics::Book(const Profile& window, const Usage& usage, Totals& tota
   BookFunctions(window, usage, totals);
 }
 
+void TargetMetrics::BookJvms(const Profile& window) {
+  for (const JvmUsage& usage : window.jvm_usage) {
+    Key key;
+    for (const std::string_view label : kTargetLabels) {
+      const auto value = usage.labels.find(std::string(label));
+      key.push_back(value == usage.labels.end() ? "" : ToValidUtf8(value->second));
+    }
+    if (!targets_.contains(key) && targets_.size() >= limits_.targets) key = {kOtherValue};
+    Totals& totals = targets_[key];
+    totals.idle_ns = 0;
+    totals.jvms.Add(usage);
+  }
+}
+
 void TargetMetrics::Consume(std::shared_ptr<const Profile> window) {
   for (auto& [key, totals] : targets_) {
     totals.idle_ns += window->duration_ns;
     totals.busiest_thread_ratio = 0;
+    totals.jvms.BeginWindow();
   }
   for (const auto& [key, usage] : Measure(*window)) Book(*window, usage, targets_[key]);
+  BookJvms(*window);
   std::erase_if(targets_,
                 [&](const auto& item) { return item.second.idle_ns > limits_.expiry_ns; });
   Publish();
@@ -139,6 +155,7 @@ void TargetMetrics::Publish() {
       Counter("everflame_function_cpu_seconds_total", "Self CPU time of the hottest functions.");
   auto busiest = Gauge("everflame_busiest_thread_cpu_ratio",
                        "Share of the last window that the busiest thread spent on a CPU.");
+  MetricFamilies jvms = JvmMetrics::Families();
   for (const auto& [key, totals] : targets_) {
     const MetricLabels target = LabelsFor(key);
     const auto add_all = [&](prometheus::MetricFamily& family, std::string_view label,
@@ -153,11 +170,15 @@ void TargetMetrics::Publish() {
       AddSeries(functions, With(target, "function", name), function.seconds);
     }
     AddSeries(busiest, target, totals.busiest_thread_ratio);
+    totals.jvms.AddTo(jvms, target);
   }
 
   auto snapshot = std::make_shared<Snapshot>();
   for (auto* family : {&states, &cpu, &syscalls, &functions, &busiest}) {
     snapshot->families.push_back(std::move(*family));
+  }
+  for (auto& family : jvms) {
+    if (!family.metric.empty()) snapshot->families.push_back(std::move(family));
   }
   snapshot->text = SerializeMetrics(snapshot->families);
   const std::lock_guard lock(mutex_);

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "exporters/prometheus/families.h"
+#include "exporters/prometheus/jvm_metrics.h"
 #include "userspace/profile/sink.h"
 
 namespace everflame {
@@ -41,6 +42,7 @@ class TargetMetrics final : public Sink {
     Seconds by_state, by_activity, by_syscall;
     std::map<std::string, HotFunction> functions;
     double busiest_thread_ratio = 0;
+    JvmMetrics jvms;
     int64_t idle_ns = 0;
   };
   struct Usage;
@@ -48,6 +50,7 @@ class TargetMetrics final : public Sink {
   std::map<Key, Usage> Measure(const Profile& window) const;
   void Book(const Profile& window, const Usage& usage, Totals& totals) const;
   void BookFunctions(const Profile& window, const Usage& usage, Totals& totals) const;
+  void BookJvms(const Profile& window);
   void Publish();
 
   const TargetMetricsLimits limits_;

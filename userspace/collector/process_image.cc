@@ -8,6 +8,7 @@
 #include "userspace/metadata/systemd_unit.h"
 #include "userspace/process/cgroup.h"
 #include "userspace/process/memory.h"
+#include "userspace/profile/names.h"
 
 namespace everflame {
 namespace {
@@ -77,6 +78,7 @@ void ProcessImage::Observe(const record& record) {
   sample_ns_ = static_cast<int64_t>(record.time_ns);
   is_kernel_thread_ = (record.flags & FLAG_KERNEL_THREAD) != 0 && code_.entries().empty();
   named_in_walk_.clear();
+  if ((record.flags & FLAG_PARTING) == 0 && jvm() != nullptr) WatchJvm();
 }
 
 // The kernel keeps 15 bytes of a program's name; a mapped file may have the rest.
@@ -106,7 +108,8 @@ std::shared_ptr<const ProcessLabels> ProcessImage::Labels() {
   LoadSurroundings();
   const std::string name = FullName();
 
-  const std::string fallback = is_kernel_thread_ ? "kernel" : name;
+  std::string fallback = is_kernel_thread_ ? "kernel" : name;
+  if (jvm_meter_ && !jvm_meter_->main_name().empty()) fallback = jvm_meter_->main_name();
   return labels_ = std::make_shared<const ProcessLabels>(
              ProcessLabels{.pid = pid_,
                            .name = name,
@@ -153,6 +156,28 @@ void ProcessImage::OpenJvm() {
   } else if (jvm_attempts_ == 1) {
     ++context_.discarded["jvms_not_readable"];
   }
+}
+
+void ProcessImage::WatchJvm() {
+  if (!jvm_meter_) {
+    const bool is_new = static_cast<int64_t>(latest_.process_start_ns) > context_.start_ns;
+    jvm_meter_ = std::make_unique<JvmMeter>(jvm_->vm(), is_new);
+    java_threads_ = std::make_unique<hotspot::JavaThreads>(jvm_->vm());
+  }
+  const bool was_unnamed = jvm_meter_->main_name().empty();
+  if (!jvm_meter_->PollIfDue(sample_ns_)) return;
+  java_threads_->Survey();
+  if (was_unnamed && !jvm_meter_->main_name().empty()) labels_.reset();
+}
+
+std::optional<JvmUsage> ProcessImage::TakeJvmUsage() {
+  if (!jvm_meter_) return std::nullopt;
+  JvmUsage usage = jvm_meter_->TakeUsage();
+  if (jvm_->pauses_observed()) usage.gc_pauses_ns = jvm_->TakeGcPauses();
+  labels_.reset();  // That reading may have been the first to find the main class.
+  usage.id = id_;
+  usage.labels.emplace(names::kServiceName, Labels()->service);
+  return usage;
 }
 
 void ProcessImage::PollPerfMap() {

@@ -2,7 +2,9 @@
 
 #include "bpf/abi/record.h"
 #include "userspace/collector/code_map.h"
+#include "userspace/collector/jvm_meter.h"
 #include "userspace/collector/raw_profile.h"
+#include "userspace/runtime/hotspot/java_threads.h"
 #include "userspace/runtime/hotspot/jvm.h"
 
 namespace everflame {
@@ -12,6 +14,7 @@ struct ImageContext {
   BinaryCache binaries;
   PerfMapLimits perf_map_limits;
   size_t max_perf_map_bytes = 0;  // For all of them.
+  int64_t start_ns = 0;
   size_t perf_map_bytes = 0;
   size_t new_mapping_bytes = 0;  // In this period.
   Health::Counts discarded;
@@ -43,6 +46,8 @@ class ProcessImage final : public AddressSpace {
   hotspot::Jvm* jvm();
   // Null unless libjvm.so has been mapped since the last call. That is long before jvm() works.
   const CodeRegion* TakeNewLibJvm();
+  hotspot::JavaThreads* java_threads() { return java_threads_.get(); }
+  std::optional<JvmUsage> TakeJvmUsage();
 
   const CodeRegion* FindRegion(uint64_t address) override;
   Frame NameGeneratedCode(uint64_t address) override;
@@ -52,6 +57,7 @@ class ProcessImage final : public AddressSpace {
  private:
   void LoadSurroundings();
   void OpenJvm();
+  void WatchJvm();
   void PollPerfMap();
   std::string FullName();
   std::string_view RuntimeName();
@@ -72,6 +78,8 @@ class ProcessImage final : public AddressSpace {
   std::shared_ptr<const ProcessLabels> labels_;
 
   std::unique_ptr<hotspot::Jvm> jvm_;
+  std::unique_ptr<hotspot::JavaThreads> java_threads_;
+  std::unique_ptr<JvmMeter> jvm_meter_;
   bool may_be_new_jvm_ = false;  // Something was mapped since we last looked.
   bool may_have_new_libjvm_ = false;
   int jvm_attempts_ = 0;

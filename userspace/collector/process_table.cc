@@ -86,6 +86,14 @@ const std::shared_ptr<ProcessImage>& ProcessTable::ImageFor(const record& record
   return entry->image;
 }
 
+std::vector<JvmUsage> ProcessTable::TakeJvmUsage() {
+  std::vector<JvmUsage> all;
+  for (auto& [pid, entry] : processes_) {
+    if (auto usage = entry.image->TakeJvmUsage()) all.push_back(*std::move(usage));
+  }
+  return all;
+}
+
 void ProcessTable::ForgetUnseenSince(int64_t time_ns) {
   absl::erase_if(processes_, [&](const auto& item) { return item.second.last_seen_ns < time_ns; });
 }

@@ -21,6 +21,7 @@ class ProcessTable {
   // The image that the record is about, with the mappings that it had at that time.
   const std::shared_ptr<ProcessImage>& ImageFor(const record& record);
 
+  std::vector<JvmUsage> TakeJvmUsage();
   void ForgetUnseenSince(int64_t time_ns);
   size_t size() const { return processes_.size(); }
 

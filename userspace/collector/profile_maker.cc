@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "userspace/collector/jvm_frames.h"
 #include "userspace/collector/pause_reason.h"
 #include "userspace/collector/wait_reason.h"
 #include "userspace/process/syscalls.h"
@@ -16,6 +17,7 @@ namespace {
 
 // How far from the leaf the functions that explain a wait can be.
 constexpr size_t kTellingFunctions = 12;
+constexpr size_t kTellingJvmFunctions = 24;  // Java frames lie below those of libjvm.so.
 
 std::vector<Profile::ValueType> WithUnits(const std::vector<std::string>& type_names) {
   std::vector<Profile::ValueType> types;
@@ -69,6 +71,10 @@ void ProfileMaker::Add(const RawProfile& raw) {
   locations.AddAll(raw);
   for (const RawSample& sample : raw.samples) AddSample(sample, locations);
   symbolizer_.Trim();
+  for (JvmUsage usage : raw.jvm_usage) {
+    usage.labels.insert(options_.labels.begin(), options_.labels.end());
+    AppendJvmUsage(std::move(usage), jvm_usage_);
+  }
 }
 
 std::vector<std::string_view> ProfileMaker::FunctionNames(std::span<const Profile::Id> stack,
@@ -96,7 +102,16 @@ std::span<const Profile::Id> ProfileMaker::KernelPart(const Situation& situation
   return scheduler == functions.end() ? frames : frames.subspan(scheduler - functions.begin());
 }
 
-Profile::LabelSet ProfileMaker::LabelsOf(const RawSample& sample, std::string_view syscall) {
+std::string_view ProfileMaker::ActivityOf(const Situation& situation,
+                                          std::span<const Profile::Id> user) const {
+  if (!situation.thread) return "app";
+  const std::string_view activity = situation.thread->activity;
+  return activity == "vm" && IsCollectingGarbage(FunctionNames(user, user.size())) ? "gc"
+                                                                                   : activity;
+}
+
+Profile::LabelSet ProfileMaker::LabelsOf(const RawSample& sample, std::string_view syscall,
+                                         std::string_view activity) {
   Profile::LabelSet labels;
   const auto add = [&](std::string_view key, std::string_view text) {
     labels.push_back({.key = builder_.AddString(key), .text = builder_.AddString(text)});
@@ -105,10 +120,12 @@ Profile::LabelSet ProfileMaker::LabelsOf(const RawSample& sample, std::string_vi
   labels.push_back({.key = builder_.AddString(names::kPid), .number = sample.process->pid});
   labels.push_back({.key = builder_.AddString(names::kTid), .number = sample.tid});
   add(names::kProcess, sample.process->name);
-  add(names::kThread, {thread.data(), strnlen(thread.data(), thread.size())});
+  add(names::kThread, sample.situation.thread
+                          ? sample.situation.thread->name
+                          : std::string_view(thread.data(), strnlen(thread.data(), thread.size())));
   add(names::kServiceName, sample.process->service);
   add(names::kRuntime, sample.process->runtime);
-  add(names::kActivity, "app");
+  add(names::kActivity, activity);
   add(names::kSyscall, syscall);
   for (const auto& [key, text] : options_.labels) add(key, text);
   return labels;
@@ -125,7 +142,7 @@ void ProfileMaker::AddSample(const RawSample& sample, const LocationTable& locat
 
   const std::string syscall =
       situation.syscall < 0 ? "" : SyscallName(situation.syscall, situation.compat_syscall);
-  Profile::LabelSet labels = LabelsOf(sample, syscall);
+  Profile::LabelSet labels = LabelsOf(sample, syscall, ActivityOf(situation, user));
   if (sample.allocated_class) {
     labels.push_back({.key = builder_.AddString(names::kClass),
                       .text = builder_.AddString(*sample.allocated_class)});
@@ -140,7 +157,9 @@ void ProfileMaker::AddSample(const RawSample& sample, const LocationTable& locat
     add("running", ValuesFor(options_, 0, 0, 0, sample.allocated_bytes));
   if (sample.runqueue_ns > 0) add("runqueue", ValuesFor(options_, 0, sample.runqueue_ns, 0));
   if (sample.blocked_ns > 0) {
-    const std::vector<std::string_view> functions = FunctionNames(user, kTellingFunctions);
+    const size_t depth =
+        sample.process->runtime == "jvm" ? kTellingJvmFunctions : kTellingFunctions;
+    const std::vector<std::string_view> functions = FunctionNames(user, depth);
     const std::optional<std::string_view> pause = PauseReason(situation, functions);
     add(pause ? *pause
               : WaitReason({.syscall = syscall,
@@ -177,6 +196,7 @@ Profile ProfileMaker::Finish(std::vector<std::string> comments) {
   profile.duration_ns = std::exchange(duration_ns_, 0);
   profile.comments = std::move(comments);
   if (kernel_warning_) profile.comments.push_back(*kernel_warning_);
+  profile.jvm_usage = std::exchange(jvm_usage_, {});
   NameGeneratedCode(profile);
   return profile;
 }

@@ -35,7 +35,9 @@ class ProfileMaker {
                                           const LocationTable& locations);
   std::vector<std::string_view> FunctionNames(std::span<const Profile::Id> stack,
                                               size_t limit) const;
-  Profile::LabelSet LabelsOf(const RawSample& sample, std::string_view syscall);
+  Profile::LabelSet LabelsOf(const RawSample& sample, std::string_view syscall,
+                             std::string_view activity);
+  std::string_view ActivityOf(const Situation& situation, std::span<const Profile::Id> user) const;
   void NameGeneratedCode(Profile& profile);
 
   const ProfileOptions options_;
@@ -46,6 +48,7 @@ class ProfileMaker {
 
   ProfileBuilder builder_;
   UnnamedLocations unnamed_;
+  std::vector<JvmUsage> jvm_usage_;
   int64_t start_unix_ns_ = 0;
   int64_t duration_ns_ = 0;
 };

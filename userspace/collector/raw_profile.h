@@ -5,6 +5,7 @@
 
 #include "userspace/collector/stack.h"
 #include "userspace/profile/health.h"
+#include "userspace/profile/jvm_usage.h"
 #include "userspace/runtime/hotspot/pause_log.h"
 #include "userspace/runtime/perf_map/perf_map.h"
 
@@ -18,6 +19,14 @@ struct ProcessLabels {
   std::string_view runtime;
 
   bool operator==(const ProcessLabels&) const = default;
+};
+
+// What a runtime says about one of its threads.
+struct ThreadLabels {
+  std::string name;
+  std::string_view activity;
+
+  bool operator==(const ThreadLabels&) const = default;
 };
 
 // What the registers and the kernel say about a wait, before any frame has a name.
@@ -35,7 +44,8 @@ struct Situation {
   StackPtr user;    // Null in a kernel thread.
   StackPtr kernel;  // Null in user mode.
   std::array<char, 16> thread_name{};
-  uint64_t image = 0;  // Which of the programs that the process has run.
+  std::shared_ptr<const ThreadLabels> thread;  // May be null.
+  uint64_t image = 0;                          // Which of the programs that the process has run.
   int32_t syscall = -1;
   bool compat_syscall = false;
   bool after_wait = false;  // The kernel stack ends in our own hook.
@@ -76,6 +86,7 @@ struct RawProfile {
   int64_t start_unix_ns = 0;
   int64_t duration_ns = 0;
   std::vector<RawSample> samples;
+  std::vector<JvmUsage> jvm_usage;
   size_t bytes = 0;
   uint64_t stacks_taken = 0;
 };

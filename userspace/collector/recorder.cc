@@ -5,6 +5,7 @@
 
 #include "userspace/base/clock.h"
 #include "userspace/collector/wait_hint.h"
+#include "userspace/profile/names.h"
 #include "userspace/unwind/walker.h"
 
 namespace everflame {
@@ -21,8 +22,8 @@ Wait WaitOf(const record& record) {
           .runqueue_ns = static_cast<int64_t>(record.wait.runqueue_ns)};
 }
 
-Situation WithoutStacks(const RecordView& view, const ProcessImage& image) {
-  Situation situation{.image = image.id()};
+Situation WithoutStacks(const RecordView& view, const ProcessImage& image, const JvmThread& java) {
+  Situation situation{.thread = java.labels(), .image = image.id()};
   std::memcpy(situation.thread_name.data(), view->who.thread_name, NAME_BYTES);
   return situation;
 }
@@ -34,7 +35,8 @@ Recorder::Recorder(const RecorderOptions& options, std::function<bool(pid_t)> ha
     : max_depth_(options.max_depth),
       context_{.binaries = BinaryCache(options.max_open_files, options.max_rule_bytes),
                .perf_map_limits = options.perf_map_limits,
-               .max_perf_map_bytes = 3 * options.perf_map_limits.max_memory_bytes},
+               .max_perf_map_bytes = 3 * options.perf_map_limits.max_memory_bytes,
+               .start_ns = MonotonicNs()},
       processes_(context_, std::move(has_pending_exec)),
       jvm_probes_(options.jvm_probes, uprobes, context_) {}
 
@@ -51,6 +53,7 @@ Recorder::Thread& Recorder::ThreadFor(const RecordView& view,
   Thread& thread = found->second;
   thread.tid = static_cast<pid_t>(view->who.tid);
   if (thread.images.empty() || thread.images.back() != image) thread.images.push_back(image);
+  thread.java.Observe(*view.header, *image, context_.batch);
   return thread;
 }
 
@@ -74,7 +77,7 @@ StackPtr Recorder::InternKernelStack(const RecordView& view) {
 }
 
 Situation Recorder::Capture(const RecordView& view, ProcessImage& image, const Thread& thread) {
-  Situation situation = WithoutStacks(view, image);
+  Situation situation = WithoutStacks(view, image, thread.java);
   if (view.Has(FLAG_PARTING) && thread.parting) {
     situation = *thread.parting;
   } else {
@@ -108,6 +111,7 @@ ThreadLedger::Output Recorder::OutputOf(const Thread& thread) {
     const auto image = std::ranges::find(thread.images, sample.situation.image, &ProcessImage::id);
     sample.process = (image == thread.images.end() ? thread.images.back() : *image)->Labels();
     sample.tid = thread.tid;
+    thread.java.Complete(sample.situation);
     profile_.samples.push_back(std::move(sample));
   };
 }
@@ -130,7 +134,7 @@ void Recorder::OnCheckpoint(const RecordView& view, ProcessImage& image, Thread&
                         .waiting_in = thread.swept,
                         .exited = thread.exited,
                         .blocked_unseen_ns = static_cast<int64_t>(totals.blocked_unseen_ns),
-                        .unseen = WithoutStacks(view, image)},
+                        .unseen = WithoutStacks(view, image, thread.java)},
                        rates_, OutputOf(thread));
   if (!view.Has(FLAG_PARTING)) thread.images.erase(thread.images.begin(), thread.images.end() - 1);
 }
@@ -182,7 +186,24 @@ Recorder::Activity Recorder::TakeActivity() {
           .saw_fleeting_code = std::exchange(context_.saw_fleeting_code, false)};
 }
 
+// Threads that ended while their JVM was starting came before its main class was known.
+void Recorder::RelabelEarlyJvmSamples() {
+  absl::flat_hash_map<uint64_t, const std::string*> services;
+  for (const JvmUsage& usage : profile_.jvm_usage) {
+    services[usage.id] = &usage.labels.at(std::string(names::kServiceName));
+  }
+  for (RawSample& sample : profile_.samples) {
+    const auto service = services.find(sample.situation.image);
+    if (service == services.end() || sample.process->service == *service->second) continue;
+    auto labels = std::make_shared<ProcessLabels>(*sample.process);
+    labels->service = *service->second;
+    sample.process = std::move(labels);
+  }
+}
+
 RawProfile Recorder::TakeProfile(int64_t sweep_start_ns, bool is_last) {
+  profile_.jvm_usage = processes_.TakeJvmUsage();
+  RelabelEarlyJvmSamples();
   for (auto item = threads_.begin(); item != threads_.end();) {
     Thread& thread = item->second;
     const int64_t silent_ns = sweep_start_ns - thread.checkpoint_ns;

@@ -3,6 +3,7 @@
 #include <absl/container/node_hash_map.h>
 
 #include "userspace/collector/jvm_probes.h"
+#include "userspace/collector/jvm_thread.h"
 #include "userspace/collector/process_table.h"
 #include "userspace/collector/thread_ledger.h"
 #include "userspace/kernel/kernel_source.h"
@@ -49,6 +50,7 @@ class Recorder final : public KernelSource::Reader {
   struct Thread {
     ThreadLedger ledger;
     pid_t tid = 0;
+    JvmThread java;
     std::vector<std::shared_ptr<ProcessImage>> images;  // Those that its samples may refer to.
     std::optional<Situation> swept;                     // For FLAG_SAME_STACK.
     std::optional<Situation> parting;                   // For FLAG_PARTING.
@@ -63,6 +65,7 @@ class Recorder final : public KernelSource::Reader {
   void Count(const Situation& situation);
   void OnCheckpoint(const RecordView& view, ProcessImage& image, Thread& thread);
   void OnAllocation(const RecordView& view, ProcessImage& image, const Thread& thread);
+  void RelabelEarlyJvmSamples();
   ThreadLedger::Output OutputOf(const Thread& thread);
 
   const size_t max_depth_;

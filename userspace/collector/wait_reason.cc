@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "userspace/collector/jvm_frames.h"
+
 namespace everflame {
 namespace {
 
@@ -88,6 +90,8 @@ Reason FirstMatch(std::span<const std::string_view> names, std::span<const Reaso
 }
 
 std::string_view FutexReason(const WaitEvidence& evidence) {
+  // A JVM builds all its waits on conditions, so the innermost frames say nothing.
+  if (const Reason reason = JvmWaitReason(evidence.user_functions)) return *reason;
   const auto contains = [](auto name, auto text) { return name.find(text) != name.npos; };
   const std::string_view by_arguments =
       evidence.hint == WaitHint::kContendedFutex ? "lock" : "idle";

@@ -17,6 +17,7 @@ absl::Status ProfileMerger::Add(const Profile& profile, const Selector& selector
   if (period_type_ == profile.period_type) period_ = std::max(period_, profile.period);
   AddTimeRange(profile.start_unix_ns, profile.duration_ns);
   AddComments(profile.comments);
+  for (const JvmUsage& usage : profile.jvm_usage) AppendJvmUsage(usage, jvm_usage_);
 
   const std::vector<bool> selected = selector.MatchLabelSets(profile);
   ProfileImporter importer(profile, builder_);
@@ -89,6 +90,7 @@ Profile ProfileMerger::Build() && {
   for (const auto& [start, end] : ends_by_start_) {
     sum.duration_ns = SaturatingAdd(sum.duration_ns, end - start);
   }
+  sum.jvm_usage = std::move(jvm_usage_);
   sum.comments = std::move(comments_);
   if (comments_left_out_) sum.comments.emplace_back("Further comments were left out.");
   return sum;

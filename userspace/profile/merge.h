@@ -39,6 +39,7 @@ class ProfileMerger {
   int64_t undated_ns_ = 0;
   std::vector<std::string> comments_;
   bool comments_left_out_ = false;
+  std::vector<JvmUsage> jvm_usage_;
 };
 
 }  // namespace everflame

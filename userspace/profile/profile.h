@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "userspace/profile/jvm_usage.h"
+
 namespace everflame {
 
 // A finished profile: pprof's model, with stacks and label sets shared between samples. Ids are
@@ -80,6 +82,7 @@ struct Profile {
   int64_t start_unix_ns = 0;
   int64_t duration_ns = 0;
   std::vector<std::string> comments;
+  std::vector<JvmUsage> jvm_usage;  // For metrics, oldest first. No file format keeps it.
 
   std::vector<std::string> strings{""};
   std::vector<Mapping> mappings;

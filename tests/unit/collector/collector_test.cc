@@ -219,6 +219,28 @@ TEST(RateController, LeavesOffWhatIsOff) {
   EXPECT_EQ(controller.rates().wait_threshold_ns, 0);
 }
 
+TEST(WaitReason, TellsAJvmsLocksFromItsOtherWaits) {
+  const std::string locks = "java.util.concurrent.locks.";
+  const std::string park = locks + "LockSupport.park";
+  const std::string acquire = locks + "AbstractQueuedSynchronizer.acquire";
+  const std::string await = locks + "AbstractQueuedSynchronizer$ConditionObject.await";
+  const std::pair<std::vector<std::string>, std::string_view> cases[] = {
+      {{"ObjectMonitor::EnterI", "Shop.buy"}, "lock"},
+      {{"ObjectMonitor::ReenterI", "ObjectMonitor::wait", "java.lang.Object.wait"}, "lock"},
+      {{"ObjectMonitor::wait", "java.lang.Object.wait"}, "idle"},
+      {{"libjvm.so+0x10", "java.lang.Thread.sleepNanos0"}, "sleep"},
+      {{park, acquire, locks + "ReentrantLock.lock"}, "lock"},
+      {{park, locks + "StampedLock.acquireRead"}, "lock"},
+      {{park, acquire, await}, "lock"},
+      {{park, await, "java.util.concurrent.LinkedBlockingQueue.take"}, "idle"},
+      {{park, acquire, "java.util.concurrent.CountDownLatch.await"}, "idle"}};
+  for (const auto& [callers, state] : cases) {
+    std::vector<std::string_view> user = {"pthread_cond_wait"};
+    user.insert(user.end(), callers.begin(), callers.end());
+    EXPECT_EQ(WaitReason({.syscall = "futex", .user_functions = user}), state) << callers.back();
+  }
+}
+
 TEST(WaitReason, FollowsTheMostTellingEvidence) {
   using enum WaitHint;
   const struct {

@@ -43,6 +43,29 @@ Series SeriesOf(const TargetMetrics& metrics, const std::string& name) {
   return all;
 }
 
+TEST(TargetMetrics, SumsTheJvmsOfAServiceAndLeavesOutWhatNoneCounts) {
+  const std::map<std::string, std::string> labels = {{"service_name", "a"}};
+  Profile window;
+  window.jvm_usage = {{.id = 1, .labels = labels, .allocated_bytes = 10, .heap_used_bytes = 500},
+                      {.id = 1, .labels = labels, .allocated_bytes = 20, .heap_used_bytes = 100},
+                      {.id = 2,
+                       .labels = labels,
+                       .gc_pauses_ns = std::vector{kMillisecond, 20 * kSecond},
+                       .heap_used_bytes = 7}};
+  TargetMetrics metrics;
+  metrics.Consume(std::make_shared<const Profile>(window));
+
+  EXPECT_EQ(SeriesOf(metrics, "jvm_heap_used_bytes"), (Series{{"a", 107}}));
+  EXPECT_EQ(SeriesOf(metrics, "jvm_safepoints_total"), Series{});
+  const std::string text = metrics.snapshot()->text;
+  EXPECT_NE(text.find("le=\"0.001\"} 1\n"), std::string::npos) << text;
+  EXPECT_NE(text.find("le=\"+Inf\"} 2\n"), std::string::npos) << text;
+
+  AddWindow(metrics, {});
+  EXPECT_EQ(SeriesOf(metrics, "jvm_allocated_bytes_total"), (Series{{"a", 30}}));
+  EXPECT_EQ(SeriesOf(metrics, "jvm_heap_used_bytes"), Series{});
+}
+
 TEST(TargetMetrics, CountersAddUpWhileTheBusiestThreadIsTheLastWindows) {
   TargetMetrics metrics;
   AddWindow(metrics, {Running("a", "f", 9), Sleeping("pause", 1)});

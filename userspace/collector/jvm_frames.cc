@@ -1,0 +1,73 @@
+#include "userspace/collector/jvm_frames.h"
+
+#include <algorithm>
+
+namespace everflame {
+namespace {
+
+// Beginnings of names. The innermost match counts.
+constexpr std::pair<std::string_view, std::string_view> kJvmWaits[] = {
+    {"ObjectMonitor::enter", "lock"},
+    {"ObjectMonitor::EnterI", "lock"},
+    {"ObjectMonitor::ReenterI", "lock"},
+    {"ObjectMonitor::reenter", "lock"},
+    {"JVM_Sleep", "sleep"},
+    {"java.lang.Thread.sleep", "sleep"},
+    {"JVM_MonitorWait", "idle"},
+    {"java.lang.Object.wait", "idle"},
+    {"Monitor::wait", "idle"},
+    {"PosixSemaphore::", "idle"},
+};
+
+constexpr std::string_view kGcOperations[] = {
+    "VM_GenCollect", "VM_Serial", "VM_Parallel", "VM_G1",  "VM_CGC",        "VM_CMS",
+    "VM_Shenandoah", "VM_Z",      "VM_X",        "VM_GC_", "VM_CollectFor",
+};
+
+constexpr std::string_view kLocksPackage = "java.util.concurrent.locks.";
+
+bool Mentions(std::string_view name, std::string_view part) {
+  return name.find(part) != std::string_view::npos;
+}
+
+// Locks, conditions, latches and semaphores all park through the same synchronizer, so it is the
+// caller that tells contention from waiting for work.
+std::string_view ParkReason(std::span<const std::string_view> callers) {
+  bool acquiring = false;
+  for (std::string_view name : callers) {
+    if (!name.starts_with(kLocksPackage)) break;
+    name.remove_prefix(kLocksPackage.size());
+    if (name.starts_with("Reentrant") || name.starts_with("StampedLock")) return "lock";
+    if (Mentions(name, "$ConditionObject.")) return acquiring ? "lock" : "idle";
+    acquiring = acquiring || Mentions(name, "Synchronizer.acquire");
+  }
+  return "idle";
+}
+
+}  // namespace
+
+std::optional<std::string_view> JvmWaitReason(std::span<const std::string_view> functions) {
+  for (size_t i = 0; i < functions.size(); ++i) {
+    const std::string_view name = functions[i];
+    for (const auto& [beginning, state] : kJvmWaits) {
+      if (name.starts_with(beginning)) return state;
+    }
+    // The compilers' stubs have names even where libjvm.so has no symbols.
+    if (Mentions(name, "monitorenter") || Mentions(name, "complete_monitor_locking")) return "lock";
+    if (name.starts_with(kLocksPackage) && Mentions(name, ".LockSupport.park")) {
+      return ParkReason(functions.subspan(i + 1));
+    }
+  }
+  return std::nullopt;
+}
+
+bool IsCollectingGarbage(std::span<const std::string_view> functions) {
+  return std::ranges::any_of(functions, [](std::string_view name) {
+    // An operation that ends in a tail call leaves only the heap's function on the stack.
+    return Mentions(name, "Heap::do_collection") || Mentions(name, "Heap::do_full_collection") ||
+           Mentions(name, "Heap::satisfy_failed_allocation") ||
+           std::ranges::any_of(kGcOperations, [&](auto text) { return name.starts_with(text); });
+  });
+}
+
+}  // namespace everflame

@@ -1,0 +1,71 @@
+#include "userspace/collector/jvm_meter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "userspace/base/clock.h"
+
+namespace everflame {
+
+void JvmMeter::Growth::Update(std::optional<int64_t> total, bool from_zero) {
+  if (!total) return;
+  if (!latest && !from_zero) taken = *total;
+  latest = std::max(latest, total);
+}
+
+std::optional<int64_t> JvmMeter::Growth::Take() {
+  if (!latest) return std::nullopt;
+  return *latest - std::exchange(taken, *latest);
+}
+
+JvmMeter::JvmMeter(const hotspot::Vm& vm, bool is_new)
+    : is_new_(is_new),
+      counters_(vm.memory, vm.structs.Find("PerfMemory::_start").offset),
+      allocations_(vm),
+      poll_interval_ns_(10 * kMillisecond) {}
+
+bool JvmMeter::PollIfDue(int64_t now_ns) {
+  if (now_ns < next_poll_ns_) return false;
+  Poll();
+  // Often while the JVM starts up, since it may not live long. Each thread adds to the cost.
+  const auto threads = static_cast<int64_t>(allocations_.threads());
+  poll_interval_ns_ = std::min(poll_interval_ns_ * 3 / 2, kSecond / 2 + threads * 5 * kMillisecond);
+  next_poll_ns_ = now_ns + poll_interval_ns_;
+  return true;
+}
+
+void JvmMeter::Poll() {
+  if (main_name_.empty()) main_name_ = counters_.ReadMainName();
+  latest_ = counters_.Read();
+  pauses_.Update(latest_.gc_pauses, is_new_);
+  pause_ns_.Update(latest_.gc_pause_ns, is_new_);
+  safepoints_.Update(latest_.safepoints, is_new_);
+  safepoint_ns_.Update(latest_.safepoint_ns, is_new_);
+  jit_ns_.Update(latest_.jit_ns, is_new_);
+  allocated_bytes_.Update(allocations_.ReadTotal(), is_new_);
+}
+
+// The counters give only the number of pauses and their sum.
+std::optional<std::vector<int64_t>> JvmMeter::TakeEvenPauses() {
+  constexpr int64_t kMaxPauses = 8192;
+  if (!pauses_.latest || !pause_ns_.latest) return std::nullopt;
+  // A pause is counted as it begins and timed as it ends, so either may have to wait for the other.
+  if (pauses_.latest == pauses_.taken || pause_ns_.latest == pause_ns_.taken) {
+    return std::vector<int64_t>();
+  }
+  const int64_t count = std::min(pauses_.Take().value_or(1), kMaxPauses);
+  return std::vector<int64_t>(count, pause_ns_.Take().value_or(0) / count);
+}
+
+JvmUsage JvmMeter::TakeUsage() {
+  Poll();
+  return {.gc_pauses_ns = TakeEvenPauses(),
+          .safepoints = safepoints_.Take(),
+          .safepoint_ns = safepoint_ns_.Take(),
+          .jit_ns = jit_ns_.Take(),
+          .allocated_bytes = allocated_bytes_.Take(),
+          .heap_used_bytes = latest_.heap_used_bytes,
+          .heap_committed_bytes = latest_.heap_committed_bytes};
+}
+
+}  // namespace everflame

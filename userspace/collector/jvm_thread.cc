@@ -1,0 +1,81 @@
+#include "userspace/collector/jvm_thread.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "userspace/base/clock.h"
+
+namespace everflame {
+namespace {
+
+// The kernel shows a new name only if the thread chose it, and only if its first 15 bytes differ.
+constexpr int64_t kRereadNameNs = 200 * kMillisecond;
+constexpr int64_t kFirstRetryNs = 10 * kMillisecond;
+constexpr int64_t kLongestRetryNs = 10 * kSecond;
+
+std::string_view ActivityOfRole(hotspot::ThreadRole role) {
+  switch (role) {
+    case hotspot::ThreadRole::kCollector:
+      return "gc";
+    case hotspot::ThreadRole::kCompiler:
+      return "jit";
+    case hotspot::ThreadRole::kVm:
+      return "vm";
+    default:
+      return "app";
+  }
+}
+
+}  // namespace
+
+void JvmThread::Observe(const record& record, ProcessImage& image, uint64_t batch) {
+  if (image_ != image.id()) *this = {};
+  image_ = image.id();
+  hotspot::JavaThreads* threads = image.java_threads();
+  if (threads == nullptr) return;
+  const std::string_view name(record.who.thread_name, strnlen(record.who.thread_name, NAME_BYTES));
+  const bool renamed = name != kernel_name_;
+  const auto now_ns = static_cast<int64_t>(record.time_ns);
+  if (!renamed && now_ns < next_look_ns_) return;
+  kernel_name_ = name;
+  Look(*threads, record.who.inner_tid, renamed, batch);
+  next_look_ns_ = now_ns + retry_ns_;
+}
+
+void JvmThread::Look(hotspot::JavaThreads& threads, uint32_t inner_tid, bool renamed,
+                     uint64_t batch) {
+  std::optional<hotspot::JavaThreads::Description> java =
+      threads.Describe(inner_tid, kernel_name_, batch);
+  if (java && !java->name.empty()) {
+    is_java_ = true;
+    retry_ns_ = kRereadNameNs;
+    return Set(std::move(java->name), java->role);
+  }
+  retry_ns_ = renamed ? kFirstRetryNs : std::min(2 * retry_ns_, kLongestRetryNs);
+  if (java || is_java_) {
+    // The name is unreadable for now. The last one stands unless the kernel knows better.
+    is_java_ = true;
+    const auto role = java ? java->role : hotspot::ThreadRole::kApplication;
+    const bool outdated = labels_ ? renamed && !labels_->name.starts_with(kernel_name_)
+                                  : role != hotspot::ThreadRole::kApplication;
+    if (outdated) Set(kernel_name_, role);
+  } else if (const auto role = hotspot::RoleOfVmThread(kernel_name_)) {
+    Set(kernel_name_, *role);
+  }
+}
+
+void JvmThread::Set(std::string name, hotspot::ThreadRole role) {
+  ThreadLabels labels{.name = std::move(name), .activity = ActivityOfRole(role)};
+  if (labels_ && *labels_ == labels) return;
+  labels_ = std::make_shared<const ThreadLabels>(std::move(labels));
+  if (!first_labels_ || !is_java_) first_labels_ = labels_;
+}
+
+void JvmThread::Complete(Situation& situation) const {
+  // A thread of the JVM's own has one name, though it is born with that of its parent.
+  if (situation.image == image_ && (!situation.thread || !is_java_)) {
+    situation.thread = first_labels_;
+  }
+}
+
+}  // namespace everflame

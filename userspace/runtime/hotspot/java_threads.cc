@@ -1,0 +1,141 @@
+#include "userspace/runtime/hotspot/java_threads.h"
+
+#include <utility>
+
+namespace everflame::hotspot {
+namespace {
+
+bool KernelAgrees(std::string_view name, std::string_view kernel_name) {
+  constexpr size_t kKernelNameBytes = 15;
+  return name.substr(0, kKernelNameBytes) == kernel_name;
+}
+
+}  // namespace
+
+std::optional<ThreadRole> RoleOfVmThread(std::string_view name) {
+  using enum ThreadRole;
+  // Beginnings of names, of at most the 15 bytes that the kernel keeps.
+  constexpr std::pair<std::string_view, ThreadRole> kRoles[] = {{"GC Thread#", kCollector},
+                                                                {"GC task thread", kCollector},
+                                                                {"ParGC ", kCollector},
+                                                                {"Gang worker#", kCollector},
+                                                                {"G1 ", kCollector},
+                                                                {"CMS ", kCollector},
+                                                                {"Concurrent Mark", kCollector},
+                                                                {"Shenandoah ", kCollector},
+                                                                {"ZDirector", kCollector},
+                                                                {"ZDriver", kCollector},
+                                                                {"ZStat", kCollector},
+                                                                {"ZUn", kCollector},
+                                                                {"ZWorker", kCollector},
+                                                                {"XDirector", kCollector},
+                                                                {"XDriver", kCollector},
+                                                                {"XStat", kCollector},
+                                                                {"XUn", kCollector},
+                                                                {"XWorker", kCollector},
+                                                                {"StrDedup", kCollector},
+                                                                {"StringDedup", kCollector},
+                                                                {"String Dedup", kCollector},
+                                                                {"C1 Compiler", kCompiler},
+                                                                {"C2 Compiler", kCompiler},
+                                                                {"JVMCI", kCompiler},
+                                                                {"Sweeper thread", kCompiler},
+                                                                {"VM Thread", kVm},
+                                                                {"VM Periodic", kVm},
+                                                                {"RuntimeWorker", kVm},
+                                                                {"Safepoint Clean", kVm},
+                                                                {"AsyncLog", kVm},
+                                                                {"JFR ", kVm},
+                                                                {"Native Heap Tri", kVm},
+                                                                {"ArchiveWorker", kVm}};
+  for (const auto& [beginning, role] : kRoles) {
+    if (name.starts_with(beginning)) return role;
+  }
+  return std::nullopt;
+}
+
+std::optional<ListedThread> JavaThreads::Find(uint32_t inner_tid, uint64_t batch) {
+  if (const auto known = addresses_.find(inner_tid); known != addresses_.end()) {
+    const std::optional<ListedThread> thread = list_.Read(known->second);
+    if (thread && thread->tid == inner_tid) return thread;
+  }
+  if (searched_in_batch_ == batch) return std::nullopt;
+  if (addresses_.size() > ThreadList::kMaxThreads) addresses_.clear();
+  std::optional<ListedThread> found;
+  uint64_t oldest_vtable = 0;
+  const bool saw_all = list_.ForEach([&](const ListedThread& thread) {
+    addresses_[thread.tid] = thread.address;
+    oldest_vtable = thread.vtable;
+    if (thread.tid == inner_tid) found = thread;
+    return !found || plain_vtable_ == 0;
+  });
+  if (saw_all || !found) searched_in_batch_ = batch;
+  // The oldest is the main thread or the reference handler.
+  if (saw_all && plain_vtable_ == 0) plain_vtable_ = oldest_vtable;
+  return found;
+}
+
+std::optional<JavaHeap::Name> JavaThreads::ReadRawName(uint64_t address) {
+  if (absl::IsUnavailable(heap_.status())) heap_ = JavaHeap::Open(vm_);
+  return heap_.ok() ? heap_->ReadThreadName(address) : std::nullopt;
+}
+
+std::string JavaThreads::ReadName(uint64_t address, std::string_view kernel_name) {
+  const std::optional<JavaHeap::Name> name = ReadRawName(address);
+  if (!name) return {};
+  if (KernelAgrees(name->text, kernel_name)) return name->text;
+  // The kernel is not told the name of an attached thread, nor one that another thread gave.
+  if (name->may_be_stale) return name->text == "main" ? name->text : "";
+  const std::optional<JavaHeap::Name> again = ReadRawName(address);
+  return again && again->text == name->text ? name->text : "";
+}
+
+JavaThreads::Description JavaThreads::DescribeListed(const ListedThread& thread, std::string name,
+                                                     std::string_view kernel_name) const {
+  ThreadRole role = ThreadRole::kApplication;
+  const std::string_view known_as = name.empty() ? kernel_name : name;
+  if (plain_vtable_ != 0 && thread.vtable != plain_vtable_) {
+    // Without a name it may have just ended, and then its object is no longer what it was.
+    role = RoleOfVmThread(known_as).value_or(name.empty() ? role : ThreadRole::kVm);
+  } else if (known_as.starts_with("Signal Dispatch") || known_as == "Attach Listener") {
+    role = ThreadRole::kVm;
+  }
+  return {.name = std::move(name), .role = role};
+}
+
+void JavaThreads::Survey() {
+  if (plain_vtable_ == 0) return;
+  absl::flat_hash_map<uint32_t, Description> living;
+  const bool saw_all = list_.ForEach([&](const ListedThread& thread) {
+    if (const auto known = surveyed_.find(thread.tid); known != surveyed_.end()) {
+      living.insert(*known);
+    } else if (auto name = ReadRawName(thread.address)) {
+      living[thread.tid] = DescribeListed(thread, std::move(name->text), {});
+    }
+    return true;
+  });
+  if (saw_all) surveyed_before_ = std::exchange(surveyed_, std::move(living));
+}
+
+std::optional<JavaThreads::Description> JavaThreads::Recall(uint32_t inner_tid,
+                                                            std::string_view kernel_name) const {
+  for (const auto* survey : {&surveyed_, &surveyed_before_}) {
+    const auto found = survey->find(inner_tid);
+    if (found != survey->end() && KernelAgrees(found->second.name, kernel_name))
+      return found->second;
+  }
+  return std::nullopt;
+}
+
+std::optional<JavaThreads::Description> JavaThreads::Describe(uint32_t inner_tid,
+                                                              std::string_view kernel_name,
+                                                              uint64_t batch) {
+  const std::optional<ListedThread> thread = Find(inner_tid, batch);
+  if (!thread) return Recall(inner_tid, kernel_name);
+  Description live = DescribeListed(*thread, ReadName(thread->address, kernel_name), kernel_name);
+  if (live.name.empty()) return Recall(inner_tid, kernel_name).value_or(live);
+  if (const auto known = surveyed_.find(inner_tid); known != surveyed_.end()) known->second = live;
+  return live;
+}
+
+}  // namespace everflame::hotspot

@@ -101,8 +101,11 @@ public final class Chain extends Thread {
     first(ROUNDS);
   }
 
-  public static void main(String[] args) {
+  public static void main(String[] args) throws InterruptedException {
     Workload.report("mix_line", MIX_LINE);
-    new Chain(args.length > 0).start();
+    Chain chain = new Chain(args.length > 0);
+    chain.start();
+    chain.join();
+    Workload.linger();
   }
 }

@@ -85,6 +85,7 @@ public final class States {
     for (Thread waiter : waiters) {
       waiter.join();
     }
+    Workload.linger();
     pool.shutdown();
   }
 }

@@ -26,6 +26,11 @@ final class Workload {
     }
   }
 
+  /** A method that a profiler first meets just before the JVM exits can no longer be read. */
+  static void linger() {
+    sleep(0.3);
+  }
+
   static void spin(double seconds) {
     for (long end = deadline(seconds); before(end); ) {
       long value = sink;

@@ -12,8 +12,9 @@ enum {
   LIBJVM_MIN_CODE_PAGES = 512,
 };
 
-/* All CPUs share this without a lock. A race can shift the rate a little, but not a weight. */
-static struct {
+/* All CPUs share this without a lock. A race can shift the rate a little, but not a weight.
+ * Unless it is volatile, clang splits it into variables whose BTF Linux 6.1 refuses. */
+static volatile struct {
   __u64 window_start_ns;
   __u64 woke_agent_ns;
   __u32 taken; /* In this window. Each rise of the threshold makes room for a few more. */

@@ -14,9 +14,9 @@ TOOLS = pathlib.Path(os.environ.get("EVERFLAME_TOOLS") or CACHE / "everflame-too
 PATH = f"{BUILD}:{BUILD}/tests/workloads:{TOOLS}/bin:{os.environ['PATH']}"
 ENVIRONMENT = {**os.environ, "PATH": PATH, "SPARK_LOCAL_IP": "127.0.0.1"}
 
-# The same roots as in tests/integration/support/samples.cc.
+# perf often stops a frame short of the entry point, in the C library, and that counts too.
 THREAD_ROOT = re.compile(
-    r"_start|_dl_start_user|_*(GI_+)?clone3?|__libc_start_main.*"
+    r"_start|_dl_start_user|_*(GI_+)?clone3?|__libc_start_(call_)?main.*|start_thread"
     r"|runtime\.(goexit|mstart|rt0_go|clone|mcall|morestack)(\.abi0)?"
 )
 

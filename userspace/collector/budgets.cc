@@ -49,6 +49,7 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
   budgets.recorder = {.max_depth = options.max_depth,
                       .max_open_files = MaxOpenFiles(cpus, max_descriptors),
                       .max_rule_bytes = (continuous ? 16 : 128) * kMiB,
+                      .max_java_bytes = (continuous ? 24 : 256) * kMiB,
                       .perf_map_limits = {.max_memory_bytes = (continuous ? 16 : 128) * kMiB,
                                           .max_bytes_per_poll = (continuous ? 2 : 64) * kMiB}};
   budgets.recorder.jvm_probes = {.pauses = options.probe_pauses,
@@ -63,6 +64,7 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
                      .name_generated_code_late = !continuous};
   // A runtime that has exited can no longer be asked about its last samples.
   budgets.hurried_drain_ns = (continuous ? 100 : 20) * kMillisecond;
+  budgets.look_ahead_in_jvms = !continuous && options.offcpu;
   budgets.measure_bpf_cost = continuous;
   budgets.max_pending_bytes = (continuous ? 8 : 32) * kMiB;
   budgets.max_queued_bytes = (continuous ? 32 : 512) * kMiB;

@@ -7,8 +7,8 @@
 #include "userspace/base/text.h"
 #include "userspace/metadata/systemd_unit.h"
 #include "userspace/process/cgroup.h"
-#include "userspace/process/memory.h"
 #include "userspace/profile/names.h"
+#include "userspace/unwind/walker.h"
 
 namespace everflame {
 namespace {
@@ -24,7 +24,10 @@ ProcessImage::ProcessImage(uint64_t id, pid_t pid, ImageContext& context)
   latest_.tid = pid;
 }
 
-ProcessImage::~ProcessImage() { context_.perf_map_bytes -= counted_map_bytes_; }
+ProcessImage::~ProcessImage() {
+  context_.perf_map_bytes -= counted_map_bytes_;
+  context_.java_bytes -= counted_java_bytes_;
+}
 
 void ProcessImage::InheritAtFork(ProcessImage& parent) {
   parent.LoadSurroundings();
@@ -178,6 +181,35 @@ std::optional<JvmUsage> ProcessImage::TakeJvmUsage() {
   usage.id = id_;
   usage.labels.emplace(names::kServiceName, Labels()->service);
   return usage;
+}
+
+// Over the shared limit, whichever JVM is about to be walked starts afresh, unless it is small.
+void ProcessImage::LimitJavaMemory(hotspot::JavaUnwinder& java) {
+  if (context_.java_bytes > context_.max_java_bytes &&
+      java.MemoryBytes() > context_.max_java_bytes / 64) {
+    java.ReleaseMemory();
+    ++context_.discarded["java_caches_over_limit"];
+  }
+  context_.java_bytes +=
+      java.MemoryBytes() - std::exchange(counted_java_bytes_, java.MemoryBytes());
+}
+
+bool ProcessImage::Walk(const Registers& registers, const StackCopy& stack, size_t max_depth,
+                        std::vector<Frame>& frames) {
+  constexpr int kMaxWalks = 4;
+  hotspot::JavaUnwinder* java = jvm() != nullptr ? jvm_->unwinder() : nullptr;
+  if (java != nullptr) {
+    context_.saw_fleeting_code = context_.saw_java = true;
+    LimitJavaMemory(*java);
+  }
+  for (int walks = 0; walks < kMaxWalks; ++walks) {
+    frames.clear();
+    if (java != nullptr) java->BeginWalk(sample_ns_);
+    const WalkEnd end = WalkStack(registers, stack, *this, max_depth, frames);
+    if (java == nullptr || java->FinishWalk()) return end == WalkEnd::kRoot;
+  }
+  frames.clear();
+  return false;
 }
 
 void ProcessImage::PollPerfMap() {

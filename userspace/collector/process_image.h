@@ -15,10 +15,13 @@ struct ImageContext {
   PerfMapLimits perf_map_limits;
   size_t max_perf_map_bytes = 0;  // For all of them.
   int64_t start_ns = 0;
+  size_t max_java_bytes = 0;  // For the code and methods of all JVMs.
+  size_t java_bytes = 0;
   size_t perf_map_bytes = 0;
   size_t new_mapping_bytes = 0;  // In this period.
   Health::Counts discarded;
   uint64_t batch = 0;  // Counts drains. What is read from a target is checked once in each.
+  bool saw_java = false;
   bool saw_fleeting_code = false;  // Generated code, or a program that has just started.
 };
 
@@ -49,15 +52,20 @@ class ProcessImage final : public AddressSpace {
   hotspot::JavaThreads* java_threads() { return java_threads_.get(); }
   std::optional<JvmUsage> TakeJvmUsage();
 
+  // Replaces `frames`, which are valid until the next call. Returns whether they reach the root.
+  bool Walk(const Registers& registers, const StackCopy& stack, size_t max_depth,
+            std::vector<Frame>& frames);
+
   const CodeRegion* FindRegion(uint64_t address) override;
   Frame NameGeneratedCode(uint64_t address) override;
   size_t ReadCode(uint64_t address, std::span<uint8_t> out) override;
-  ManagedRuntime* runtime() override { return nullptr; }
+  ManagedRuntime* runtime() override { return jvm_ ? jvm_->unwinder() : nullptr; }
 
  private:
   void LoadSurroundings();
   void OpenJvm();
   void WatchJvm();
+  void LimitJavaMemory(hotspot::JavaUnwinder& java);
   void PollPerfMap();
   std::string FullName();
   std::string_view RuntimeName();
@@ -83,6 +91,7 @@ class ProcessImage final : public AddressSpace {
   bool may_be_new_jvm_ = false;  // Something was mapped since we last looked.
   bool may_have_new_libjvm_ = false;
   int jvm_attempts_ = 0;
+  size_t counted_java_bytes_ = 0;
 
   std::shared_ptr<UnnamedCode> unnamed_;  // Holds the perf map.
   uint64_t polled_in_batch_ = 0;

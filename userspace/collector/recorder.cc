@@ -6,7 +6,6 @@
 #include "userspace/base/clock.h"
 #include "userspace/collector/wait_hint.h"
 #include "userspace/profile/names.h"
-#include "userspace/unwind/walker.h"
 
 namespace everflame {
 namespace {
@@ -36,7 +35,8 @@ Recorder::Recorder(const RecorderOptions& options, std::function<bool(pid_t)> ha
       context_{.binaries = BinaryCache(options.max_open_files, options.max_rule_bytes),
                .perf_map_limits = options.perf_map_limits,
                .max_perf_map_bytes = 3 * options.perf_map_limits.max_memory_bytes,
-               .start_ns = MonotonicNs()},
+               .start_ns = MonotonicNs(),
+               .max_java_bytes = options.max_java_bytes},
       processes_(context_, std::move(has_pending_exec)),
       jvm_probes_(options.jvm_probes, uprobes, context_) {}
 
@@ -59,11 +59,10 @@ Recorder::Thread& Recorder::ThreadFor(const RecordView& view,
 
 StackPtr Recorder::WalkUserStack(const RecordView& view, ProcessImage& image) {
   frames_.clear();
-  const WalkEnd end = view.Has(FLAG_USER_STACK) ? WalkStack(view.UserRegisters(), view.user_stack,
-                                                            image, max_depth_, frames_)
-                                                : WalkEnd::kOutsideCopy;
+  const bool complete = view.Has(FLAG_USER_STACK) &&
+                        image.Walk(view.UserRegisters(), view.user_stack, max_depth_, frames_);
   return stacks_.Intern(view->kind == RECORD_ALLOCATION ? WithoutAllocatorFrames(frames_) : frames_,
-                        end != WalkEnd::kRoot);
+                        !complete);
 }
 
 StackPtr Recorder::InternKernelStack(const RecordView& view) {
@@ -183,7 +182,8 @@ void Recorder::OnRecord(const RecordView& view) {
 Recorder::Activity Recorder::TakeActivity() {
   ++context_.batch;
   return {.wait_samples = std::exchange(wait_samples_, 0),
-          .saw_fleeting_code = std::exchange(context_.saw_fleeting_code, false)};
+          .saw_fleeting_code = std::exchange(context_.saw_fleeting_code, false),
+          .saw_java = std::exchange(context_.saw_java, false)};
 }
 
 // Threads that ended while their JVM was starting came before its main class was known.

@@ -14,6 +14,7 @@ struct RecorderOptions {
   size_t max_depth = 1024;
   size_t max_open_files = 256;
   size_t max_rule_bytes = 128 << 20;
+  size_t max_java_bytes = 256 << 20;
   PerfMapLimits perf_map_limits;
   JvmProbeOptions jvm_probes;
 };
@@ -25,6 +26,7 @@ class Recorder final : public KernelSource::Reader {
   struct Activity {
     uint64_t wait_samples = 0;
     bool saw_fleeting_code = false;
+    bool saw_java = false;
   };
 
   // `uprobes` is needed only if the options ask for probes.

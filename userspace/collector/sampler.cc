@@ -26,6 +26,7 @@ Sampler::Sampler(std::unique_ptr<KernelSource> source, const Budgets& budgets)
       hurried_drain_ns_(budgets.hurried_drain_ns) {
   recorder_.SetRates(budgets.rates);
   if (budgets.measure_bpf_cost) cost_.emplace(source_->programs());
+  if (budgets.look_ahead_in_jvms) next_look_ahead_ns_ = 0;
   const Target& target = budgets.kernel.target;
   if (target.kind == TARGET_COMMAND) recorder_.ExpectCommand(target.pids.at(0));
 }
@@ -45,8 +46,20 @@ void Sampler::Step(int64_t deadline_ns) {
   const Recorder::Activity activity = recorder_.TakeActivity();
   if (activity.saw_fleeting_code) hurry_until_ns_ = now_ns + kHurryForNs;
   Steer(activity.wait_samples);
+  java_has_run_ = java_has_run_ || activity.saw_java;
+  if (java_has_run_ && now_ns >= next_look_ahead_ns_) LookAhead();
   if (now_ns - cpus_refreshed_ns_ >= kCpuRefreshNs) RefreshCpus();
   if (cost_) cost_->Update(MonotonicNs());
+}
+
+// A JVM's exit ends its threads' waits, and by the time we hear of them it can no longer be read.
+// Walking their stacks beforehand leaves what is needed in the caches.
+void Sampler::LookAhead() {
+  const int64_t start_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID);
+  source_->Sweep(/*take_stacks=*/true, recorder_).IgnoreError();
+  const int64_t cost_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+  next_look_ahead_ns_ = MonotonicNs() + std::clamp(200 * cost_ns, 200 * kMillisecond, 2 * kSecond);
+  java_has_run_ = false;
 }
 
 void Sampler::Steer(uint64_t wait_samples) {

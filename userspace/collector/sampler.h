@@ -27,6 +27,7 @@ class Sampler {
 
  private:
   void Steer(uint64_t wait_samples);
+  void LookAhead();
   void RefreshCpus();
 
   std::unique_ptr<KernelSource> source_;
@@ -38,6 +39,8 @@ class Sampler {
   int64_t period_start_ns_ = 0;
   int64_t period_start_unix_ns_ = 0;
   int64_t hurry_until_ns_ = 0;
+  int64_t next_look_ahead_ns_ = INT64_MAX;
+  bool java_has_run_ = false;
   int64_t cpus_refreshed_ns_ = 0;
   uint64_t cpu_refreshes_ = 0;
   bool reported_cpu_failure_ = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "userspace/runtime/hotspot/java_unwinder.h"
 #include "userspace/runtime/hotspot/pause_log.h"
 #include "userspace/runtime/hotspot/vm.h"
 
@@ -8,9 +9,13 @@ namespace everflame::hotspot {
 // One running JVM, read from outside. It belongs to the draining thread.
 class Jvm {
  public:
-  explicit Jvm(std::unique_ptr<Vm> vm) : vm_(std::move(vm)) {}
+  explicit Jvm(std::unique_ptr<Vm> vm) : vm_(std::move(vm)), unwinder_(JavaUnwinder::Open(*vm_)) {}
 
   Vm& vm() { return *vm_; }
+
+  // Null if the layout tables lack something, which the status then names.
+  JavaUnwinder* unwinder() { return unwinder_.ok() ? unwinder_->get() : nullptr; }
+  absl::Status stacks_status() const { return unwinder_.status(); }
 
   PauseLog& pauses() { return pauses_; }
   // Whether probes report this JVM's pauses, and the collections' lengths since the last call.
@@ -19,6 +24,7 @@ class Jvm {
 
  private:
   std::unique_ptr<Vm> vm_;
+  absl::StatusOr<std::unique_ptr<JavaUnwinder>> unwinder_;
   PauseLog pauses_;
 };
 

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <vector>
+
+#include "userspace/runtime/hotspot/vm_structs.h"
+
+namespace everflame::hotspot {
+
+// A few values in the JVM that change if the memory of something that we cached is used again.
+struct Witness {
+  struct Value {
+    uint64_t address = 0;
+    uint64_t expected = 0;
+    uint32_t size = 0;
+  };
+
+  // Values that lie close together and are added in rising order cost one read.
+  void Add(uint64_t object, const Field& field, uint64_t expected) {
+    if (field.size <= sizeof(expected))
+      values.push_back({object + field.offset, expected, field.size});
+  }
+
+  absl::InlinedVector<Value, 5> values;
+  int64_t checked_ns = 0;
+  bool broken = false;
+};
+
+// A walk trusts the caches and lists what it used. One system call then checks it all.
+class WitnessCheck {
+ public:
+  // What was checked after `sample_ns` is as good for that sample as it can be.
+  void Begin(int64_t sample_ns, int64_t now_ns) {
+    sample_ns_ = sample_ns;
+    now_ns_ = now_ns;
+    pending_.clear();
+  }
+  int64_t now_ns() const { return now_ns_; }
+
+  // The witness must live until Finish().
+  void Use(Witness& witness, int64_t slack_ns = 0) {
+    if (witness.checked_ns + slack_ns >= sample_ns_) return;
+    witness.checked_ns = std::max(now_ns_, sample_ns_);
+    pending_.push_back(&witness);
+  }
+
+  // Marks the witnesses that no longer hold, and returns whether all do. They do if the process
+  // has exited, since nothing better can be known.
+  bool Finish(const ProcessMemory& memory);
+
+ private:
+  int64_t sample_ns_ = 0;
+  int64_t now_ns_ = 0;
+  std::vector<Witness*> pending_;
+  std::vector<ProcessMemory::Range> ranges_;
+  std::vector<size_t> positions_;
+  std::vector<uint8_t> bytes_;
+};
+
+}  // namespace everflame::hotspot

@@ -5,6 +5,7 @@
 #include "userspace/binary/fde_index.h"
 #include "userspace/binary/go_table.h"
 #include "userspace/cli/checks.h"
+#include "userspace/cli/jvm_checks.h"
 #include "userspace/process/mapped_file.h"
 
 namespace everflame {
@@ -79,7 +80,9 @@ std::vector<Check> CheckProcess(pid_t pid) {
       checks.push_back(CheckMappedFile(pid, mapping, root));
     }
   }
-  if (generates_code) checks.push_back(CheckGeneratedCode(pid, root));
+  const JvmChecks jvm = CheckJvm(pid, *mappings, root.get());
+  checks.insert(checks.end(), jvm.checks.begin(), jvm.checks.end());
+  if (generates_code && !jvm.has_java_stacks) checks.push_back(CheckGeneratedCode(pid, root));
   return checks;
 }
 

@@ -1,0 +1,129 @@
+#include "userspace/cli/jvm_checks.h"
+
+#include <algorithm>
+
+#include "userspace/process/mapped_file.h"
+#include "userspace/runtime/hotspot/flag_table.h"
+#include "userspace/runtime/hotspot/java_heap.h"
+#include "userspace/runtime/hotspot/jvm.h"
+#include "userspace/runtime/hotspot/perf_counters.h"
+#include "userspace/runtime/hotspot/probe_points.h"
+#include "userspace/runtime/hotspot/thread_list.h"
+
+namespace everflame {
+namespace {
+
+constexpr const char* kUseKnownJvm = "use a HotSpot JVM (OpenJDK) of version 8, 11, 17, 21 or 25";
+constexpr const char* kUseUnstrippedJvm =
+    "use a JDK whose libjvm.so keeps its symbol table, as those of Temurin, Zulu and Debian do";
+
+absl::StatusOr<std::unique_ptr<hotspot::Vm>> OpenVm(pid_t pid, const Mapping& library,
+                                                    const RootDirectory* root) {
+  ASSIGN_OR_RETURN(Descriptor file, OpenMappedFile(pid, library, root));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const ElfFile> elf, ElfFile::Open(std::move(file)));
+  const auto address = elf->AddressOfMapping(library.file_offset, library.end - library.start);
+  if (!address) return Failure("libjvm.so is not mapped as its headers say");
+  return hotspot::Vm::Open(pid, elf, library.start - *address);
+}
+
+Check CheckJvmVersion(const hotspot::Vm& vm) {
+  const auto text = vm.structs.Find("Abstract_VM_Version::_s_vm_release").Read(vm.memory);
+  const auto release = vm.memory.ReadString(text.value_or(0), 128);
+  return {.name = "jvm", .detail = "HotSpot " + release.value_or("of unknown version")};
+}
+
+Check CheckJavaStacks(const absl::Status& status) {
+  if (status.ok()) return {.name = "java stacks", .detail = "walked and named, with no JVM option"};
+  return {"java stacks", Check::Status::kWarning, Message(status), kUseKnownJvm};
+}
+
+Check CheckJavaInlining(const hotspot::Vm& vm) {
+  if (hotspot::FlagTable(vm).Find("DebugNonSafepoints").value_or(false)) {
+    return {.name = "java inlining",
+            .detail = "DebugNonSafepoints is on: known at any instruction"};
+  }
+  return {.name = "java inlining",
+          .detail = "DebugNonSafepoints is off: an inlined leaf's time may go to its caller",
+          .fix = "for more detail, add -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"};
+}
+
+Check CheckJavaThreadNames(const hotspot::Vm& vm) {
+  const absl::StatusOr<hotspot::JavaHeap> heap = hotspot::JavaHeap::Open(vm);
+  size_t threads = 0;
+  size_t named = 0;
+  hotspot::ThreadList(vm).ForEach([&](const hotspot::ListedThread& thread) {
+    ++threads;
+    if (heap.ok() && heap->ReadThreadName(thread.address)) ++named;
+    return true;
+  });
+  if (named > 0) {
+    return {.name = "java threads",
+            .detail = fmt::format("{} of {} have full names", named, threads)};
+  }
+  return {
+      "java threads", Check::Status::kWarning,
+      "names are cut to 15 bytes: " + (heap.ok() ? "none was readable" : Message(heap.status())),
+      kUseKnownJvm};
+}
+
+Check CheckJvmCounters(const hotspot::Vm& vm) {
+  hotspot::PerfCounters counters(vm.memory, vm.structs.Find("PerfMemory::_start").offset);
+  if (counters.Read().safepoints) {
+    return {.name = "jvm counters", .detail = "heap, safepoints, JIT time and the main class"};
+  }
+  return {"jvm counters", Check::Status::kWarning,
+          "none: no heap, safepoint or JIT metrics, and no main class for service_name",
+          "replace -XX:-UsePerfData by -XX:+PerfDisableSharedMem, which writes no file either"};
+}
+
+Check CheckPauseProbes(const hotspot::ProbePoints& points) {
+  if (points.pauses.empty()) {
+    return {"jvm pauses", Check::Status::kWarning,
+            "libjvm.so has neither symbols nor USDT probes: no gc_pause or safepoint states",
+            kUseUnstrippedJvm};
+  }
+  return {.name = "jvm pauses",
+          .detail = fmt::format("uprobes can be placed by {}",
+                                points.pauses_from_usdt ? "USDT notes" : "symbols")};
+}
+
+Check CheckAllocationProbes(const hotspot::ProbePoints& points) {
+  if (points.allocations.empty()) {
+    return {"jvm allocations", Check::Status::kWarning,
+            "libjvm.so has no symbols for its allocation paths: -e alloc finds nothing",
+            kUseUnstrippedJvm};
+  }
+  return {.name = "jvm allocations", .detail = "uprobes can be placed for -e alloc"};
+}
+
+}  // namespace
+
+JvmChecks CheckJvm(pid_t pid, const std::vector<Mapping>& mappings, const RootDirectory* root) {
+  const auto find = [&](std::string_view file) {
+    return std::ranges::find_if(
+        mappings, [&](const Mapping& mapping) { return mapping.path.find(file) != file.npos; });
+  };
+  if (find("/libj9vm") != mappings.end()) {
+    return {{{"jvm", Check::Status::kWarning,
+              "OpenJ9 does not describe its layout: no Java stacks, thread names or JVM metrics",
+              "use HotSpot, or add -Xjit:perfTool to have compiled methods named"}}};
+  }
+  const auto library = find("/libjvm.so");
+  if (library == mappings.end()) return {};
+  auto opened = OpenVm(pid, *library, root);
+  if (!opened.ok()) {
+    return {{{"jvm", Check::Status::kWarning, "no Java stacks: " + Message(opened.status()),
+              absl::IsUnavailable(opened.status()) || absl::IsPermissionDenied(opened.status())
+                  ? "run as root, or grant CAP_SYS_PTRACE"
+                  : kUseKnownJvm}}};
+  }
+  hotspot::Jvm jvm(*std::move(opened));
+  const hotspot::Vm& vm = jvm.vm();
+  const hotspot::ProbePoints points = hotspot::FindProbePoints(*vm.libjvm);
+  return {.checks = {CheckJvmVersion(vm), CheckJavaStacks(jvm.stacks_status()),
+                     CheckJavaInlining(vm), CheckJavaThreadNames(vm), CheckJvmCounters(vm),
+                     CheckPauseProbes(points), CheckAllocationProbes(points)},
+          .has_java_stacks = jvm.stacks_status().ok()};
+}
+
+}  // namespace everflame

@@ -54,9 +54,7 @@ std::optional<std::string_view> JvmWaitReason(std::span<const std::string_view> 
     }
     // The compilers' stubs have names even where libjvm.so has no symbols.
     if (Mentions(name, "monitorenter") || Mentions(name, "complete_monitor_locking")) return "lock";
-    if (name.starts_with(kLocksPackage) && Mentions(name, ".LockSupport.park")) {
-      return ParkReason(functions.subspan(i + 1));
-    }
+    if (name.ends_with(".misc.Unsafe.park")) return ParkReason(functions.subspan(i + 1));
   }
   return std::nullopt;
 }

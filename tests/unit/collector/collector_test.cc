@@ -221,7 +221,7 @@ TEST(RateController, LeavesOffWhatIsOff) {
 
 TEST(WaitReason, TellsAJvmsLocksFromItsOtherWaits) {
   const std::string locks = "java.util.concurrent.locks.";
-  const std::string park = locks + "LockSupport.park";
+  const std::string park = "sun.misc.Unsafe.park";
   const std::string acquire = locks + "AbstractQueuedSynchronizer.acquire";
   const std::string await = locks + "AbstractQueuedSynchronizer$ConditionObject.await";
   const std::pair<std::vector<std::string>, std::string_view> cases[] = {
@@ -229,7 +229,7 @@ TEST(WaitReason, TellsAJvmsLocksFromItsOtherWaits) {
       {{"ObjectMonitor::ReenterI", "ObjectMonitor::wait", "java.lang.Object.wait"}, "lock"},
       {{"ObjectMonitor::wait", "java.lang.Object.wait"}, "idle"},
       {{"libjvm.so+0x10", "java.lang.Thread.sleepNanos0"}, "sleep"},
-      {{park, acquire, locks + "ReentrantLock.lock"}, "lock"},
+      {{park, locks + "LockSupport.park", acquire, locks + "ReentrantLock.lock"}, "lock"},
       {{park, locks + "StampedLock.acquireRead"}, "lock"},
       {{park, acquire, await}, "lock"},
       {{park, await, "java.util.concurrent.LinkedBlockingQueue.take"}, "idle"},

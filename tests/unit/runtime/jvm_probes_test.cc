@@ -1,0 +1,120 @@
+#include <fcntl.h>
+#include <gmock/gmock.h>
+
+#include "userspace/base/clock.h"
+#include "userspace/binary/symbol_table.h"
+#include "userspace/runtime/hotspot/pause_log.h"
+#include "userspace/runtime/hotspot/probe_points.h"
+#include "userspace/runtime/hotspot/probe_sites_x86_64.h"
+#include "userspace/runtime/hotspot/usdt_notes.h"
+
+// A function as a compiler with CET would begin it, with a nop as a USDT probe leaves one.
+asm(R"(
+  .pushsection .text
+probed_function:
+  .cfi_startproc
+  endbr64
+  nop
+  ret
+  .cfi_endproc
+  .popsection
+)");
+
+namespace everflame::hotspot {
+namespace {
+
+using Kind = PauseOverlap::Kind;
+constexpr int64_t kMs = kMillisecond;
+
+void AddPause(PauseLog& log, int64_t begin_ms, int64_t work_ms, int64_t end_ms, bool collects) {
+  log.Begin(begin_ms * kMs);
+  log.Operate(work_ms * kMs, collects);
+  log.End(end_ms * kMs);
+}
+
+TEST(PauseLog, TimesCollectionsFromTheMomentThatAllThreadsStandStill) {
+  PauseLog log;
+  AddPause(log, 10, 50, 51, true);
+  AddPause(log, 60, 61, 70, false);
+  log.Operate(80 * kMs, true);  // Outside a safepoint.
+  log.End(90 * kMs);
+  log.Begin(100 * kMs);  // Its end is lost.
+  log.Operate(101 * kMs, true);
+  AddPause(log, 200, 201, 204, true);
+
+  EXPECT_THAT(log.TakeCollections(), testing::ElementsAre(1 * kMs, 3 * kMs));
+  EXPECT_THAT(log.TakeCollections(), testing::IsEmpty());
+}
+
+TEST(PauseLog, MatchesWaitsWithThePausesThatCoverThem) {
+  PauseLog log;
+  EXPECT_EQ(log.Overlap(0, kMs).kind, Kind::kUnknown);
+  AddPause(log, 10, 11, 30, true);
+  AddPause(log, 31, 32, 35, false);
+  log.Begin(500 * kMs);
+  log.Operate(501 * kMs, true);
+
+  EXPECT_EQ(log.Overlap(11 * kMs, 31 * kMs), (PauseOverlap{Kind::kCollection, true}));
+  EXPECT_EQ(log.Overlap(29 * kMs, 35 * kMs), (PauseOverlap{Kind::kSafepoint, true}));
+  EXPECT_EQ(log.Overlap(0, 400 * kMs), (PauseOverlap{Kind::kCollection, false}));
+  EXPECT_EQ(log.Overlap(40 * kMs, 50 * kMs).kind, Kind::kNone);
+  EXPECT_EQ(log.Overlap(502 * kMs, 900 * kMs).kind, Kind::kCollection);
+}
+
+TEST(IsCollection, KnowsTheOperationsOfEveryCollector) {
+  for (const char* name :
+       {"G1CollectForAllocation", "G1PauseRemark", "CGC_Operation", "GenCollectFull",
+        "SerialGCCollect", "ParallelGCFailedAllocation", "CollectForMetadataAllocation",
+        "ZMarkStartYoung", "XMarkEnd", "ShenandoahInitMark", "CMS_Final_Remark"}) {
+    EXPECT_TRUE(IsCollection(name)) << name;
+  }
+  for (const char* name : {"ThreadDump", "RevokeBias", "GetAllStackTraces", "GC_HeapInspection",
+                           "ZombieAll", "ZVerify", "Cleanup", ""}) {
+    EXPECT_FALSE(IsCollection(name)) << name;
+  }
+}
+
+std::string UsdtNoteBytes(uint64_t address, uint64_t semaphore, std::string strings) {
+  const uint64_t addresses[] = {address, 0, semaphore};
+  strings.insert(0, reinterpret_cast<const char*>(addresses), sizeof(addresses));
+  const Elf64_Nhdr header{8, static_cast<uint32_t>(strings.size()), 3};
+  strings.resize((strings.size() + 3) / 4 * 4);
+  return std::string(reinterpret_cast<const char*>(&header), sizeof(header)) +
+         std::string("stapsdt", 8) + strings;
+}
+
+TEST(UsdtNotes, AreReadOnlyIfTheyAreAllWhole) {
+  using namespace std::string_literals;
+  const std::string good = UsdtNoteBytes(0x1234, 0, "hotspot\0vmops__begin\0008@%r12 -4@%eax\0"s);
+  const std::string guarded = UsdtNoteBytes(0x2000, 0x9000, "hotspot\0other\0\0"s);
+
+  const std::vector<UsdtNote> notes = ParseUsdtNotes(AsBytes(good + guarded));
+  ASSERT_EQ(notes.size(), 1);
+  EXPECT_EQ(notes[0].name, "vmops__begin");
+  EXPECT_EQ(notes[0].elf_address, 0x1234);
+  EXPECT_EQ(FirstUsdtRegister(notes[0].arguments), 12);
+  EXPECT_EQ(FirstUsdtRegister("8@-24(%rbp)"), std::nullopt);
+
+  EXPECT_TRUE(ParseUsdtNotes(AsBytes(good + UsdtNoteBytes(1, 0, "hotspot\0endless"s))).empty());
+  for (size_t size = 0; size < good.size(); ++size) {
+    EXPECT_TRUE(ParseUsdtNotes(AsBytes(good).first(size)).empty()) << size;
+  }
+}
+
+TEST(ProbeSites, AreOnlyFunctionStartsAndNops) {
+  const auto elf = *ElfFile::Open(Descriptor(open("/proc/self/exe", O_RDONLY | O_CLOEXEC)));
+  uint64_t start = 0;
+  ForEachSymbol(*elf, SHT_SYMTAB, [&](std::string_view name, const Elf64_Sym& symbol) {
+    if (name == "probed_function") start = symbol.st_value;
+  });
+  ASSERT_NE(start, 0);
+
+  EXPECT_EQ(FunctionProbeOffset(*elf, start), elf->ToFileOffset(start + 4));
+  EXPECT_EQ(FunctionProbeOffset(*elf, start + 1), std::nullopt);
+  EXPECT_EQ(NopProbeOffset(*elf, start + 4), elf->ToFileOffset(start + 4));
+  EXPECT_EQ(NopProbeOffset(*elf, start + 5), std::nullopt);
+  EXPECT_TRUE(FindProbePoints(*elf).pauses.empty());
+}
+
+}  // namespace
+}  // namespace everflame::hotspot

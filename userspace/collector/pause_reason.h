@@ -8,7 +8,7 @@
 
 namespace everflame {
 
-// `gc_pause` or `safepoint` for a blocked thread that a JVM's pause has stopped, and nothing for
+// `gc_pause` or `safepoint` for a waiting thread that a JVM's pause has stopped, and nothing for
 // one that would have waited anyway. `functions` are its innermost user frames, leaf first.
 std::optional<std::string_view> PauseReason(const Situation& situation,
                                             std::span<const std::string_view> functions);

@@ -155,7 +155,12 @@ void ProfileMaker::AddSample(const RawSample& sample, const LocationTable& locat
   if (sample.ticks > 0) add("running", ValuesFor(options_, sample.cpu_ns, 0, sample.ticks));
   if (sample.allocated_bytes > 0)
     add("running", ValuesFor(options_, 0, 0, 0, sample.allocated_bytes));
-  if (sample.runqueue_ns > 0) add("runqueue", ValuesFor(options_, 0, sample.runqueue_ns, 0));
+  if (sample.runqueue_ns > 0) {
+    const std::optional<std::string_view> pause =
+        situation.pause.preempted ? PauseReason(situation, FunctionNames(user, kTellingFunctions))
+                                  : std::nullopt;
+    add(pause.value_or("runqueue"), ValuesFor(options_, 0, sample.runqueue_ns, 0));
+  }
   if (sample.blocked_ns > 0) {
     const size_t depth =
         sample.process->runtime == "jvm" ? kTellingJvmFunctions : kTellingFunctions;

@@ -21,6 +21,12 @@ Wait WaitOf(const record& record) {
           .runqueue_ns = static_cast<int64_t>(record.wait.runqueue_ns)};
 }
 
+hotspot::PauseOverlap PausesDuring(const Wait& wait, const hotspot::PauseLog& log) {
+  const int64_t start_ns = wait.end_ns - wait.length_ns();
+  return wait.blocked_ns == 0 ? log.OverlapOfPreemption(start_ns, wait.end_ns)
+                              : log.Overlap(start_ns, start_ns + wait.blocked_ns);
+}
+
 Situation WithoutStacks(const RecordView& view, const ProcessImage& image, const JvmThread& java) {
   Situation situation{.thread = java.labels(), .image = image.id()};
   std::memcpy(situation.thread_name.data(), view->who.thread_name, NAME_BYTES);
@@ -88,10 +94,8 @@ Situation Recorder::Capture(const RecordView& view, ProcessImage& image, const T
   situation.kernel = InternKernelStack(view);
   situation.after_wait = view->kind == RECORD_WAIT;
   situation.hint = view->kind == RECORD_ON_CPU ? WaitHint::kNone : HintOfWait(*view.header);
-  if (view->wait.blocked_ns != 0 && image.jvm() != nullptr) {
-    const Wait wait = WaitOf(*view.header);
-    situation.pause = image.jvm()->pauses().Overlap(wait.end_ns - wait.length_ns(),
-                                                    wait.end_ns - wait.runqueue_ns);
+  if (const Wait wait = WaitOf(*view.header); wait.length_ns() != 0 && image.jvm() != nullptr) {
+    situation.pause = PausesDuring(wait, image.jvm()->pauses());
   }
   return situation;
 }

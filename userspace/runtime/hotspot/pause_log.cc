@@ -57,4 +57,15 @@ PauseOverlap PauseLog::Overlap(int64_t start_ns, int64_t end_ns) const {
           .coincides = released && 2 * (collection_ns + other_ns) >= end_ns - start_ns};
 }
 
+PauseOverlap PauseLog::OverlapOfPreemption(int64_t start_ns, int64_t end_ns) const {
+  int64_t collection_ns = 0;
+  for (auto pause = pauses_.rbegin(); pause != pauses_.rend() && pause->end_ns > start_ns;
+       ++pause) {
+    const int64_t from_ns = std::max(start_ns, pause->collecting_since_ns.value_or(end_ns));
+    collection_ns += std::max<int64_t>(0, std::min(end_ns, pause->end_ns) - from_ns);
+  }
+  if (2 * collection_ns <= end_ns - start_ns) return {};
+  return {.kind = PauseOverlap::Kind::kCollection, .preempted = true};
+}
+
 }  // namespace everflame::hotspot

@@ -15,6 +15,7 @@ struct PauseOverlap {
 
   Kind kind = Kind::kUnknown;  // Of the pauses that cover more of the wait. Unknown without probes.
   bool coincides = false;      // The wait lay mostly in pauses, and ended with one.
+  bool preempted = false;      // The thread was runnable, mostly while a collection ran.
 
   bool operator==(const PauseOverlap&) const = default;
 };
@@ -34,6 +35,8 @@ class PauseLog {
   void End(int64_t time_ns);
 
   PauseOverlap Overlap(int64_t start_ns, int64_t end_ns) const;
+  // On a busy machine, the VM thread often takes the CPU from the thread that woke it.
+  PauseOverlap OverlapOfPreemption(int64_t start_ns, int64_t end_ns) const;
 
   // Each counts from the moment at which all threads stood still, as the JVM's counters do. Before
   // that, a safepoint may wait long for concurrent GC threads while Java threads still run.

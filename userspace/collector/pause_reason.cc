@@ -25,6 +25,8 @@ constexpr std::string_view kCollectingIn[] = {"mem_allocate",
                                               "satisfy_failed_metadata_allocation",
                                               "GCLocker::",
                                               "GC_locker::"};
+// A concurrent collector holds back a thread that allocates too fast. That is no pause.
+constexpr std::string_view kHeldBackIn[] = {"pace_for_alloc", "handle_alloc_failure", "_stall"};
 // These say that libjvm.so has names, so the absence of the others means something.
 constexpr std::string_view kParkedIn[] = {"Parker::", "Platform", "Monitor::", "Mutex::", "JVM_"};
 
@@ -58,6 +60,7 @@ std::optional<std::string_view> PauseReason(const Situation& situation,
   const std::string_view state = is_gc ? "gc_pause" : "safepoint";
 
   if (NamesAnyOf(functions, kStoppedIn)) return state;
+  if (NamesAnyOf(functions, kHeldBackIn) && !situation.pause.coincides) return std::nullopt;
   // The VM thread also runs operations that stop nobody.
   if (NamesAnyOf(functions, kAskingIn) && (collecting || kind != Kind::kNone)) return state;
   if (collecting && kind == Kind::kCollection) return state;

@@ -33,6 +33,9 @@ TEST(PauseReason, GoesByTheFramesWithoutProbes) {
 
 TEST(PauseReason, LeavesThreadsThatWouldHaveWaitedAnyway) {
   EXPECT_EQ(StateOf({"Parker::park"}, {Kind::kCollection, /*coincides=*/true}), "own");
+  EXPECT_EQ(
+      StateOf({"ShenandoahPacer::pace_for_alloc", "MemAllocator::allocate"}, {Kind::kCollection}),
+      "own");
   EXPECT_EQ(StateOf({"VMThread::execute", "Handshake::execute"}, {Kind::kNone}), "own");
   EXPECT_EQ(StateOf({"VMThread::execute"}, {Kind::kCollection}, /*under_java=*/false), "own");
 }

@@ -1,14 +1,61 @@
 #pragma once
 
+#include <map>
+
+#include "userspace/base/clock.h"
 #include "userspace/cli/flags.h"
 
 namespace everflame {
 
+struct AccessOptions {
+  std::string token_file;
+  bool insecure_no_token = false;
+  std::string tls_cert_file;
+  std::string tls_key_file;
+};
+
+struct HistoryFlags {
+  std::string data_dir;  // Empty if none was given.
+  int64_t retention_ns = kSecond * 3600 * 24;
+  int64_t max_disk_bytes = int64_t{512} << 20;
+};
+
+// One place to push to. What it does not set itself is filled in from the --push-* options.
+struct StoreFlags {
+  std::string url;
+  std::string ca_file;
+  std::string bearer_token_file;
+  std::string username;
+  std::string password_file;
+  std::string tenant;
+  std::map<std::string, std::string> headers;
+};
+
+struct PushFlags {
+  std::vector<StoreFlags> pyroscope;
+  std::vector<StoreFlags> parca;
+  std::vector<StoreFlags> otlp;
+  std::vector<StoreFlags> remote_write;
+};
+
+struct PeerFlags {
+  std::vector<std::string> peers;  // Each a URL or dns:NAME:PORT.
+  std::string ca_file;
+};
+
+// The agent's options, merged from flags, the environment and the configuration file.
 struct AgentFlags {
   TargetFlags target;
   SamplingFlags sampling{.frequency_hz = 19, .max_dwarf = "16MiB"};
   std::string listen = "127.0.0.1:7979";
   std::string window = "10s";
+  std::string node_name;             // The host's name if none was given.
+  std::vector<std::string> include;  // Selectors.
+  std::vector<std::string> exclude;
+  AccessOptions access;
+  HistoryFlags history;
+  PushFlags push;
+  PeerFlags peers;
 };
 
 absl::StatusOr<int> RunAgent(const AgentFlags& flags);

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "userspace/base/status.h"
 
@@ -10,8 +11,17 @@ namespace everflame {
 
 // Routes see these plain values, so that only one file depends on the HTTP library.
 struct HttpRequest {
+  std::string method;
   std::string path;
   std::map<std::string, std::string> query;
+  std::vector<std::string> matches;            // The whole path, then the route's groups.
+  std::map<std::string, std::string> headers;  // Names are in lower case.
+  std::string body;
+  // Whether nobody waits for the answer any more. Cheap; valid until the handler returns.
+  std::function<bool()> client_gone = [] { return false; };
+
+  // Empty if there is none. The name may be in any case.
+  std::string Header(std::string_view name) const;
 
   std::string Parameter(const std::string& name, const std::string& fallback = {}) const {
     const auto found = query.find(name);
@@ -28,19 +38,12 @@ struct HttpResponse {
 
 using HttpHandler = std::function<HttpResponse(const HttpRequest&)>;
 
-inline int HttpStatusOf(const absl::Status& status) {
-  switch (status.code()) {
-    case absl::StatusCode::kInvalidArgument:
-      return 400;
-    case absl::StatusCode::kNotFound:
-      return 404;
-    case absl::StatusCode::kResourceExhausted:
-      return 429;
-    case absl::StatusCode::kUnavailable:
-      return 503;
-    default:
-      return 500;
-  }
-}
+int HttpStatusOf(const absl::Status& status);
+
+HttpResponse JsonResponse(std::string body, int status = 200);
+
+// {"error": MESSAGE}
+HttpResponse JsonError(int status, std::string_view message);
+HttpResponse JsonError(const absl::Status& status);
 
 }  // namespace everflame

@@ -1,5 +1,6 @@
 #include "userspace/server/http_server.h"
 
+#include <absl/strings/ascii.h>
 #include <httplib.h>
 
 namespace everflame {
@@ -15,6 +16,24 @@ HandlerResponse RefuseForeignHosts(const httplib::Request& request, httplib::Res
   response.set_content("this agent answers only to localhost or a loopback address\n",
                        "text/plain");
   return HandlerResponse::Handled;
+}
+
+httplib::Server::Handler Adapt(HttpHandler handler) {
+  return [handle = std::move(handler)](const httplib::Request& in, httplib::Response& out) {
+    HttpRequest request{.method = in.method,
+                        .path = in.path,
+                        .query = {in.params.begin(), in.params.end()},
+                        .matches = {in.matches.begin(), in.matches.end()},
+                        .body = in.body};
+    for (const auto& [name, value] : in.headers) {
+      request.headers.emplace(absl::AsciiStrToLower(name), value);
+    }
+    HttpResponse response = handle(request);
+    out.status = response.status;
+    out.body = std::move(response.body);
+    out.set_header("Content-Type", response.content_type);
+    for (const auto& [name, value] : response.headers) out.set_header(name, value);
+  };
 }
 
 }  // namespace
@@ -56,15 +75,15 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Bind(ListenAddress addre
 }
 
 void HttpServer::Get(const std::string& path, HttpHandler handler) {
-  server_->Get(path,
-               [handle = std::move(handler)](const httplib::Request& in, httplib::Response& out) {
-                 HttpResponse response =
-                     handle({.path = in.path, .query = {in.params.begin(), in.params.end()}});
-                 out.status = response.status;
-                 out.body = std::move(response.body);
-                 out.set_header("Content-Type", response.content_type);
-                 for (const auto& [name, value] : response.headers) out.set_header(name, value);
-               });
+  server_->Get(path, Adapt(std::move(handler)));
+}
+
+void HttpServer::Post(const std::string& path, HttpHandler handler) {
+  server_->Post(path, Adapt(std::move(handler)));
+}
+
+void HttpServer::Delete(const std::string& path, HttpHandler handler) {
+  server_->Delete(path, Adapt(std::move(handler)));
 }
 
 void HttpServer::Start() {

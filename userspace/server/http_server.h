@@ -25,6 +25,8 @@ class HttpServer {
 
   // `path` is a regular expression. Add every route before Start().
   void Get(const std::string& path, HttpHandler handler);
+  void Post(const std::string& path, HttpHandler handler);
+  void Delete(const std::string& path, HttpHandler handler);
   void Start();
   // Waits for the requests in progress.
   void Stop();

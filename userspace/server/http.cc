@@ -1,0 +1,51 @@
+#include "userspace/server/http.h"
+
+#include <absl/strings/ascii.h>
+
+#include "userspace/base/text.h"
+#include "userspace/render/json_text.h"
+
+namespace everflame {
+
+std::string HttpRequest::Header(std::string_view name) const {
+  const auto found = headers.find(absl::AsciiStrToLower(AbslView(name)));
+  return found == headers.end() ? std::string() : found->second;
+}
+
+int HttpStatusOf(const absl::Status& status) {
+  switch (status.code()) {
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kOutOfRange:
+      return 400;
+    case absl::StatusCode::kNotFound:
+      return 404;
+    case absl::StatusCode::kAlreadyExists:
+    case absl::StatusCode::kAborted:
+      return 409;
+    case absl::StatusCode::kResourceExhausted:
+      return 429;
+    case absl::StatusCode::kUnimplemented:
+      return 501;
+    case absl::StatusCode::kCancelled:
+    case absl::StatusCode::kUnavailable:
+      return 503;
+    case absl::StatusCode::kDeadlineExceeded:
+      return 504;
+    default:
+      return 500;
+  }
+}
+
+HttpResponse JsonResponse(std::string body, int status) {
+  return {.status = status, .body = std::move(body), .content_type = "application/json"};
+}
+
+HttpResponse JsonError(int status, std::string_view message) {
+  return JsonResponse(fmt::format("{{\"error\":{}}}\n", JsonString(message)), status);
+}
+
+HttpResponse JsonError(const absl::Status& status) {
+  return JsonError(HttpStatusOf(status), Message(status));
+}
+
+}  // namespace everflame

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "userspace/base/status.h"
+#include "userspace/profile/profile.h"
+#include "userspace/profile/selector.h"
+#include "userspace/profile/timeline.h"
+
+namespace everflame {
+
+// The response header that lists, with commas between them, the peers that did not reply.
+constexpr const char* kMissingPeersHeader = "X-Everflame-Missing-Peers";
+
+// Asks for the windows whose middle is in [from, to).
+struct ProfileQuery {
+  int64_t from_unix_ns = 0;
+  int64_t to_unix_ns = 0;
+  std::string selector_text;
+  Selector selector;
+  bool local_only = false;  // `local=true` in a URL: ask no peers.
+  // The labels that the answer keeps; all of them if absent. Fewer labels make it smaller, and
+  // leave more room for detail. `labels=a,b` in a URL, and `labels=none` for an empty list.
+  std::optional<std::vector<std::string>> labels;
+};
+
+struct QueryResult {
+  // Has every recorded type. Without data it has no samples, and its start and duration are 0.
+  Profile profile;
+  std::vector<std::string> missing_peers;
+  // From the start of the first window in the answer to the end of the last; 0 without any.
+  int64_t covered_from_unix_ns = 0;
+  int64_t covered_to_unix_ns = 0;
+};
+
+struct TimelineResult {
+  Timeline timeline;  // Lists every recorded type, even without data.
+  std::vector<std::string> missing_peers;
+  int64_t covered_from_unix_ns = 0;
+  int64_t covered_to_unix_ns = 0;
+};
+
+// Answers questions about the past, from any number of threads at once.
+class ProfileSource {
+ public:
+  static constexpr int64_t kMaxSteps = 11'000;
+
+  virtual ~ProfileSource() = default;
+
+  // GET /api/v1/profile
+  virtual absl::StatusOr<QueryResult> Merged(const ProfileQuery& query) = 0;
+  // GET /api/v1/timeline. Steps end at from + k * step_ns, for k from 1 to at most kMaxSteps. One
+  // step as long as the range lists the label sets.
+  virtual absl::StatusOr<TimelineResult> Timeline(const ProfileQuery& query, int64_t step_ns) = 0;
+};
+
+}  // namespace everflame

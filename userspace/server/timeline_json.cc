@@ -1,0 +1,89 @@
+#include "userspace/server/timeline_json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "userspace/profile/input_limits.h"
+#include "userspace/render/json_text.h"
+#include "userspace/server/time_range.h"
+
+namespace everflame {
+namespace {
+
+absl::Status MalformedTimeline() {
+  return InvalidInput("the answer is not a timeline; check that the peer is an Everflame agent");
+}
+
+absl::StatusOr<int64_t> ReadCoveredTime(const nlohmann::json& time) {
+  if (time.is_null()) return 0;
+  return ParseTime(time.get<std::string>(), 0);
+}
+
+// Throws if a field is missing or of another kind.
+absl::StatusOr<TimelineResult> ReadTimeline(const nlohmann::json& json) {
+  TimelineResult result;
+  ASSIGN_OR_RETURN(result.covered_from_unix_ns, ReadCoveredTime(json.at("from")));
+  ASSIGN_OR_RETURN(result.covered_to_unix_ns, ReadCoveredTime(json.at("to")));
+  json.at("missing_peers").get_to(result.missing_peers);
+  std::vector<Profile::ValueType>& types = result.timeline.types;
+  if (json.at("types").size() > kMaxProfileTypes) return MalformedTimeline();
+  for (const nlohmann::json& type : json.at("types")) {
+    types.push_back({type.at("name").get<std::string>(), type.at("unit").get<std::string>()});
+  }
+  for (const nlohmann::json& series : json.at("series")) {
+    Timeline::Points& points = result.timeline.series[series.at("labels").get<Timeline::Labels>()];
+    for (const nlohmann::json& point : series.at("points")) {
+      const auto numbers = point.get<std::vector<int64_t>>();
+      if (numbers.size() != types.size() + 1) return MalformedTimeline();
+      points[numbers.front()].assign(numbers.begin() + 1, numbers.end());
+    }
+  }
+  return result;
+}
+
+void AppendListItem(std::string& list, std::string_view item) {
+  if (list.back() != '[' && list.back() != '{') list += ',';
+  list += item;
+}
+
+std::string CoveredTimeJson(int64_t unix_ns) {
+  return unix_ns == 0 ? "null" : JsonString(FormatTime(unix_ns));
+}
+
+}  // namespace
+
+// Written as text, because a tree of JSON values takes ten times the memory.
+std::string TimelineToJson(const TimelineResult& result) {
+  std::string out =
+      fmt::format(R"({{"from":{},"to":{},"missing_peers":{},"types":[)",
+                  CoveredTimeJson(result.covered_from_unix_ns),
+                  CoveredTimeJson(result.covered_to_unix_ns), JsonStrings(result.missing_peers));
+  for (const Profile::ValueType& type : result.timeline.types) {
+    AppendListItem(out, fmt::format(R"({{"name":{},"unit":{}}})", JsonString(type.name),
+                                    JsonString(type.unit)));
+  }
+  out += R"(],"series":[)";
+  for (const auto& [labels, points] : result.timeline.series) {
+    AppendListItem(out, R"({"labels":{)");
+    for (const auto& [key, value] : labels) {
+      AppendListItem(out, JsonString(key) + ":" + JsonString(value));
+    }
+    out += R"(},"points":[)";
+    for (const auto& [end_unix_ns, values] : points) {
+      AppendListItem(out, "[" + std::to_string(end_unix_ns));
+      for (const int64_t value : values) AppendListItem(out, std::to_string(value));
+      out += ']';
+    }
+    out += "]}";
+  }
+  return out + "]}";
+}
+
+absl::StatusOr<TimelineResult> TimelineFromJson(std::string_view text) {
+  try {
+    return ReadTimeline(nlohmann::json::parse(text));
+  } catch (const nlohmann::json::exception&) {
+    return MalformedTimeline();
+  }
+}
+
+}  // namespace everflame

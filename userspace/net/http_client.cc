@@ -1,0 +1,189 @@
+#include "userspace/net/http_client.h"
+
+#include <absl/strings/ascii.h>
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <array>
+
+#include "userspace/base/text.h"
+
+namespace everflame {
+namespace {
+
+template <auto kRelease>
+struct Releaser {
+  void operator()(auto* handle) const { kRelease(handle); }
+};
+using HeaderList = std::unique_ptr<curl_slist, Releaser<curl_slist_free_all>>;
+
+constexpr size_t kMaxResponseHeaderBytes = size_t{64} << 10;
+constexpr int kCancelPollMs = 100;
+
+struct Transfer {
+  size_t max_body_bytes = 0;
+  size_t header_bytes = 0;
+  ClientResponse response;
+  std::array<char, CURL_ERROR_SIZE> error{};
+};
+
+size_t OnBody(const char* data, size_t /*one*/, size_t size, void* context) {
+  auto& transfer = *static_cast<Transfer*>(context);
+  if (transfer.response.body.size() + size > transfer.max_body_bytes) return 0;
+  transfer.response.body.append(data, size);
+  return size;
+}
+
+size_t OnHeader(const char* data, size_t /*one*/, size_t size, void* context) {
+  auto& transfer = *static_cast<Transfer*>(context);
+  transfer.header_bytes += size;
+  if (transfer.header_bytes > kMaxResponseHeaderBytes) return 0;
+  std::string_view line(data, size);
+  if (line.starts_with("HTTP/")) {
+    transfer.response.headers.clear();  // Those of an interim response, or of a proxy.
+  } else if (line.find(':') != std::string_view::npos) {
+    std::string name = absl::AsciiStrToLower(AbslView(TakeUntil(line, ':')));
+    transfer.response.headers.emplace_back(std::move(name),
+                                           absl::StripAsciiWhitespace(AbslView(line)));
+  }
+  return size;
+}
+
+absl::StatusOr<HeaderList> ListHeaders(const HttpHeaders& headers) {
+  // Waiting for "100 Continue" costs a round trip, or a second if the server never sends it.
+  HeaderList list(curl_slist_append(nullptr, "Expect:"));
+  for (const auto& [name, value] : headers) {
+    RETURN_IF_ERROR(CheckHeader(name, value));
+    const std::string line = value.empty() ? name + ";" : fmt::format("{}: {}", name, value);
+    if (!list || curl_slist_append(list.get(), line.c_str()) == nullptr) {
+      return absl::UnavailableError("out of memory");
+    }
+  }
+  return list;
+}
+
+void Configure(CURL* easy, const ClientRequest& request, curl_slist* headers, Transfer& transfer) {
+  curl_easy_setopt(easy, CURLOPT_URL, request.url.c_str());
+  curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
+  curl_easy_setopt(easy, CURLOPT_USERAGENT, "everflame/" EVERFLAME_VERSION);
+  curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+  curl_easy_setopt(easy, CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
+  curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, std::max(request.timeout_ns / kMillisecond, 1L));
+  curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);  // Giving up need not wait for a DNS lookup.
+  if (!request.use_environment_proxy) curl_easy_setopt(easy, CURLOPT_PROXY, "");
+  if (!request.ca_file.empty()) {
+    curl_easy_setopt(easy, CURLOPT_CAINFO, request.ca_file.c_str());
+    curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
+    curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);  // The file may be replaced.
+  }
+  if (!request.body.empty() || request.method == "POST") {
+    curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE,
+                     static_cast<curl_off_t>(request.body.size()));
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is set above.
+    curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
+  }
+  curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, OnBody);
+  curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transfer);
+  curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, OnHeader);
+  curl_easy_setopt(easy, CURLOPT_HEADERDATA, &transfer);
+  curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer.error.data());
+}
+
+// curl_easy_perform would notice a cancellation only once a second.
+CURLcode Perform(CURLM* multi, const std::function<bool()>& cancelled) {
+  while (!cancelled || !cancelled()) {
+    int count = 0;
+    if (curl_multi_perform(multi, &count) != CURLM_OK) return CURLE_FAILED_INIT;
+    if (const CURLMsg* done = curl_multi_info_read(multi, &count)) return done->data.result;
+    if (curl_multi_poll(multi, nullptr, 0, kCancelPollMs, nullptr) != CURLM_OK) {
+      return CURLE_FAILED_INIT;
+    }
+  }
+  return CURLE_ABORTED_BY_CALLBACK;
+}
+
+absl::Status TransferError(CURLcode code, const ClientRequest& request, const Transfer& transfer) {
+  switch (code) {
+    case CURLE_ABORTED_BY_CALLBACK:
+      return absl::CancelledError("the request was cancelled");
+    case CURLE_OPERATION_TIMEDOUT:
+      return absl::DeadlineExceededError(
+          fmt::format("no answer within {:g}s", ToSeconds(request.timeout_ns)));
+    case CURLE_WRITE_ERROR:
+      return absl::ResourceExhaustedError(
+          fmt::format("the answer is over the limit of {} bytes", request.max_response_bytes));
+    default:
+      // The text can quote the peer's certificate.
+      return absl::UnavailableError(ToPrintable(
+          transfer.error.front() != '\0' ? transfer.error.data() : curl_easy_strerror(code)));
+  }
+}
+
+}  // namespace
+
+std::string_view ClientResponse::Header(std::string_view name) const {
+  const auto found = std::ranges::find(headers, name, &HttpHeaders::value_type::first);
+  return found == headers.end() ? std::string_view() : found->second;
+}
+
+std::string ClientResponse::Describe() const {
+  constexpr size_t kMaxQuotedBytes = 300;
+  const std::string start = body.substr(0, kMaxQuotedBytes);
+  const std::string text = ToPrintable(std::string(absl::StripAsciiWhitespace(start)));
+  return fmt::format("HTTP {}{}{}", status, text.empty() ? "" : ": ", text);
+}
+
+struct HttpClient::Handles {
+  std::unique_ptr<CURLM, Releaser<curl_multi_cleanup>> multi;  // Holds the open connections.
+  std::unique_ptr<CURL, Releaser<curl_easy_cleanup>> easy;
+};
+
+HttpClient::HttpClient() : handles_(std::make_unique<Handles>()) {
+  static const CURLcode kStarted = curl_global_init(CURL_GLOBAL_DEFAULT);
+  if (kStarted != CURLE_OK) return;
+  handles_->multi.reset(curl_multi_init());
+  handles_->easy.reset(curl_easy_init());
+}
+
+HttpClient::~HttpClient() = default;
+
+absl::StatusOr<ClientResponse> HttpClient::Send(const ClientRequest& request) {
+  CURLM* multi = handles_->multi.get();
+  CURL* easy = handles_->easy.get();
+  if (multi == nullptr || easy == nullptr) return absl::UnavailableError("libcurl did not start");
+  ASSIGN_OR_RETURN(const HeaderList headers, ListHeaders(request.headers));
+
+  Transfer transfer{.max_body_bytes = request.max_response_bytes};
+  Configure(easy, request, headers.get(), transfer);
+  const CURLcode code = curl_multi_add_handle(multi, easy) == CURLM_OK
+                            ? Perform(multi, request.cancelled)
+                            : CURLE_FAILED_INIT;
+  long status = 0;
+  curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
+  curl_multi_remove_handle(multi, easy);
+  curl_easy_reset(easy);
+
+  if (code != CURLE_OK) return TransferError(code, request, transfer);
+  transfer.response.status = static_cast<int>(status);
+  return std::move(transfer.response);
+}
+
+absl::Status CheckHeader(std::string_view name, std::string_view value) {
+  const auto is_token = [](unsigned char letter) {
+    return absl::ascii_isalnum(letter) ||
+           std::string_view("!#$%&'*+-.^_`|~").find(static_cast<char>(letter)) !=
+               std::string_view::npos;
+  };
+  if (name.empty() || !std::ranges::all_of(name, is_token)) {
+    return InvalidInput("a header's name must be letters, digits and dashes, such as X-Team");
+  }
+  if (std::ranges::any_of(value, absl::ascii_iscntrl)) {
+    return InvalidInput("the value of header {} holds a line break or a control character", name);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace everflame

@@ -1,0 +1,34 @@
+#include "userspace/net/url.h"
+
+#include <curl/curl.h>
+
+#include <memory>
+
+namespace everflame {
+
+absl::StatusOr<Url> Url::Parse(std::string_view text) {
+  if (!text.starts_with("http://") && !text.starts_with("https://")) {
+    return InvalidInput("a URL must start with http:// or https://");
+  }
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
+  const CURLUcode code = curl_url_set(parsed.get(), CURLUPART_URL, std::string(text).c_str(), 0);
+  if (code != CURLUE_OK) return InvalidInput("not a URL: {}", curl_url_strerror(code));
+
+  const auto part = [&](CURLUPart which, unsigned flags = 0) {
+    char* value = nullptr;
+    curl_url_get(parsed.get(), which, &value, flags);
+    const std::unique_ptr<char, decltype(&curl_free)> owner(value, curl_free);
+    return std::string(value == nullptr ? "" : value);
+  };
+  Url url{.origin = part(CURLUPART_SCHEME) + "://" + part(CURLUPART_HOST),
+          .path = part(CURLUPART_PATH),
+          .query = part(CURLUPART_QUERY)};
+  if (const std::string port = part(CURLUPART_PORT); !port.empty()) url.origin += ":" + port;
+  if (url.path == "/") url.path.clear();
+  url.credentials =
+      part(CURLUPART_USER, CURLU_URLDECODE) + ":" + part(CURLUPART_PASSWORD, CURLU_URLDECODE);
+  if (url.credentials == ":") url.credentials.clear();
+  return url;
+}
+
+}  // namespace everflame

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "userspace/base/clock.h"
 #include "userspace/base/text.h"
 #include "userspace/metadata/systemd_unit.h"
 #include "userspace/process/cgroup.h"
@@ -13,8 +12,6 @@
 namespace everflame {
 namespace {
 
-constexpr size_t kSmallPerfMapBytes = 256 << 10;
-
 bool IsLibJvm(const CodeMap::Entry& entry) { return entry.mapping.path.ends_with("/libjvm.so"); }
 
 }  // namespace
@@ -22,11 +19,6 @@ bool IsLibJvm(const CodeMap::Entry& entry) { return entry.mapping.path.ends_with
 ProcessImage::ProcessImage(uint64_t id, pid_t pid, ImageContext& context)
     : id_(id), pid_(pid), context_(context), memory_(pid) {
   latest_.tid = pid;
-}
-
-ProcessImage::~ProcessImage() {
-  context_.perf_map_bytes -= counted_map_bytes_;
-  context_.java_bytes -= counted_java_bytes_;
 }
 
 void ProcessImage::InheritAtFork(ProcessImage& parent) {
@@ -77,11 +69,14 @@ void ProcessImage::Observe(const record& record) {
   if (std::memcmp(latest_.process_name, record.who.process_name, NAME_BYTES) != 0) labels_.reset();
   latest_ = record.who;
   memory_.SetLiveThread(static_cast<pid_t>(latest_.tid));
-  if (jvm_) jvm_->vm().memory = memory_;
+
   sample_ns_ = static_cast<int64_t>(record.time_ns);
   is_kernel_thread_ = (record.flags & FLAG_KERNEL_THREAD) != 0 && code_.entries().empty();
-  named_in_walk_.clear();
-  if ((record.flags & FLAG_PARTING) == 0 && jvm() != nullptr) WatchJvm();
+  if (generated_) generated_->ReleaseFrames();
+  if ((record.flags & FLAG_PARTING) != 0 || jvm() == nullptr) return;
+  watched_->jvm().vm().memory = memory_;
+  if (watched_->main_name().empty()) labels_.reset();
+  watched_->PollIfDue(sample_ns_);
 }
 
 // The kernel keeps 15 bytes of a program's name; a mapped file may have the rest.
@@ -112,7 +107,7 @@ std::shared_ptr<const ProcessLabels> ProcessImage::Labels() {
   const std::string name = FullName();
 
   std::string fallback = is_kernel_thread_ ? "kernel" : name;
-  if (jvm_meter_ && !jvm_meter_->main_name().empty()) fallback = jvm_meter_->main_name();
+  if (watched_ && !watched_->main_name().empty()) fallback = watched_->main_name();
   return labels_ = std::make_shared<const ProcessLabels>(
              ProcessLabels{.pid = pid_,
                            .name = name,
@@ -130,8 +125,8 @@ const CodeRegion* ProcessImage::FindRegion(uint64_t address) {
 }
 
 hotspot::Jvm* ProcessImage::jvm() {
-  if (!jvm_ && std::exchange(may_be_new_jvm_, false)) OpenJvm();
-  return jvm_.get();
+  if (!watched_ && std::exchange(may_be_new_jvm_, false)) OpenJvm();
+  return watched_ ? &watched_->jvm() : nullptr;
 }
 
 const CodeRegion* ProcessImage::TakeNewLibJvm() {
@@ -155,101 +150,33 @@ void ProcessImage::OpenJvm() {
   if (region.file == nullptr || !region.file->elf) return;
   auto vm = hotspot::Vm::Open(pid_, region.file->elf, region.bias);
   if (vm.ok()) {
-    jvm_ = std::make_unique<hotspot::Jvm>(*std::move(vm));
+    watched_ = std::make_unique<WatchedJvm>(*std::move(vm), latest_.process_start_ns, context_);
   } else if (jvm_attempts_ == 1) {
     ++context_.discarded["jvms_not_readable"];
   }
 }
 
-void ProcessImage::WatchJvm() {
-  if (!jvm_meter_) {
-    const bool is_new = static_cast<int64_t>(latest_.process_start_ns) > context_.start_ns;
-    jvm_meter_ = std::make_unique<JvmMeter>(jvm_->vm(), is_new);
-    java_threads_ = std::make_unique<hotspot::JavaThreads>(jvm_->vm());
-  }
-  const bool was_unnamed = jvm_meter_->main_name().empty();
-  if (!jvm_meter_->PollIfDue(sample_ns_)) return;
-  java_threads_->Survey();
-  if (was_unnamed && !jvm_meter_->main_name().empty()) labels_.reset();
-}
-
 std::optional<JvmUsage> ProcessImage::TakeJvmUsage() {
-  if (!jvm_meter_) return std::nullopt;
-  JvmUsage usage = jvm_meter_->TakeUsage();
-  if (jvm_->pauses_observed()) usage.gc_pauses_ns = jvm_->TakeGcPauses();
+  if (!watched_) return std::nullopt;
+  JvmUsage usage = watched_->TakeUsage();
   labels_.reset();  // That reading may have been the first to find the main class.
   usage.id = id_;
   usage.labels.emplace(names::kServiceName, Labels()->service);
   return usage;
 }
 
-// Over the shared limit, whichever JVM is about to be walked starts afresh, unless it is small.
-void ProcessImage::LimitJavaMemory(hotspot::JavaUnwinder& java) {
-  if (context_.java_bytes > context_.max_java_bytes &&
-      java.MemoryBytes() > context_.max_java_bytes / 64) {
-    java.ReleaseMemory();
-    ++context_.discarded["java_caches_over_limit"];
-  }
-  context_.java_bytes +=
-      java.MemoryBytes() - std::exchange(counted_java_bytes_, java.MemoryBytes());
-}
-
 bool ProcessImage::Walk(const Registers& registers, const StackCopy& stack, size_t max_depth,
                         std::vector<Frame>& frames) {
-  constexpr int kMaxWalks = 4;
-  hotspot::JavaUnwinder* java = jvm() != nullptr ? jvm_->unwinder() : nullptr;
-  if (java != nullptr) {
-    context_.saw_fleeting_code = context_.saw_java = true;
-    LimitJavaMemory(*java);
-  }
-  for (int walks = 0; walks < kMaxWalks; ++walks) {
-    frames.clear();
-    if (java != nullptr) java->BeginWalk(sample_ns_);
-    const WalkEnd end = WalkStack(registers, stack, *this, max_depth, frames);
-    if (java == nullptr || java->FinishWalk()) return end == WalkEnd::kRoot;
-  }
   frames.clear();
-  return false;
-}
-
-void ProcessImage::PollPerfMap() {
-  polled_in_batch_ = context_.batch;
-  unix_offset_ns_ = UnixNs() - MonotonicNs();
-  if (!unnamed_) {
-    LoadSurroundings();
-    PerfMapLimits limits = context_.perf_map_limits;
-    limits.not_before_unix_ns = static_cast<int64_t>(latest_.process_start_ns) + unix_offset_ns_;
-    const std::string path = fmt::format("/tmp/perf-{}.map", latest_.inner_pid);
-    unnamed_ = std::make_shared<UnnamedCode>(root_ ? std::make_shared<PerfMap>(root_, path, limits)
-                                                   : nullptr);
-  }
-  PerfMap* map = unnamed_->map.get();
-  if (map == nullptr) return;
-  // Once all maps together are over their limit, the large ones are given up.
-  if (context_.perf_map_bytes > context_.max_perf_map_bytes &&
-      counted_map_bytes_ > kSmallPerfMapBytes) {
-    unnamed_ = std::make_shared<UnnamedCode>(nullptr);
-    context_.perf_map_bytes -= std::exchange(counted_map_bytes_, 0);
-    ++context_.discarded["perf_maps_over_limit"];
-    return;
-  }
-  map->Poll();
-  context_.perf_map_bytes +=
-      map->MemoryBytes() - std::exchange(counted_map_bytes_, map->MemoryBytes());
-  context_.discarded["perf_map_bad_lines"] +=
-      map->bad_lines() - std::exchange(counted_bad_lines_, map->bad_lines());
-  context_.discarded["perf_map_entries_over_limit"] +=
-      map->dropped_entries() - std::exchange(counted_dropped_entries_, map->dropped_entries());
+  if (jvm() != nullptr && runtime() != nullptr)
+    return watched_->Walk(registers, stack, *this, sample_ns_, max_depth, frames);
+  return WalkStack(registers, stack, *this, max_depth, frames) == WalkEnd::kRoot;
 }
 
 Frame ProcessImage::NameGeneratedCode(uint64_t address) {
-  context_.saw_fleeting_code = true;
-  if (!unnamed_ || polled_in_batch_ != context_.batch) PollPerfMap();
-  std::shared_ptr<const NamedCode> named =
-      unnamed_->map ? unnamed_->map->Find(address, sample_ns_ + unix_offset_ns_) : nullptr;
-  if (!named) return {.code = unnamed_.get(), .position = address};
-  // The next lookup may read a line that replaces this one.
-  return {.code = named_in_walk_.emplace_back(std::move(named)).get()};
+  LoadSurroundings();
+  if (!generated_) generated_ = std::make_unique<GeneratedCode>(latest_, root_, context_);
+  return generated_->Name(address, sample_ns_);
 }
 
 size_t ProcessImage::ReadCode(uint64_t address, std::span<uint8_t> out) {

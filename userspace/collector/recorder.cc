@@ -40,9 +40,9 @@ Recorder::Recorder(const RecorderOptions& options, std::function<bool(pid_t)> ha
     : max_depth_(options.max_depth),
       context_{.binaries = BinaryCache(options.max_open_files, options.max_rule_bytes),
                .perf_map_limits = options.perf_map_limits,
-               .max_perf_map_bytes = 3 * options.perf_map_limits.max_memory_bytes,
-               .start_ns = MonotonicNs(),
-               .max_java_bytes = options.max_java_bytes},
+               .perf_map_memory = SharedBudget(3 * options.perf_map_limits.max_memory_bytes),
+               .java_memory = SharedBudget(options.max_java_bytes),
+               .start_ns = MonotonicNs()},
       processes_(context_, std::move(has_pending_exec)),
       jvm_probes_(options.jvm_probes, uprobes, context_) {}
 

@@ -188,11 +188,11 @@ void CodeCache::DropReplaced() {
   replaced_.clear();
 }
 
-void CodeCache::DropBroken() {
+void CodeCache::DropStale() {
   for (auto item = blobs_.begin(); item != blobs_.end();) {
-    const bool broken = item->second->witness.broken;
-    if (broken) bytes_ -= item->second->bytes;
-    item = broken ? blobs_.erase(item) : std::next(item);
+    const bool stale = check_.IsStale(item->second->witness);
+    if (stale) bytes_ -= item->second->bytes;
+    item = stale ? blobs_.erase(item) : std::next(item);
   }
 }
 

@@ -71,7 +71,7 @@ class CodeCache {
   }
   size_t bytes() const { return bytes_; }
   void DropReplaced();
-  void DropBroken();
+  void DropStale();
   void Clear();
 
  private:

@@ -2,22 +2,12 @@
 
 #include <array>
 
+#include "userspace/runtime/hotspot/compressed_reader.h"
+
 namespace everflame::hotspot {
 namespace {
 
 constexpr uint32_t kStaticAccess = 0x8;
-
-// Up to five bytes, none of them 0. A byte above 191 says that another follows.
-uint32_t ReadFieldNumber(ByteReader& reader) {
-  uint32_t sum = 0;
-  for (unsigned shift = 0; shift < 30; shift += 6) {
-    const uint32_t byte = reader.Read<uint8_t>();
-    if (byte == 0) reader.Fail();
-    sum += (byte - 1) << shift;
-    if (byte <= 191) break;
-  }
-  return sum;
-}
 
 std::vector<uint8_t> ReadMetadataArray(const Vm& vm, uint64_t array, size_t element_bytes) {
   constexpr uint32_t kMaxLength = 4096;
@@ -47,15 +37,15 @@ std::vector<FieldPlace> ParseFieldStream(Bytes stream) {
   // A field that has an initial value, a generic signature or a contention group adds a number.
   constexpr uint32_t kFlagsWithNumbers[] = {1 << 0, 1 << 2, 1 << 4};
   std::vector<FieldPlace> fields;
-  ByteReader reader(stream);
-  const uint32_t count = ReadFieldNumber(reader);
-  ReadFieldNumber(reader);  // The number of fields that the JVM added.
+  CompressedReader reader(stream, /*shifted=*/true);
+  const uint32_t count = reader.ReadUnsigned();
+  reader.ReadUnsigned();  // The number of fields that the JVM added.
   for (uint32_t i = 0; i < count; ++i) {
     std::array<uint32_t, 5> numbers{};
-    for (uint32_t& number : numbers) number = ReadFieldNumber(reader);
+    for (uint32_t& number : numbers) number = reader.ReadUnsigned();
     const auto [name, signature, offset, access, flags] = numbers;
     for (const uint32_t flag : kFlagsWithNumbers) {
-      if ((flags & flag) != 0) ReadFieldNumber(reader);
+      if ((flags & flag) != 0) reader.ReadUnsigned();
     }
     if (!reader.ok()) return {};
     if ((access & kStaticAccess) == 0) fields.push_back({name, offset});

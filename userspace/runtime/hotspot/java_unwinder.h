@@ -17,9 +17,8 @@ class JavaUnwinder final : public ManagedRuntime {
   JavaUnwinder(const Vm& vm, const StackLayout& layout);
 
   void BeginWalk(int64_t sample_ns);
-  // False if the walk relied on code or a method that has since been replaced. Its frames are then
-  // invalid, and walking again will use what is there now.
-  bool FinishWalk();
+  // Unless this is kSound, the walk's frames are invalid.
+  Verdict FinishWalk();
 
   size_t MemoryBytes() const { return code_.bytes() + methods_.bytes(); }
   // Not between BeginWalk() and the last use of its frames.

@@ -31,12 +31,13 @@ void JavaUnwinder::BeginWalk(int64_t sample_ns) {
   return_barrier_ = stubs_.ReturnBarrier();
 }
 
-bool JavaUnwinder::FinishWalk() {
-  if (check_.Finish(vm_.memory)) return true;
+Verdict JavaUnwinder::FinishWalk() {
+  const Verdict verdict = check_.Finish(vm_.memory);
+  if (verdict != Verdict::kStale) return verdict;
   // Compiled code that was decoded meanwhile may have taken a stale method's name.
-  if (methods_.AnyBroken()) ReleaseMemory();
-  code_.DropBroken();
-  return false;
+  if (methods_.AnyStale()) ReleaseMemory();
+  code_.DropStale();
+  return verdict;
 }
 
 void JavaUnwinder::ReleaseMemory() {

@@ -129,9 +129,9 @@ std::shared_ptr<Method> MethodCache::Load(uint64_t address) const {
   return method;
 }
 
-bool MethodCache::AnyBroken() const {
-  return std::ranges::any_of(methods_,
-                             [](const auto& item) { return item.second->witness.broken; });
+bool MethodCache::AnyStale() const {
+  return std::ranges::any_of(
+      methods_, [this](const auto& item) { return check_.IsStale(item.second->witness); });
 }
 
 void MethodCache::Clear() {

@@ -41,7 +41,7 @@ class MethodCache {
   // Null unless the address leads to a method with a proper name.
   const std::shared_ptr<Method>& Find(uint64_t address);
 
-  bool AnyBroken() const;
+  bool AnyStale() const;
   size_t bytes() const { return bytes_; }
   void Clear();
 

@@ -1,14 +1,28 @@
 #include "userspace/runtime/hotspot/witness.h"
 
+#include "userspace/base/clock.h"
+
 namespace everflame::hotspot {
 
-bool WitnessCheck::Finish(const ProcessMemory& memory) {
+void WitnessCheck::Use(Witness& witness, int64_t slack_ns) {
+  if (witness.broken) return Judge(witness);
+  if (witness.checked_ns + slack_ns >= sample_ns_) return;
+  pending_.emplace_back(&witness, std::exchange(witness.checked_ns, std::max(now_ns_, sample_ns_)));
+}
+
+void WitnessCheck::Judge(const Witness& broken) {
+  verdict_ = std::max(verdict_, IsStale(broken) ? Verdict::kStale : Verdict::kUndecidable);
+}
+
+Verdict WitnessCheck::Finish(const ProcessMemory& memory) {
+  // What was last seen longer ago than this was almost surely replaced before the sample.
+  constexpr int64_t kInUseNs = 300 * kMillisecond;
   constexpr uint64_t kLargestGap = 384;
-  if (pending_.empty()) return true;
+  if (pending_.empty()) return verdict_;
   ranges_.clear();
   positions_.clear();
   size_t total = 0;
-  for (const Witness* witness : pending_) {
+  for (const auto& [witness, checked_ns] : pending_) {
     for (const Witness::Value& value : witness->values) {
       uint64_t gap = ranges_.empty() ? kLargestGap + 1
                                      : value.address - ranges_.back().address - ranges_.back().size;
@@ -23,21 +37,21 @@ bool WitnessCheck::Finish(const ProcessMemory& memory) {
   }
   bytes_.resize(total);
   const std::optional<size_t> readable = memory.ReadRanges(ranges_, bytes_);
-  if (!readable) return true;
+  if (!readable) return verdict_;
 
-  bool all_hold = true;
   auto position = positions_.begin();
-  for (Witness* witness : pending_) {
+  for (const auto& [witness, checked_ns] : pending_) {
     for (const Witness::Value& value : witness->values) {
       const size_t at = *position++;
       if (at + value.size > *readable ||
           std::memcmp(bytes_.data() + at, &value.expected, value.size) != 0) {
         witness->broken = true;
-        all_hold = false;
+        if (sample_ns_ - checked_ns < kInUseNs) witness->undecidable_until_ns = now_ns_;
+        Judge(*witness);
       }
     }
   }
-  return all_hold;
+  return verdict_;
 }
 
 }  // namespace everflame::hotspot

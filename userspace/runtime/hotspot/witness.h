@@ -25,6 +25,14 @@ struct Witness {
   absl::InlinedVector<Value, 5> values;
   int64_t checked_ns = 0;
   bool broken = false;
+  // If it broke while in use, samples until we noticed may belong to the old thing or the new.
+  int64_t undecidable_until_ns = 0;
+};
+
+enum class Verdict : uint8_t {
+  kSound,
+  kStale,        // Drop what is broken, and walk again.
+  kUndecidable,  // The sample was taken about when something on its stack was replaced.
 };
 
 // A walk trusts the caches and lists what it used. One system call then checks it all.
@@ -35,24 +43,27 @@ class WitnessCheck {
     sample_ns_ = sample_ns;
     now_ns_ = now_ns;
     pending_.clear();
+    verdict_ = Verdict::kSound;
   }
   int64_t now_ns() const { return now_ns_; }
 
   // The witness must live until Finish().
-  void Use(Witness& witness, int64_t slack_ns = 0) {
-    if (witness.checked_ns + slack_ns >= sample_ns_) return;
-    witness.checked_ns = std::max(now_ns_, sample_ns_);
-    pending_.push_back(&witness);
+  void Use(Witness& witness, int64_t slack_ns = 0);
+  bool IsStale(const Witness& witness) const {
+    return witness.broken && witness.undecidable_until_ns <= sample_ns_;
   }
 
-  // Marks the witnesses that no longer hold, and returns whether all do. They do if the process
-  // has exited, since nothing better can be known.
-  bool Finish(const ProcessMemory& memory);
+  // Marks the witnesses that no longer hold. All hold if the process has exited, since nothing
+  // better can be known.
+  Verdict Finish(const ProcessMemory& memory);
 
  private:
+  void Judge(const Witness& broken);
+
+  Verdict verdict_ = Verdict::kSound;
   int64_t sample_ns_ = 0;
   int64_t now_ns_ = 0;
-  std::vector<Witness*> pending_;
+  std::vector<std::pair<Witness*, int64_t>> pending_;  // With the time of the check before.
   std::vector<ProcessMemory::Range> ranges_;
   std::vector<size_t> positions_;
   std::vector<uint8_t> bytes_;

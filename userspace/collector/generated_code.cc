@@ -1,0 +1,47 @@
+#include "userspace/collector/generated_code.h"
+
+#include "userspace/base/clock.h"
+
+namespace everflame {
+
+GeneratedCode::GeneratedCode(const thread_identity& who, BinaryCache::Root root,
+                             ImageContext& context)
+    : context_(context),
+      memory_(context.perf_map_memory),
+      unix_offset_ns_(UnixNs() - MonotonicNs()) {
+  PerfMapLimits limits = context.perf_map_limits;
+  limits.not_before_unix_ns = static_cast<int64_t>(who.process_start_ns) + unix_offset_ns_;
+  const std::string path = fmt::format("/tmp/perf-{}.map", who.inner_pid);
+  unnamed_ = std::make_shared<UnnamedCode>(
+      root ? std::make_shared<PerfMap>(std::move(root), path, limits) : nullptr);
+}
+
+void GeneratedCode::Poll() {
+  polled_in_batch_ = context_.batch;
+  unix_offset_ns_ = UnixNs() - MonotonicNs();
+  if (memory_.MustShrink()) {
+    unnamed_ = std::make_shared<UnnamedCode>(nullptr);
+    memory_.Set(0);
+    ++context_.discarded["perf_maps_over_limit"];
+  }
+  PerfMap* map = unnamed_->map.get();
+  if (map == nullptr) return;
+  map->Poll();
+  memory_.Set(map->MemoryBytes());
+  context_.discarded["perf_map_bad_lines"] +=
+      map->bad_lines() - std::exchange(counted_bad_lines_, map->bad_lines());
+  context_.discarded["perf_map_entries_over_limit"] +=
+      map->dropped_entries() - std::exchange(counted_dropped_entries_, map->dropped_entries());
+}
+
+Frame GeneratedCode::Name(uint64_t address, int64_t sample_ns) {
+  context_.saw_fleeting_code = true;
+  if (polled_in_batch_ != context_.batch) Poll();
+  std::shared_ptr<const NamedCode> named =
+      unnamed_->map ? unnamed_->map->Find(address, sample_ns + unix_offset_ns_) : nullptr;
+  if (!named) return {.code = unnamed_.get(), .position = address};
+  // The next lookup may read a line that replaces this one.
+  return {.code = in_use_.emplace_back(std::move(named)).get()};
+}
+
+}  // namespace everflame

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "userspace/base/shared_budget.h"
+#include "userspace/collector/binary_cache.h"
+#include "userspace/profile/health.h"
+#include "userspace/runtime/perf_map/perf_map.h"
+
+namespace everflame {
+
+// What the process images of one recording share.
+struct ImageContext {
+  BinaryCache binaries;
+  PerfMapLimits perf_map_limits;
+  SharedBudget perf_map_memory;
+  SharedBudget java_memory;  // The code and methods of all JVMs.
+  int64_t start_ns = 0;
+  size_t new_mapping_bytes = 0;  // In this period.
+  Health::Counts discarded;
+  uint64_t batch = 0;  // Counts drains. What is read from a target is checked once in each.
+  bool saw_java = false;
+  bool saw_fleeting_code = false;  // Generated code, or a program that has just started.
+};
+
+}  // namespace everflame

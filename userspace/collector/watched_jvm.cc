@@ -1,0 +1,47 @@
+#include "userspace/collector/watched_jvm.h"
+
+#include "userspace/unwind/walker.h"
+
+namespace everflame {
+
+WatchedJvm::WatchedJvm(std::unique_ptr<hotspot::Vm> vm, int64_t process_start_ns,
+                       ImageContext& context)
+    : context_(context),
+      memory_(context.java_memory),
+      jvm_(std::move(vm)),
+      threads_(jvm_.vm()),
+      meter_(jvm_.vm(), process_start_ns > context.start_ns) {}
+
+void WatchedJvm::PollIfDue(int64_t now_ns) {
+  if (meter_.PollIfDue(now_ns)) threads_.Survey();
+}
+
+JvmUsage WatchedJvm::TakeUsage() {
+  JvmUsage usage = meter_.TakeUsage();
+  if (jvm_.pauses_observed()) usage.gc_pauses_ns = jvm_.TakeGcPauses();
+  return usage;
+}
+
+bool WatchedJvm::Walk(const Registers& registers, const StackCopy& stack, AddressSpace& space,
+                      int64_t sample_ns, size_t max_depth, std::vector<Frame>& frames) {
+  constexpr int kMaxWalks = 4;
+  hotspot::JavaUnwinder& java = *jvm_.unwinder();
+  context_.saw_fleeting_code = context_.saw_java = true;
+  if (memory_.MustShrink()) {
+    java.ReleaseMemory();
+    ++context_.discarded["java_caches_over_limit"];
+  }
+  memory_.Set(java.MemoryBytes());
+
+  for (int walks = 0; walks < kMaxWalks; ++walks) {
+    java.BeginWalk(sample_ns);
+    const WalkEnd end = WalkStack(registers, stack, space, max_depth, frames);
+    const hotspot::Verdict verdict = java.FinishWalk();
+    if (verdict == hotspot::Verdict::kSound) return end == WalkEnd::kRoot;
+    frames.clear();
+    if (verdict == hotspot::Verdict::kUndecidable) break;
+  }
+  return false;
+}
+
+}  // namespace everflame

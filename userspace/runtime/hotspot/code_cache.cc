@@ -81,7 +81,8 @@ bool CodeCache::DescribeMethod(Blob& blob, uint64_t address, Bytes header) {
   // One that is not installed yet has its final compile id, but not its final tables.
   if (static_cast<int8_t>(fields.state.In(header)) < 0) return false;
   blob.method_address = fields.method.In(header);
-  blob.method = methods_.Find(blob.method_address);
+  blob.method = methods_.FindToKeep(blob.method_address);
+  blob.took_methods_ns = now_ns();
   blob.witness.Add(address, fields.compile_id, fields.compile_id.In(header));
   blob.original_pc_offset = fields.original_pc_offset.In(header);
   blob.verified_entry = fields.verified_entry
@@ -190,7 +191,10 @@ void CodeCache::DropReplaced() {
 
 void CodeCache::DropStale() {
   for (auto item = blobs_.begin(); item != blobs_.end();) {
-    const bool stale = check_.IsStale(item->second->witness);
+    const Blob& blob = *item->second;
+    // What it took from the method cache during this walk may be what broke.
+    const bool stale =
+        blob.witness.broken ? check_.IsStale(blob.witness) : blob.took_methods_ns == now_ns();
     if (stale) bytes_ -= item->second->bytes;
     item = stale ? blobs_.erase(item) : std::next(item);
   }

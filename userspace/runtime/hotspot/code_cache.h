@@ -39,6 +39,7 @@ struct Blob {
 
   uint64_t method_address = 0;
   std::shared_ptr<Method> method;
+  int64_t took_methods_ns = 0;
   uint64_t verified_entry = 0;
   uint64_t original_pc_offset = 0;
   uint64_t points_begin = 0, points_end = 0, scopes = 0, metadata = 0;
@@ -69,6 +70,7 @@ class CodeCache {
     blob.bytes += bytes;
     bytes_ += bytes;
   }
+  int64_t now_ns() const { return check_.now_ns(); }
   size_t bytes() const { return bytes_; }
   void DropReplaced();
   void DropStale();

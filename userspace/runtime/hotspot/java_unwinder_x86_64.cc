@@ -33,9 +33,8 @@ void JavaUnwinder::BeginWalk(int64_t sample_ns) {
 
 Verdict JavaUnwinder::FinishWalk() {
   const Verdict verdict = check_.Finish(vm_.memory);
-  if (verdict != Verdict::kStale) return verdict;
-  // Compiled code that was decoded meanwhile may have taken a stale method's name.
-  if (methods_.AnyStale()) ReleaseMemory();
+  if (verdict == Verdict::kSound) return verdict;
+  methods_.DropStale();
   code_.DropStale();
   return verdict;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "userspace/base/clock.h"
 #include "userspace/profile/names.h"
 #include "userspace/runtime/hotspot/compressed_reader.h"
 #include "userspace/runtime/hotspot/java_names.h"
@@ -11,8 +10,12 @@ namespace everflame::hotspot {
 namespace {
 
 constexpr Field kPointer{.size = sizeof(uint64_t), .exists = true};
-// A method's memory is reused only after a collection has unloaded its class.
-constexpr int64_t kMethodSlackNs = 40 * kMillisecond;
+
+size_t BytesOf(const Method& method) {
+  const NamedCode& code = *method.codes[0];
+  return sizeof(Method) + 2 * (sizeof(code) + code.name.size() + code.file.size()) +
+         method.lines.size() * sizeof(LineStart);
+}
 
 }  // namespace
 
@@ -56,13 +59,17 @@ const std::shared_ptr<Method>& MethodCache::Find(uint64_t address) {
   if (found == methods_.end()) {
     std::shared_ptr<Method> method = address % 8 == 0 && address != 0 ? Load(address) : nullptr;
     if (!method) return none_;
-    const NamedCode& code = *method->codes[0];
-    bytes_ += sizeof(Method) + 2 * (sizeof(code) + code.name.size() + code.file.size()) +
-              method->lines.size() * sizeof(LineStart);
+    bytes_ += BytesOf(*method);
     found = methods_.emplace(address, std::move(method)).first;
   }
-  check_.Use(found->second->witness, kMethodSlackNs);
+  check_.Use(found->second->witness);
   return found->second;
+}
+
+std::shared_ptr<Method> MethodCache::FindToKeep(uint64_t address) {
+  const std::shared_ptr<Method>& method = Find(address);
+  if (method) check_.UseAfresh(method->witness);
+  return method;
 }
 
 uint64_t MethodCache::PoolSlot(uint64_t pool, uint64_t index) const {
@@ -129,9 +136,12 @@ std::shared_ptr<Method> MethodCache::Load(uint64_t address) const {
   return method;
 }
 
-bool MethodCache::AnyStale() const {
-  return std::ranges::any_of(
-      methods_, [this](const auto& item) { return check_.IsStale(item.second->witness); });
+void MethodCache::DropStale() {
+  absl::erase_if(methods_, [this](const auto& item) {
+    const bool stale = check_.IsStale(item.second->witness);
+    if (stale) bytes_ -= BytesOf(*item.second);
+    return stale;
+  });
 }
 
 void MethodCache::Clear() {

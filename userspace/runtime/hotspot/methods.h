@@ -40,8 +40,9 @@ class MethodCache {
 
   // Null unless the address leads to a method with a proper name.
   const std::shared_ptr<Method>& Find(uint64_t address);
+  std::shared_ptr<Method> FindToKeep(uint64_t address);
 
-  bool AnyStale() const;
+  void DropStale();
   size_t bytes() const { return bytes_; }
   void Clear();
 

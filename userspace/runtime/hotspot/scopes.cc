@@ -71,7 +71,7 @@ Blob::Inlining ScopeReader::Decode(const Blob& blob, int32_t offset) {
   Blob::Inlining inlining;
   for (const Scope& scope : scopes) {
     const bool is_outermost = &scope == &scopes.back();
-    std::shared_ptr<Method> method = is_outermost ? blob.method : methods_.Find(scope.method);
+    std::shared_ptr<Method> method = is_outermost ? blob.method : methods_.FindToKeep(scope.method);
     if (!method) return {};
     // The entry of a synchronized method has index -1.
     inlining.frames.push_back(
@@ -88,6 +88,7 @@ bool ScopeReader::AppendFrames(Blob& blob, uint64_t pc, std::vector<Frame>& fram
   const auto [known, is_new] = blob.inlinings.try_emplace(point->scope);
   Blob::Inlining& inlining = known->second;
   if (is_new) {
+    blob.took_methods_ns = code_.now_ns();
     inlining = Decode(blob, point->scope);
     code_.Charge(blob, 2 * sizeof(*known) + inlining.frames.size() * 2 * sizeof(Frame));
   }

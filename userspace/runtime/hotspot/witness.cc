@@ -4,9 +4,9 @@
 
 namespace everflame::hotspot {
 
-void WitnessCheck::Use(Witness& witness, int64_t slack_ns) {
+void WitnessCheck::UseIfOlder(Witness& witness, int64_t time_ns) {
   if (witness.broken) return Judge(witness);
-  if (witness.checked_ns + slack_ns >= sample_ns_) return;
+  if (witness.checked_ns >= time_ns) return;
   pending_.emplace_back(&witness, std::exchange(witness.checked_ns, std::max(now_ns_, sample_ns_)));
 }
 

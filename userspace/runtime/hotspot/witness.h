@@ -48,7 +48,9 @@ class WitnessCheck {
   int64_t now_ns() const { return now_ns_; }
 
   // The witness must live until Finish().
-  void Use(Witness& witness, int64_t slack_ns = 0);
+  void Use(Witness& witness) { UseIfOlder(witness, sample_ns_); }
+  // For what goes into another cache, and so must be right now and not only for this sample.
+  void UseAfresh(Witness& witness) { UseIfOlder(witness, now_ns_); }
   bool IsStale(const Witness& witness) const {
     return witness.broken && witness.undecidable_until_ns <= sample_ns_;
   }
@@ -58,6 +60,7 @@ class WitnessCheck {
   Verdict Finish(const ProcessMemory& memory);
 
  private:
+  void UseIfOlder(Witness& witness, int64_t time_ns);
   void Judge(const Witness& broken);
 
   Verdict verdict_ = Verdict::kSound;

@@ -2,8 +2,8 @@
 /* Writes records, with or without stacks, into the ring. */
 #pragma once
 
+#include "bpf/exclusions.h"
 #include "bpf/stack_bounds.h"
-#include "bpf/threads.h"
 
 /* The agent sets the size. */
 struct {
@@ -48,6 +48,7 @@ static __always_inline void describe_thread(struct task_struct* task, struct thr
   record->totals.tracked_since_ns = state->tracked_since_ns;
   record->flags = is_kernel_thread(task) ? FLAG_KERNEL_THREAD : 0;
   record->flags |= state->parting ? FLAG_PARTING : 0;
+  record->flags |= is_excluded(state) ? FLAG_EXCLUDED : 0;
 }
 
 static __always_inline __u16 mode_of_descriptor(struct task_struct* task, __u64 fd) {

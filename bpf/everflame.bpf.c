@@ -11,7 +11,7 @@ int on_cpu_tick(struct bpf_perf_event_data* event) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread_state* state =
       settings.target == TARGET_CGROUP ? review_thread(task) : find_thread(task);
-  if (!state) return 0;
+  if (!state || !may_take_stack(task, state)) return 0;
 
   struct bpf_dynptr slot;
   __u32 capture = is_kernel_address(event->regs.ip) ? CAPTURE_BOTH : CAPTURE_USER;
@@ -25,13 +25,13 @@ int on_cpu_tick(struct bpf_perf_event_data* event) {
 SEC("tp_btf/sched_switch")
 int on_switch(__u64* arguments) {
   struct task_struct* previous = (struct task_struct*)arguments[1];
-  struct thread_state* state = find_thread(previous);
+  struct thread_state* state = find_profiled_thread(previous);
   if (state) {
     if (state->off_since_ns && state->resumed_ns) end_wait(previous, state, state->resumed_ns);
     begin_wait(previous, state, (__u8)arguments[0], bpf_ktime_get_ns());
   }
   if (settings.resume_hook_is_late) {
-    state = find_thread((struct task_struct*)arguments[2]);
+    state = find_profiled_thread((struct task_struct*)arguments[2]);
     if (state) state->resumed_ns = bpf_ktime_get_ns();
   }
   return 0;
@@ -40,11 +40,11 @@ int on_switch(__u64* arguments) {
 /* Runs in the thread that waited. Its stack is as it was, and now the wait's length is known. */
 static __always_inline int after_wait(void* context, __u32 capture) {
   struct task_struct* task = bpf_get_current_task_btf();
-  struct thread_state* state = find_thread(task);
+  struct thread_state* state = find_profiled_thread(task);
   if (!state || !state->off_since_ns) return 0;
   struct wait_times wait = end_wait(task, state, state->resumed_ns ?: bpf_ktime_get_ns());
   __u64 weight_ns = weigh_wait(state, wait);
-  if (!weight_ns) return 0;
+  if (!weight_ns || !may_take_stack(task, state)) return 0;
   /* Short waits give way to on-CPU samples. A long one is worth more than any of them. */
   if (weight_ns < LONG_WAIT_NS && ring_used_bytes() > 2 * settings.wakeup_bytes) {
     __sync_fetch_and_add(&losses.wait_samples, 1);
@@ -77,7 +77,7 @@ int on_user_return(void* context) { return after_wait(context, CAPTURE_USER); }
 static __always_inline int after_new_thread(void* context, struct thread_state* parent,
                                             struct thread_state* child) {
   struct task_struct* task = bpf_get_current_task_btf();
-  if (!settings.probe_jvms || !parent) return 0;
+  if (!(settings.probe_jvms || settings.selects_processes) || !parent) return 0;
   bool is_news = has_mapped_large_library(task, parent);
   child->code_pages = parent->code_pages;
   if (!is_news) return 0;
@@ -98,13 +98,16 @@ int on_new_task(__u64* arguments) {
   struct thread_state* state = track_thread(child);
   if (!state) return 0;
   if (settings.track_waits) begin_wait(child, state, true, state->tracked_since_ns);
-  if (child->pid != child->tgid) return after_new_thread(arguments, parent, state);
+  bool is_thread = child->pid != child->tgid;
+  if (!is_thread) inherit_exclusion(parent, child, state);
+  bool excluded = review_exclusion(child, state);
+  if (is_thread) return after_new_thread(arguments, parent, state);
 
   struct bpf_dynptr slot;
   struct record* record = begin_record(arguments, &slot, RECORD_FORK, child, state, 0);
   if (!record) return give_up(&slot, &losses.events);
   record->parent_pid = parent ? parent->pid : 0;
-  submit(&slot, false);
+  submit(&slot, settings.selects_processes && !excluded); /* It is sampled until it is judged. */
   return 0;
 }
 
@@ -119,6 +122,9 @@ static __always_inline int before_parting(void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread_state* state = find_thread(task);
   if (!state || state->parting || !task->mm) return 0;
+  bool wanted = may_take_stack(task, state);
+  state->parting = !wanted;
+  if (!wanted) return 0;
 
   struct bpf_dynptr slot;
   struct record* record = begin_record(context, &slot, RECORD_PARTING, task, state, CAPTURE_USER);
@@ -138,6 +144,17 @@ int on_begin_exit(void* context) { return before_parting(context); }
 SEC("?kprobe")
 int on_parting_function(void* context) { return before_parting(context); }
 
+static __always_inline int close_account(void* context, struct task_struct* task,
+                                         struct thread_state* state) {
+  if (is_excluded(state)) return 0;
+  struct bpf_dynptr slot;
+  struct record* record = begin_record(context, &slot, RECORD_EXIT, task, state, 0);
+  if (!record) return give_up(&slot, &losses.events);
+  read_totals(task, state, record);
+  submit(&slot, false);
+  return 0;
+}
+
 SEC("tp_btf/sched_process_exec")
 int on_exec(void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
@@ -146,6 +163,14 @@ int on_exec(void* context) {
     state = track_thread(task);
   }
   if (!state) return 0;
+  if (settings.selects_processes) {
+    /* The new program is judged afresh, and the time of one must not be booked to the other. */
+    state->parting = true;
+    close_account(context, task, state);
+    drop_exclusion(state);
+    open_account(task, state);
+    state->excluded = false;
+  }
   state->parting = false;
   state->code_pages = 0;
   read_ids(task, state); /* A thread that execs takes over the leader's id. */
@@ -164,19 +189,16 @@ int on_exit(void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread_state* state = find_thread(task);
   if (!state) return 0;
-
-  struct bpf_dynptr slot;
-  struct record* record = begin_record(context, &slot, RECORD_EXIT, task, state, 0);
-  if (!record) return give_up(&slot, &losses.events);
-  read_totals(task, state, record);
-  submit(&slot, false);
-  return 0;
+  if (settings.selects_processes && !BPF_CORE_READ(task, signal, live.counter)) {
+    drop_exclusion(state);
+  }
+  return close_account(context, task, state);
 }
 
 SEC("?uprobe")
 int on_pause_point(void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
-  struct thread_state* state = find_thread(task);
+  struct thread_state* state = find_profiled_thread(task);
   if (!state) return 0;
   struct saved_registers regs;
   read_user_registers(task, &regs);
@@ -199,7 +221,7 @@ SEC("?uprobe")
 int on_allocation(void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread_state* state = find_thread(task);
-  if (!state) return 0;
+  if (!state || !may_take_stack(task, state)) return 0;
   struct saved_registers regs;
   read_user_registers(task, &regs);
   __u64 cookie = bpf_get_attach_cookie(context);
@@ -229,7 +251,7 @@ static __always_inline __u64 count_switches(struct task_struct* task) {
 static __always_inline int emit_checkpoint(void* context, struct task_struct* task,
                                            struct thread_state* state) {
   __u64 switches = count_switches(task);
-  bool waiting = settings.track_waits && !is_on_cpu(task);
+  bool waiting = settings.track_waits && !is_on_cpu(task) && !is_excluded(state);
   /* The wait began before the thread was tracked. */
   if (waiting && !state->off_since_ns) begin_wait(task, state, false, bpf_ktime_get_ns());
   bool same_stack = waiting && switches == state->swept_at_switches;
@@ -259,6 +281,8 @@ int on_sweep(struct bpf_iter__task* iteration) {
   if (!task || (task->flags & PF_EXITING)) return 0;
   struct thread_state* state = review_thread(task);
   if (!state) return 0;
+  /* One thread is enough to have an excluded process judged again. */
+  if (review_exclusion(task, state) && task->pid != task->tgid) return 0;
   emit_checkpoint(iteration, task, state);
   /* One byte a thread lets the agent read a few threads at a time and drain the ring between. */
   char progress = 0;

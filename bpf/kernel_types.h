@@ -90,6 +90,14 @@ struct mm_struct {
   unsigned long exec_vm;
 };
 
+typedef struct {
+  int counter;
+} atomic_t;
+
+struct signal_struct {
+  atomic_t live;
+};
+
 struct sched_entity {
   __u64 sum_exec_runtime;
 };
@@ -120,6 +128,7 @@ struct task_struct {
   struct task_struct* group_leader;
   struct pid* thread_pid;
   struct files_struct* files;
+  struct signal_struct* signal;
   struct css_set* cgroups;
   unsigned long nvcsw;
   unsigned long nivcsw;

@@ -98,5 +98,6 @@ static __always_inline bool is_selected(struct task_struct* task) {
 }
 
 static __always_inline bool follows_children(void) {
-  return settings.target == TARGET_PIDS || settings.target == TARGET_COMMAND;
+  return settings.target == TARGET_PIDS || settings.target == TARGET_COMMAND ||
+         settings.target == TARGET_SHARED;
 }

@@ -15,6 +15,7 @@ struct thread_state {
   __u32 inner_pid;
   __u32 inner_tid;
   __u32 parting;
+  __u32 excluded;
 
   __u64 off_since_ns; /* 0 while the thread runs. */
   __u64 resumed_ns;   /* Set only for a late resume hook. */
@@ -34,12 +35,15 @@ struct thread_state {
   __u64 swept_at_switches; /* One more than the count of switches at the last swept stack. */
 };
 
-struct {
+struct thread_map {
   __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
   __uint(map_flags, BPF_F_NO_PREALLOC);
   __type(key, int);
   __type(value, struct thread_state);
-} thread_states SEC(".maps");
+};
+
+struct thread_map thread_states SEC(".maps");
+struct thread_map shared_threads SEC(".maps"); /* For TARGET_SHARED: the other's thread_states. */
 
 static __u64 last_thread_key;
 
@@ -65,6 +69,17 @@ static __always_inline void read_ids(struct task_struct* task, struct thread_sta
   state->inner_tid = innermost_id(task);
 }
 
+/* Starts the thread's totals from zero. The new key makes it a new thread to the agent. */
+static __always_inline void open_account(struct task_struct* task, struct thread_state* state) {
+  state->tracked_since_ns = bpf_ktime_get_ns();
+  state->cpu_before_ns = task->se.sum_exec_runtime;
+  state->run_delay_seen_ns = run_delay_ns(task);
+  state->off_since_ns = state->resumed_ns = state->swept_at_switches = 0;
+  state->blocked_ns = state->runqueue_ns = state->blocked_unseen_ns = 0;
+  barrier(); /* The key publishes the state. */
+  state->key = __sync_fetch_and_add(&last_thread_key, 1) + 1;
+}
+
 /* Never call this under the run queue's lock: allocating there can deadlock older kernels. */
 static __always_inline struct thread_state* track_thread(struct task_struct* task) {
   if (!visible_id(task) || (task->flags & PF_EXITING)) return NULL;
@@ -75,17 +90,16 @@ static __always_inline struct thread_state* track_thread(struct task_struct* tas
     return NULL;
   }
   read_ids(task, state);
-  state->tracked_since_ns = bpf_ktime_get_ns();
-  state->cpu_before_ns = task->se.sum_exec_runtime;
-  state->run_delay_seen_ns = run_delay_ns(task);
-  barrier(); /* The key publishes the state. */
-  state->key = __sync_fetch_and_add(&last_thread_key, 1) + 1;
+  open_account(task, state);
   return state;
 }
 
 /* Brings the task's tracking in line with the target, which a move between cgroups can change. */
 static __always_inline struct thread_state* review_thread(struct task_struct* task) {
   struct thread_state* state = find_thread(task);
+  if (!state && settings.target == TARGET_SHARED) {
+    return bpf_task_storage_get(&shared_threads, task, NULL, 0) ? track_thread(task) : NULL;
+  }
   if (!state) return is_selected(task) ? track_thread(task) : NULL;
   if (settings.target != TARGET_CGROUP || (task->flags & PF_EXITING) || is_selected(task)) {
     return state;

@@ -41,6 +41,7 @@ enum record_flag {
   FLAG_UNINTERRUPTIBLE = 1 << 5,
   FLAG_IO_WAIT = 1 << 6,
   FLAG_KERNEL_STACK = 1 << 7, /* KERNEL_STACK_BYTES follow the record. */
+  FLAG_EXCLUDED = 1 << 8,     /* Sent only so that the agent can judge the process again. */
 };
 
 struct thread_identity {

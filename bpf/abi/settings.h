@@ -9,9 +9,10 @@ enum target_kind {
   TARGET_PIDS,
   TARGET_COMMAND, /* One pid, from its next exec on. */
   TARGET_CGROUP,
+  TARGET_SHARED, /* The threads that another session tracks, and their later children. */
 };
 
-enum { MAX_TARGET_PIDS = 1024, ALLOCATION_WINDOWS_PER_SECOND = 10 };
+enum { MAX_TARGET_PIDS = 1024, MAX_EXCLUSIONS = 8192, ALLOCATION_WINDOWS_PER_SECOND = 10 };
 
 /* Fixed when the programs are loaded, so that the verifier removes what is not used. */
 struct settings {
@@ -24,15 +25,26 @@ struct settings {
   __u16 resume_hook_is_late; /* It does not run in the scheduler, and not after each wait. */
   __u32 probe_jvms;
   __u32 allocations_per_window;
+  __u32 selects_processes; /* The agent may exclude some of the target's. */
+  __u32 children_inherit_exclusion;
 };
-ABI_ASSERT_SIZE(struct settings, 40);
+ABI_ASSERT_SIZE(struct settings, 48);
+
+/* The verdict that a process is not to be profiled. It lapses when any of this changes. */
+struct exclusion {
+  __u64 process_start_ns;
+  __u64 exec_count;
+  __u64 name[NAME_BYTES / 8];
+};
+ABI_ASSERT_SIZE(struct exclusion, 32);
 
 /* Changed while the programs run. */
 struct controls {
   __u64 wait_threshold_ns; /* Longer waits are all kept; shorter ones are sampled. */
   __u64 sweep_takes_stacks;
+  __u64 awaits_verdicts; /* On the processes that were there first. No stack is taken meanwhile. */
 };
-ABI_ASSERT_SIZE(struct controls, 16);
+ABI_ASSERT_SIZE(struct controls, 24);
 
 struct kernel_losses {
   __u64 cpu_samples;         /* The ring was full. */

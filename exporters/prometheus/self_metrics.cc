@@ -61,6 +61,13 @@ MetricFamilies SelfMetrics(const Health& health, int64_t start_unix_ns) {
   AddValue(families, Gauge("everflame_tracked_threads", "Threads being profiled."), health.threads);
   AddValue(families, Gauge("everflame_tracked_processes", "Processes being profiled."),
            health.processes);
+  AddValue(families,
+           Gauge("everflame_excluded_processes", "Processes that the kernel skips by a selector."),
+           health.excluded_processes);
+  AddValue(families,
+           Counter("everflame_excluded_stacks_total",
+                   "Stacks copied before their process was excluded, and dropped unread."),
+           health.excluded_stacks);
   AddValue(families, Gauge("everflame_sampling_frequency_hertz", "Current rate of on-CPU samples."),
            health.frequency_hz);
   AddValue(families,

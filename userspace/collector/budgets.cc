@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "userspace/base/clock.h"
+#include "userspace/profile/names.h"
 
 namespace everflame {
 namespace {
@@ -17,7 +18,8 @@ size_t RingBytes(const SessionOptions& options, size_t cpus, double wait_stacks_
       (options.cpu ? cpus * options.frequency_hz : 0) +
       (options.offcpu ? static_cast<size_t>(wait_stacks_per_second) : 0);
   const size_t least = options.window_ns == 0 ? 32 * kMiB : 4 * kMiB;
-  return std::clamp(std::bit_ceil(samples_per_second * kTypicalSampleBytes / 4), least, 64 * kMiB);
+  const size_t most = (!options.is_capture ? 64 : cpus > 16 ? 16 : 4) * kMiB;
+  return std::clamp(std::bit_ceil(samples_per_second * kTypicalSampleBytes / 4), least, most);
 }
 
 // Each takes two descriptors for each of its five or six probes.
@@ -29,23 +31,38 @@ size_t MaxOpenFiles(size_t cpus, size_t max_descriptors) {
   return std::clamp<size_t>((std::max(max_descriptors, reserved) - reserved) / 3, 16, 4096);
 }
 
+// Several captures may run beside the continuous session, which must not go short of anything.
+void FitCapture(Budgets& budgets) {
+  RecorderOptions& recorder = budgets.recorder;
+  recorder.max_open_files = std::max<size_t>(16, recorder.max_open_files / 4);
+  recorder.jvm_probes.max_jvms = std::max<size_t>(2, recorder.jvm_probes.max_jvms / 8);
+  recorder.max_rule_bytes /= 2;
+  budgets.profile.symbolizer_limits.max_names_bytes /= 2;
+  budgets.max_queued_bytes /= 2;
+  budgets.measure_bpf_cost = false;
+}
+
 }  // namespace
 
 Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descriptors) {
   const bool continuous = options.window_ns != 0;
-  const int allocations_per_second = continuous ? 200 : 1000;
+  const bool detailed = !continuous || options.is_capture;
+  const int allocations_per_second = detailed ? 1000 : 200;
   Budgets budgets;
-  budgets.wait_stacks_per_second = static_cast<double>(
-      continuous ? std::max<size_t>(100, 25 * cpus) : std::max<size_t>(2000, 250 * cpus));
+  budgets.wait_stacks_per_second = static_cast<double>(detailed ? std::max<size_t>(2000, 250 * cpus)
+                                                                : std::max<size_t>(100, 25 * cpus));
   budgets.rates = {.cpu_period_ns = options.cpu ? kSecond / options.frequency_hz : 0,
                    .wait_threshold_ns = options.offcpu ? kMillisecond : 0};
-  budgets.kernel = {.target = options.target,
-                    .sample_cpu = options.cpu,
-                    .track_waits = options.offcpu,
-                    .probe_pauses = options.probe_pauses,
-                    .allocations_per_second = options.alloc ? allocations_per_second : 0,
-                    .frequency_hz = options.frequency_hz,
-                    .ring_bytes = RingBytes(options, cpus, budgets.wait_stacks_per_second)};
+  budgets.kernel = {
+      .target = options.target,
+      .sample_cpu = options.cpu,
+      .track_waits = options.offcpu,
+      .probe_pauses = options.probe_pauses,
+      .allocations_per_second = options.alloc ? allocations_per_second : 0,
+      .selects_processes = !options.rules.empty(),
+      .children_inherit_exclusion = !options.rules.empty() && !options.rules.Mention(names::kPid),
+      .frequency_hz = options.frequency_hz,
+      .ring_bytes = RingBytes(options, cpus, budgets.wait_stacks_per_second)};
   budgets.recorder = {.max_depth = options.max_depth,
                       .max_open_files = MaxOpenFiles(cpus, max_descriptors),
                       .max_rule_bytes = (continuous ? 16 : 128) * kMiB,
@@ -55,6 +72,7 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
   budgets.recorder.jvm_probes = {.pauses = options.probe_pauses,
                                  .allocations = options.alloc,
                                  .max_jvms = MaxProbedJvms(max_descriptors)};
+  budgets.recorder.rules = options.rules;
   budgets.profile = {.types = SampleTypeNames(options),
                      .period_ns = budgets.rates.cpu_period_ns,
                      .labels = options.labels,
@@ -63,11 +81,12 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
                                            .max_names_bytes = (continuous ? 16 : 256) * kMiB},
                      .name_generated_code_late = !continuous};
   // A runtime that has exited can no longer be asked about its last samples.
-  budgets.hurried_drain_ns = (continuous ? 100 : 20) * kMillisecond;
+  budgets.hurried_drain_ns = (detailed ? 20 : 100) * kMillisecond;
   budgets.look_ahead_in_jvms = !continuous && options.offcpu;
   budgets.measure_bpf_cost = continuous;
   budgets.max_pending_bytes = (continuous ? 8 : 32) * kMiB;
   budgets.max_queued_bytes = (continuous ? 32 : 512) * kMiB;
+  if (options.is_capture) FitCapture(budgets);
   return budgets;
 }
 

@@ -27,6 +27,8 @@ class JvmProbes {
   // For a RECORD_ALLOCATION. Null if the name cannot be read.
   std::shared_ptr<const std::string> AllocatedClass(const RecordView& view, ProcessImage& image);
 
+  // For a process that is no longer profiled.
+  void Detach(const ProcessImage& image) { jvms_.erase(image.id()); }
   void EndPeriod(bool is_last);
 
  private:

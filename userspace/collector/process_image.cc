@@ -65,6 +65,13 @@ void ProcessImage::OpenMappedFiles() {
   for (const CodeMap::Entry& entry : code_.entries()) FindRegion(entry.mapping.start);
 }
 
+// A program lies below its libraries.
+void ProcessImage::OpenProgramFile() {
+  const auto has_file = [](const CodeMap::Entry& entry) { return entry.mapping.has_file(); };
+  const auto program = std::ranges::find_if(code_.entries(), has_file);
+  if (program != code_.entries().end()) FindRegion(program->mapping.start);
+}
+
 void ProcessImage::Observe(const record& record) {
   if (std::memcmp(latest_.process_name, record.who.process_name, NAME_BYTES) != 0) labels_.reset();
   latest_ = record.who;

@@ -21,6 +21,7 @@ class ProcessImage final : public AddressSpace {
   void ReplaceMappings(std::vector<Mapping> mappings);
   bool IsMapped(uint64_t address) { return code_.Find(address) != nullptr; }
   void OpenMappedFiles();
+  void OpenProgramFile();
 
   // Call this with each record, before its stack is walked.
   void Observe(const record& record);

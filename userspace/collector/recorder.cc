@@ -36,7 +36,7 @@ Situation WithoutStacks(const RecordView& view, const ProcessImage& image, const
 }  // namespace
 
 Recorder::Recorder(const RecorderOptions& options, std::function<bool(pid_t)> has_pending_exec,
-                   Uprobes* uprobes)
+                   Programs* programs)
     : max_depth_(options.max_depth),
       context_{.binaries = BinaryCache(options.max_open_files, options.max_rule_bytes),
                .perf_map_limits = options.perf_map_limits,
@@ -44,7 +44,19 @@ Recorder::Recorder(const RecorderOptions& options, std::function<bool(pid_t)> ha
                .java_memory = SharedBudget(options.max_java_bytes),
                .start_ns = MonotonicNs()},
       processes_(context_, std::move(has_pending_exec)),
-      jvm_probes_(options.jvm_probes, uprobes, context_) {}
+      gate_(options.rules, programs, context_.discarded),
+      jvm_probes_(options.jvm_probes, programs != nullptr ? &programs->uprobes() : nullptr,
+                  context_) {}
+
+// A process is sampled while it is undecided, but not probed.
+bool Recorder::Admit(const RecordView& view, const std::shared_ptr<ProcessImage>& image) {
+  const ProcessGate::Verdict verdict = gate_.OnRecord(view, image);
+  if (verdict == ProcessGate::Verdict::kIncluded) return jvm_probes_.OnRecord(view, image);
+  if (verdict == ProcessGate::Verdict::kUndecided) return true;
+  jvm_probes_.Detach(*image);
+  threads_.erase(view->who.thread_key);
+  return false;
+}
 
 Recorder::Thread& Recorder::ThreadFor(const RecordView& view,
                                       const std::shared_ptr<ProcessImage>& image) {
@@ -153,7 +165,7 @@ void Recorder::OnAllocation(const RecordView& view, ProcessImage& image, const T
 
 void Recorder::OnRecord(const RecordView& view) {
   const std::shared_ptr<ProcessImage>& shared_image = processes_.ImageFor(*view.header);
-  if (!jvm_probes_.OnRecord(view, shared_image)) return;
+  if (!Admit(view, shared_image)) return;
   ProcessImage& image = *shared_image;
   Thread& thread = ThreadFor(view, shared_image);
   const auto weight_ns = static_cast<int64_t>(view->weight_ns);
@@ -218,6 +230,7 @@ RawProfile Recorder::TakeProfile(int64_t sweep_start_ns, bool is_last) {
       ++item;
     }
   }
+  gate_.Filter(profile_, is_last);
   profile_.bytes = stacks_.bytes() + profile_.samples.size() * sizeof(RawSample);
   stacks_.Clear();
   new_threads_ = context_.new_mapping_bytes = 0;
@@ -241,6 +254,7 @@ void Recorder::FillIn(Health& health) const {
   health.discarded["files_over_limit"] = context_.binaries.files_over_limit();
   health.threads = threads_.size();
   health.processes = processes_.size();
+  gate_.FillIn(health);
 }
 
 }  // namespace everflame

@@ -4,6 +4,7 @@
 
 #include "userspace/collector/jvm_probes.h"
 #include "userspace/collector/jvm_thread.h"
+#include "userspace/collector/process_gate.h"
 #include "userspace/collector/process_table.h"
 #include "userspace/collector/thread_ledger.h"
 #include "userspace/kernel/kernel_source.h"
@@ -17,6 +18,7 @@ struct RecorderOptions {
   size_t max_java_bytes = 256 << 20;
   PerfMapLimits perf_map_limits;
   JvmProbeOptions jvm_probes;
+  ProcessRules rules;
 };
 
 // Turns the kernel's records into a RawProfile: unwinds each stack at once, and books its time.
@@ -29,9 +31,9 @@ class Recorder final : public KernelSource::Reader {
     bool saw_java = false;
   };
 
-  // `uprobes` is needed only if the options ask for probes.
+  // `programs` is needed only if the options ask for probes or have rules.
   Recorder(const RecorderOptions& options, std::function<bool(pid_t)> has_pending_exec,
-           Uprobes* uprobes = nullptr);
+           Programs* programs = nullptr);
 
   void ExpectCommand(pid_t pid) { processes_.Expect(pid); }
   void SetRates(SamplingRates rates) { rates_ = rates; }
@@ -60,6 +62,7 @@ class Recorder final : public KernelSource::Reader {
     bool exited = false;
   };
 
+  bool Admit(const RecordView& view, const std::shared_ptr<ProcessImage>& image);
   Thread& ThreadFor(const RecordView& view, const std::shared_ptr<ProcessImage>& image);
   Situation Capture(const RecordView& view, ProcessImage& image, const Thread& thread);
   StackPtr WalkUserStack(const RecordView& view, ProcessImage& image);
@@ -73,6 +76,7 @@ class Recorder final : public KernelSource::Reader {
   const size_t max_depth_;
   ImageContext context_;
   ProcessTable processes_;
+  ProcessGate gate_;
   JvmProbes jvm_probes_;
   absl::node_hash_map<uint64_t, Thread> threads_;
   SamplingRates rates_;

@@ -21,7 +21,7 @@ Sampler::Sampler(std::unique_ptr<KernelSource> source, const Budgets& budgets)
     : source_(std::move(source)),
       recorder_(
           budgets.recorder, [this](pid_t pid) { return source_->HasPendingExec(pid); },
-          &source_->programs().uprobes()),
+          &source_->programs()),
       rates_(budgets.rates, budgets.wait_stacks_per_second, MonotonicNs()),
       hurried_drain_ns_(budgets.hurried_drain_ns) {
   recorder_.SetRates(budgets.rates);
@@ -35,7 +35,9 @@ absl::Status Sampler::Begin() {
   period_start_ns_ = cpus_refreshed_ns_ = MonotonicNs();
   period_start_unix_ns_ = UnixNs();
   hurry_until_ns_ = period_start_ns_ + kHurryForNs;
-  return source_->Sweep(/*take_stacks=*/false, recorder_);
+  absl::Status status = source_->Sweep(/*take_stacks=*/false, recorder_);
+  source_->programs().StopAwaitingVerdicts();
+  return status;
 }
 
 void Sampler::Step(int64_t deadline_ns) {

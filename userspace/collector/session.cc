@@ -34,11 +34,18 @@ std::vector<std::string> DescribeLosses(const Health& before, const Health& afte
   return notes;
 }
 
+// Only the kernel knows which children the listed processes have had.
+Target SameTargetAs(const Target& target, const Programs& programs) {
+  if (target.kind == TARGET_NAMESPACE || target.kind == TARGET_CGROUP) return target;
+  return {.kind = TARGET_SHARED, .shared_threads_fd = programs.threads_fd()};
+}
+
 class ThreadedSession final : public Session {
  public:
   ThreadedSession(const SessionOptions& options, const Budgets& budgets,
                   std::unique_ptr<KernelSource> source, Deliver deliver)
-      : window_ns_(options.window_ns),
+      : same_target_(SameTargetAs(options.target, source->programs())),
+        window_ns_(options.window_ns),
         max_pending_bytes_(budgets.max_pending_bytes),
         deliver_(std::move(deliver)),
         sampler_(std::move(source), budgets),
@@ -69,6 +76,8 @@ class ThreadedSession final : public Session {
     const std::lock_guard lock(health_mutex_);
     return health_;
   }
+
+  Target SameTarget() const override { return same_target_; }
 
   void Stop() override {
     if (!drainer_.joinable()) return;
@@ -143,6 +152,7 @@ class ThreadedSession final : public Session {
     }
   }
 
+  const Target same_target_;
   const int64_t window_ns_;
   const size_t max_pending_bytes_;
   const Deliver deliver_;

@@ -24,6 +24,8 @@ class Session {
   // Ends the current slice soon. Returns the number by which to recognise that slice.
   virtual uint64_t RequestCut() = 0;
   virtual Health health() const = 0;
+  // The target that gives another session the same processes, for as long as this one exists.
+  virtual Target SameTarget() const = 0;
 
   // Returns once the last slice has been delivered.
   virtual void Stop() = 0;

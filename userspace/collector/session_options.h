@@ -3,12 +3,14 @@
 #include <map>
 #include <string>
 
+#include "userspace/collector/process_rules.h"
 #include "userspace/kernel/options.h"
 
 namespace everflame {
 
 struct SessionOptions {
   Target target;
+  ProcessRules rules;  // Which of the target's processes are profiled.
   bool cpu = true;
   bool offcpu = true;
   bool alloc = false;
@@ -21,6 +23,9 @@ struct SessionOptions {
   // 0 makes one profile of the whole session and spends freely on detail. Anything else makes one
   // for each window, within the small budgets of something that stays on.
   int64_t window_ns = 0;
+  // With windows: it runs for a short while beside another session, on more samples and less
+  // memory.
+  bool is_capture = false;
 };
 
 // The sample types that such a session's profiles have, in order.

@@ -13,6 +13,7 @@ struct Target {
   target_kind kind = TARGET_NAMESPACE;
   std::vector<pid_t> pids;  // For TARGET_PIDS and TARGET_COMMAND.
   std::string cgroup;
+  int shared_threads_fd = -1;  // For TARGET_SHARED. It need be open only while programs are loaded.
 };
 
 struct KernelOptions {
@@ -21,6 +22,8 @@ struct KernelOptions {
   bool track_waits = true;
   bool probe_pauses = false;
   int allocations_per_second = 0;  // The cap on samples from all JVMs; 0 for none.
+  bool selects_processes = false;
+  bool children_inherit_exclusion = false;
   int frequency_hz = 99;
   size_t ring_bytes = 8 << 20;  // A power of two.
 };

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <cstring>
 
 #include "everflame.skel.h"
 #include "userspace/base/clock.h"
@@ -33,7 +34,9 @@ absl::StatusOr<settings> MakeSettings(const KernelOptions& options,
                   .resume_hook_is_late = ResumeHookLimit(features.resume_hook).has_value(),
                   .probe_jvms = options.probe_pauses || options.allocations_per_second != 0,
                   .allocations_per_window = static_cast<__u32>(options.allocations_per_second /
-                                                               ALLOCATION_WINDOWS_PER_SECOND)};
+                                                               ALLOCATION_WINDOWS_PER_SECOND),
+                  .selects_processes = options.selects_processes,
+                  .children_inherit_exclusion = options.children_inherit_exclusion};
 }
 
 absl::Status ExplainLoadFailure(int error) {
@@ -72,6 +75,13 @@ absl::StatusOr<std::unique_ptr<Programs>> Programs::Load(const KernelOptions& op
   ASSIGN_OR_RETURN(skeleton->rodata->settings, MakeSettings(options, features));
   programs->SetWaitThreshold(kMillisecond);
   bpf_map__set_max_entries(skeleton->maps.ring, options.ring_bytes);
+  bpf_map__set_max_entries(skeleton->maps.exclusions,
+                           options.selects_processes ? MAX_EXCLUSIONS : 1);
+  skeleton->bss->controls.awaits_verdicts = options.selects_processes;
+  if (options.target.kind == TARGET_SHARED &&
+      bpf_map__reuse_fd(skeleton->maps.shared_threads, options.target.shared_threads_fd) != 0) {
+    return ErrnoFailure("cannot share the set of profiled threads");
+  }
   programs->ChoosePrograms(options, features);
   if (const int error = everflame_bpf__load(skeleton); error != 0) {
     return ExplainLoadFailure(-error);
@@ -169,6 +179,21 @@ int64_t Programs::RunTimeNs() const {
 void Programs::SetWaitThreshold(int64_t threshold_ns) {
   skeleton_->bss->controls.wait_threshold_ns = threshold_ns;
 }
+
+int Programs::threads_fd() const { return bpf_map__fd(skeleton_->maps.thread_states); }
+
+bool Programs::Exclude(const thread_identity& process) {
+  exclusion verdict{.process_start_ns = process.process_start_ns, .exec_count = process.exec_count};
+  std::memcpy(verdict.name, process.process_name, NAME_BYTES);
+  return bpf_map_update_elem(bpf_map__fd(skeleton_->maps.exclusions), &process.pid, &verdict,
+                             BPF_ANY) == 0;
+}
+
+void Programs::Readmit(const thread_identity& process) {
+  bpf_map_delete_elem(bpf_map__fd(skeleton_->maps.exclusions), &process.pid);
+}
+
+void Programs::StopAwaitingVerdicts() { skeleton_->bss->controls.awaits_verdicts = 0; }
 
 absl::Status Programs::Sweep(bool take_stacks, const std::function<void()>& drain) {
   skeleton_->bss->controls.sweep_takes_stacks = take_stacks;

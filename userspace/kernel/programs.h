@@ -31,6 +31,13 @@ class Programs {
   // It grows only while somebody has the kernel's BPF statistics switched on.
   int64_t RunTimeNs() const;
   void SetWaitThreshold(int64_t threshold_ns);
+  int threads_fd() const;
+
+  // These need `selects_processes`, with which no stack is taken before StopAwaitingVerdicts().
+  // Each thread notices a verdict when its next stack is due, or at the next sweep.
+  bool Exclude(const thread_identity& process);
+  void Readmit(const thread_identity& process);
+  void StopAwaitingVerdicts();
 
   // Starts tracking new targets, and sends a RECORD_CHECKPOINT for every tracked thread. `drain`
   // is called after every few threads, so that their stacks fit in the ring.

@@ -17,7 +17,9 @@ struct Health {
   Counts discarded;        // Whatever else a limit or a fault made us drop.
   uint64_t threads = 0;
   uint64_t processes = 0;
-  double frequency_hz = 0;  // Below the chosen one while samples cannot be kept up with.
+  uint64_t excluded_processes = 0;  // Those of which the kernel confirms that it skips them.
+  uint64_t excluded_stacks = 0;  // Copied before the kernel knew the verdict, and dropped unread.
+  double frequency_hz = 0;       // Below the chosen one while samples cannot be kept up with.
   int64_t wait_threshold_ns = 0;
   std::optional<double> bpf_cpu_seconds;  // Unknown without the privilege to measure it.
 };

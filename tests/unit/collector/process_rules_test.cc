@@ -1,0 +1,62 @@
+#include "userspace/collector/process_rules.h"
+
+#include <gmock/gmock.h>
+
+namespace everflame {
+namespace {
+
+using Verdict = ProcessRules::Verdict;
+
+Verdict VerdictOn(const ProcessRules& rules, const std::string& process,
+                  const std::optional<std::string>& service = "") {
+  return rules.Judge([&](std::string_view label) {
+    return label == "process" ? process : label == "service_name" ? service : "";
+  });
+}
+
+TEST(ProcessRules, AdmitWhatMatchesAnyIncludeAndNoExclude) {
+  const ProcessRules rules =
+      ProcessRules::Parse({R"(process=~"a.*")", R"(process="b",team="x")", R"(team="y")"},
+                          {R"(process="ab")"}, {{"team", "x"}})
+          .value();
+
+  EXPECT_EQ(VerdictOn(rules, "a"), Verdict::kIncluded);
+  EXPECT_EQ(VerdictOn(rules, "b"), Verdict::kIncluded);
+  EXPECT_EQ(VerdictOn(rules, "ab"), Verdict::kExcluded);
+  EXPECT_EQ(VerdictOn(rules, "c"), Verdict::kExcluded);
+  EXPECT_EQ(VerdictOn({}, "c"), Verdict::kIncluded);
+}
+
+TEST(ProcessRules, WaitForALabelOnlyIfItMatters) {
+  const ProcessRules rules = ProcessRules::Parse({R"(process=~"a|b")", R"(service_name="S",process="c")"},
+                                                 {R"(process="b",service_name="S")"}, {})
+                                 .value();
+
+  EXPECT_EQ(VerdictOn(rules, "a", std::nullopt), Verdict::kIncluded);
+  EXPECT_EQ(VerdictOn(rules, "b", std::nullopt), Verdict::kUndecided);
+  EXPECT_EQ(VerdictOn(rules, "c", std::nullopt), Verdict::kUndecided);
+  EXPECT_EQ(VerdictOn(rules, "d", std::nullopt), Verdict::kExcluded);
+}
+
+TEST(ProcessRules, AreNarrowedButNeverWidened) {
+  ProcessRules rules = ProcessRules::Parse({}, {R"(process="b")"}, {}).value();
+  rules.Narrow(Selector::Parse(R"(process=~"a|b",thread="t")").value());
+
+  EXPECT_EQ(VerdictOn(rules, "a"), Verdict::kIncluded);
+  EXPECT_EQ(VerdictOn(rules, "b"), Verdict::kExcluded);
+  EXPECT_EQ(VerdictOn(rules, "c"), Verdict::kExcluded);
+}
+
+TEST(ProcessRules, RefuseWhatCannotSelectAProcess) {
+  for (const auto& [selector, complaint] :
+       std::map<std::string, std::string>{{R"(thread="t")", "--exclude: 'thread' differs within"},
+                                          {R"(proces="t")", "'proces' is not a label"},
+                                          {"{}", "is empty"},
+                                          {"java", "the selector needs"}}) {
+    EXPECT_THAT(Message(ProcessRules::Parse({}, {selector}, {}).status()),
+                testing::HasSubstr(complaint));
+  }
+}
+
+}  // namespace
+}  // namespace everflame

@@ -1,0 +1,64 @@
+#include "userspace/cli/agent_captures.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+
+namespace everflame {
+namespace {
+
+// The size of a capture's profile is checked this often.
+constexpr int64_t kCaptureWindowNs = 5 * kSecond;
+
+class SessionRecording final : public CaptureRunner::Recording {
+ public:
+  explicit SessionRecording(std::unique_ptr<Session> session) : session_(std::move(session)) {}
+  ~SessionRecording() override {
+    session_.reset();
+    malloc_trim(0);
+  }
+
+ private:
+  std::unique_ptr<Session> session_;
+};
+
+absl::StatusOr<SessionOptions> PlanCapture(SessionOptions options, const CaptureRequest& request,
+                                           const Selector& selector) {
+  const auto wants = [&](const char* event) {
+    return std::ranges::count(request.events, event) != 0;
+  };
+  options.cpu = wants("cpu") || wants("wall");
+  options.offcpu = wants("offcpu") || wants("wall");
+  options.alloc = wants("alloc");
+  if (options.alloc && !options.probe_pauses) {
+    return InvalidInput(
+        "events: alloc needs probes in the JVM, and this agent runs with --no-jvm-probes");
+  }
+  options.frequency_hz = request.frequency_hz;
+  options.max_depth = static_cast<size_t>(request.max_depth);
+  options.rules.Narrow(selector);
+  options.window_ns = kCaptureWindowNs;
+  options.is_capture = true;
+  return options;
+}
+
+}  // namespace
+
+std::unique_ptr<CaptureRunner> MakeCaptureRunner(const SessionOptions& options,
+                                                 const Session& continuous) {
+  SessionOptions base = options;
+  base.target = continuous.SameTarget();
+  return std::make_unique<CaptureRunner>(
+      [base](const CaptureRequest& request, const Selector& selector,
+             CaptureRunner::Deliver deliver)
+          -> absl::StatusOr<std::unique_ptr<CaptureRunner::Recording>> {
+        ASSIGN_OR_RETURN(const SessionOptions plan, PlanCapture(base, request, selector));
+        ASSIGN_OR_RETURN(std::unique_ptr<Session> session,
+                         Session::Start(plan, [deliver = std::move(deliver)](const Slice& slice) {
+                           deliver(*slice.profile);
+                         }));
+        return std::make_unique<SessionRecording>(std::move(session));
+      });
+}
+
+}  // namespace everflame

@@ -1,0 +1,124 @@
+#include "userspace/collector/process_gate.h"
+
+#include "userspace/base/clock.h"
+#include "userspace/profile/names.h"
+
+namespace everflame {
+namespace {
+
+// A JVM that has not named its main class by then is judged without it.
+constexpr int64_t kJvmStartUpNs = 3 * kSecond;
+
+std::optional<std::string> SettledLabel(const ProcessLabels& labels, std::string_view name,
+                                        bool is_young) {
+  const bool is_jvm = labels.runtime == "jvm";
+  const bool is_starting_jvm = is_young && (is_jvm || labels.name == "java");
+  if (name == names::kPid) return std::to_string(labels.pid);
+  if (name == names::kProcess) return labels.name;
+  if (name == names::kRuntime) {
+    return is_starting_jvm && !is_jvm ? std::nullopt : std::optional<std::string>(labels.runtime);
+  }
+  if (name == names::kServiceName) {
+    return is_starting_jvm && labels.service == labels.name ? std::nullopt
+                                                            : std::optional(labels.service);
+  }
+  return "";
+}
+
+// Leaves the included items, and moves the undecided ones to `held`, whose own are judged again.
+template <typename Item, typename Judge>
+void SortOut(std::vector<Item>& items, std::vector<Item>& held, Judge judge) {
+  std::vector<Item> included;
+  std::vector<Item> undecided;
+  for (std::vector<Item>* source : {&held, &items}) {
+    for (Item& item : *source) {
+      const ProcessGate::Verdict verdict = judge(item);
+      if (verdict == ProcessGate::Verdict::kExcluded) continue;
+      (verdict == ProcessGate::Verdict::kIncluded ? included : undecided)
+          .push_back(std::move(item));
+    }
+  }
+  items = std::move(included);
+  held = std::move(undecided);
+}
+
+}  // namespace
+
+ProcessGate::ProcessGate(ProcessRules rules, Programs* programs, Health::Counts& discarded)
+    : rules_(std::move(rules)), programs_(programs), discarded_(discarded) {}
+
+ProcessGate::Case& ProcessGate::Open(const RecordView& view,
+                                     const std::shared_ptr<ProcessImage>& image) {
+  Case& process = cases_[image->id()];
+  if (process.labels && view->kind != RECORD_EXEC) return process;
+  // Only the program's own file tells that it is Go's.
+  if (rules_.Mention(names::kRuntime)) image->OpenProgramFile();
+  process.image = image;
+  process.start_ns =
+      view->kind == RECORD_EXEC ? view.time_ns() : static_cast<int64_t>(view->who.process_start_ns);
+  process.verdict = Verdict::kUndecided;
+  return process;
+}
+
+void ProcessGate::Review(Case& process, int64_t now_ns) const {
+  const std::shared_ptr<ProcessImage> image = process.image.lock();
+  std::shared_ptr<const ProcessLabels> labels = image ? image->Labels() : process.labels;
+  if (process.verdict != Verdict::kUndecided && labels == process.labels) return;
+  process.labels = std::move(labels);
+  const bool is_young = image && now_ns < process.start_ns + kJvmStartUpNs;
+  process.verdict = rules_.Judge(
+      [&](std::string_view name) { return SettledLabel(*process.labels, name, is_young); });
+}
+
+// Each record says what the kernel believes, so a verdict that it has lost is simply given again.
+void ProcessGate::TellKernel(const RecordView& view, Case& process) {
+  const bool excluded = process.verdict == Verdict::kExcluded;
+  process.skipped_by_kernel = excluded && view.Has(FLAG_EXCLUDED);
+  if (excluded == view.Has(FLAG_EXCLUDED) || view->kind == RECORD_EXIT) return;
+  if (!excluded) return programs_->Readmit(view->who);
+  if (!programs_->Exclude(view->who)) ++discarded_["exclusions_not_stored"];
+}
+
+ProcessGate::Verdict ProcessGate::OnRecord(const RecordView& view,
+                                           const std::shared_ptr<ProcessImage>& image) {
+  if (rules_.empty()) return Verdict::kIncluded;
+  Case& process = Open(view, image);
+  Review(process, view.time_ns());
+  // Inside exec, a record may belong to either program. Filter() sorts that out.
+  if (view.Has(FLAG_PARTING)) return std::max(process.verdict, Verdict::kUndecided);
+  TellKernel(view, process);
+  if (process.verdict == Verdict::kExcluded && view.Has(FLAG_USER_STACK)) ++excluded_stacks_;
+  return process.verdict;
+}
+
+void ProcessGate::Filter(RawProfile& profile, bool is_last) {
+  if (rules_.empty()) return;
+  const int64_t now_ns = is_last ? INT64_MAX : MonotonicNs();
+  for (auto& [image, process] : cases_) Review(process, now_ns);
+  SortOut(profile.samples, held_samples_, [this](RawSample& sample) {
+    const auto found = cases_.find(sample.situation.image);
+    if (found == cases_.end()) {
+      return rules_.Judge(
+          [&](std::string_view name) { return SettledLabel(*sample.process, name, false); });
+    }
+    sample.process = found->second.labels;
+    return found->second.verdict;
+  });
+  SortOut(profile.jvm_usage, held_usage_, [this](JvmUsage& usage) {
+    const auto found = cases_.find(usage.id);
+    if (found == cases_.end()) return Verdict::kExcluded;
+    usage.labels[std::string(names::kServiceName)] = found->second.labels->service;
+    return found->second.verdict;
+  });
+  absl::erase_if(cases_, [](const auto& item) { return item.second.image.expired(); });
+  excluded_processes_ =
+      std::ranges::count_if(cases_, [](const auto& item) { return item.second.skipped_by_kernel; });
+}
+
+void ProcessGate::FillIn(Health& health) const {
+  health.excluded_processes = excluded_processes_;
+  health.excluded_stacks = excluded_stacks_;
+  health.processes -= std::min(health.processes, excluded_processes_);
+}
+
+}  // namespace everflame

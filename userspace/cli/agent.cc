@@ -6,9 +6,11 @@
 #include "exporters/prometheus/target_metrics.h"
 #include "userspace/base/clock.h"
 #include "userspace/base/units.h"
+#include "userspace/cli/agent_captures.h"
 #include "userspace/cli/own_process.h"
 #include "userspace/collector/session.h"
 #include "userspace/profile/window_assembler.h"
+#include "userspace/server/capture_routes.h"
 #include "userspace/server/pprof_routes.h"
 
 namespace everflame {
@@ -18,6 +20,8 @@ absl::StatusOr<SessionOptions> PlanAgent(const AgentFlags& flags) {
   ASSIGN_OR_RETURN(SessionOptions options, ParseSampling(flags.sampling));
   ASSIGN_OR_RETURN(const std::optional<Target> target, ParseTarget(flags.target));
   options.target = target.value_or(Target{.kind = TARGET_NAMESPACE});
+  ASSIGN_OR_RETURN(options.rules,
+                   ProcessRules::Parse(flags.include, flags.exclude, options.labels));
   ASSIGN_OR_RETURN(options.window_ns, ForOption("--window", ParseDuration(flags.window)));
   if (options.window_ns < kSecond / 10 || options.window_ns > 300 * kSecond) {
     return InvalidInput("--window must be from 100ms to 5m");
@@ -59,11 +63,14 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
                    }));
   AddMonitoringRoutes(*server, *session, metrics);
   AddPprofRoutes(*server, live, SampleTypeNames(options), [&] { return session->RequestCut(); });
+  const std::unique_ptr<CaptureRunner> captures = MakeCaptureRunner(options, *session);
+  AddCaptureRoutes(*server, *captures, *captures);
   server->Start();
   spdlog::info("listening on http://{}", server->address().ToString());
 
   signals.Take();
   spdlog::info("stopping");
+  captures->Close();
   session->Stop();
   live.Close();
   server->Stop();

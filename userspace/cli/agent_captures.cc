@@ -18,6 +18,8 @@ class SessionRecording final : public CaptureRunner::Recording {
     malloc_trim(0);
   }
 
+  void Stop() override { session_->Stop(); }
+
  private:
   std::unique_ptr<Session> session_;
 };

@@ -146,7 +146,7 @@ class CaptureRunner::Capture {
     changed_.wait_for(lock, std::chrono::nanoseconds(status_.request.duration_ns),
                       [this] { return ends_early(); });
     lock.unlock();
-    recording.reset();
+    recording->Stop();
 
     lock.lock();
     if (!profile_ && status_.error.empty()) status_.error = "nothing was recorded; try again";
@@ -154,6 +154,7 @@ class CaptureRunner::Capture {
     status_.expiry_unix_ns = UnixNs() + limits_.keep_ns;
     lock.unlock();
     on_result();
+    recording.reset();  // The kernel is slow to let go, and the result need not wait for that.
 
     lock.lock();
     changed_.wait_for(lock, std::chrono::nanoseconds(limits_.keep_ns), [this] { return dropped_; });

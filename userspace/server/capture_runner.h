@@ -23,10 +23,11 @@ struct CaptureLimits {
 // Runs this agent's own captures, and keeps their results in memory for a while.
 class CaptureRunner final : public CaptureService {
  public:
-  // Samples until it is destroyed, and has delivered everything by then.
   class Recording {
    public:
     virtual ~Recording() = default;
+    // Returns once everything has been delivered.
+    virtual void Stop() = 0;
   };
   // Takes consecutive parts of a recording, from one thread at a time.
   using Deliver = std::function<void(const Profile&)>;

@@ -28,6 +28,7 @@ struct CaptureStatus {
   int64_t start_unix_ns = 0;
   int64_t expiry_unix_ns = 0;  // 0 while it runs.
   std::string error;           // Why it failed.
+  std::string warning;         // Why it is shorter than was asked.
   std::vector<std::string> missing_peers;
 };
 

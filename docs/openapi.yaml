@@ -26,7 +26,37 @@ components:
       name: format
       in: query
       schema: {type: string, enum: [pprof, folded, html, speedscope], default: pprof}
+    from:
+      name: from
+      in: query
+      description: RFC 3339, Unix seconds, or the like of `now-5m`. Five minutes before `to` by default, and at most 366 days.
+      schema: {type: string}
+    to:
+      name: to
+      in: query
+      schema: {type: string, default: now}
+    labels:
+      name: labels
+      in: query
+      description: The labels to keep, with commas between them, or `none`. All by default.
+      schema: {type: string}
+    local:
+      name: local
+      in: query
+      description: Ask no peers.
+      schema: {type: boolean, default: false}
   responses:
+    Past:
+      description: The range really covered, the peers that did not reply, and the route's own list.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [from, to, missing_peers]
+            properties:
+              from: {type: string, format: date-time, nullable: true}
+              to: {type: string, format: date-time, nullable: true}
+              missing_peers: {type: array, items: {type: string}}
     Error:
       description: What is wrong, and how to fix it.
       content:
@@ -73,6 +103,64 @@ paths:
       security: []
       responses:
         '200': {$ref: '#/components/responses/Text'}
+  /api/v1/profile:
+    get:
+      summary: The sum of past windows
+      parameters:
+        - $ref: '#/components/parameters/from'
+        - $ref: '#/components/parameters/to'
+        - $ref: '#/components/parameters/selector'
+        - $ref: '#/components/parameters/local'
+        - $ref: '#/components/parameters/labels'
+        - $ref: '#/components/parameters/format'
+        - name: type
+          in: query
+          schema: {type: string, enum: [cpu, offcpu, wall, alloc, alloc_space, samples], default: cpu}
+        - name: by
+          in: query
+          description: Labels that become root frames, with commas between them.
+          schema: {type: string}
+      responses:
+        '200': {$ref: '#/components/responses/Profile'}
+        default: {$ref: '#/components/responses/Error'}
+  /api/v1/timeline:
+    get:
+      summary: Totals by step and label set, as `types` and `series`
+      parameters:
+        - $ref: '#/components/parameters/from'
+        - $ref: '#/components/parameters/to'
+        - $ref: '#/components/parameters/selector'
+        - $ref: '#/components/parameters/local'
+        - $ref: '#/components/parameters/labels'
+        - name: step
+          in: query
+          description: A duration. A hundredth of the range by default, and at most 11,000 steps.
+          schema: {type: string}
+      responses:
+        '200': {$ref: '#/components/responses/Past'}
+        default: {$ref: '#/components/responses/Error'}
+  /api/v1/targets:
+    get:
+      summary: Time by process and state, as `targets`
+      parameters:
+        - $ref: '#/components/parameters/from'
+        - $ref: '#/components/parameters/to'
+        - $ref: '#/components/parameters/selector'
+        - $ref: '#/components/parameters/local'
+      responses:
+        '200': {$ref: '#/components/responses/Past'}
+        default: {$ref: '#/components/responses/Error'}
+  /api/v1/threads:
+    get:
+      summary: Time by thread and state, as `threads`
+      parameters:
+        - $ref: '#/components/parameters/from'
+        - $ref: '#/components/parameters/to'
+        - $ref: '#/components/parameters/selector'
+        - $ref: '#/components/parameters/local'
+      responses:
+        '200': {$ref: '#/components/responses/Past'}
+        default: {$ref: '#/components/responses/Error'}
   /debug/pprof/:
     get:
       summary: The profiles that can be pulled

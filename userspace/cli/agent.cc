@@ -7,10 +7,13 @@
 #include "userspace/base/clock.h"
 #include "userspace/base/units.h"
 #include "userspace/cli/agent_captures.h"
+#include "userspace/cli/agent_history.h"
 #include "userspace/cli/own_process.h"
 #include "userspace/collector/session.h"
 #include "userspace/profile/window_assembler.h"
 #include "userspace/server/capture_routes.h"
+#include "userspace/server/history_routes.h"
+#include "userspace/server/history_source.h"
 #include "userspace/server/pprof_routes.h"
 
 namespace everflame {
@@ -29,10 +32,12 @@ absl::StatusOr<SessionOptions> PlanAgent(const AgentFlags& flags) {
   return options;
 }
 
-void AddMonitoringRoutes(HttpServer& server, const Session& session, const TargetMetrics& metrics) {
-  server.Get("/metrics", [&session, &metrics, start_unix_ns = UnixNs()](const HttpRequest&) {
+void AddMonitoringRoutes(HttpServer& server, const Session& session, const TargetMetrics& metrics,
+                         const History& history) {
+  server.Get("/metrics", [&, start_unix_ns = UnixNs()](const HttpRequest&) {
     return HttpResponse{.body = metrics.snapshot()->text +
-                                SerializeMetrics(SelfMetrics(session.health(), start_unix_ns)),
+                                SerializeMetrics(SelfMetrics(session.health(), start_unix_ns)) +
+                                SerializeMetrics(HistoryMetrics(history.stats())),
                         .content_type = "text/plain; version=0.0.4; charset=utf-8"};
   });
   server.Get("/healthz|/readyz", [&session](const HttpRequest&) {
@@ -53,15 +58,18 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   StopSignals signals;
   ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> server, HttpServer::Bind(address));
 
+  ASSIGN_OR_RETURN(const std::unique_ptr<History> history, OpenHistory(flags.history, options));
+  HistorySource local_history(history->store());
   TargetMetrics metrics;
-  WindowAssembler windows({&metrics});
+  WindowAssembler windows({&metrics, history.get()});
   LiveProfiles live;
   ASSIGN_OR_RETURN(const std::unique_ptr<Session> session,
                    Session::Start(options, [&](const Slice& slice) {
                      live.Add(slice);
                      windows.Add(slice);
                    }));
-  AddMonitoringRoutes(*server, *session, metrics);
+  AddMonitoringRoutes(*server, *session, metrics, *history);
+  AddHistoryRoutes(*server, local_history);
   AddPprofRoutes(*server, live, SampleTypeNames(options), [&] { return session->RequestCut(); });
   const std::unique_ptr<CaptureRunner> captures = MakeCaptureRunner(options, *session);
   AddCaptureRoutes(*server, *captures, *captures);

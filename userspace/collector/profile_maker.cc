@@ -19,17 +19,6 @@ namespace {
 constexpr size_t kTellingFunctions = 12;
 constexpr size_t kTellingJvmFunctions = 24;  // Java frames lie below those of libjvm.so.
 
-std::vector<Profile::ValueType> WithUnits(const std::vector<std::string>& type_names) {
-  std::vector<Profile::ValueType> types;
-  types.reserve(type_names.size());
-  for (const std::string& name : type_names) {
-    types.push_back({name, name == names::kSamples      ? "count"
-                           : name == names::kAllocSpace ? "bytes"
-                                                        : "nanoseconds"});
-  }
-  return types;
-}
-
 Profile::Values ValuesFor(const ProfileOptions& options, int64_t cpu_ns, int64_t offcpu_ns,
                           int64_t ticks, int64_t bytes = 0) {
   Profile::Values values;
@@ -44,6 +33,17 @@ Profile::Values ValuesFor(const ProfileOptions& options, int64_t cpu_ns, int64_t
 }
 
 }  // namespace
+
+std::vector<Profile::ValueType> WithUnits(const std::vector<std::string>& type_names) {
+  std::vector<Profile::ValueType> types;
+  types.reserve(type_names.size());
+  for (const std::string& name : type_names) {
+    types.push_back({name, name == names::kSamples      ? "count"
+                           : name == names::kAllocSpace ? "bytes"
+                                                        : "nanoseconds"});
+  }
+  return types;
+}
 
 ProfileMaker::ProfileMaker(ProfileOptions options)
     : options_(std::move(options)),

@@ -53,4 +53,6 @@ class ProfileMaker {
   int64_t duration_ns_ = 0;
 };
 
+std::vector<Profile::ValueType> WithUnits(const std::vector<std::string>& type_names);
+
 }  // namespace everflame

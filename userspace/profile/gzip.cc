@@ -35,7 +35,8 @@ void Refill(z_stream& stream, std::string_view& input, Chunk& output) {
 
 // Returns the size of the content.
 absl::StatusOr<size_t> Inflate(std::string_view input, size_t max_bytes,
-                               absl::FunctionRef<void(std::string_view)> consume) {
+                               absl::FunctionRef<void(std::string_view)> consume,
+                               bool all_members = true) {
   z_stream stream{};
   if (inflateInit2(&stream, kGzipWindowBits) != Z_OK) throw std::bad_alloc();
   const StreamGuard guard(&stream, inflateEnd);
@@ -54,7 +55,7 @@ absl::StatusOr<size_t> Inflate(std::string_view input, size_t max_bytes,
     }
     consume({chunk.data(), chunk.size() - stream.avail_out});
     if (result != Z_STREAM_END) continue;
-    if (stream.avail_in == 0 && input.empty()) return size;
+    if (!all_members || (stream.avail_in == 0 && input.empty())) return size;
     inflateReset(&stream);  // A gzip file may have several members.
   }
 }
@@ -90,6 +91,13 @@ absl::StatusOr<std::string> Gunzip(std::string_view bytes, size_t max_bytes) {
   content.reserve(size);
   const auto keep_all = [&](std::string_view chunk) { content += chunk; };
   RETURN_IF_ERROR(Inflate(bytes, max_bytes, keep_all).status());
+  return content;
+}
+
+absl::StatusOr<std::string> GunzipFirstMember(std::string_view bytes, size_t max_bytes) {
+  std::string content;
+  const auto keep = [&](std::string_view chunk) { content += chunk; };
+  RETURN_IF_ERROR(Inflate(bytes, max_bytes, keep, /*all_members=*/false).status());
   return content;
 }
 

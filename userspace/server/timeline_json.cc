@@ -40,37 +40,40 @@ absl::StatusOr<TimelineResult> ReadTimeline(const nlohmann::json& json) {
   return result;
 }
 
-void AppendListItem(std::string& list, std::string_view item) {
-  if (list.back() != '[' && list.back() != '{') list += ',';
-  list += item;
-}
-
 std::string CoveredTimeJson(int64_t unix_ns) {
   return unix_ns == 0 ? "null" : JsonString(FormatTime(unix_ns));
 }
 
 }  // namespace
 
+void AppendJsonItem(std::string& list, std::string_view item) {
+  if (list.back() != '[' && list.back() != '{') list += ',';
+  list += item;
+}
+
+std::string CoverageJson(const TimelineResult& result) {
+  return fmt::format(R"("from":{},"to":{},"missing_peers":{})",
+                     CoveredTimeJson(result.covered_from_unix_ns),
+                     CoveredTimeJson(result.covered_to_unix_ns), JsonStrings(result.missing_peers));
+}
+
 // Written as text, because a tree of JSON values takes ten times the memory.
 std::string TimelineToJson(const TimelineResult& result) {
-  std::string out =
-      fmt::format(R"({{"from":{},"to":{},"missing_peers":{},"types":[)",
-                  CoveredTimeJson(result.covered_from_unix_ns),
-                  CoveredTimeJson(result.covered_to_unix_ns), JsonStrings(result.missing_peers));
+  std::string out = "{" + CoverageJson(result) + R"(,"types":[)";
   for (const Profile::ValueType& type : result.timeline.types) {
-    AppendListItem(out, fmt::format(R"({{"name":{},"unit":{}}})", JsonString(type.name),
+    AppendJsonItem(out, fmt::format(R"({{"name":{},"unit":{}}})", JsonString(type.name),
                                     JsonString(type.unit)));
   }
   out += R"(],"series":[)";
   for (const auto& [labels, points] : result.timeline.series) {
-    AppendListItem(out, R"({"labels":{)");
+    AppendJsonItem(out, R"({"labels":{)");
     for (const auto& [key, value] : labels) {
-      AppendListItem(out, JsonString(key) + ":" + JsonString(value));
+      AppendJsonItem(out, JsonString(key) + ":" + JsonString(value));
     }
     out += R"(},"points":[)";
     for (const auto& [end_unix_ns, values] : points) {
-      AppendListItem(out, "[" + std::to_string(end_unix_ns));
-      for (const int64_t value : values) AppendListItem(out, std::to_string(value));
+      AppendJsonItem(out, "[" + std::to_string(end_unix_ns));
+      for (const int64_t value : values) AppendJsonItem(out, std::to_string(value));
       out += ']';
     }
     out += "]}";

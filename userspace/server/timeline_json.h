@@ -13,4 +13,9 @@ std::string TimelineToJson(const TimelineResult& result);
 // Reads a peer's, which is untrusted.
 absl::StatusOr<TimelineResult> TimelineFromJson(std::string_view text);
 
+// The members "from", "to" and "missing_peers", with which every answer about the past begins.
+std::string CoverageJson(const TimelineResult& result);
+// Appends to an open array or object, after a comma unless it is the first item.
+void AppendJsonItem(std::string& list, std::string_view item);
+
 }  // namespace everflame

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+
+#include "userspace/history/condense.h"
+#include "userspace/profile/builder.h"
+#include "userspace/profile/selector.h"
+
+namespace everflame {
+
+// The samples and labels that somebody wants.
+struct SampleFilter {
+  bool Keeps(std::string_view label) const;
+
+  Selector selector;
+  std::optional<std::vector<std::string>> labels;  // All of them if absent.
+  bool stacks = true;
+};
+
+// Sums profiles of different times, and condenses the sum whenever it reaches twice its limit.
+class BoundedSum {
+ public:
+  BoundedSum(std::vector<Profile::ValueType> types, SizeLimit limit);
+
+  void Add(const Profile& profile, const SampleFilter& filter = {});
+
+  // At most twice the limit, so that no detail is given up without need.
+  Profile Build() &&;
+  Profile BuildWithinLimit() &&;
+
+ private:
+  void AddHeader(const Profile& profile);
+  void AddSamples(const Profile& profile, const SampleFilter& filter);
+  void CondenseAbove(size_t factor);
+
+  const SizeLimit limit_;
+  ProfileBuilder builder_;
+  Profile header_;
+  bool condensed_ = false;
+};
+
+}  // namespace everflame

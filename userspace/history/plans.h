@@ -1,0 +1,47 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <span>
+
+#include "userspace/history/piece.h"
+
+// Which pieces to read, to roll up and to delete. None of this touches a file.
+namespace everflame {
+
+using PieceSpan = std::span<const Piece>;
+using PieceChoice = std::vector<const Piece*>;
+
+struct UnixRange {
+  int64_t from_ns = 0;
+  int64_t to_ns = 0;
+};
+
+// Everything below `piece`, which is an element of `pieces`.
+PieceSpan PartsOf(PieceSpan pieces, const Piece& piece);
+
+// Pieces that hold, once each, the windows whose middle is in the range. A roll-up that the range
+// cuts is taken whole if the parts in question are gone. Within the range, `wants_parts` decides.
+PieceChoice Cover(PieceSpan pieces, UnixRange range,
+                  absl::FunctionRef<bool(const Piece&)> wants_parts);
+
+struct ReadingBudget {
+  size_t pieces = 0;
+  int64_t bytes = 0;
+};
+
+// The finest cover within the budget, or else the coarsest. Roll-ups for which `is_fine_enough`
+// holds are not opened. A range that holds no window's middle gets the windows that it overlaps.
+PieceChoice PlanReading(PieceSpan pieces, UnixRange range, ReadingBudget budget,
+                        absl::FunctionRef<bool(const Piece&)> is_fine_enough);
+
+// Neighbours that are due to be rolled up, finest first; empty if there are none.
+PieceChoice PlanRollUp(PieceSpan pieces, int64_t now_boot_ns, int64_t retention_ns);
+
+// What ended before the cutoff, and roll-ups that began before it and can be done without.
+PieceChoice PlanExpiry(PieceSpan pieces, int64_t cutoff_boot_ns);
+
+// The piece that will be missed least. There must be one.
+const Piece& PlanEviction(const PieceChoice& pieces);
+
+}  // namespace everflame

@@ -1,0 +1,241 @@
+#include "userspace/history/store.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "userspace/history/bounded_sum.h"
+
+namespace everflame {
+namespace {
+
+constexpr SizeLimit kWindowLimit{8 << 20, 16'384};
+constexpr SizeLimit kRollUpLimit{3 << 20, 3'072};
+constexpr SizeLimit kRollUpTotalsLimit{3 << 20, 8'192};
+constexpr size_t kMaxPieces = 20'000;     // Very short windows would make the list itself a burden.
+constexpr int64_t kSetAsideDivisor = 10;  // Damaged files may fill this part of the disk budget.
+
+int64_t BytesOf(const Pieces& pieces, bool on_disk) {
+  int64_t bytes = 0;
+  for (const Piece& piece : pieces) bytes += (piece.file != nullptr) == on_disk ? piece.bytes : 0;
+  return bytes;
+}
+
+std::string EncodeWindow(const Profile& window, int64_t start_unix_ns) {
+  const auto section = [&](const SampleFilter& filter) {
+    BoundedSum sum(window.types, kWindowLimit);
+    sum.Add(window, filter);
+    Profile profile = std::move(sum).BuildWithinLimit();
+    profile.start_unix_ns = start_unix_ns;
+    return profile;
+  };
+  const Profile totals = section({.stacks = false});
+  if (HeldBytes(window) <= kWindowLimit.bytes && window.start_unix_ns == start_unix_ns) {
+    return EncodePiece(window, totals);
+  }
+  return EncodePiece(section({}), totals);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<HistoryStore>> HistoryStore::Open(HistoryOptions options,
+                                                                 Moment now) {
+  std::unique_ptr<HistoryStore> store(new HistoryStore(std::move(options)));
+  if (!store->options_.directory.empty()) RETURN_IF_ERROR(store->Recover(now));
+  return store;
+}
+
+absl::Status HistoryStore::Recover(Moment now) {
+  ASSIGN_OR_RETURN(HistoryDirectory directory, HistoryDirectory::Open(options_.directory));
+  ASSIGN_OR_RETURN(HistoryDirectory::Listing listing, directory.Recover());
+  directory_ = std::move(directory);
+  const std::lock_guard lock(mutex_);
+  pieces_ = std::move(listing.pieces);
+  set_aside_ = std::move(listing.set_aside);
+  counts_.damaged = listing.newly_damaged;
+  for (Pieces* list : {&pieces_, &set_aside_}) {
+    for (Piece& piece : *list) {
+      piece.end_boot_ns = now.boot_ns - std::max<int64_t>(now.unix_ns - piece.end_unix_ns, 0);
+      next_window_ = std::max(next_window_, piece.last + 1);
+    }
+  }
+  Expire(now.boot_ns);
+  Evict(/*on_disk=*/true, options_.max_disk_bytes);
+  return absl::OkStatus();
+}
+
+void HistoryStore::Append(const Profile& window, Moment now) {
+  Piece piece{.first = next_window_, .last = next_window_, .end_boot_ns = now.boot_ns};
+  ++next_window_;
+  piece.start_unix_ns = std::max<int64_t>(window.start_unix_ns, 1);
+  piece.end_unix_ns = piece.start_unix_ns + std::max<int64_t>(window.duration_ns, 1);
+  {
+    const std::lock_guard lock(mutex_);
+    Expire(now.boot_ns);
+  }
+  Add(piece, EncodeWindow(window, piece.start_unix_ns));
+
+  while (true) {
+    Pieces parts;  // Copies, so that the other pieces' files can be deleted meanwhile.
+    {
+      const std::lock_guard lock(mutex_);
+      for (const Piece* part : PlanRollUp(pieces_, now.boot_ns, options_.retention_ns)) {
+        parts.push_back(*part);
+      }
+    }
+    if (parts.empty() || !RollUp(std::move(parts)).ok()) return;
+  }
+}
+
+void HistoryStore::Add(Piece piece, std::string content) {
+  piece.bytes = static_cast<int64_t>(content.size());
+  piece.in_memory = std::make_shared<const std::string>(std::move(content));
+  std::unique_lock lock(mutex_);
+  ++(piece.windows() == 1 ? counts_.windows_stored : counts_.roll_ups);
+  pieces_.insert(std::upper_bound(pieces_.begin(), pieces_.end(), piece, ListedBefore), piece);
+  lock.unlock();
+  if (directory_) WriteBacklog();
+  lock.lock();
+  Evict(/*on_disk=*/false, options_.max_memory_bytes);
+}
+
+absl::Status HistoryStore::RollUp(Pieces parts) {
+  Piece roll_up{.first = parts.front().first,
+                .last = parts.back().last,
+                .start_unix_ns = INT64_MAX,
+                .end_boot_ns = INT64_MIN};
+  BoundedSum stacks(options_.types, kRollUpLimit);
+  BoundedSum totals(options_.types, kRollUpTotalsLimit);
+  for (const Piece& part : parts) {
+    for (const auto& [sum, section] :
+         {std::pair(&stacks, PieceSection::kStacks), std::pair(&totals, PieceSection::kTotals)}) {
+      const absl::StatusOr<Profile> profile = Read(part, section);
+      // The next plan has the damaged piece's own parts in its place.
+      if (absl::IsDataLoss(profile.status())) return absl::OkStatus();
+      RETURN_IF_ERROR(profile.status());
+      sum->Add(*profile);
+    }
+    roll_up.start_unix_ns = std::min(roll_up.start_unix_ns, part.start_unix_ns);
+    roll_up.end_unix_ns = std::max(roll_up.end_unix_ns, part.end_unix_ns);
+    roll_up.end_boot_ns = std::max(roll_up.end_boot_ns, part.end_boot_ns);
+  }
+  parts.clear();
+  Add(roll_up,
+      EncodePiece(std::move(stacks).BuildWithinLimit(), std::move(totals).BuildWithinLimit()));
+  const std::lock_guard lock(mutex_);
+  // With next to no room it is evicted at once, and making it again would never end.
+  return Find(roll_up) != pieces_.end() ? absl::OkStatus() : Failure("no room for a roll-up");
+}
+
+void HistoryStore::WriteBacklog() {
+  Pieces backlog;
+  {
+    const std::lock_guard lock(mutex_);
+    std::ranges::copy_if(pieces_, std::back_inserter(backlog),
+                         [](const Piece& piece) { return !piece.file; });
+  }
+  absl::Status status;
+  for (const Piece& piece : backlog) status.Update(Write(piece));
+  if (std::exchange(writes_fail_, !status.ok()) == !status.ok()) return;
+  if (status.ok()) {
+    spdlog::info("history is being written again");
+  } else {
+    spdlog::warn("new history is kept in memory for now: {}", Message(status));
+  }
+}
+
+absl::Status HistoryStore::Write(const Piece& piece) {
+  const int64_t bytes = HistoryDirectory::DiskBytes(piece.bytes);
+  absl::StatusOr<std::shared_ptr<PieceFile>> file =
+      Failure("one file takes {} bytes; raise --max-disk", bytes);
+  std::unique_lock lock(mutex_);
+  if (bytes <= options_.max_disk_bytes) {
+    Evict(/*on_disk=*/true, options_.max_disk_bytes - bytes);
+    lock.unlock();
+    file = directory_->Write(piece.FileName(), *piece.in_memory);
+    lock.lock();
+  }
+  if (!file.ok()) {
+    ++counts_.write_errors;
+    return file.status();
+  }
+  if (const auto written = Find(piece); written != pieces_.end()) {
+    written->file = *std::move(file);
+    written->in_memory = nullptr;
+    written->bytes = bytes;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Profile> HistoryStore::Read(const Piece& piece, PieceSection section) {
+  absl::StatusOr<Profile> profile = ReadPiece(piece, section);
+  if (!absl::IsDataLoss(profile.status())) return profile;
+  const std::lock_guard lock(mutex_);
+  // Another reader may have come first, and a roll-up may have been made again since.
+  if (const auto found = Find(piece); found != pieces_.end() && found->file == piece.file) {
+    spdlog::warn("setting aside {}: {}", piece.FileName(), Message(profile.status()));
+    ++counts_.damaged;
+    if (found->file) set_aside_.emplace_back(*found).file = found->file->SetAside();
+    pieces_.erase(found);
+  }
+  return profile;
+}
+
+Pieces::iterator HistoryStore::Find(const Piece& piece) {
+  const auto found = std::lower_bound(pieces_.begin(), pieces_.end(), piece, ListedBefore);
+  return found == pieces_.end() || ListedBefore(piece, *found) ? pieces_.end() : found;
+}
+
+void HistoryStore::Remove(const Piece& piece) {
+  if (piece.file) piece.file->Discard();
+  pieces_.erase(Find(piece));
+}
+
+void HistoryStore::Expire(int64_t now_boot_ns) {
+  const int64_t cutoff_boot_ns = now_boot_ns - options_.retention_ns;
+  PieceChoice expired = PlanExpiry(pieces_, cutoff_boot_ns);
+  counts_.expired += expired.size();
+  // From the back, so that the other pointers stay good.
+  for (; !expired.empty(); expired.pop_back()) Remove(*expired.back());
+
+  int64_t excess_bytes = BytesOf(set_aside_, true) - options_.max_disk_bytes / kSetAsideDivisor;
+  std::erase_if(set_aside_, [&](const Piece& piece) {
+    if (excess_bytes <= 0 && piece.end_boot_ns > cutoff_boot_ns) return false;
+    excess_bytes -= piece.bytes;
+    piece.file->Discard();
+    return true;
+  });
+}
+
+// Each place is judged alone: a roll-up that is only in memory must not cost the disk its parts.
+void HistoryStore::Evict(bool on_disk, int64_t max_bytes) {
+  int64_t bytes = BytesOf(pieces_, on_disk) + BytesOf(set_aside_, on_disk);
+  while (bytes > max_bytes || pieces_.size() > kMaxPieces) {
+    PieceChoice here;
+    for (const Piece& piece : pieces_) {
+      if ((piece.file != nullptr) == on_disk) here.push_back(&piece);
+    }
+    if (here.empty() || (bytes <= max_bytes && here.size() <= kMaxPieces)) return;
+    const Piece& victim = PlanEviction(here);
+    bytes -= victim.bytes;
+    ++(on_disk ? counts_.evicted_from_disk : counts_.evicted_from_memory);
+    Remove(victim);
+  }
+}
+
+Pieces HistoryStore::pieces() const {
+  const std::lock_guard lock(mutex_);
+  return pieces_;
+}
+
+HistoryStats HistoryStore::stats() const {
+  const std::lock_guard lock(mutex_);
+  HistoryStats stats = counts_;
+  stats.pieces = pieces_.size();
+  stats.disk_bytes = BytesOf(pieces_, true) + BytesOf(set_aside_, true);
+  stats.memory_bytes = BytesOf(pieces_, false);
+  if (!pieces_.empty()) stats.oldest_unix_ns = pieces_.front().start_unix_ns;
+  return stats;
+}
+
+}  // namespace everflame

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <mutex>
+
+#include "userspace/base/clock.h"
+#include "userspace/history/directory.h"
+#include "userspace/history/piece_codec.h"
+#include "userspace/history/plans.h"
+
+namespace everflame {
+
+struct HistoryOptions {
+  std::string directory;  // Empty to keep the history in memory only.
+  int64_t retention_ns = kSecond * 24 * 3600;
+  int64_t max_disk_bytes = int64_t{512} << 20;
+  int64_t max_memory_bytes = int64_t{8} << 20;  // For pieces that are not on disk.
+  std::vector<Profile::ValueType> types;        // Those that even an empty answer has.
+};
+
+struct HistoryStats {
+  uint64_t windows_stored = 0;
+  uint64_t windows_dropped = 0;  // The writer was too far behind.
+  uint64_t roll_ups = 0;
+  uint64_t write_errors = 0;
+  uint64_t damaged = 0;
+  uint64_t expired = 0;
+  uint64_t evicted_from_disk = 0;
+  uint64_t evicted_from_memory = 0;
+
+  uint64_t pieces = 0;
+  int64_t disk_bytes = 0;
+  int64_t memory_bytes = 0;
+  int64_t oldest_unix_ns = 0;  // 0 while there is nothing.
+};
+
+// Keeps windows and their roll-ups within the limits. A roll-up is written beside its parts and
+// replaces nothing, so no order of events, and no crash, can lose a window or count it twice.
+//
+// One thread appends; any may do the rest.
+class HistoryStore {
+ public:
+  struct Moment {
+    static Moment Now() { return {UnixNs(), ReadClockNs(CLOCK_BOOTTIME)}; }
+    int64_t unix_ns = 0;
+    int64_t boot_ns = 0;
+  };
+
+  static absl::StatusOr<std::unique_ptr<HistoryStore>> Open(HistoryOptions options,
+                                                            Moment now = Moment::Now());
+
+  // What cannot be written stays in memory, where queries find it, until it can.
+  void Append(const Profile& window, Moment now = Moment::Now());
+
+  // These stay readable for as long as they are held.
+  Pieces pieces() const;
+  // Sets a damaged piece aside, and returns DataLoss.
+  absl::StatusOr<Profile> Read(const Piece& piece, PieceSection section);
+
+  const HistoryOptions& options() const { return options_; }
+  HistoryStats stats() const;
+
+ private:
+  explicit HistoryStore(HistoryOptions options) : options_(std::move(options)) {}
+
+  absl::Status Recover(Moment now);
+  void Add(Piece piece, std::string content);
+  absl::Status RollUp(Pieces parts);
+  void WriteBacklog();
+  absl::Status Write(const Piece& piece);
+
+  // These need the lock.
+  Pieces::iterator Find(const Piece& piece);
+  void Remove(const Piece& piece);
+  void Expire(int64_t now_boot_ns);
+  void Evict(bool on_disk, int64_t max_bytes);
+
+  const HistoryOptions options_;
+  std::optional<HistoryDirectory> directory_;
+  uint64_t next_window_ = 1;
+  bool writes_fail_ = false;
+
+  mutable std::mutex mutex_;
+  Pieces pieces_;
+  Pieces set_aside_;
+  HistoryStats counts_;
+};
+
+}  // namespace everflame

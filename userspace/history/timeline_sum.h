@@ -1,0 +1,34 @@
+#pragma once
+
+#include "userspace/base/status.h"
+#include "userspace/history/bounded_sum.h"
+#include "userspace/history/plans.h"
+#include "userspace/profile/timeline.h"
+
+namespace everflame {
+
+// Shares out the totals of pieces among the steps of a range.
+class TimelineSum {
+ public:
+  static constexpr size_t kMaxSeries = 16'384;
+  static constexpr size_t kMaxPoints = 400'000;
+
+  TimelineSum(std::vector<Profile::ValueType> types, UnixRange range, int64_t step_ns);
+
+  // Counts from 0. A time outside the range is in the nearest step.
+  int64_t StepOf(int64_t unix_ns) const;
+
+  absl::Status Add(const Piece& piece, const Profile& totals, const SampleFilter& filter);
+  Timeline Build() && { return std::move(timeline_); }
+
+ private:
+  Timeline::Points& SeriesFor(const Profile& totals, const Profile::LabelSet& labels);
+  void Spread(const Piece& piece, const Profile::Values& values, Timeline::Points& points);
+
+  const UnixRange range_;
+  const int64_t step_ns_;
+  Timeline timeline_;
+  size_t points_ = 0;
+};
+
+}  // namespace everflame

@@ -1,0 +1,136 @@
+#include "userspace/server/history_routes.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "userspace/base/clock.h"
+#include "userspace/base/text.h"
+#include "userspace/base/units.h"
+#include "userspace/profile/view.h"
+#include "userspace/render/format.h"
+#include "userspace/server/target_lists.h"
+#include "userspace/server/time_range.h"
+#include "userspace/server/timeline_json.h"
+
+namespace everflame {
+namespace {
+
+absl::StatusOr<std::vector<std::string>> LabelListParameter(const HttpRequest& request,
+                                                            const std::string& name) {
+  constexpr size_t kMaxLabels = 32;
+  const std::string text = request.Parameter(name);
+  std::vector<std::string> labels;
+  for (const std::string_view label : Split(text, ',')) labels.emplace_back(Trim(label));
+  if (labels.size() > kMaxLabels)
+    return InvalidInput("{} takes at most {} labels", name, kMaxLabels);
+  return labels;
+}
+
+// A misspelt `selector` would otherwise give a plausible answer to another question.
+absl::Status RefuseUnknownParameters(const HttpRequest& request, std::string_view own) {
+  const std::string known = fmt::format("from to selector local {}", own);
+  const std::vector<std::string_view> names = Split(known, ' ');
+  for (const auto& [name, value] : request.query) {
+    if (std::find(names.begin(), names.end(), name) != names.end()) continue;
+    return InvalidInput("there is no parameter \"{}\"; this route takes: {}",
+                        ToPrintable(name.substr(0, 64)), Trim(known));
+  }
+  return absl::OkStatus();
+}
+
+std::string ListPeers(const std::vector<std::string>& peers) {
+  std::string list;
+  for (const std::string& peer : peers) list += (list.empty() ? "" : ",") + ToPrintable(peer);
+  return list;
+}
+
+template <typename Result>
+HttpResponse WithCoverage(HttpResponse response, const Result& result) {
+  if (result.covered_to_unix_ns != 0) {
+    response.headers[kCoveredFromHeader] = FormatTime(result.covered_from_unix_ns);
+    response.headers[kCoveredToHeader] = FormatTime(result.covered_to_unix_ns);
+  }
+  if (!result.missing_peers.empty()) {
+    response.headers[kMissingPeersHeader] = ListPeers(result.missing_peers);
+  }
+  return response;
+}
+
+absl::StatusOr<HttpResponse> AnswerProfile(const HttpRequest& request, ProfileSource& source,
+                                           std::mutex& rendering) {
+  RETURN_IF_ERROR(RefuseUnknownParameters(request, "type by format labels"));
+  ASSIGN_OR_RETURN(ProfileQuery query, ParseProfileQuery(request));
+  ASSIGN_OR_RETURN(const Format format, FormatOfName(request.Parameter("format", "pprof")));
+  View view{.type = request.Parameter("type")};
+  ASSIGN_OR_RETURN(view.by, LabelListParameter(request, "by"));
+  if (query.labels) query.labels->insert(query.labels->end(), view.by.begin(), view.by.end());
+
+  ASSIGN_OR_RETURN(QueryResult result, source.Merged(query));
+  const std::lock_guard lock(rendering);  // Text can take more memory than the query did.
+  ASSIGN_OR_RETURN(result.profile, ApplyView(result.profile, view));
+  if (!result.missing_peers.empty()) {
+    result.profile.comments.push_back("These peers did not reply: " +
+                                      ListPeers(result.missing_peers));
+  }
+  return WithCoverage({.body = Render(result.profile, format, "Everflame"),
+                       .content_type = std::string(ContentType(format))},
+                      result);
+}
+
+absl::StatusOr<HttpResponse> AnswerTimeline(const HttpRequest& request, ProfileSource& source) {
+  constexpr int64_t kDefaultSteps = 100;
+  RETURN_IF_ERROR(RefuseUnknownParameters(request, "step labels"));
+  ASSIGN_OR_RETURN(const ProfileQuery query, ParseProfileQuery(request));
+  int64_t step_ns =
+      ((query.to_unix_ns - query.from_unix_ns - 1) / kDefaultSteps / kSecond + 1) * kSecond;
+  if (const std::string step = request.Parameter("step"); !step.empty()) {
+    ASSIGN_OR_RETURN(step_ns, ParseDuration(step));
+  }
+  ASSIGN_OR_RETURN(const TimelineResult result, source.Timeline(query, step_ns));
+  return WithCoverage(JsonResponse(TimelineToJson(result)), result);
+}
+
+absl::StatusOr<HttpResponse> AnswerList(const HttpRequest& request, ProfileSource& source,
+                                        std::string (*to_json)(const TimelineResult&)) {
+  RETURN_IF_ERROR(RefuseUnknownParameters(request, ""));
+  ASSIGN_OR_RETURN(const ProfileQuery query, ParseProfileQuery(request));
+  ASSIGN_OR_RETURN(const TimelineResult result,
+                   source.Timeline(query, query.to_unix_ns - query.from_unix_ns));
+  return WithCoverage(JsonResponse(to_json(result)), result);
+}
+
+}  // namespace
+
+absl::StatusOr<ProfileQuery> ParseProfileQuery(const HttpRequest& request) {
+  ASSIGN_OR_RETURN(const TimeRange range,
+                   ParseTimeRange(request.Parameter("from"), request.Parameter("to"), UnixNs()));
+  ProfileQuery query{range.from_unix_ns, range.to_unix_ns, request.Parameter("selector")};
+  ASSIGN_OR_RETURN(query.selector, Selector::Parse(query.selector_text));
+  const std::string local = request.Parameter("local", "false");
+  if (local != "true" && local != "false") return InvalidInput("local must be true or false");
+  query.local_only = local == "true";
+  if (const std::string labels = request.Parameter("labels"); labels == "none") {
+    query.labels.emplace();
+  } else if (!labels.empty()) {
+    ASSIGN_OR_RETURN(query.labels, LabelListParameter(request, "labels"));
+  }
+  return query;
+}
+
+void AddHistoryRoutes(HttpServer& server, ProfileSource& source) {
+  const auto add = [&](const std::string& name, auto answer) {
+    server.Get("/api/v1/" + name, [answer](const HttpRequest& request) {
+      absl::StatusOr<HttpResponse> response = answer(request);
+      return response.ok() ? *std::move(response) : JsonError(response.status());
+    });
+  };
+  using Request = const HttpRequest&;
+  add("profile", [&source, rendering = std::make_shared<std::mutex>()](Request request) {
+    return AnswerProfile(request, source, *rendering);
+  });
+  add("timeline", [&source](Request request) { return AnswerTimeline(request, source); });
+  add("targets", [&source](Request request) { return AnswerList(request, source, TargetsToJson); });
+  add("threads", [&source](Request request) { return AnswerList(request, source, ThreadsToJson); });
+}
+
+}  // namespace everflame

@@ -1,0 +1,63 @@
+#include "userspace/server/history_source.h"
+
+#include <absl/cleanup/cleanup.h>
+
+#include "userspace/history/queries.h"
+
+namespace everflame {
+namespace {
+
+absl::StatusOr<UnixRange> HistoryRangeOf(const ProfileQuery& query) {
+  if (query.from_unix_ns < 0 || query.to_unix_ns <= query.from_unix_ns) {
+    return InvalidInput("the range must begin after 1970, and before it ends");
+  }
+  return UnixRange{query.from_unix_ns, query.to_unix_ns};
+}
+
+}  // namespace
+
+template <typename Query>
+auto HistorySource::InTurn(const Query& query) -> decltype(query()) {
+  std::unique_lock lock(mutex_);
+  if (admitted_ == kMaxAdmitted) {
+    return absl::ResourceExhaustedError(
+        fmt::format("{} queries are already in progress; try again shortly", kMaxAdmitted));
+  }
+  ++admitted_;
+  turn_ended_.wait(lock, [this] { return running_ < kMaxRunning; });
+  ++running_;
+  lock.unlock();
+  const absl::Cleanup end_turn = [&] {
+    lock.lock();
+    --running_;
+    --admitted_;
+    turn_ended_.notify_one();
+  };
+  return query();
+}
+
+absl::StatusOr<QueryResult> HistorySource::Merged(const ProfileQuery& query) {
+  ASSIGN_OR_RETURN(const UnixRange range, HistoryRangeOf(query));
+  const auto run = [&] { return QueryProfile(store_, range, {query.selector, query.labels}); };
+  ASSIGN_OR_RETURN(HistoryAnswer<Profile> answer, InTurn(run));
+  return QueryResult{.profile = std::move(answer.content),
+                     .covered_from_unix_ns = answer.covered.from_ns,
+                     .covered_to_unix_ns = answer.covered.to_ns};
+}
+
+absl::StatusOr<TimelineResult> HistorySource::Timeline(const ProfileQuery& query, int64_t step_ns) {
+  ASSIGN_OR_RETURN(const UnixRange range, HistoryRangeOf(query));
+  if (step_ns <= 0 || (range.to_ns - range.from_ns - 1) / step_ns >= kMaxSteps) {
+    return InvalidInput("the range has more than {} steps; take a longer step", kMaxSteps);
+  }
+  if (step_ns > INT64_MAX - range.to_ns) return InvalidInput("the step is too long");
+  const auto run = [&] {
+    return QueryTimeline(store_, range, step_ns, {query.selector, query.labels});
+  };
+  ASSIGN_OR_RETURN(auto answer, InTurn(run));
+  return TimelineResult{.timeline = std::move(answer.content),
+                        .covered_from_unix_ns = answer.covered.from_ns,
+                        .covered_to_unix_ns = answer.covered.to_ns};
+}
+
+}  // namespace everflame

@@ -1,0 +1,117 @@
+#include "userspace/server/target_lists.h"
+
+#include <algorithm>
+#include <set>
+
+#include "userspace/base/clock.h"
+#include "userspace/base/text.h"
+#include "userspace/profile/names.h"
+#include "userspace/render/json_text.h"
+#include "userspace/server/timeline_json.h"
+
+namespace everflame {
+namespace {
+
+struct TimeSpent {
+  int64_t cpu_ns = 0;
+  int64_t offcpu_ns = 0;
+  std::map<std::string, int64_t> ns_by_state;
+  std::set<std::string> tids;
+};
+using TimeSpentBy = std::map<Timeline::Labels, TimeSpent>;
+
+std::string TakeLabel(Timeline::Labels& labels, std::string_view key) {
+  auto node = labels.extract(std::string(key));
+  return node ? std::move(node.mapped()) : "";
+}
+
+int64_t SeriesTotal(const Timeline& timeline, const Timeline::Points& points,
+                    std::string_view type) {
+  const size_t column =
+      std::ranges::find(timeline.types, type, &Profile::ValueType::name) - timeline.types.begin();
+  int64_t total = 0;
+  for (const auto& [end_unix_ns, values] : points) {
+    if (column < values.size()) total = SaturatingAdd(total, values[column]);
+  }
+  return total;
+}
+
+TimeSpentBy SumTimeSpent(const Timeline& timeline, bool by_thread) {
+  TimeSpentBy rows;
+  for (const auto& [all_labels, points] : timeline.series) {
+    Timeline::Labels labels = all_labels;
+    const std::string state = TakeLabel(labels, names::kState);
+    for (const auto key : {names::kSyscall, names::kActivity, names::kClass})
+      TakeLabel(labels, key);
+    const std::string tid = by_thread ? "" : TakeLabel(labels, names::kTid);
+    if (!by_thread) TakeLabel(labels, names::kThread);
+
+    TimeSpent& row = rows[std::move(labels)];
+    const int64_t cpu_ns = SeriesTotal(timeline, points, names::kCpu);
+    const int64_t offcpu_ns = SeriesTotal(timeline, points, names::kOffCpu);
+    row.cpu_ns = SaturatingAdd(row.cpu_ns, cpu_ns);
+    row.offcpu_ns = SaturatingAdd(row.offcpu_ns, offcpu_ns);
+    int64_t& state_ns = row.ns_by_state[state];
+    state_ns = SaturatingAdd(state_ns, SaturatingAdd(cpu_ns, offcpu_ns));
+    if (!tid.empty()) row.tids.insert(tid);
+  }
+  return rows;
+}
+
+// The labels that every row has are its fields, and null where they were pooled away.
+std::string TimeSpentJson(Timeline::Labels labels, const TimeSpent& spent, bool by_thread) {
+  std::string out = "{";
+  const auto add_number = [&](std::string_view key) {
+    const std::optional<int64_t> number = ParseInteger<int64_t>(TakeLabel(labels, key));
+    out += fmt::format(R"("{}":{},)", key, number ? std::to_string(*number) : "null");
+  };
+  const auto add_text = [&](std::string_view key) {
+    out += fmt::format(R"("{}":{},)", key, JsonString(TakeLabel(labels, key)));
+  };
+  add_number(names::kPid);
+  for (const auto key : {names::kProcess, names::kServiceName, names::kRuntime}) add_text(key);
+  if (by_thread) {
+    add_number(names::kTid);
+    add_text(names::kThread);
+  } else {
+    out += fmt::format(R"("threads":{},)", spent.tids.size());
+  }
+  out += R"("labels":{)";
+  for (const auto& [key, value] : labels) {
+    AppendJsonItem(out, JsonString(key) + ":" + JsonString(value));
+  }
+  out += fmt::format(R"(}},"cpu_seconds":{},"offcpu_seconds":{},"state_seconds":{{)",
+                     ToSeconds(spent.cpu_ns), ToSeconds(spent.offcpu_ns));
+  for (const auto& [state, ns] : spent.ns_by_state) {
+    AppendJsonItem(out, fmt::format("{}:{}", JsonString(state), ToSeconds(ns)));
+  }
+  return out + "}}";
+}
+
+std::string TimeSpentListJson(const TimelineResult& totals, bool by_thread) {
+  const TimeSpentBy rows = SumTimeSpent(totals.timeline, by_thread);
+  std::vector<const TimeSpentBy::value_type*> order;
+  order.reserve(rows.size());
+  for (const auto& row : rows) order.push_back(&row);
+  std::sort(order.begin(), order.end(), [](const auto* left, const auto* right) {
+    return std::tie(right->second.cpu_ns, left->first) <
+           std::tie(left->second.cpu_ns, right->first);
+  });
+  std::string out =
+      fmt::format(R"({{{},"{}":[)", CoverageJson(totals), by_thread ? "threads" : "targets");
+  for (const auto* row : order)
+    AppendJsonItem(out, TimeSpentJson(row->first, row->second, by_thread));
+  return out + "]}";
+}
+
+}  // namespace
+
+std::string TargetsToJson(const TimelineResult& totals) {
+  return TimeSpentListJson(totals, /*by_thread=*/false);
+}
+
+std::string ThreadsToJson(const TimelineResult& totals) {
+  return TimeSpentListJson(totals, /*by_thread=*/true);
+}
+
+}  // namespace everflame

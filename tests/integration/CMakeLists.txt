@@ -14,3 +14,8 @@ everflame_test(integration_test integration integration_support)
 target_compile_definitions(integration_test PRIVATE
   EVERFLAME_WORKLOADS="${workloads}" EVERFLAME_TOOLS="${EVERFLAME_TOOLS}"
   EVERFLAME_JAVA_SOURCES="${PROJECT_SOURCE_DIR}/tests/workloads/java")
+
+find_package(yaml-cpp REQUIRED)
+target_link_libraries(integration_test PRIVATE yaml-cpp PkgConfig::TEST_RE2)
+target_compile_definitions(integration_test PRIVATE
+  EVERFLAME_OPENAPI="${PROJECT_SOURCE_DIR}/docs/openapi.yaml")

@@ -26,21 +26,18 @@ absl::StatusOr<SessionOptions> PlanAgent(const AgentFlags& flags) {
   ASSIGN_OR_RETURN(options.rules,
                    ProcessRules::Parse(flags.include, flags.exclude, options.labels));
   ASSIGN_OR_RETURN(options.window_ns, ForOption("--window", ParseDuration(flags.window)));
-  if (options.window_ns < kSecond / 10 || options.window_ns > 300 * kSecond) {
-    return InvalidInput("--window must be from 100ms to 5m");
-  }
   return options;
 }
 
 void AddMonitoringRoutes(HttpServer& server, const Session& session, const TargetMetrics& metrics,
                          const History& history) {
-  server.Get("/metrics", [&, start_unix_ns = UnixNs()](const HttpRequest&) {
+  server.GetPublic("/metrics", [&, start_unix_ns = UnixNs()](const HttpRequest&) {
     return HttpResponse{.body = metrics.snapshot()->text +
                                 SerializeMetrics(SelfMetrics(session.health(), start_unix_ns)) +
                                 SerializeMetrics(HistoryMetrics(history.stats())),
                         .content_type = "text/plain; version=0.0.4; charset=utf-8"};
   });
-  server.Get("/healthz|/readyz", [&session](const HttpRequest&) {
+  server.GetPublic("/healthz|/readyz", [&session](const HttpRequest&) {
     constexpr int64_t kStalledAfterNs = 60 * kSecond;
     if (MonotonicNs() - session.health().updated_ns < kStalledAfterNs)
       return HttpResponse{.body = "ok\n"};
@@ -50,13 +47,21 @@ void AddMonitoringRoutes(HttpServer& server, const Session& session, const Targe
 
 }  // namespace
 
+absl::Status CheckAgent(const AgentFlags& flags) {
+  RETURN_IF_ERROR(PlanAgent(flags).status());
+  ASSIGN_OR_RETURN(const ListenAddress address, ListenAddress::Parse(flags.listen));
+  RETURN_IF_ERROR(AccessGuard::Create(address, flags.access).status());
+  return TlsIdentity::Load(flags.access.tls_cert_file, flags.access.tls_key_file).status();
+}
+
 absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   ASSIGN_OR_RETURN(const SessionOptions options, PlanAgent(flags));
   ASSIGN_OR_RETURN(const ListenAddress address,
                    ForOption("--listen", ListenAddress::Parse(flags.listen)));
   PrepareForSampling();
   StopSignals signals;
-  ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> server, HttpServer::Bind(address));
+  ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> server,
+                   HttpServer::Bind(address, flags.access));
 
   ASSIGN_OR_RETURN(const std::unique_ptr<History> history, OpenHistory(flags.history, options));
   HistorySource local_history(history->store());
@@ -74,7 +79,7 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   const std::unique_ptr<CaptureRunner> captures = MakeCaptureRunner(options, *session);
   AddCaptureRoutes(*server, *captures, *captures);
   server->Start();
-  spdlog::info("listening on http://{}", server->address().ToString());
+  spdlog::info("listening on {}", server->url());
 
   signals.Take();
   spdlog::info("stopping");

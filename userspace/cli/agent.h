@@ -4,15 +4,9 @@
 
 #include "userspace/base/clock.h"
 #include "userspace/cli/flags.h"
+#include "userspace/server/access.h"
 
 namespace everflame {
-
-struct AccessOptions {
-  std::string token_file;
-  bool insecure_no_token = false;
-  std::string tls_cert_file;
-  std::string tls_key_file;
-};
 
 struct HistoryFlags {
   std::string data_dir;  // Empty if none was given.
@@ -52,11 +46,16 @@ struct AgentFlags {
   std::string node_name;             // The host's name if none was given.
   std::vector<std::string> include;  // Selectors.
   std::vector<std::string> exclude;
+  std::string log_level = "info";
   AccessOptions access;
   HistoryFlags history;
   PushFlags push;
+  StoreFlags store_defaults;  // Already part of each store in `push`.
   PeerFlags peers;
 };
+
+// Finds what would keep the agent from starting, without sampling, listening or writing.
+absl::Status CheckAgent(const AgentFlags& flags);
 
 absl::StatusOr<int> RunAgent(const AgentFlags& flags);
 

@@ -6,7 +6,8 @@
 #include <CLI/CLI.hpp>
 
 #include "userspace/base/text.h"
-#include "userspace/cli/agent.h"
+#include "userspace/cli/config.h"
+#include "userspace/cli/config_options.h"
 #include "userspace/cli/convert.h"
 #include "userspace/cli/doctor.h"
 #include "userspace/cli/record.h"
@@ -65,10 +66,40 @@ CLI::Option* AddOutputs(CLI::App& app, std::vector<std::string>& outputs) {
                  ".pb.gz, .pprof, .html, .folded or .speedscope.json; - is folded text on stdout");
 }
 
+void AddAgentOption(CLI::App& app, const AgentOption& option, AgentInput& input) {
+  const std::string name(option.name);
+  const std::string flags =
+      option.letter != 0 ? fmt::format("-{},--{}", option.letter, name) : "--" + name;
+  const std::string help(option.help);
+  CLI::Option* added =
+      option.shape == AgentOption::Shape::kSwitch
+          ? app.add_flag(flags)->description(help)
+          : app.add_option(flags)->description(help)->type_name(std::string(option.placeholder));
+  if (option.is_list()) added->take_all();
+  added->group(std::string(option.group))->each([&input, name](const std::string& text) {
+    input.flags[name].push_back(text);
+  });
+}
+
+absl::StatusOr<int> ConfigureAndRunAgent(AgentInput input, bool check_only) {
+  input.environment = OwnEnvironment();
+  ASSIGN_OR_RETURN(const AgentConfig config, ResolveAgentConfig(input));
+  spdlog::set_level(spdlog::level::from_str(config.flags.log_level));
+  for (const std::string& warning : config.warnings) spdlog::warn("{}", warning);
+  if (!check_only) return RunAgent(config.flags);
+  RETURN_IF_ERROR(CheckAgent(config.flags));
+  for (const auto& [name, origin] : config.origins) {
+    fmt::print("{:<20}from {}\n", name, ToPrintable(origin));
+  }
+  fmt::print("The configuration is valid.\n");
+  return 0;
+}
+
 struct Commands {
   RecordFlags record;
   ConvertFlags convert;
-  AgentFlags agent;
+  AgentInput agent;
+  bool check_config = false;
   DoctorFlags doctor;
   std::string log_level = "info";
   std::function<absl::StatusOr<int>()> chosen;
@@ -100,11 +131,15 @@ void DefineCommands(CLI::App& app, Commands& all) {
   AddView(convert, all.convert.view);
 
   CLI::App& agent = all.Add(app, "agent", "Profile without pause, and serve metrics and profiles",
-                            [&] { return RunAgent(all.agent); });
-  AddValue(agent, "--listen", all.agent.listen, "ADDR:PORT", "Where to serve HTTP");
-  AddValue(agent, "--window", all.agent.window, "DURATION", "How often a profile is closed");
-  AddTarget(agent, all.agent.target);
-  AddSampling(agent, all.agent.sampling);
+                            [&] { return ConfigureAndRunAgent(all.agent, all.check_config); });
+  agent.footer(
+      "Each option is also a key in the --config file, and a variable such as EVERFLAME_DATA_DIR.");
+  agent.remove_option(agent.get_option("--log-level"));  // The agent's table has its own.
+  agent.add_option("--config", all.agent.config_file, "Read options from this YAML file")
+      ->type_name("FILE");
+  agent.add_flag("--check-config", all.check_config,
+                 "Check the options, say where each is from, and exit");
+  for (const AgentOption& option : AgentOptions()) AddAgentOption(agent, option, all.agent);
 
   CLI::App& doctor =
       all.Add(app, "doctor", "Say what works on this machine, and how to fix the rest",

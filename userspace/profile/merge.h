@@ -24,6 +24,9 @@ class ProfileMerger {
   // Adds the samples that `selector` matches. After an error nothing has been added.
   absl::Status Add(const Profile& profile, const Selector& selector = {});
 
+  // The tables and samples so far.
+  const Profile& partial_sum() const { return builder_.profile(); }
+
   Profile Build() &&;
 
  private:

@@ -6,6 +6,29 @@
 #include "userspace/render/json_text.h"
 
 namespace everflame {
+namespace {
+
+std::string_view ConnectCodeOfHttpStatus(int status) {
+  switch (status) {
+    case 401:
+      return "unauthenticated";
+    case 403:
+      return "permission_denied";
+    case 404:
+    case 405:
+      return "unimplemented";
+    case 408:
+      return "deadline_exceeded";
+    case 413:
+    case 429:
+    case 431:
+      return "resource_exhausted";
+    default:
+      return status < 500 ? "invalid_argument" : "internal";
+  }
+}
+
+}  // namespace
 
 std::string HttpRequest::Header(std::string_view name) const {
   const auto found = headers.find(absl::AsciiStrToLower(AbslView(name)));
@@ -46,6 +69,18 @@ HttpResponse JsonError(int status, std::string_view message) {
 
 HttpResponse JsonError(const absl::Status& status) {
   return JsonError(HttpStatusOf(status), Message(status));
+}
+
+HttpResponse ErrorFor(std::string_view path, int status, std::string_view message) {
+  if (path.starts_with("/debug/pprof")) {
+    // Only with this header does pprof show the text to its user.
+    return {
+        .status = status, .body = fmt::format("{}\n", message), .headers = {{"X-Go-Pprof", "1"}}};
+  }
+  if (!path.starts_with("/querier.")) return JsonError(status, message);
+  return JsonResponse(fmt::format(R"({{"code":"{}","message":{}}})",
+                                  ConnectCodeOfHttpStatus(status), JsonString(message)),
+                      status);
 }
 
 }  // namespace everflame

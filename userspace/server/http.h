@@ -46,4 +46,7 @@ HttpResponse JsonResponse(std::string body, int status = 200);
 HttpResponse JsonError(int status, std::string_view message);
 HttpResponse JsonError(const absl::Status& status);
 
+// An error from outside any handler, in the form that the clients of `path` understand.
+HttpResponse ErrorFor(std::string_view path, int status, std::string_view message);
+
 }  // namespace everflame

@@ -1,101 +1,119 @@
 #include "userspace/server/http_server.h"
 
-#include <absl/strings/ascii.h>
-#include <httplib.h>
+#include <re2/re2.h>
+#include <spdlog/spdlog.h>
 
 namespace everflame {
-namespace {
 
-using HandlerResponse = httplib::Server::HandlerResponse;
-
-HandlerResponse RefuseForeignHosts(const httplib::Request& request, httplib::Response& response) {
-  if (!request.has_header("Host") || IsLoopbackAuthority(request.get_header_value("Host"))) {
-    return HandlerResponse::Unhandled;
+absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Bind(ListenAddress address,
+                                                             const AccessOptions& access,
+                                                             int64_t patience_ns) {
+  std::unique_ptr<HttpServer> server(new HttpServer);
+  ASSIGN_OR_RETURN(server->guard_, AccessGuard::Create(address, access));
+  ASSIGN_OR_RETURN(server->tls_, TlsIdentity::Load(access.tls_cert_file, access.tls_key_file));
+  ASSIGN_OR_RETURN(server->socket_, Listener::Open(address));
+  if (!IsLoopbackHost(address.host) && access.token_file.empty()) {
+    spdlog::warn("no token is required: whoever reaches {} can read profiles", address.ToString());
   }
-  response.status = 403;
-  response.set_content("this agent answers only to localhost or a loopback address\n",
-                       "text/plain");
-  return HandlerResponse::Handled;
+  server->address_ = std::move(address);
+  server->patience_ns_ = patience_ns;
+  return server;
 }
 
-httplib::Server::Handler Adapt(HttpHandler handler) {
-  return [handle = std::move(handler)](const httplib::Request& in, httplib::Response& out) {
-    HttpRequest request{.method = in.method,
-                        .path = in.path,
-                        .query = {in.params.begin(), in.params.end()},
-                        .matches = {in.matches.begin(), in.matches.end()},
-                        .body = in.body};
-    for (const auto& [name, value] : in.headers) {
-      request.headers.emplace(absl::AsciiStrToLower(name), value);
-    }
-    HttpResponse response = handle(request);
-    out.status = response.status;
-    out.body = std::move(response.body);
-    out.set_header("Content-Type", response.content_type);
-    for (const auto& [name, value] : response.headers) out.set_header(name, value);
-  };
+std::string HttpServer::url() const {
+  return fmt::format("{}://{}", tls_ ? "https" : "http", address_.ToString());
 }
 
-}  // namespace
-
-HttpServer::HttpServer(ListenAddress address)
-    : address_(std::move(address)), server_(std::make_unique<httplib::Server>()) {
-  server_->new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
-  server_->set_payload_max_length(64 << 10);
-  server_->set_keep_alive_timeout(1);  // An idle connection holds a thread.
-  server_->set_tcp_nodelay(true);
-  server_->set_default_headers({{"X-Content-Type-Options", "nosniff"}});
-  server_->set_pre_routing_handler(RefuseForeignHosts);
-  // The library's default is SO_REUSEPORT, with which two agents would silently share a port.
-  server_->set_socket_options([](socket_t socket) {
-    const int on = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-  });
-}
-
-HttpServer::~HttpServer() { Stop(); }
-
-absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Bind(ListenAddress address) {
-  if (!IsLoopbackHost(address.host)) {
-    return InvalidInput(
-        "{} is not a loopback address, and profiles would be open to the network; "
-        "use --listen 127.0.0.1:{}",
-        address.host, address.port);
-  }
-  std::unique_ptr<HttpServer> server(new HttpServer(address));
-  int& port = server->address_.port;
-  if (port == 0) {
-    port = server->server_->bind_to_any_port(address.host);
-  } else if (!server->server_->bind_to_port(address.host, port)) {
-    port = -1;
-  }
-  if (port > 0) return server;
-  return Failure("cannot listen on {} ({}); choose another address with --listen",
-                 address.ToString(), std::generic_category().message(errno));
+HttpServer::Route& HttpServer::Add(std::string_view method, const std::string& path,
+                                   HttpHandler handler) {
+  routes_.push_back({method, std::make_shared<const RE2>(path), std::move(handler)});
+  spdlog::debug("serving {} {}", method, path);
+  return routes_.back();
 }
 
 void HttpServer::Get(const std::string& path, HttpHandler handler) {
-  server_->Get(path, Adapt(std::move(handler)));
+  Add("GET", path, std::move(handler));
 }
 
 void HttpServer::Post(const std::string& path, HttpHandler handler) {
-  server_->Post(path, Adapt(std::move(handler)));
+  Add("POST", path, std::move(handler));
 }
 
 void HttpServer::Delete(const std::string& path, HttpHandler handler) {
-  server_->Delete(path, Adapt(std::move(handler)));
+  Add("DELETE", path, std::move(handler));
+}
+
+void HttpServer::GetPublic(const std::string& path, HttpHandler handler) {
+  Add("GET", path, std::move(handler)).is_public = true;
 }
 
 void HttpServer::Start() {
-  acceptor_ = std::thread([this] { server_->listen_after_bind(); });
-  // Stopping has no effect before the library counts itself as running.
-  while (!server_->is_running()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  listener_ =
+      std::make_unique<Listener>(std::move(socket_), std::bind_front(&HttpServer::Serve, this));
 }
 
-void HttpServer::Stop() {
-  if (!acceptor_.joinable()) return;
-  server_->stop();
-  acceptor_.join();
+void HttpServer::Serve(Listener& listener, Listener::Connection& connection) const {
+  TlsSession session = tls_ ? tls_->Accept(connection.socket()) : nullptr;
+  if (tls_ && !session) return;
+  ClientStream stream(connection.socket(), std::move(session), patience_ns_);
+  const auto admit = [&](HttpRequest& request) {
+    listener.MarkIdle(connection);  // A probe has no slot, but is now the last to be evicted.
+    return Admit(request, [&] { return listener.TakeSlot(connection); });
+  };
+  ServeHttpConnection(stream, {.admit = admit,
+                               .answered = [&] { listener.MarkIdle(connection); },
+                               .compress = !IsLoopbackHost(address_.host)});
+}
+
+Admission HttpServer::Admit(HttpRequest& request, const std::function<bool()>& take_slot) const {
+  if (const auto reason = guard_->ForeignSite(request)) return ErrorFor(request.path, 403, *reason);
+  const Route* route = FindRoute(request);
+  if (route != nullptr && route->is_public) return &route->handler;
+  if (!guard_->HasToken(request)) {
+    HttpResponse refusal = ErrorFor(request.path, 401,
+                                    "send the agent's token as 'Authorization: Bearer TOKEN', or "
+                                    "as the password of basic auth");
+    refusal.headers["WWW-Authenticate"] = R"(Basic realm="Everflame")";
+    return refusal;
+  }
+  if (route == nullptr) return NoSuchRoute(request);
+  if (take_slot()) return &route->handler;
+  HttpResponse refusal = ErrorFor(
+      request.path, 429,
+      fmt::format("{} requests are being answered already; try again later", kMaxHttpRequests));
+  refusal.headers["Retry-After"] = "1";
+  return refusal;
+}
+
+const HttpServer::Route* HttpServer::FindRoute(HttpRequest& request) const {
+  const std::string method = request.method == "HEAD" ? "GET" : request.method;
+  for (const Route& route : routes_) {
+    if (route.method != method || !RE2::FullMatch(request.path, *route.path)) continue;
+    std::vector<re2::StringPiece> groups(route.path->NumberOfCapturingGroups() + 1);
+    route.path->Match(request.path, 0, request.path.size(), RE2::ANCHOR_BOTH, groups.data(),
+                      static_cast<int>(groups.size()));
+    for (const re2::StringPiece group : groups)
+      request.matches.emplace_back(group.begin(), group.end());
+    return &route;
+  }
+  return nullptr;
+}
+
+HttpResponse HttpServer::NoSuchRoute(const HttpRequest& request) const {
+  std::string allowed;
+  for (const Route& route : routes_) {
+    if (RE2::FullMatch(request.path, *route.path) &&
+        allowed.find(route.method) == std::string::npos) {
+      allowed += fmt::format("{}{}", allowed.empty() ? "" : ", ", route.method);
+    }
+  }
+  if (allowed.empty()) {
+    return ErrorFor(request.path, 404, "there is no such route; docs/openapi.yaml lists them");
+  }
+  HttpResponse refusal = ErrorFor(
+      request.path, 405, fmt::format("this route takes {}, not {}", allowed, request.method));
+  refusal.headers["Allow"] = allowed;
+  return refusal;
 }
 
 }  // namespace everflame

@@ -1,42 +1,63 @@
 #pragma once
 
 #include <memory>
-#include <thread>
 
-#include "userspace/server/http.h"
-#include "userspace/server/listen_address.h"
+#include "userspace/server/access.h"
+#include "userspace/server/http_connection.h"
+#include "userspace/server/http_limits.h"
+#include "userspace/server/listener.h"
 
-namespace httplib {
-class Server;
+namespace re2 {
+class RE2;
 }
 
 namespace everflame {
 
-// Serves routes from a fixed pool of threads.
+// Leads each request that is allowed to its route.
 class HttpServer {
  public:
-  static constexpr size_t kThreads = 16;
-
   // Takes the port, so that a clash shows before anything else is started.
-  static absl::StatusOr<std::unique_ptr<HttpServer>> Bind(ListenAddress address);
-  ~HttpServer();
+  static absl::StatusOr<std::unique_ptr<HttpServer>> Bind(ListenAddress address,
+                                                          const AccessOptions& access = {},
+                                                          int64_t patience_ns = kHttpPatienceNs);
 
   const ListenAddress& address() const { return address_; }
+  std::string url() const;
 
   // `path` is a regular expression. Add every route before Start().
   void Get(const std::string& path, HttpHandler handler);
   void Post(const std::string& path, HttpHandler handler);
   void Delete(const std::string& path, HttpHandler handler);
+  // Needs no token, and is answered however busy the agent is. The handler must not wait.
+  void GetPublic(const std::string& path, HttpHandler handler);
+
   void Start();
-  // Waits for the requests in progress.
-  void Stop();
+  // Tells the handlers in progress that their clients are gone, and waits for them.
+  void Stop() { listener_.reset(); }
 
  private:
-  explicit HttpServer(ListenAddress address);
+  struct Route {
+    std::string_view method;
+    std::shared_ptr<const re2::RE2> path;
+    HttpHandler handler;
+    bool is_public = false;
+  };
+
+  HttpServer() = default;
+
+  Route& Add(std::string_view method, const std::string& path, HttpHandler handler);
+  void Serve(Listener& listener, Listener::Connection& connection) const;
+  Admission Admit(HttpRequest& request, const std::function<bool()>& take_slot) const;
+  const Route* FindRoute(HttpRequest& request) const;
+  HttpResponse NoSuchRoute(const HttpRequest& request) const;
 
   ListenAddress address_;
-  std::unique_ptr<httplib::Server> server_;
-  std::thread acceptor_;
+  int64_t patience_ns_ = 0;
+  std::unique_ptr<AccessGuard> guard_;
+  std::unique_ptr<TlsIdentity> tls_;
+  std::vector<Route> routes_;
+  Descriptor socket_;                   // Until Start().
+  std::unique_ptr<Listener> listener_;  // Last, since its threads use all of the above.
 };
 
 }  // namespace everflame

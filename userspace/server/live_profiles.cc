@@ -1,9 +1,25 @@
 #include "userspace/server/live_profiles.h"
 
+#include "userspace/base/clock.h"
+
 namespace everflame {
+namespace {
+
+size_t BytesInTables(const Profile& profile) {
+  const auto flat = [](const auto& table) { return table.size() * sizeof(table[0]); };
+  size_t bytes = flat(profile.strings) + flat(profile.functions) + flat(profile.locations) +
+                 flat(profile.stacks) + flat(profile.label_sets) + flat(profile.samples);
+  for (const std::string& text : profile.strings) bytes += text.size();
+  for (const Profile::Stack& stack : profile.stacks) bytes += flat(stack);
+  for (const Profile::LabelSet& labels : profile.label_sets) bytes += flat(labels);
+  return bytes;
+}
+
+}  // namespace
 
 absl::StatusOr<Profile> LiveProfiles::Collect(int64_t duration_ns, const Selector& selector,
-                                              const std::function<uint64_t()>& request_cut) {
+                                              const std::function<uint64_t()>& request_cut,
+                                              const std::function<bool()>& client_gone) {
   std::unique_lock lock(mutex_);
   if (closed_) return absl::UnavailableError("the agent is stopping");
   if (readers_.size() >= kMaxReaders) {
@@ -12,16 +28,31 @@ absl::StatusOr<Profile> LiveProfiles::Collect(int64_t duration_ns, const Selecto
   }
   const auto reader = readers_.emplace(readers_.end());
   reader->selector = &selector;
-  const auto end = std::chrono::steady_clock::now() + std::chrono::nanoseconds(duration_ns);
+  bool abandoned = false;
+  const auto await = [&](const bool& event, int64_t deadline_ns) {
+    constexpr int64_t kLookForClientNs = 100 * kMillisecond;
+    while (!event && !closed_ && !abandoned && MonotonicNs() < deadline_ns) {
+      const int64_t nap_ns = std::min(kLookForClientNs, deadline_ns - MonotonicNs());
+      changed_.wait_for(lock, std::chrono::nanoseconds(nap_ns));
+      abandoned = !closed_ && client_gone();
+    }
+  };
+  const int64_t end_ns = MonotonicNs() + duration_ns;
   reader->first_cut = request_cut();
-  // One slice must not serve both cuts.
-  changed_.wait(lock, [&] { return closed_ || reader->started; });
-  if (!changed_.wait_until(lock, end, [&] { return closed_; })) {
+  await(reader->started, INT64_MAX);  // One slice must not serve both cuts.
+  await(reader->finished, end_ns);
+  if (!reader->finished && !closed_ && !abandoned) {
     reader->last_cut = request_cut();
-    changed_.wait(lock, [&] { return closed_ || reader->finished; });
+    await(reader->finished, INT64_MAX);
   }
   Profile profile = std::move(reader->merger).Build();
+  if (reader->full) {
+    profile.comments.push_back(
+        fmt::format("The profile ends early, at its limit of {} MiB. A selector makes it smaller.",
+                    max_bytes_ >> 20));
+  }
   readers_.erase(reader);
+  if (abandoned) return absl::CancelledError("the client stopped waiting");
   if (profile.types.empty())
     return absl::UnavailableError("the agent took no profile in that time");
   return profile;
@@ -36,7 +67,9 @@ void LiveProfiles::Add(const Slice& slice) {
       continue;
     }
     reader.merger.Add(*slice.profile, *reader.selector).IgnoreError();  // All have the same types.
-    reader.finished = slice.last_cut >= reader.last_cut;
+    const bool is_last = slice.last_cut >= reader.last_cut;
+    reader.full = !is_last && BytesInTables(reader.merger.partial_sum()) > max_bytes_;
+    reader.finished = is_last || reader.full;
   }
   changed_.notify_all();
 }

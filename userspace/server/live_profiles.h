@@ -16,9 +16,14 @@ class LiveProfiles {
  public:
   static constexpr size_t kMaxReaders = 8;
 
-  // Waits for that long. `request_cut` returns the number of the cut that it asked for.
-  absl::StatusOr<Profile> Collect(int64_t duration_ns, const Selector& selector,
-                                  const std::function<uint64_t()>& request_cut);
+  // A profile that outgrows `max_bytes` ends early, and says so in a comment.
+  explicit LiveProfiles(size_t max_bytes = 16 << 20) : max_bytes_(max_bytes) {}
+
+  // Waits for that long, unless `client_gone` comes true. `request_cut` returns the number of the
+  // cut that it asked for.
+  absl::StatusOr<Profile> Collect(
+      int64_t duration_ns, const Selector& selector, const std::function<uint64_t()>& request_cut,
+      const std::function<bool()>& client_gone = [] { return false; });
 
   void Add(const Slice& slice);
   // No slice will follow: readers get what there is.
@@ -31,9 +36,11 @@ class LiveProfiles {
     uint64_t last_cut = UINT64_MAX;
     bool started = false;
     bool finished = false;
+    bool full = false;
     ProfileMerger merger;
   };
 
+  const size_t max_bytes_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::list<Reader> readers_;

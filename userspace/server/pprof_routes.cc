@@ -24,11 +24,8 @@ constexpr PprofRoute kPprofRoutes[] = {{"profile", names::kCpu, "cpu"},
                                        {"wall", names::kWall, "cpu,offcpu"},
                                        {"allocs", names::kAllocSpace, "alloc"}};
 
-// Only with this header does pprof show the text to its user.
 HttpResponse PprofError(const absl::Status& status) {
-  return {.status = HttpStatusOf(status),
-          .body = Message(status) + "\n",
-          .headers = {{"X-Go-Pprof", "1"}}};
+  return ErrorFor("/debug/pprof", HttpStatusOf(status), Message(status));
 }
 
 absl::StatusOr<HttpResponse> Pull(const HttpRequest& request, std::string_view type,
@@ -40,7 +37,8 @@ absl::StatusOr<HttpResponse> Pull(const HttpRequest& request, std::string_view t
   }
   ASSIGN_OR_RETURN(const Selector selector, Selector::Parse(request.Parameter("selector")));
   ASSIGN_OR_RETURN(const Format format, FormatOfName(request.Parameter("format", "pprof")));
-  ASSIGN_OR_RETURN(Profile profile, live.Collect(duration_ns, selector, request_cut));
+  ASSIGN_OR_RETURN(Profile profile,
+                   live.Collect(duration_ns, selector, request_cut, request.client_gone));
   profile.default_type = profile.FindType(type).value_or(0);
   return HttpResponse{.body = Render(profile, format, "Everflame"),
                       .content_type = std::string(ContentType(format))};
@@ -64,8 +62,9 @@ void AddPprofRoutes(HttpServer& server, LiveProfiles& live, const std::vector<st
       return response.ok() ? *std::move(response) : PprofError(response.status());
     });
   }
-  server.Get("/debug/pprof/?|/",
-             [index](const HttpRequest&) { return HttpResponse{.body = index}; });
+  const auto list = [index](const HttpRequest&) { return HttpResponse{.body = index}; };
+  server.Get("/debug/pprof/?", list);
+  server.GetPublic("/", list);
 }
 
 }  // namespace everflame

@@ -46,8 +46,9 @@ Slice SliceOf(int64_t cpu_ns, uint64_t last_cut, bool ends_window = false) {
 struct Request {
   Request(LiveProfiles& live, int64_t duration_ns)
       : result(std::async(std::launch::async, [this, &live, duration_ns] {
-          return live.Collect(duration_ns, Selector::Parse(R"(process="a")").value(),
-                              [this] { return ++last_cut; });
+          return live.Collect(
+              duration_ns, Selector::Parse(R"(process="a")").value(), [this] { return ++last_cut; },
+              [this] { return gone.load(); });
         })) {
     AwaitCut(1);
   }
@@ -57,6 +58,7 @@ struct Request {
   }
 
   std::atomic<uint64_t> last_cut = 0;
+  std::atomic<bool> gone = false;
   std::future<absl::StatusOr<Profile>> result;
 };
 
@@ -81,6 +83,27 @@ TEST(LiveProfiles, RefusesReadersBeyondItsLimitAndGivesTheOthersWhatThereIsOnClo
   live.Close();
   for (Request& request : requests) EXPECT_EQ(TotalOf(request.result.get().value(), 0), 2);
   EXPECT_TRUE(absl::IsUnavailable(status_of_another()));
+}
+
+TEST(LiveProfiles, StopsWaitingForAClientThatHasLeft) {
+  LiveProfiles live;
+  Request before_first_cut(live, 600 * kSecond);
+  before_first_cut.gone = true;
+  EXPECT_TRUE(absl::IsCancelled(before_first_cut.result.get().status()));
+
+  Request midway(live, 600 * kSecond);
+  for (const Slice& slice : {SliceOf(1, 1), SliceOf(2, 1)}) live.Add(slice);
+  midway.gone = true;
+  EXPECT_TRUE(absl::IsCancelled(midway.result.get().status()));
+}
+
+TEST(LiveProfiles, EndsAProfileThatOutgrowsItsLimitAndSaysSo) {
+  LiveProfiles live(/*max_bytes=*/1);
+  Request request(live, 600 * kSecond);
+  for (const Slice& slice : {SliceOf(1, 1), SliceOf(2, 1), SliceOf(4, 1)}) live.Add(slice);
+  const Profile profile = request.result.get().value();
+  EXPECT_EQ(TotalOf(profile, 0), 2);
+  EXPECT_NE(profile.comments.at(0).find("ends early"), std::string::npos);
 }
 
 TEST(WindowAssembler, GivesSinksWholeWindowsHoweverTheyWereCut) {

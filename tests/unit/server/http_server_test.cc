@@ -1,0 +1,204 @@
+#include "userspace/server/http_server.h"
+
+#include <arpa/inet.h>
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <filesystem>
+#include <fstream>
+
+#include "userspace/base/files.h"
+#include "userspace/profile/gzip.h"
+
+namespace everflame {
+namespace {
+
+// Sends exactly the bytes that it is given.
+class RawClient {
+ public:
+  RawClient(int port, const std::string& bytes) : socket_(socket(AF_INET, SOCK_STREAM, 0)) {
+    const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+    EXPECT_EQ(connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)),
+              0);
+    send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  }
+
+  std::string ReadUntilClosed() const { return ReadAll(socket_.get(), 1 << 20).value_or("reset"); }
+
+ private:
+  Descriptor socket_;
+};
+
+class HttpServerTest : public testing::Test {
+ protected:
+  void Start(const AccessOptions& access = {}, int64_t patience_ns = 60 * kSecond) {
+    server_ = HttpServer::Bind({"127.0.0.1", 0}, access, patience_ns).value();
+    server_->GetPublic("/healthz", [](const HttpRequest&) { return HttpResponse{.body = "ok"}; });
+    server_->Get("/api/items/(\\w+)", [](const HttpRequest& request) {
+      return HttpResponse{.body = request.matches[1] + " " + request.Parameter("q")};
+    });
+    server_->Post("/api/echo", [](const HttpRequest& request) {
+      return HttpResponse{.body = "<" + request.body + ">"};
+    });
+    server_->Get("/api/throw", [](const HttpRequest&) -> HttpResponse { throw std::bad_alloc(); });
+    server_->Get("/api/large", [](const HttpRequest&) {
+      return HttpResponse{.body = std::string(64 << 20, 'x')};
+    });
+    server_->Get("/api/wait", [this](const HttpRequest& request) {
+      for (++waiting_; !request.client_gone();) usleep(5000);
+      --waiting_;
+      return HttpResponse{};
+    });
+    server_->Start();
+  }
+  void TearDown() override { std::filesystem::remove(token_file_); }
+
+  int port() const { return server_->address().port; }
+
+  std::string Ask(const std::string& line, const std::string& headers = "",
+                  const std::string& body = "") const {
+    return RawClient(port(), line + " HTTP/1.1\r\nConnection: close\r\n" + headers + "\r\n" + body)
+        .ReadUntilClosed();
+  }
+  std::string Echo(const std::string& body, const std::string& headers = "") const {
+    return Ask("POST /api/echo", fmt::format("{}Content-Length: {}\r\n", headers, body.size()),
+               body);
+  }
+  void AwaitWaiting(size_t count) const {
+    while (waiting_ != count) usleep(1000);
+  }
+
+  static testing::Matcher<std::string> Answers(const std::string& body) {
+    return testing::AllOf(testing::StartsWith("HTTP/1.1 200"),
+                          testing::EndsWith("\r\n\r\n" + body));
+  }
+  static testing::Matcher<std::string> Refuses(int status) {
+    return testing::AllOf(testing::StartsWith(fmt::format("HTTP/1.1 {}", status)),
+                          testing::HasSubstr("application/json"),
+                          testing::HasSubstr("\r\n\r\n{\"error\":\""));
+  }
+
+  const std::string token_file_ = fmt::format("{}token-{}", testing::TempDir(), getpid());
+  std::atomic<size_t> waiting_ = 0;
+  std::unique_ptr<HttpServer> server_;
+};
+
+TEST_F(HttpServerTest, HandsRoutesTheirGroupsParametersAndBodies) {
+  Start();
+  EXPECT_THAT(Ask("GET /api/items/a?q={b=%22c%22}", "Range: bytes=0-1\r\n"),
+              Answers("a {b=\"c\"}"));
+  EXPECT_THAT(Ask("HEAD /api/items/a"), Answers(""));
+  EXPECT_THAT(Ask("POST /api/echo"), Answers("<>"));
+  EXPECT_THAT(Echo("a", "Content-Type: multipart/form-data\r\n"), Answers("<a>"));
+  EXPECT_THAT(Echo(Gzip("a"), "Content-Encoding: gzip\r\n"), Answers("<a>"));
+  EXPECT_THAT(
+      Ask("POST /api/echo", "Transfer-Encoding: chunked\r\n", "1\r\na\r\n1\r\nb\r\n0\r\n\r\n"),
+      Answers("<ab>"));
+  EXPECT_THAT(RawClient(port(), "GET /healthz HTTP/1.1\r\n\r\nGET /api/items/b HTTP/1.0\r\n\r\n")
+                  .ReadUntilClosed(),
+              Answers("b "));
+}
+
+TEST_F(HttpServerTest, GivesEachErrorInTheFormOfItsRoute) {
+  Start();
+  EXPECT_THAT(Ask("GET /api/nothing"), Refuses(404));
+  EXPECT_THAT(Ask("PUT /api/echo"),
+              testing::AllOf(Refuses(405), testing::HasSubstr("Allow: POST")));
+  EXPECT_THAT(Ask("GET /api/throw"), Refuses(500));
+  EXPECT_THAT(Ask("nonsense"), Refuses(400));
+  EXPECT_THAT(Ask("POST /api/echo", "Content-Length: -1\r\n"), Refuses(400));
+  EXPECT_THAT(Ask("GET /debug/pprof/heap"), testing::HasSubstr("X-Go-Pprof: 1"));
+  EXPECT_THAT(Ask("POST /querier.v1.QuerierService/X"),
+              testing::HasSubstr(R"("code":"unimplemented")"));
+}
+
+TEST_F(HttpServerTest, RefusesWhatIsPastItsLimits) {
+  Start();
+  const std::string full(kMaxHttpBodyBytes, 'x');
+  EXPECT_THAT(Echo(full), Answers("<" + full + ">"));
+  EXPECT_THAT(Echo(full + "x"), Refuses(413));
+  EXPECT_THAT(Echo(Gzip(full + "x"), "Content-Encoding: gzip\r\n"), Refuses(413));
+  const std::string chunked = "Transfer-Encoding: chunked\r\n";
+  EXPECT_THAT(Ask("POST /api/echo", chunked, "fffff\r\n" + full + full), Refuses(413));
+  EXPECT_THAT(Ask("POST /api/echo", chunked, "1;" + full + full), Refuses(413));
+  EXPECT_THAT(Ask("GET /api/" + full), Refuses(414));
+  EXPECT_THAT(Ask("GET /api/items/a", "Name: " + full), Refuses(431));
+}
+
+TEST_F(HttpServerTest, DoesNotTakeAnUnreadBodyForTheNextRequest) {
+  Start();
+  const std::string inner = "GET /healthz HTTP/1.0\r\n\r\n";
+  const RawClient client(port(),
+                         fmt::format("POST /api/nothing HTTP/1.1\r\nContent-Length: {}\r\n\r\n{}",
+                                     inner.size(), inner));
+  EXPECT_THAT(client.ReadUntilClosed(),
+              testing::AllOf(Refuses(404), testing::Not(testing::HasSubstr("200 OK"))));
+}
+
+TEST_F(HttpServerTest, GivesUpOnSlowClients) {
+  Start({}, 300 * kMillisecond);
+  EXPECT_EQ(RawClient(port(), "").ReadUntilClosed(), "");
+  EXPECT_THAT(RawClient(port(), "GET /api/items/a HTTP/1.1\r\nHo").ReadUntilClosed(), Refuses(408));
+  EXPECT_THAT(Ask("POST /api/echo", "Content-Length: 2\r\n", "a"), Refuses(408));
+}
+
+TEST_F(HttpServerTest, AnswersProbesWhenEverySlotAndConnectionIsTaken) {
+  Start();
+  std::list<RawClient> clients;
+  while (clients.size() < kMaxHttpRequests)
+    clients.emplace_back(port(), "GET /api/wait HTTP/1.1\r\n\r\n");
+  AwaitWaiting(kMaxHttpRequests);
+  while (clients.size() < 3 * kMaxHttpConnections) clients.emplace_back(port(), "GET /hea");
+
+  EXPECT_THAT(Ask("GET /healthz"), Answers("ok"));
+  EXPECT_THAT(Ask("GET /api/items/a"), Refuses(429));
+  EXPECT_EQ(waiting_, kMaxHttpRequests);
+
+  clients.clear();
+  AwaitWaiting(0);
+  EXPECT_THAT(Ask("GET /api/items/a"), Answers("a "));
+}
+
+TEST_F(HttpServerTest, StopsThoughClientsWaitOrDoNotRead) {
+  Start();
+  const RawClient not_reading(port(), "GET /api/large HTTP/1.1\r\n\r\n");
+  const RawClient patient(port(), "GET /api/wait HTTP/1.1\r\n\r\n");
+  AwaitWaiting(1);
+  server_->Stop();
+  EXPECT_THAT(patient.ReadUntilClosed(), Answers(""));
+}
+
+TEST_F(HttpServerTest, RefusesForeignHostsAndOrigins) {
+  Start();
+  for (const std::string header : {"Host: example.test", "Origin: http://example.test",
+                                   "Origin: null", "Origin: http://localhost.test"}) {
+    EXPECT_THAT(Ask("GET /api/items/a", header + "\r\n"), Refuses(403)) << header;
+  }
+  EXPECT_THAT(Ask("GET /api/items/a", "Host: LocalHost:1\r\nOrigin: http://127.0.0.1:1\r\n"),
+              Answers("a "));
+}
+
+TEST_F(HttpServerTest, AsksForTheTokenThatIsNowInItsFile) {
+  std::ofstream(token_file_) << "first\r\n";
+  Start({.token_file = token_file_});
+  const auto ask = [&](const std::string& value) {
+    return Ask("GET /api/items/a", "Authorization: " + value + "\r\n");
+  };
+  EXPECT_THAT(Ask("GET /healthz"), Answers("ok"));
+  EXPECT_THAT(Ask("GET /api/items/a"), Refuses(401));
+  for (const char* wrong : {"Bearer", "Bearer firs", "Bearer first1", "first", "Basic Zmlyc3Q="}) {
+    EXPECT_THAT(ask(wrong), Refuses(401)) << wrong;
+  }
+  EXPECT_THAT(ask("bearer first"), Answers("a "));
+  EXPECT_THAT(ask("Basic dTpmaXJzdA=="), Answers("a "));  // u:first
+
+  std::filesystem::resize_file(token_file_, 0);
+  EXPECT_THAT(ask("Bearer"), Refuses(401));
+  EXPECT_THAT(ask("Bearer first"), Answers("a "));
+  std::ofstream(token_file_) << "second";
+  EXPECT_THAT(ask("Bearer first"), Refuses(401));
+  EXPECT_THAT(ask("Bearer second"), Answers("a "));
+}
+
+}  // namespace
+}  // namespace everflame

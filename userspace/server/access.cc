@@ -1,0 +1,107 @@
+#include "userspace/server/access.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <openssl/crypto.h>
+#include <openssl/sha.h>
+#include <spdlog/spdlog.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+
+#include "userspace/base/files.h"
+#include "userspace/base/text.h"
+
+namespace everflame {
+namespace {
+
+absl::StatusOr<std::string> ReadAccessToken(const std::string& path) {
+  constexpr size_t kMaxTokenBytes = 4096;
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  ASSIGN_OR_RETURN(std::string token, ReadFile(path, kMaxTokenBytes));
+  if (token.starts_with(kByteOrderMark)) token.erase(0, kByteOrderMark.size());
+  absl::StripAsciiWhitespace(&token);
+  // The HTTP library takes % in a header for an escape.
+  const auto fits_a_header = [](char c) { return absl::ascii_isgraph(c) && c != '%'; };
+  if (!token.empty() && std::ranges::all_of(token, fits_a_header)) return token;
+  return InvalidInput("{} must hold one word of ASCII without %; make one: openssl rand -hex 32",
+                      path);
+}
+
+// A bearer token, or the password of basic authentication.
+std::string OfferedToken(std::string_view authorization) {
+  const std::string scheme = absl::AsciiStrToLower(AbslView(TakeWord(authorization)));
+  const std::string_view credentials = Trim(authorization);
+  if (scheme == "bearer") return std::string(credentials);
+  std::string pair;
+  if (scheme != "basic" || !absl::Base64Unescape(AbslView(credentials), &pair)) return {};
+  const size_t colon = pair.find(':');
+  return colon == std::string::npos ? std::string() : pair.substr(colon + 1);
+}
+
+// Digests have one length, so the time that this takes does not even give away the token's.
+bool IsSameSecret(const std::string& left, const std::string& right) {
+  const auto digest = [](const std::string& text) {
+    std::array<uint8_t, SHA256_DIGEST_LENGTH> bytes;
+    SHA256(reinterpret_cast<const uint8_t*>(text.data()), text.size(), bytes.data());
+    return bytes;
+  };
+  return CRYPTO_memcmp(digest(left).data(), digest(right).data(), SHA256_DIGEST_LENGTH) == 0;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<AccessGuard>> AccessGuard::Create(const ListenAddress& address,
+                                                                 const AccessOptions& options) {
+  const bool on_loopback = IsLoopbackHost(address.host);
+  std::unique_ptr<AccessGuard> guard(new AccessGuard(on_loopback, options.token_file));
+  if (!options.token_file.empty()) {
+    absl::StatusOr<std::string> token = ReadAccessToken(options.token_file);
+    if (!token.ok()) return InvalidInput("--token-file: {}", Message(token.status()));
+    guard->token_ = *std::move(token);
+  } else if (!on_loopback && !options.insecure_no_token) {
+    return InvalidInput(
+        "{} is not a loopback address, and profiles would be open to the network; give "
+        "--token-file, or use --listen 127.0.0.1:{}, or accept that with --insecure-no-token",
+        address.host, address.port);
+  }
+  return guard;
+}
+
+std::optional<std::string> AccessGuard::ForeignSite(const HttpRequest& request) const {
+  const std::string host = absl::AsciiStrToLower(request.Header("Host"));
+  if (on_loopback_ && !host.empty() && !IsLoopbackAuthority(host)) {
+    return "this agent answers only to localhost or a loopback address";
+  }
+  const std::string origin = absl::AsciiStrToLower(request.Header("Origin"));
+  if (origin.empty()) return std::nullopt;
+  if (const size_t slashes = origin.find("://"); slashes != std::string::npos) {
+    const std::string_view site = std::string_view(origin).substr(slashes + 3);
+    if (site == host || (on_loopback_ && IsLoopbackAuthority(site))) return std::nullopt;
+  }
+  return "pages of other sites may not call this agent; open it at its own address";
+}
+
+bool AccessGuard::HasToken(const HttpRequest& request) {
+  return token_file_.empty() ||
+         IsSameSecret(OfferedToken(request.Header("Authorization")), CurrentToken());
+}
+
+// A file is empty or missing for a moment while it is replaced, and a pipe can be read only once.
+std::string AccessGuard::CurrentToken() {
+  const std::lock_guard lock(mutex_);
+  if (struct stat file{}; stat(token_file_.c_str(), &file) == 0 && !S_ISREG(file.st_mode)) {
+    return token_;
+  }
+  const absl::StatusOr<std::string> token = ReadAccessToken(token_file_);
+  if (token.ok()) {
+    token_ = *token;
+  } else if (!file_is_bad_) {
+    spdlog::warn("the last token stays in force: {}", Message(token.status()));
+  }
+  file_is_bad_ = !token.ok();
+  return token_;
+}
+
+}  // namespace everflame

@@ -1,0 +1,93 @@
+#include "userspace/server/client_stream.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "userspace/server/http_limits.h"
+
+namespace everflame {
+
+bool ClientStream::AwaitRequest() {
+  deadline_ns_ = MonotonicNs() + patience_ns_;
+  if (fault_ != Fault::kNone || (unread_.empty() && !Fill())) return false;
+  deadline_ns_ = MonotonicNs() + patience_ns_;
+  return true;
+}
+
+size_t ClientStream::Read(std::span<char> out) {
+  if (fault_ == Fault::kNone && allowed_bytes_ == 0) fault_ = Fault::kTooLarge;
+  if (fault_ != Fault::kNone || (unread_.empty() && !Fill())) return 0;
+  const size_t count = std::min({out.size(), unread_.size(), allowed_bytes_});
+  std::copy_n(unread_.begin(), count, out.begin());
+  unread_ = unread_.subspan(count);
+  allowed_bytes_ -= count;
+  return count;
+}
+
+bool ClientStream::Fill() {
+  while (fault_ == Fault::kNone) {
+    const ssize_t count =
+        tls_ ? SSL_read(tls_.get(), buffer_.data(), static_cast<int>(buffer_.size()))
+             : recv(socket_, buffer_.data(), buffer_.size(), 0);
+    if (count > 0) {
+      unread_ = std::span(buffer_).first(count);
+      return true;
+    }
+    if (const short events = EventsToRetry(count, POLLIN); events == 0) {
+      fault_ = Fault::kClosed;
+    } else if (!Await(events)) {
+      fault_ = Fault::kTooSlow;
+    }
+  }
+  return false;
+}
+
+void ClientStream::BeginAnswer() { deadline_ns_ = MonotonicNs() + kLongestHttpAnswerNs; }
+
+bool ClientStream::Write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const size_t size = std::min<size_t>(bytes.size(), 1 << 20);
+    const ssize_t count = tls_ ? SSL_write(tls_.get(), bytes.data(), static_cast<int>(size))
+                               : send(socket_, bytes.data(), size, MSG_NOSIGNAL);
+    if (count > 0) {
+      bytes.remove_prefix(count);
+    } else if (const short events = EventsToRetry(count, POLLOUT); events == 0 || !Await(events)) {
+      fault_ = Fault::kClosed;
+      return false;
+    }
+  }
+  return true;
+}
+
+short ClientStream::EventsToRetry(ssize_t result, short direction) const {
+  if (!tls_) return result < 0 && (errno == EAGAIN || errno == EINTR) ? direction : short{0};
+  const int error = SSL_get_error(tls_.get(), static_cast<int>(result));
+  ERR_clear_error();
+  if (error == SSL_ERROR_WANT_READ) return POLLIN;
+  return error == SSL_ERROR_WANT_WRITE ? POLLOUT : 0;
+}
+
+bool ClientStream::Await(short events) const {
+  const int64_t left_ns = std::min(deadline_ns_ - MonotonicNs(), patience_ns_);
+  pollfd watched{.fd = socket_, .events = events};
+  return left_ns > 0 && poll(&watched, 1, static_cast<int>(left_ns / kMillisecond) + 1) != 0;
+}
+
+bool ClientStream::PeerHasLeft() const {
+  pollfd watched{.fd = socket_, .events = POLLRDHUP};
+  return poll(&watched, 1, 0) > 0;
+}
+
+void ClientStream::FinishGently() {
+  if (tls_ && fault_ != Fault::kClosed) SSL_shutdown(tls_.get());
+  shutdown(socket_, SHUT_WR);
+  deadline_ns_ = MonotonicNs() + kSecond;
+  while (Await(POLLIN) && recv(socket_, buffer_.data(), buffer_.size(), 0) > 0) {
+  }
+}
+
+}  // namespace everflame

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <variant>
+
+#include "userspace/server/client_stream.h"
+#include "userspace/server/http.h"
+
+namespace everflame {
+
+// What becomes of a request, as decided before its body is read: a handler, or a refusal.
+using Admission = std::variant<const HttpHandler*, HttpResponse>;
+
+struct HttpConnectionHooks {
+  // May fill in the request's `matches`.
+  std::function<Admission(HttpRequest&)> admit;
+  std::function<void()> answered;
+  bool compress = false;
+};
+
+// Speaks HTTP/1.1 until the client leaves or breaks a limit.
+void ServeHttpConnection(ClientStream& stream, const HttpConnectionHooks& hooks);
+
+}  // namespace everflame

@@ -3,14 +3,16 @@
 #include <map>
 #include <mutex>
 
-#include "exporters/prometheus/families.h"
+#include "exporters/prometheus/exposition.h"
+#include "exporters/prometheus/hot_counters.h"
 #include "exporters/prometheus/jvm_metrics.h"
+#include "exporters/prometheus/target_usage.h"
 #include "userspace/profile/sink.h"
 
 namespace everflame {
 
 struct TargetMetricsLimits {
-  size_t targets = 1000;  // Further ones are summed under service_name="[other]".
+  size_t targets = 1000;  // If more are active at once, they are summed as service_name="[other]".
   size_t syscalls = 16;   // For each target; further ones are summed under "[other]".
   size_t functions = 10;  // For each target.
   int64_t expiry_ns = 300'000'000'000;
@@ -21,7 +23,6 @@ struct TargetMetricsLimits {
 class TargetMetrics final : public Sink {
  public:
   struct Snapshot {
-    MetricFamilies families;
     std::string text;
   };
 
@@ -31,35 +32,29 @@ class TargetMetrics final : public Sink {
   std::shared_ptr<const Snapshot> snapshot() const;
 
  private:
-  using Key = std::vector<std::string>;  // The values of the target labels.
   using Seconds = std::map<std::string, double>;
 
-  struct HotFunction {
-    double seconds = 0;
-    double recent_seconds = 0;  // Fades with each window, and decides who keeps a place.
-  };
   struct Totals {
-    Seconds by_state, by_activity, by_syscall;
-    std::map<std::string, HotFunction> functions;
+    void BeginWindow(int64_t duration_ns);
+
+    Seconds by_state, by_activity;
+    HotCounters syscalls, functions;
+    double other_syscall_seconds = 0;
     double busiest_thread_ratio = 0;
     JvmMetrics jvms;
     int64_t idle_ns = 0;
   };
-  struct Usage;
 
-  std::map<Key, Usage> Measure(const Profile& window) const;
-  void Book(const Profile& window, const Usage& usage, Totals& totals) const;
-  void BookFunctions(const Profile& window, const Usage& usage, Totals& totals) const;
-  void BookJvms(const Profile& window);
-  void Publish();
+  void MakeRoom(size_t newcomers, const std::map<TargetKey, TargetUsage>& active);
+  size_t FreePlaces() const;
+  void Book(const Profile& window, const TargetUsage& usage, Totals& totals) const;
+  std::string Render() const;
 
   const TargetMetricsLimits limits_;
-  std::map<Key, Totals> targets_;
+  std::map<TargetKey, Totals> targets_;
+  uint64_t evicted_targets_ = 0;
   mutable std::mutex mutex_;
   std::shared_ptr<const Snapshot> snapshot_ = std::make_shared<Snapshot>();
 };
-
-// The text format of Prometheus.
-std::string SerializeMetrics(const MetricFamilies& families);
 
 }  // namespace everflame

@@ -46,6 +46,12 @@ std::string ToValidUtf8(std::string_view text) {
   return valid;
 }
 
+std::string_view Utf8Prefix(std::string_view text, size_t max_bytes) {
+  if (text.size() <= max_bytes) return text;
+  while (max_bytes > 0 && (text[max_bytes] & 0xc0) == 0x80) --max_bytes;
+  return text.substr(0, max_bytes);
+}
+
 std::string ToPrintable(std::string_view text) {
   const std::string valid = ToValidUtf8(text);
   std::string printable;

@@ -16,6 +16,9 @@ inline absl::string_view AbslView(std::string_view text) { return {text.data(), 
 // Replaces each byte that is not part of a well-formed UTF-8 character with U+FFFD.
 std::string ToValidUtf8(std::string_view text);
 
+// The longest start of valid UTF-8 that has at most `max_bytes` and ends on a whole character.
+std::string_view Utf8Prefix(std::string_view text, size_t max_bytes);
+
 // Valid UTF-8 in which control characters are spelt out, so that it cannot drive a terminal.
 std::string ToPrintable(std::string_view text);
 

@@ -8,6 +8,7 @@
 #include "userspace/base/units.h"
 #include "userspace/cli/agent_captures.h"
 #include "userspace/cli/agent_history.h"
+#include "userspace/cli/agent_push.h"
 #include "userspace/cli/own_process.h"
 #include "userspace/collector/session.h"
 #include "userspace/profile/window_assembler.h"
@@ -29,12 +30,10 @@ absl::StatusOr<SessionOptions> PlanAgent(const AgentFlags& flags) {
   return options;
 }
 
-void AddMonitoringRoutes(HttpServer& server, const Session& session, const TargetMetrics& metrics,
-                         const History& history) {
-  server.GetPublic("/metrics", [&, start_unix_ns = UnixNs()](const HttpRequest&) {
-    return HttpResponse{.body = metrics.snapshot()->text +
-                                SerializeMetrics(SelfMetrics(session.health(), start_unix_ns)) +
-                                SerializeMetrics(HistoryMetrics(history.stats())),
+void AddMonitoringRoutes(HttpServer& server, const Session& session,
+                         const std::function<std::string()>& metrics_page) {
+  server.GetPublic("/metrics", [&metrics_page](const HttpRequest&) {
+    return HttpResponse{.body = metrics_page(),
                         .content_type = "text/plain; version=0.0.4; charset=utf-8"};
   });
   server.GetPublic("/healthz|/readyz", [&session](const HttpRequest&) {
@@ -66,18 +65,28 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   ASSIGN_OR_RETURN(const std::unique_ptr<History> history, OpenHistory(flags.history, options));
   HistorySource local_history(history->store());
   TargetMetrics metrics;
-  WindowAssembler windows({&metrics, history.get()});
+  std::function<std::string()> metrics_page;  // Needs the session, which needs the sinks.
+  Pushers pushers;
+  RETURN_IF_ERROR(AddStores(flags, options.labels, std::cref(metrics_page), pushers));
+  WindowAssembler windows({&metrics, history.get(), &pushers});
   LiveProfiles live;
   ASSIGN_OR_RETURN(const std::unique_ptr<Session> session,
                    Session::Start(options, [&](const Slice& slice) {
                      live.Add(slice);
                      windows.Add(slice);
                    }));
-  AddMonitoringRoutes(*server, *session, metrics, *history);
+  metrics_page = [&, start_unix_ns = UnixNs()] {
+    return metrics.snapshot()->text +
+           (SerializeMetrics(SelfMetrics(session->health(), start_unix_ns)) +
+            SerializeMetrics(HistoryMetrics(history->stats())) +
+            SerializeMetrics(pushers.Metrics()));
+  };
+  AddMonitoringRoutes(*server, *session, metrics_page);
   AddHistoryRoutes(*server, local_history);
   AddPprofRoutes(*server, live, SampleTypeNames(options), [&] { return session->RequestCut(); });
   const std::unique_ptr<CaptureRunner> captures = MakeCaptureRunner(options, *session);
   AddCaptureRoutes(*server, *captures, *captures);
+  pushers.Start();
   server->Start();
   spdlog::info("listening on {}", server->url());
 
@@ -86,6 +95,7 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   captures->Close();
   session->Stop();
   live.Close();
+  pushers.Stop();
   server->Stop();
   return 0;
 }

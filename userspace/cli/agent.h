@@ -30,6 +30,9 @@ struct PushFlags {
   std::vector<StoreFlags> parca;
   std::vector<StoreFlags> otlp;
   std::vector<StoreFlags> remote_write;
+  int64_t timeout_ns = 10 * kSecond;
+  int64_t queue_bytes = int64_t{16} << 20;  // For each store.
+  bool use_proxy = false;
 };
 
 struct PeerFlags {

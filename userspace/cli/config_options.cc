@@ -143,6 +143,12 @@ std::vector<AgentOption> WhereProfilesGo() {
      Into(SetText, kDefaults, &StoreFlags::tenant)},
     {"Push", "push-header", kPhrases, "NAME=VALUE", "A further header for each push",
      Into(SetHeaders, kDefaults, &StoreFlags::headers)},
+    {"Push", "push-timeout", kOne, "DURATION", "How long one push may take (default: 10s)",
+     Into(SetDuration, kPush, &PushFlags::timeout_ns)},
+    {"Push", "push-queue-size", kOne, "SIZE", "How much may wait for each store (default: 16MiB)",
+     Into(SetSize, kPush, &PushFlags::queue_bytes)},
+    {"Push", "push-use-proxy", kSwitch, "", "Push through the proxy that the environment names",
+     Into(SetSwitch, kPush, &PushFlags::use_proxy)},
   };
 }
 // clang-format on

@@ -31,15 +31,12 @@ void AddWindow(TargetMetrics& metrics, const std::vector<TestSample>& samples) {
 // By their label values, joined with slashes.
 Series SeriesOf(const TargetMetrics& metrics, const std::string& name) {
   Series all;
-  const auto snapshot = metrics.snapshot();
-  for (const prometheus::MetricFamily& family : snapshot->families) {
-    if (family.name != "everflame_" + name) continue;
-    for (const prometheus::ClientMetric& series : family.metric) {
-      std::string key;
-      for (const auto& label : series.label) key += (key.empty() ? "" : "/") + label.value;
-      all[key] = series.counter.value;
-    }
-  }
+  ForEachSeries(metrics.snapshot()->text, [&](const ExposedSeries& series) {
+    if (series.name != "everflame_" + name) return;
+    std::string key;
+    for (const auto& [label, value] : series.labels) key += (key.empty() ? "" : "/") + value;
+    all[key] = series.value;
+  });
   return all;
 }
 
@@ -107,10 +104,48 @@ TEST(TargetMetrics, ASilentTargetExpiresAndFreesItsPlace) {
   EXPECT_EQ(SeriesOf(metrics, "cpu_seconds_total"), (Series{{"b/app", 2}}));
 }
 
+TEST(TargetMetrics, PassingNamesMakeWayForAServiceThatStartsLater) {
+  TargetMetrics metrics({.targets = 4});
+  for (int window = 0; window < 5; ++window) {
+    std::vector<TestSample> samples = {Running("old", "f", 1)};
+    for (int i = 0; i < 10; ++i)
+      samples.push_back(Running(fmt::format("p{}-{}", window, i), "f", 1));
+    if (window >= 2) samples.push_back(Running("service", "f", 10));
+    AddWindow(metrics, samples);
+  }
+
+  Series cpu = SeriesOf(metrics, "cpu_seconds_total");
+  EXPECT_EQ(cpu.size(), 5);
+  EXPECT_EQ(cpu["service/app"], 30);
+}
+
+TEST(TargetMetrics, EvictsTheTargetThatHasBeenIdleLongest) {
+  TargetMetrics metrics({.targets = 2});
+  for (const char* service : {"b", "a", "c"}) AddWindow(metrics, {Running(service, "f", 1)});
+
+  EXPECT_EQ(SeriesOf(metrics, "cpu_seconds_total"), (Series{{"a/app", 1}, {"c/app", 1}}));
+  EXPECT_EQ(SeriesOf(metrics, "evicted_targets_total"), (Series{{"", 1}}));
+}
+
+TEST(TargetMetrics, ASyscallFromStartUpMakesWayForABusierOne) {
+  TargetMetrics metrics({.syscalls = 1});
+  AddWindow(metrics, {Sleeping("execve", 1)});
+  AddWindow(metrics, {Sleeping("poll", 9)});
+  EXPECT_EQ(SeriesOf(metrics, "syscall_seconds_total"), (Series{{"a/poll", 9}}));
+}
+
+TEST(TargetMetrics, LongNamesThatBeginAlikeShareOneValidSeries) {
+  const std::string start(199, 'x');
+  TargetMetrics metrics;
+  AddWindow(metrics, {Running("a", start + "é1", 1), Running("a", start + "é2", 2)});
+  EXPECT_EQ(SeriesOf(metrics, "function_cpu_seconds_total"), (Series{{"a/" + start, 3}}));
+}
+
 TEST(TargetMetrics, ANameCannotForgeASeries) {
   TargetMetrics metrics;
   AddWindow(metrics, {Running("x\"} 1\nup{\\", "f", 1)});
   EXPECT_THAT(metrics.snapshot()->text, testing::HasSubstr(R"(service_name="x\"} 1\nup{\\")"));
+  EXPECT_EQ(SeriesOf(metrics, "cpu_seconds_total"), (Series{{"x\"} 1\nup{\\/app", 1}}));
 }
 
 }  // namespace

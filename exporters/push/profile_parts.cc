@@ -1,0 +1,141 @@
+#include "exporters/push/profile_parts.h"
+
+#include <absl/random/random.h>
+
+#include "exporters/push/store_series.h"
+#include "userspace/base/text.h"
+#include "userspace/profile/gzip.h"
+#include "userspace/profile/importer.h"
+#include "userspace/profile/pprof.h"
+
+namespace everflame {
+namespace {
+
+using Parts = std::vector<ProfilePart>;
+
+std::array<uint8_t, 16> RandomUuid() {
+  thread_local absl::BitGen random;
+  std::array<uint8_t, 16> id{};
+  for (uint8_t& byte : id) byte = absl::Uniform<uint8_t>(random);
+  id[6] = (id[6] & 0x0f) | 0x40;  // Version 4.
+  id[8] = (id[8] & 0x3f) | 0x80;
+  return id;
+}
+
+Profile WithOnly(const Profile& whole, std::span<const Profile::Sample> samples) {
+  ProfileBuilder builder(whole.types);
+  ProfileImporter importer(whole, builder);
+  for (const Profile::Sample& sample : samples) {
+    builder.AddSample(importer.ImportStack(sample.stack), importer.ImportLabels(sample.labels),
+                      sample.values);
+  }
+  Profile part = std::move(builder).Build();
+  part.period_type = whole.period_type;
+  part.period = whole.period;
+  part.start_unix_ns = whole.start_unix_ns;
+  part.duration_ns = whole.duration_ns;
+  return part;
+}
+
+// Appends `profile` to `parts` under the name and labels of `part`, halved until it fits.
+void AddParts(const Profile& profile, ProfilePart part, size_t max_bytes, Parts& parts) {
+  const std::span samples(profile.samples);
+  if (samples.size() <= ProfilePart::kMaxSamples) {
+    const std::string pprof = EncodeUncompressedPprof(profile);
+    if (pprof.size() <= max_bytes || samples.size() <= 1) {
+      part.id = RandomUuid();
+      part.gzipped_pprof = Gzip(pprof);
+      part.gzipped_pprof.shrink_to_fit();
+      part.plain_bytes = pprof.size();
+      parts.push_back(std::move(part));
+      return;
+    }
+  }
+  // A store may take two profiles of one series and one millisecond for replicas, and keep one.
+  // Each halving sets another bit of an offset, so no two parts get the same time.
+  const int64_t offset_ns = kMillisecond << part.halvings++;
+  AddParts(WithOnly(profile, samples.first(samples.size() / 2)), part, max_bytes, parts);
+  Profile rest = WithOnly(profile, samples.subspan(samples.size() / 2));
+  rest.start_unix_ns += offset_ns;
+  AddParts(rest, std::move(part), max_bytes, parts);
+}
+
+Payloads Pack(Parts parts, size_t max_bytes, PartsWriter write);
+
+class PartsPayload final : public Payload {
+ public:
+  PartsPayload(Parts parts, PartsWriter write) : parts_(std::move(parts)), write_(write) {
+    for (const ProfilePart& part : parts_) {
+      plain_bytes_ += part.plain_bytes;
+      held_bytes_ += sizeof(part) + part.gzipped_pprof.size();
+      for (const auto& label : part.labels) held_bytes_ += sizeof(label) + label.second.size();
+    }
+  }
+
+  std::string Body() const override { return write_(parts_); }
+
+  Payloads Divide() const override {
+    // Parts stay whole, and so keep their ids, for as long as there are several.
+    if (parts_.size() > 1) return Pack(parts_, plain_bytes_ / 2, write_);
+    const ProfilePart& whole = parts_.front();
+    const Profile profile = whole.Decode();
+    if (profile.samples.size() <= 1) return {};
+    Parts halves;
+    AddParts(profile, {.name = whole.name, .labels = whole.labels, .halvings = whole.halvings},
+             plain_bytes_ * 3 / 4, halves);
+    return Pack(std::move(halves), 0, write_);
+  }
+
+  size_t held_bytes() const override { return held_bytes_; }
+  size_t plain_bytes() const override { return plain_bytes_; }
+
+ private:
+  Parts parts_;
+  PartsWriter write_;
+  size_t held_bytes_ = 0;
+  size_t plain_bytes_ = 0;
+};
+
+Payloads Pack(Parts parts, size_t max_bytes, PartsWriter write) {
+  Payloads payloads;
+  for (auto next = parts.begin(); next != parts.end();) {
+    Parts batch;
+    size_t bytes = 0;
+    do {
+      bytes += next->plain_bytes;
+      batch.push_back(std::move(*next++));
+    } while (next != parts.end() && bytes + next->plain_bytes <= max_bytes);
+    payloads.push_back(std::make_unique<PartsPayload>(std::move(batch), write));
+  }
+  return payloads;
+}
+
+}  // namespace
+
+Profile ProfilePart::Decode() const {
+  const absl::StatusOr<std::string> pprof = Gunzip(gzipped_pprof, plain_bytes);
+  return pprof.ok() ? DecodePprof(*pprof).value_or(Profile{}) : Profile{};
+}
+
+std::function<Payloads(const Profile&, size_t)> ProfileEncoder(StoreLabels labels,
+                                                               PartsWriter write) {
+  return [common = std::move(labels), write](const Profile& window, size_t max_bytes) {
+    Parts parts;
+    const auto add = [&](std::string_view name, const StoreLabels& own, const Profile& profile) {
+      ProfilePart part{.name = name, .labels = own};
+      part.labels.insert(common.begin(), common.end());
+      std::erase_if(part.labels, [](const auto& label) {
+        return label.second.empty() || label.first.starts_with("__");
+      });
+      for (auto& [key, value] : part.labels) {
+        value = ToValidUtf8(value);
+        value.resize(Utf8Prefix(value, ProfilePart::kMaxLabelValueBytes).size());
+      }
+      AddParts(profile, std::move(part), max_bytes, parts);
+    };
+    ForEachStoreSeries(window, ProfilePart::kMaxFrames, add);
+    return Pack(std::move(parts), max_bytes, write);
+  };
+}
+
+}  // namespace everflame

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "exporters/push/outbox.h"
+#include "userspace/profile/sink.h"
+
+namespace everflame {
+
+// Sends windows to one store from a thread of its own.
+class Pusher final : public Sink {
+ public:
+  struct Report {
+    ExportCounts counts;
+    size_t queue_bytes = 0;
+    size_t max_queue_bytes = 0;
+    int64_t last_success_unix_ns = 0;
+  };
+
+  static absl::StatusOr<std::unique_ptr<Pusher>> Create(Protocol protocol,
+                                                        const StoreOptions& options);
+  ~Pusher() override;
+
+  void Start();
+  void Consume(std::shared_ptr<const Profile> window) override;
+  // Lets the thread send what is left until then, on the monotonic clock. Does not wait.
+  void StopBy(int64_t deadline_ns);
+  void Join();
+
+  const std::string& name() const { return protocol_.name; }
+  std::string address() const { return client_->address(); }
+  Report report() const;
+
+ private:
+  struct Window {
+    std::shared_ptr<const Profile> profile;
+    size_t bytes = 0;
+  };
+
+  Pusher(Protocol protocol, size_t max_queue_bytes);
+
+  void Run();
+  bool AwaitWork(std::deque<Window>& windows);
+  void Send(const Payload& payload);
+  void Publish();
+  void Warn(std::string_view problem);
+
+  const Protocol protocol_;
+  const size_t max_queue_bytes_;
+
+  // The thread's own.
+  std::unique_ptr<StoreClient> client_;
+  Outbox outbox_;
+  int64_t last_success_unix_ns_ = 0;
+  int64_t quiet_until_ns_ = 0;
+  bool warned_ = false;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Window> inbox_;  // Holds more than one only while a request is slow.
+  size_t inbox_bytes_ = 0;
+  uint64_t dropped_windows_ = 0;
+  std::optional<int64_t> deadline_ns_;
+  Report report_;
+
+  std::thread thread_;
+};
+
+}  // namespace everflame

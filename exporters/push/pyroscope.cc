@@ -1,0 +1,59 @@
+#include "exporters/push/profile_parts.h"
+#include "userspace/profile/names.h"
+#include "userspace/profile/proto_wire.h"
+
+namespace everflame {
+namespace {
+
+// The field numbers of package push.v1.
+namespace pyroscope {
+enum { kRequestSeries = 1 };
+enum { kSeriesLabels = 1, kSeriesSamples };
+enum { kLabelName = 1, kLabelValue };
+enum { kSampleRawProfile = 1, kSampleId };
+}  // namespace pyroscope
+
+std::string UuidText(const std::array<uint8_t, 16>& id) {
+  std::string text;
+  for (size_t i = 0; i < id.size(); ++i) {
+    text += fmt::format("{}{:02x}", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", id[i]);
+  }
+  return text;
+}
+
+std::string WritePushRequest(std::span<const ProfilePart> parts) {
+  ProtoWriter request;
+  ProtoWriter series;
+  ProtoWriter item;
+  for (const ProfilePart& part : parts) {
+    StoreLabels labels = part.labels;
+    labels["__name__"] = part.name;
+    labels["__delta__"] = "false";  // Or allocations would be read as running totals.
+    labels.emplace(names::kServiceName, "unknown_service");
+    for (const auto& [name, value] : labels) {
+      item.Bytes(pyroscope::kLabelName, name);
+      item.Bytes(pyroscope::kLabelValue, value);
+      series.Flush(pyroscope::kSeriesLabels, item);
+    }
+    item.Bytes(pyroscope::kSampleRawProfile, part.gzipped_pprof);
+    item.Bytes(pyroscope::kSampleId, UuidText(part.id));
+    series.Flush(pyroscope::kSeriesSamples, item);
+    request.Flush(pyroscope::kRequestSeries, series);
+  }
+  return std::move(request.bytes());
+}
+
+}  // namespace
+
+Protocol PyroscopeProtocol(StoreLabels labels) {
+  // By default a tenant may send 4 MiB a second, in bursts of 2 MiB, up to an hour late.
+  return {.name = "pyroscope",
+          .path = "/push.v1.PusherService/Push",
+          .headers = {{"Content-Type", "application/proto"}, {"Connect-Protocol-Version", "1"}},
+          .max_request_bytes = size_t{1} << 20,
+          .max_bytes_per_second = size_t{4} << 20,
+          .max_age_ns = kSecond * 60 * 50,
+          .encode = ProfileEncoder(std::move(labels), WritePushRequest)};
+}
+
+}  // namespace everflame

@@ -1,0 +1,157 @@
+#include <absl/container/flat_hash_set.h>
+#include <snappy.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "exporters/prometheus/exposition.h"
+#include "exporters/push/protocol.h"
+#include "userspace/base/text.h"
+#include "userspace/profile/proto_wire.h"
+
+namespace everflame {
+namespace {
+
+// The field numbers of remote write 1.0.
+namespace remote_write {
+enum { kRequestSeries = 1 };
+enum { kSeriesLabels = 1, kSeriesSamples };
+enum { kLabelName = 1, kLabelValue };
+enum { kSampleValue = 1, kSampleTimestamp };
+}  // namespace remote_write
+
+// A signalling NaN, which would not survive being handled as a double.
+constexpr uint64_t kStaleMarker = 0x7ff0000000000002;
+
+// Fills requests with encoded series.
+class SeriesPacker {
+ public:
+  explicit SeriesPacker(size_t max_bytes) : max_bytes_(max_bytes) {}
+
+  void Add(std::string_view series) {
+    if (request_.bytes().size() + series.size() > max_bytes_) CloseRequest();
+    request_.Bytes(remote_write::kRequestSeries, series);
+  }
+
+  Payloads Finish() && {
+    CloseRequest();
+    return std::move(payloads_);
+  }
+
+ private:
+  void CloseRequest();
+
+  size_t max_bytes_;
+  ProtoWriter request_;
+  Payloads payloads_;
+};
+
+class SeriesPayload final : public Payload {
+ public:
+  explicit SeriesPayload(const std::string& request) : plain_bytes_(request.size()) {
+    snappy::Compress(request.data(), request.size(), &compressed_);
+    compressed_.shrink_to_fit();
+  }
+
+  std::string Body() const override { return compressed_; }
+
+  Payloads Divide() const override {
+    std::string request;
+    bool malformed = !snappy::Uncompress(compressed_.data(), compressed_.size(), &request);
+    SeriesPacker packer(plain_bytes_ / 2);
+    ProtoField series;
+    for (ProtoReader reader(request, malformed); reader.Next(series);) packer.Add(series.bytes);
+    Payloads parts = std::move(packer).Finish();
+    if (parts.size() == 1) parts.clear();
+    return parts;
+  }
+
+  size_t held_bytes() const override { return compressed_.size(); }
+  size_t plain_bytes() const override { return plain_bytes_; }
+
+ private:
+  std::string compressed_;
+  size_t plain_bytes_;
+};
+
+void SeriesPacker::CloseRequest() {
+  if (request_.bytes().empty()) return;
+  payloads_.push_back(std::make_unique<SeriesPayload>(request_.bytes()));
+  request_.bytes().clear();
+}
+
+class RemoteWriteEncoder {
+ public:
+  RemoteWriteEncoder(StoreLabels labels, std::function<std::string()> metrics_page)
+      : labels_(std::move(labels)), metrics_page_(std::move(metrics_page)) {
+    labels_.emplace("job", "everflame");
+    for (auto& [name, value] : labels_) value = ToValidUtf8(value);
+  }
+
+  Payloads operator()(const Profile& /*window*/, size_t max_bytes) {
+    // If the clock is set back, one sample out of order would get its whole request refused.
+    unix_ms_ = std::max(UnixNs() / kMillisecond, unix_ms_ + 1);
+    SeriesPacker packer(max_bytes);
+    absl::flat_hash_set<std::string> ended = std::exchange(live_, {});
+    const auto add = [&](const ExposedSeries& series) {
+      std::string labels = EncodeLabels(series);
+      packer.Add(labels + EncodeSample(std::bit_cast<uint64_t>(series.value)));
+      ended.erase(labels);
+      live_.insert(std::move(labels));
+    };
+    ForEachSeries(metrics_page_(), add);
+    add({.name = "up", .value = 1});  // As a scrape would.
+    for (const std::string& labels : ended) packer.Add(labels + EncodeSample(kStaleMarker));
+    return std::move(packer).Finish();
+  }
+
+ private:
+  // Sorted, unique and not empty, as the specification demands. A series' own label wins.
+  std::string EncodeLabels(const ExposedSeries& series) const {
+    std::map<std::string_view, std::string_view> labels(series.labels.begin(), series.labels.end());
+    labels.emplace("__name__", series.name);
+    labels.insert(labels_.begin(), labels_.end());
+    ProtoWriter out;
+    ProtoWriter label;
+    for (const auto& [name, value] : labels) {
+      if (value.empty()) continue;
+      label.Bytes(remote_write::kLabelName, name);
+      label.Bytes(remote_write::kLabelValue, value);
+      out.Flush(remote_write::kSeriesLabels, label);
+    }
+    return std::move(out.bytes());
+  }
+
+  std::string EncodeSample(uint64_t value_bits) const {
+    ProtoWriter out;
+    ProtoWriter sample;
+    sample.Fixed64(remote_write::kSampleValue, value_bits);
+    sample.Number(remote_write::kSampleTimestamp, unix_ms_);
+    out.Flush(remote_write::kSeriesSamples, sample);
+    return std::move(out.bytes());
+  }
+
+  StoreLabels labels_;
+  std::function<std::string()> metrics_page_;
+  absl::flat_hash_set<std::string> live_;  // The encoded labels of the series last sent.
+  int64_t unix_ms_ = 0;
+};
+
+}  // namespace
+
+Protocol RemoteWriteProtocol(StoreLabels labels, std::function<std::string()> metrics_page) {
+  return {.name = "remote_write",
+          .path = "/api/v1/write",
+          .path_is_default = true,
+          .headers = {{"Content-Type", "application/x-protobuf"},
+                      {"Content-Encoding", "snappy"},
+                      {"X-Prometheus-Remote-Write-Version", "0.1.0"}},
+          .max_request_bytes = size_t{2} << 20,
+          // Prometheus answers 500 to some requests that it will never take, and all later samples
+          // have to wait behind them.
+          .max_age_ns = kSecond * 60 * 10,
+          .is_cumulative = true,
+          .encode = RemoteWriteEncoder(std::move(labels), std::move(metrics_page))};
+}
+
+}  // namespace everflame

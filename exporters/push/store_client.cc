@@ -1,0 +1,182 @@
+#include "exporters/push/store_client.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "userspace/base/files.h"
+#include "userspace/base/text.h"
+
+namespace everflame {
+namespace {
+
+constexpr const char* kTenantHeader = "X-Scope-OrgID";
+constexpr size_t kMaxTenantBytes = 150;
+constexpr size_t kMaxSecretBytes = size_t{16} << 10;
+constexpr size_t kMaxCaFileBytes = size_t{8} << 20;
+
+absl::StatusOr<std::string> ReadStoreSecret(const std::string& path) {
+  ASSIGN_OR_RETURN(std::string secret, ReadFile(path, kMaxSecretBytes));
+  absl::StripAsciiWhitespace(&secret);
+  if (secret.empty() || std::ranges::any_of(secret, absl::ascii_iscntrl)) {
+    return InvalidInput("{} must hold the secret as its only line", path);
+  }
+  return secret;
+}
+
+absl::Status CheckAuthentication(const StoreOptions& options, const Url& url) {
+  const std::array ways = {!options.bearer_token_file.empty(), !options.username.empty(),
+                           !url.credentials.empty()};
+  if (std::ranges::count(ways, true) > 1) {
+    return InvalidInput("give only one of a bearer token, a username and credentials in the URL");
+  }
+  if (options.username.empty() != options.password_file.empty()) {
+    return InvalidInput("basic authentication needs both a username and a password file");
+  }
+  if (options.username.find(':') != std::string::npos) {
+    return InvalidInput("a username cannot hold ':'; the password goes into the password file");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckExtraHeaders(const StoreOptions& options, const Url& url,
+                               const Protocol& protocol) {
+  std::vector<std::string> taken = {"Content-Type", "Content-Encoding",  "Content-Length",
+                                    "Connection",   "Transfer-Encoding", "User-Agent",
+                                    "Expect",       "Accept-Encoding"};
+  for (const auto& [name, value] : protocol.headers) taken.push_back(name);
+  if (!options.tenant.empty()) taken.emplace_back(kTenantHeader);
+  if (!(options.bearer_token_file + options.username + url.credentials).empty()) {
+    taken.emplace_back("Authorization");
+  }
+  for (const auto& [name, value] : options.headers) {
+    RETURN_IF_ERROR(CheckHeader(name, value));
+    for (const std::string& own : taken) {
+      if (!absl::EqualsIgnoreCase(name, own)) continue;
+      return InvalidInput("the agent sets header {} itself; remove it from the extra headers", own);
+    }
+  }
+  if (options.tenant.size() > kMaxTenantBytes) {
+    return InvalidInput("a tenant can be at most {} bytes long", kMaxTenantBytes);
+  }
+  return CheckHeader(kTenantHeader, options.tenant);
+}
+
+void CompletePath(Url& url, const Protocol& protocol) {
+  if (protocol.path_is_default && !url.path.empty()) return;
+  while (url.path.ends_with('/')) url.path.pop_back();
+  if (!url.path.ends_with(protocol.path)) url.path += protocol.path;
+}
+
+// 429 mostly means "too often", but a request above a store's burst size gets it too.
+bool BlamesSize(std::string_view reply) {
+  const std::string text = absl::AsciiStrToLower(AbslView(reply));
+  return std::ranges::any_of(std::array{"too large", "too big", "larger than", "size", "burst"},
+                             [&](const char* words) { return absl::StrContains(text, words); });
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<StoreClient>> StoreClient::Create(StoreOptions options,
+                                                                 const Protocol& protocol) {
+  ASSIGN_OR_RETURN(Url url, Url::Parse(options.url));
+  CompletePath(url, protocol);
+  RETURN_IF_ERROR(CheckAuthentication(options, url));
+  RETURN_IF_ERROR(CheckExtraHeaders(options, url, protocol));
+  if (!options.ca_file.empty()) {
+    ASSIGN_OR_RETURN(const std::string pem, ReadFile(options.ca_file, kMaxCaFileBytes));
+    if (!absl::StrContains(pem, "CERTIFICATE-----")) {
+      return InvalidInput("{} holds no certificate in PEM format", options.ca_file);
+    }
+  }
+  std::unique_ptr<StoreClient> client(
+      new StoreClient(std::move(options), std::move(url), protocol));
+  RETURN_IF_ERROR(client->ReadCredentials().status());
+  return client;
+}
+
+absl::StatusOr<StoreClient::Credentials> StoreClient::ReadCredentials() const {
+  if (!options_.bearer_token_file.empty()) {
+    ASSIGN_OR_RETURN(std::string token, ReadStoreSecret(options_.bearer_token_file));
+    return Credentials{"Bearer", std::move(token)};
+  }
+  std::string pair = url_.credentials;
+  if (!options_.username.empty()) {
+    ASSIGN_OR_RETURN(const std::string password, ReadStoreSecret(options_.password_file));
+    pair = options_.username + ":" + password;
+  }
+  if (pair.empty()) return Credentials{};
+  return Credentials{"Basic", absl::Base64Escape(pair), pair.substr(pair.find(':') + 1)};
+}
+
+Delivery StoreClient::Post(std::string_view body, std::function<bool()> cancelled) {
+  const absl::StatusOr<Credentials> credentials = ReadCredentials();
+  if (!credentials.ok()) {  // The file may be in the middle of being replaced.
+    return {.result = Delivery::kUnavailable, .problem = Message(credentials.status())};
+  }
+  HttpHeaders headers = protocol_.headers;
+  headers.insert(headers.end(), options_.headers.begin(), options_.headers.end());
+  if (!options_.tenant.empty()) headers.emplace_back(kTenantHeader, options_.tenant);
+  if (!credentials->scheme.empty()) {
+    headers.emplace_back("Authorization", credentials->scheme + " " + credentials->encoded);
+  }
+  absl::StatusOr<ClientResponse> response =
+      http_.Send({.method = "POST",
+                  .url = url_.ForRequest(),
+                  .headers = std::move(headers),
+                  .body = body,
+                  .timeout_ns = options_.timeout_ns,
+                  .ca_file = options_.ca_file,
+                  .use_environment_proxy = options_.use_environment_proxy,
+                  .cancelled = std::move(cancelled)});
+  if (response.ok()) return Judge(*std::move(response), *credentials);
+  // Whatever sends an endless answer has read the request, and may have stored it.
+  const bool answered = absl::IsResourceExhausted(response.status());
+  return {.result = answered ? Delivery::kRejected : Delivery::kUnavailable,
+          .problem = Message(response.status())};
+}
+
+Delivery StoreClient::Judge(ClientResponse response, const Credentials& credentials) const {
+  const int status = response.status;
+  Delivery delivery{.result = Delivery::kRejected,
+                    .retry_after_ns = RetryAfterNs(response.Header("retry-after"), UnixNs())};
+  if (status / 100 == 2) {
+    const std::optional<std::string> refusal =
+        protocol_.find_refusal != nullptr ? protocol_.find_refusal(response.body) : std::nullopt;
+    if (!refusal) return {};
+    response.body = *refusal;
+  } else if (status == 413) {
+    delivery.result = Delivery::kTooLarge;
+  } else if (status == 429) {
+    delivery.result = Delivery::kThrottled;
+    delivery.blames_size = BlamesSize(response.body);
+  } else if (protocol_.may_retry(status)) {
+    delivery.result = Delivery::kUnavailable;
+  }
+
+  // Some servers quote the request that they refuse.
+  std::vector<std::pair<std::string, std::string>> secrets;
+  for (const std::string& secret : {credentials.encoded, credentials.password, url_.query}) {
+    secrets.emplace_back(secret, "[hidden]");
+  }
+  for (const auto& [name, value] : options_.headers) secrets.emplace_back(value, "[hidden]");
+  absl::StrReplaceAll(secrets, &response.body);
+  delivery.problem = response.Describe();
+  return delivery;
+}
+
+int64_t RetryAfterNs(std::string_view header, int64_t now_unix_ns) {
+  constexpr int64_t kMaxSeconds = 3600;  // By then all that is queued has expired.
+  int64_t seconds = ParseInteger<int64_t>(header).value_or(0);
+  if (tm date{}; strptime(std::string(header).c_str(), "%a, %d %b %Y %T GMT", &date) != nullptr) {
+    seconds = timegm(&date) - now_unix_ns / kSecond;
+  }
+  return std::clamp<int64_t>(seconds, 0, kMaxSeconds) * kSecond;
+}
+
+}  // namespace everflame

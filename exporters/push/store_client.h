@@ -1,0 +1,65 @@
+#pragma once
+
+#include "exporters/push/protocol.h"
+#include "userspace/net/url.h"
+
+namespace everflame {
+
+struct StoreOptions {
+  std::string url;
+  std::string ca_file;
+  std::string bearer_token_file;
+  std::string username;
+  std::string password_file;
+  std::string tenant;
+  std::map<std::string, std::string> headers;
+  int64_t timeout_ns = 10 * kSecond;
+  size_t max_queue_bytes = size_t{16} << 20;
+  bool use_environment_proxy = false;
+};
+
+// What became of one attempt.
+struct Delivery {
+  enum Result { kStored, kRejected, kTooLarge, kThrottled, kUnavailable };
+
+  Result result = kStored;
+  bool blames_size = false;  // The text of a 429 speaks of a size.
+  int64_t retry_after_ns = 0;
+  std::string problem;  // Safe to log.
+};
+
+// Posts to one store, and reads its answers. Secrets are read anew for each request, so that they
+// can be rotated.
+class StoreClient {
+ public:
+  // Fails on options that could never work. `protocol` must outlive the client.
+  static absl::StatusOr<std::unique_ptr<StoreClient>> Create(StoreOptions options,
+                                                             const Protocol& protocol);
+
+  Delivery Post(std::string_view body, std::function<bool()> cancelled);
+
+  std::string address() const { return url_.ForLog(); }
+
+ private:
+  struct Credentials {
+    std::string scheme;  // Empty if there are none.
+    std::string encoded;
+    std::string password;
+  };
+
+  StoreClient(StoreOptions options, Url url, const Protocol& protocol)
+      : options_(std::move(options)), url_(std::move(url)), protocol_(protocol) {}
+
+  absl::StatusOr<Credentials> ReadCredentials() const;
+  Delivery Judge(ClientResponse response, const Credentials& credentials) const;
+
+  const StoreOptions options_;
+  const Url url_;
+  const Protocol& protocol_;
+  HttpClient http_;
+};
+
+// The wait that a Retry-After header asks for, in either of its forms; 0 if it makes no sense.
+int64_t RetryAfterNs(std::string_view header, int64_t now_unix_ns);
+
+}  // namespace everflame

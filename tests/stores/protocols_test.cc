@@ -1,0 +1,220 @@
+// The exporters, given made-up windows that reach the stores' limits.
+#include "exporters/push/pushers.h"
+#include "tests/stores/stand_in.h"
+#include "tests/unit/profile/test_profiles.h"
+
+namespace everflame::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+class Protocols : public ScratchTest {
+ protected:
+  void Start(const std::string& stand_in_arguments) {
+    stand_in_.emplace(stand_in_arguments);
+    const StoreLabels labels = {{"instance", "host"}};
+    for (const auto& protocol : {PyroscopeProtocol, ParcaProtocol, OtlpProtocol}) {
+      ASSERT_TRUE(
+          pushers_.Add(protocol(labels), {.url = stand_in_->url(), .timeout_ns = 60 * kSecond})
+              .ok());
+    }
+    pushers_.Start();
+  }
+
+  void Push(const std::vector<TestSample>& samples) {
+    Profile window = MakeProfile(
+        samples, {{"cpu", "nanoseconds"}, {"offcpu", "nanoseconds"}, {"alloc_space", "bytes"}});
+    window.start_unix_ns = UnixNs();
+    window.duration_ns = 10 * kSecond;
+    window.period = 10;
+    pushers_.Consume(std::make_shared<const Profile>(std::move(window)));
+  }
+
+  // Pushes one service with so many functions, and expects all their time to arrive.
+  void ExpectToArrive(int functions, size_t name_bytes) {
+    std::vector<TestSample> samples;
+    samples.reserve(functions);
+    for (int i = 0; i < functions; ++i) {
+      samples.push_back(
+          {fmt::format("main;f{:0{}}", i, name_bytes), {20}, {{"service_name", "a"}}});
+    }
+    Push(samples);
+    for (const std::string& store : kProfileStores) {
+      EXPECT_TRUE(Eventually([&] { return stand_in_->Total(store, ".") >= 20 * functions; }));
+    }
+    pushers_.Stop();
+    for (const std::string& store : kProfileStores) {
+      EXPECT_EQ(stand_in_->Total(store, "."), 20 * functions) << store;
+    }
+    StandIn::ExpectThatPprofOpensEverything();
+  }
+
+  std::optional<StandIn> stand_in_;
+  Pushers pushers_;
+};
+
+TEST_F(Protocols, SendAWindowAsOneRequestWithASeriesForEachServiceAndType) {
+  Start("");
+  std::string deep = "main";
+  for (int i = 0; i < 1100; ++i) deep += ";again";
+  const auto labels = [](const char* tid, const char* state) {
+    return std::map<std::string, std::string>{
+        {"service_name", "a"}, {"pid", "7"},
+        {"tid", tid},          {"thread", tid + std::string("t")},
+        {"pod", "p"},          {"state", state},
+        {"activity", "app"},   {"syscall", "read"}};
+  };
+  Push({{"main@/bin/a;other;work@/lib/w", {105}, labels("1", "running")},
+        {"main@/bin/a;work@/lib/w", {195, 0, 64}, labels("2", "running")},
+        {deep + ";wait", {0, 50}, labels("3", "lock")},
+        {"other", {0, 5}, {{"service_name", "\xff" + std::string(3000, 'b')}}}});
+  pushers_.Stop();
+
+  const auto summary = [&](const std::string& store) {
+    Names lines;
+    for (const auto& row : stand_in_->StoredBy(store, "service_name=a")) {
+      lines.insert(fmt::format("{} {} {}", row.labels, row.leaf, row.value));
+    }
+    EXPECT_EQ(stand_in_->Answers(store).size(), 1) << store;
+    EXPECT_EQ(stand_in_->DistinctAnswers(store), Names{"200"}) << store;
+    return lines;
+  };
+  const std::string a = ",instance=host,pod=p,service_name=a,type=";
+  const Names pprofs = {
+      "__name__=process_cpu" + a + "cpu:nanoseconds:cpu:nanoseconds;activity=app work 300",
+      "__name__=off_cpu" + a + "off_cpu:nanoseconds::;state=lock wait 50",
+      "__name__=memory" + a + "alloc_space:bytes:space:bytes;activity=app work 64"};
+  EXPECT_EQ(summary("pyroscope"), pprofs);
+  EXPECT_EQ(summary("parca"), pprofs);
+  const std::string resource = "host.name=host,k8s.pod.name=p,service_name=a,type=";
+  EXPECT_EQ(summary("otlp"),
+            (Names{resource + "samples:count:cpu:nanoseconds;activity=app work 300",
+                   resource + "off_cpu:nanoseconds::;state=lock wait 50",
+                   resource + "alloc_space:bytes:space:bytes;activity=app work 64"}));
+  StandIn::ExpectThatPprofOpensEverything();
+}
+
+TEST_F(Protocols, SplitAProfileOfManySamples) {
+  Start("");
+  ExpectToArrive(16'001, 1);
+}
+
+TEST_F(Protocols, SplitALargeProfileBeforePyroscopeHasToAsk) {
+  Start("");
+  ExpectToArrive(600, 4000);
+  EXPECT_EQ(stand_in_->DistinctAnswers("pyroscope"), Names{"200"});
+  EXPECT_EQ(stand_in_->DistinctAnswers("otlp"), Names{"200"});
+  EXPECT_EQ(stand_in_->DistinctAnswers("parca"), (Names{"200", "429"}));  // With no reason given.
+}
+
+TEST_F(Protocols, SplitAgainOn413) {
+  Start("--max-bytes 20000 --too-large 413");
+  ExpectToArrive(500, 100);
+  EXPECT_EQ(stand_in_->DistinctAnswers("parca"), (Names{"200", "413"}));
+}
+
+TEST_F(Protocols, SplitAgainOnA429ThatSpeaksOfSize) {
+  Start("--max-bytes 20000 --too-large '429 request too large'");
+  ExpectToArrive(500, 100);
+}
+
+TEST_F(Protocols, GiveUpOnAHungStoreWhenStopping) {
+  Start("hang");
+  Push({{"main", {10}, {{"service_name", "a"}}}});
+  const int64_t start_ns = MonotonicNs();
+  pushers_.Stop();
+
+  EXPECT_LT(MonotonicNs() - start_ns, 30 * kSecond);  // Not ended by the request's own timeout.
+  EXPECT_EQ(stand_in_->DistinctAnswers("pyroscope"), Names{"hang"});
+}
+
+TEST_F(Protocols, RemoteWriteSortsLabelsSplitsAndMarksSeriesThatEndAsStale) {
+  const StandIn stand_in("--max-bytes 20000 --too-large 413");
+  std::string page = "# TYPE kept gauge\nkept{z=\"1\",env=\"own\",Empty=\"\",A=\"\\\"\"} 2.5\n";
+  std::string ending;
+  for (int i = 0; i < 500; ++i) ending += fmt::format("ended{{n=\"{}\"}} 1\n", i);
+  const Protocol protocol = RemoteWriteProtocol({{"instance", "host"}, {"env", "prod"}},
+                                                [&] { return page + std::exchange(ending, ""); });
+  ASSERT_TRUE(pushers_.Add(protocol, {.url = stand_in.url()}).ok());
+  pushers_.Start();
+  for (const size_t windows : {1, 2, 3}) {
+    Push({});
+    EXPECT_TRUE(
+        Eventually([&] { return stand_in.StoredBy("remote_write", "=up,").size() == windows; }));
+  }
+  pushers_.Stop();
+
+  EXPECT_EQ(stand_in.DistinctAnswers("remote_write"), (Names{"200", "413"}));
+  EXPECT_EQ(stand_in.Total("remote_write",
+                           "^A=\",__name__=kept,env=own,instance=host,job=everflame,z=1;"),
+            7.5);
+  const auto ended = stand_in.StoredBy("remote_write", "=ended,env=prod,");
+  ASSERT_EQ(ended.size(), 1000);
+  for (size_t i = 0; i < ended.size(); ++i) ASSERT_EQ(ended[i].leaf, i < 500 ? "live" : "stale");
+}
+
+class StoreAccess : public ScratchTest {
+ protected:
+  static Delivery PostTo(StoreClient& client) { return client.Post("{}", nullptr); }
+
+  const Protocol parca_ = ParcaProtocol({});
+};
+
+TEST_F(StoreAccess, NeedsTheCustomAuthorityAndFollowsRotatedSecrets) {
+  Output(
+      "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=store "
+      "-addext subjectAltName=IP:127.0.0.1 -keyout key -out certificate; echo first >secret");
+  const StandIn stand_in("--tls certificate key");
+  const auto client = [&](StoreOptions options) {
+    if (options.url.empty()) options.url = stand_in.url();
+    return StoreClient::Create(options, parca_).value();
+  };
+  EXPECT_THAT(PostTo(*client({})).problem, HasSubstr("certificate"));
+  const std::string by_name =
+      "https://localhost" + stand_in.url().substr(stand_in.url().rfind(':'));
+  EXPECT_THAT(PostTo(*client({.url = by_name, .ca_file = "certificate"})).problem,
+              HasSubstr("subject name"));
+
+  std::ofstream("expected-headers")
+      << "Authorization: Bearer second\nX-Scope-OrgID: t\nX-Team: a b";
+  const auto bearer = client({.ca_file = "certificate",
+                              .bearer_token_file = "secret",
+                              .tenant = "t",
+                              .headers = {{"X-Team", "a b"}}});
+  const Delivery refused = PostTo(*bearer);
+  EXPECT_EQ(refused.result, Delivery::kRejected);
+  EXPECT_THAT(refused.problem, AllOf(HasSubstr("401"), HasSubstr("who is"), Not(HasSubstr("first")),
+                                     Not(HasSubstr("\x1b")), Not(HasSubstr("\n"))));
+  Output("rm secret");
+  EXPECT_EQ(PostTo(*bearer).result, Delivery::kUnavailable);
+  Output("echo second >secret");
+  EXPECT_EQ(PostTo(*bearer).result, Delivery::kStored);
+
+  Output("echo Authorization: Basic $(printf me:second | base64) >expected-headers");
+  const auto basic =
+      client({.ca_file = "certificate", .username = "me", .password_file = "secret"});
+  EXPECT_EQ(PostTo(*basic).result, Delivery::kStored);
+  const std::string with_password = "https://me:%73econd@" + stand_in.url().substr(8);
+  EXPECT_EQ(PostTo(*client({.url = with_password, .ca_file = "certificate"})).result,
+            Delivery::kStored);
+}
+
+TEST_F(StoreAccess, RetriesOnlyWhatOtlpAllows) {
+  const StandIn stand_in("partial 500 307 503 '429 wait'");
+  const Protocol otlp = OtlpProtocol({});
+  Profile window = MakeProfile({{"main", {1}, {{"service_name", "a"}}}});
+  window.start_unix_ns = UnixNs();
+  const std::string body = otlp.encode(window, 1000).front()->Body();
+  const auto client = StoreClient::Create({.url = stand_in.url()}, otlp).value();
+
+  EXPECT_THAT(client->Post(body, nullptr).problem, HasSubstr("no room"));
+  for (const auto result : {Delivery::kRejected, Delivery::kRejected, Delivery::kUnavailable}) {
+    EXPECT_EQ(client->Post(body, nullptr).result, result);
+  }
+  EXPECT_EQ(client->Post(body, nullptr).retry_after_ns, kSecond);
+}
+
+}  // namespace
+}  // namespace everflame::test

@@ -1,0 +1,123 @@
+// The real agent, pushing a real workload to the stand-ins and to a real Prometheus.
+#include <csignal>
+
+#include "tests/stores/stand_in.h"
+#include "userspace/base/clock.h"
+
+namespace everflame::test {
+namespace {
+
+class PushingAgent : public ScratchTest {
+ protected:
+  // Beside the agent, `sleep` waits throughout and twin_a is ready to spin.
+  void Start(const std::string& options) {
+    Output("mkfifo go");
+    agent_.emplace(kInNewPidNamespace +
+                   "bash -c 'sleep 600 & (read <go; twin_a 2 >truth) & exec \"$@\"' bash "
+                   "everflame agent -F 499 --window 500ms --listen 127.0.0.1:0 --node-name host " +
+                   options);
+    address_ = agent_->Await(R"(listening on http://(127\.0\.0\.1:\d+)\D)");
+  }
+
+  static std::string ToAll(const std::string& url) {
+    return " --pyroscope " + url + " --parca " + url + " --otlp " + url;
+  }
+
+  static Recording Spin() {
+    return {Shell("echo >go; until grep -qs spin_a truth; do read -t 0.05 <>go; done; cat truth")};
+  }
+
+  std::string Metrics() const { return "curl -sSf --noproxy '*' http://" + address_ + "/metrics"; }
+
+  // The sum of the series that match.
+  double Metric(const std::string& pattern) const {
+    return std::stod(
+        Output(Metrics() + " | awk '/" + pattern + "/ { sum += $NF } END { print sum + 0 }'"));
+  }
+
+  Outcome Stop() {
+    agent_->SignalGroup(SIGTERM);
+    Outcome outcome = agent_->Finish();
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return outcome;
+  }
+
+  std::optional<Job> agent_;
+  std::string address_;
+};
+
+TEST_F(PushingAgent, DeliversEverySecondOnceAcrossAnOutage) {
+  const StandIn stand_in("200 503 '429 wait' hang 200");
+  Start("--push-timeout 3s" + ToAll("http://me:hunter2@" + stand_in.url().substr(7)));
+  const Recording run = Spin();
+  for (const std::string& store : kProfileStores) {
+    ASSERT_TRUE(Eventually([&] { return stand_in.Answers(store).size() > 6; })) << store;
+  }
+  const int64_t stop_ns = UnixNs();
+  EXPECT_THAT(Stop().err, testing::AllOf(testing::HasSubstr("HTTP 503"),
+                                         testing::Not(testing::HasSubstr("hunter2"))));
+
+  for (const std::string& store : kProfileStores) {
+    SCOPED_TRACE(store);
+    EXPECT_TRUE(run.Near(stand_in.Total(store, "=twin_a,type=.*:cpu:nanoseconds;") / kSecond,
+                         run.Truth("spin_a"), 0.05));
+    const auto windows = stand_in.StoredBy(store, "=sleep,type=off_cpu.*state=sleep");
+    ASSERT_FALSE(windows.empty());
+    int64_t end_ns = windows.front().start_ns;
+    for (const StandIn::Stored& window : windows) {
+      EXPECT_LT(std::abs(window.start_ns - end_ns), 100 * kMillisecond);
+      end_ns = window.start_ns + window.duration_ns;
+    }
+    EXPECT_GT(end_ns, stop_ns - 10 * kMillisecond);  // The window that SIGTERM cut short.
+    const auto answers = stand_in.Answers(store);
+    EXPECT_EQ(stand_in.DistinctAnswers(store), (Names{"200", "429 wait", "503", "hang"}));
+    for (const int retry : {2, 3, 4}) EXPECT_EQ(answers[retry].ids, answers[1].ids);
+  }
+  StandIn::ExpectThatPprofOpensEverything();
+}
+
+TEST_F(PushingAgent, CountsWhatALongOutageCostsAndGoesOnSampling) {
+  const StandIn stand_in("503 hang 503 200");
+  Start("--push-timeout 1s --push-queue-size 2KiB --pyroscope " + stand_in.url());
+  const Recording run = Spin();
+
+  EXPECT_TRUE(Eventually([&] { return Metric("^everflame_exports_total.*success") > 0; }));
+  EXPECT_GT(Metric("^everflame_exports_total.exporter=\"pyroscope\",outcome=\"dropped\""), 0);
+  EXPECT_GE(Metric("^everflame_exports_total.*retried"), 3);
+  EXPECT_TRUE(Eventually([&] {
+    return run.Near(Metric("^everflame_cpu_seconds_total.*twin_a"), run.Truth("spin_a"), 0.05);
+  }));
+  Stop();
+}
+
+TEST_F(PushingAgent, ShowsPrometheusTheCpuSecondsByScrapeAndByRemoteWrite) {
+  std::ofstream("prometheus.yml") << "{global: {scrape_interval: 1s}, scrape_configs: [{job_name: "
+                                     "scraped, file_sd_configs: [{files: [agent.yml]}]}]}";
+  const Job prometheus(
+      "prometheus --config.file=prometheus.yml --storage.tsdb.path=tsdb "
+      "--web.enable-remote-write-receiver --web.listen-address=127.0.0.1:0");
+  const std::string url =
+      "http://" + prometheus.Await(R"(Listening on.*address=(127\.0\.0\.1:\d+)\D)");
+  Start("--label env=test --remote-write " + url);
+  Output("echo '[{targets: [\"" + address_ + "\"]}]' >new && mv new agent.yml");
+  const Recording run = Spin();
+
+  for (const std::string labels :
+       {R"(job="scraped")", R"(job="everflame",instance="host",env="test")"}) {
+    std::string answer;
+    EXPECT_TRUE(Eventually([&] {
+      answer = Shell("promtool query instant " + url + " 'sum(everflame_cpu_seconds_total{" +
+                     labels + ",service_name=\"twin_a\"})'")
+                   .out;
+      return answer.starts_with("{} => ") &&
+             run.Near(std::stod(answer.substr(6)), run.Truth("spin_a"), 0.05);
+    })) << labels
+        << ": " << answer;
+  }
+  EXPECT_EQ(Metric("^everflame_exports_total.*rejected"), 0);
+  EXPECT_EQ(Output(Metrics() + " | promtool check metrics 2>&1"), "");
+  Stop();
+}
+
+}  // namespace
+}  // namespace everflame::test

@@ -1,0 +1,48 @@
+#include "userspace/cli/agent_push.h"
+
+namespace everflame {
+namespace {
+
+// Pyroscope takes 30 labels on a series, and the agent may need the rest.
+constexpr size_t kMaxPyroscopeUserLabels = 16;
+
+absl::Status AddEach(const char* option, const std::vector<StoreFlags>& stores,
+                     const Protocol& protocol, const PushFlags& push, Pushers& pushers) {
+  for (const StoreFlags& store : stores) {
+    const absl::Status added =
+        pushers.Add(protocol, {.url = store.url,
+                               .ca_file = store.ca_file,
+                               .bearer_token_file = store.bearer_token_file,
+                               .username = store.username,
+                               .password_file = store.password_file,
+                               .tenant = store.tenant,
+                               .headers = store.headers,
+                               .timeout_ns = push.timeout_ns,
+                               .max_queue_bytes = static_cast<size_t>(push.queue_bytes),
+                               .use_environment_proxy = push.use_proxy});
+    if (!added.ok()) return {added.code(), fmt::format("{}: {}", option, Message(added))};
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status AddStores(const AgentFlags& flags, StoreLabels labels,
+                       const std::function<std::string()>& metrics_page, Pushers& pushers) {
+  const PushFlags& push = flags.push;
+  if (!push.pyroscope.empty() && labels.size() > kMaxPyroscopeUserLabels) {
+    return InvalidInput("--pyroscope leaves room for {} labels; give --label less often",
+                        kMaxPyroscopeUserLabels);
+  }
+  if (push.timeout_ns < kSecond / 10 || push.timeout_ns > 300 * kSecond) {
+    return InvalidInput("--push-timeout must be from 100ms to 5m");
+  }
+  labels.emplace("instance", flags.node_name);  // Or two hosts would write to the same series.
+  RETURN_IF_ERROR(AddEach("--pyroscope", push.pyroscope, PyroscopeProtocol(labels), push, pushers));
+  RETURN_IF_ERROR(AddEach("--parca", push.parca, ParcaProtocol(labels), push, pushers));
+  RETURN_IF_ERROR(AddEach("--otlp", push.otlp, OtlpProtocol(labels), push, pushers));
+  return AddEach("--remote-write", push.remote_write, RemoteWriteProtocol(labels, metrics_page),
+                 push, pushers);
+}
+
+}  // namespace everflame

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "exporters/push/pushers.h"
+#include "userspace/cli/agent.h"
+
+namespace everflame {
+
+// Adds the stores that the options name. `metrics_page` is not called before Pushers::Start().
+absl::Status AddStores(const AgentFlags& flags, StoreLabels labels,
+                       const std::function<std::string()>& metrics_page, Pushers& pushers);
+
+}  // namespace everflame

@@ -1,0 +1,1 @@
+everflame_add_folders()

@@ -1,0 +1,58 @@
+#include <gmock/gmock.h>
+
+#include "userspace/base/clock.h"
+#include "userspace/server/target_lists.h"
+#include "userspace/server/time_range.h"
+#include "userspace/server/timeline_json.h"
+
+namespace everflame {
+namespace {
+
+constexpr int64_t kThreeTwelve = int64_t{1'772'334'720} * kSecond;
+
+TEST(ParseTime, ReadsEachSpellingOfOneMoment) {
+  for (const char* text : {"2026-03-01T03:12:00Z", "2026-03-01T04:12:00+01:00",
+                           "2026-03-01T04:12:00 01:00", "1772334720", "1772334720.0", "now-5m"}) {
+    EXPECT_EQ(ParseTime(text, kThreeTwelve + 300 * kSecond).value_or(0), kThreeTwelve) << text;
+  }
+  EXPECT_EQ(ParseTime(FormatTime(kThreeTwelve + 1), 0).value_or(0), kThreeTwelve + 1);
+}
+
+TEST(ParseTimeRange, RefusesWhatIsNoRange) {
+  for (const char* from : {"yesterday", "1772334720000", "-1", "now-", "now", "now-367d", "1.-5",
+                           "infinite-past", "2026-03-01"}) {
+    EXPECT_TRUE(absl::IsInvalidArgument(ParseTimeRange(from, "", kThreeTwelve).status())) << from;
+  }
+  EXPECT_EQ(ParseTimeRange("", "", kThreeTwelve)->from_unix_ns, kThreeTwelve - 300 * kSecond);
+}
+
+TimelineResult OneThreadInTwoStates() {
+  TimelineResult result{.missing_peers = {"http://b"}};
+  result.timeline.types = {{"cpu", "nanoseconds"}, {"offcpu", "nanoseconds"}};
+  Timeline::Labels labels{{"pid", "7"}, {"tid", "8"}, {"thread", "a\"\n"}, {"state", "running"}};
+  result.timeline.series[labels][kThreeTwelve] = {kSecond / 2, 0};
+  labels["state"] = "lock";
+  result.timeline.series[labels][kThreeTwelve] = {0, 2 * kSecond};
+  return result;
+}
+
+TEST(TimelineJson, IsReadBackUnlessItIsMalformed) {
+  const TimelineResult written = OneThreadInTwoStates();
+  const std::string json = TimelineToJson(written);
+
+  EXPECT_EQ(TimelineFromJson(json).value().timeline.series, written.timeline.series);
+  EXPECT_EQ(TimelineFromJson(json).value().missing_peers, written.missing_peers);
+  EXPECT_FALSE(TimelineFromJson(json.substr(0, json.size() - 1)).ok());
+  EXPECT_FALSE(TimelineFromJson("[]").ok());
+}
+
+TEST(TargetLists, SumEachStateOfAThreadOrProcess) {
+  const std::string times =
+      R"("labels":{},"cpu_seconds":0.5,"offcpu_seconds":2,"state_seconds":{"lock":2,"running":0.5}}]})";
+
+  EXPECT_THAT(ThreadsToJson(OneThreadInTwoStates()), testing::EndsWith(times));
+  EXPECT_THAT(TargetsToJson(OneThreadInTwoStates()), testing::EndsWith(R"("threads":1,)" + times));
+}
+
+}  // namespace
+}  // namespace everflame

@@ -135,7 +135,12 @@ void HistoryStore::WriteBacklog() {
                          [](const Piece& piece) { return !piece.file; });
   }
   absl::Status status;
-  for (const Piece& piece : backlog) status.Update(Write(piece));
+  for (const Piece& piece : backlog) {
+    const absl::Status written = Write(piece);
+    status.Update(written);
+    // A smaller piece may fit the budget, but a failing disk is tried only once.
+    if (!written.ok() && !absl::IsOutOfRange(written)) break;
+  }
   if (std::exchange(writes_fail_, !status.ok()) == !status.ok()) return;
   if (status.ok()) {
     spdlog::info("history is being written again");
@@ -147,9 +152,9 @@ void HistoryStore::WriteBacklog() {
 absl::Status HistoryStore::Write(const Piece& piece) {
   const int64_t bytes = HistoryDirectory::DiskBytes(piece.bytes);
   absl::StatusOr<std::shared_ptr<PieceFile>> file =
-      Failure("one file takes {} bytes; raise --max-disk", bytes);
+      absl::OutOfRangeError(fmt::format("one file takes {} bytes; raise --max-disk", bytes));
   std::unique_lock lock(mutex_);
-  if (bytes <= options_.max_disk_bytes) {
+  if (bytes + BytesOf(set_aside_, true) <= options_.max_disk_bytes) {
     Evict(/*on_disk=*/true, options_.max_disk_bytes - bytes);
     lock.unlock();
     file = directory_->Write(piece.FileName(), *piece.in_memory);

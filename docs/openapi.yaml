@@ -182,3 +182,37 @@ paths:
       responses:
         '200': {$ref: '#/components/responses/Profile'}
         default: {$ref: '#/components/responses/Text'}
+  /querier.v1.QuerierService/{method}:
+    post:
+      summary: A unary Connect call of Grafana's Pyroscope data source
+      parameters:
+        - name: method
+          in: path
+          required: true
+          schema:
+            type: string
+            enum: [ProfileTypes, LabelNames, LabelValues, SelectSeries, SelectMergeStacktraces]
+      requestBody:
+        content: &connect-message
+          application/proto:
+            schema: {type: string, format: binary}
+          application/json:
+            schema: {type: object}
+      responses:
+        '200':
+          description: The reply, encoded as the request was.
+          headers:
+            X-Everflame-Missing-Peers:
+              description: The peers that did not reply, with commas between them.
+              schema: {type: string}
+          content: *connect-message
+        default:
+          description: A Connect error.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [code, message]
+                properties:
+                  code: {type: string}
+                  message: {type: string}

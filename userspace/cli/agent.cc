@@ -8,12 +8,12 @@
 #include "userspace/base/units.h"
 #include "userspace/cli/agent_captures.h"
 #include "userspace/cli/agent_history.h"
+#include "userspace/cli/agent_peers.h"
 #include "userspace/cli/agent_push.h"
 #include "userspace/cli/own_process.h"
 #include "userspace/collector/session.h"
+#include "userspace/profile/names.h"
 #include "userspace/profile/window_assembler.h"
-#include "userspace/server/capture_routes.h"
-#include "userspace/server/history_routes.h"
 #include "userspace/server/history_source.h"
 #include "userspace/server/pprof_routes.h"
 
@@ -22,6 +22,7 @@ namespace {
 
 absl::StatusOr<SessionOptions> PlanAgent(const AgentFlags& flags) {
   ASSIGN_OR_RETURN(SessionOptions options, ParseSampling(flags.sampling));
+  options.labels.emplace(names::kNode, flags.node_name);
   ASSIGN_OR_RETURN(const std::optional<Target> target, ParseTarget(flags.target));
   options.target = target.value_or(Target{.kind = TARGET_NAMESPACE});
   ASSIGN_OR_RETURN(options.rules,
@@ -47,7 +48,8 @@ void AddMonitoringRoutes(HttpServer& server, const Session& session,
 }  // namespace
 
 absl::Status CheckAgent(const AgentFlags& flags) {
-  RETURN_IF_ERROR(PlanAgent(flags).status());
+  ASSIGN_OR_RETURN(const SessionOptions options, PlanAgent(flags));
+  RETURN_IF_ERROR(PlanPeers(flags, options).status());
   ASSIGN_OR_RETURN(const ListenAddress address, ListenAddress::Parse(flags.listen));
   RETURN_IF_ERROR(AccessGuard::Create(address, flags.access).status());
   return TlsIdentity::Load(flags.access.tls_cert_file, flags.access.tls_key_file).status();
@@ -61,6 +63,8 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   StopSignals signals;
   ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> server,
                    HttpServer::Bind(address, flags.access));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Peers> peers,
+                   PlanPeers(flags, options, [&] { return server->token(); }));
 
   ASSIGN_OR_RETURN(const std::unique_ptr<History> history, OpenHistory(flags.history, options));
   HistorySource local_history(history->store());
@@ -82,16 +86,16 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
             SerializeMetrics(pushers.Metrics()));
   };
   AddMonitoringRoutes(*server, *session, metrics_page);
-  AddHistoryRoutes(*server, local_history);
   AddPprofRoutes(*server, live, SampleTypeNames(options), [&] { return session->RequestCut(); });
   const std::unique_ptr<CaptureRunner> captures = MakeCaptureRunner(options, *session);
-  AddCaptureRoutes(*server, *captures, *captures);
+  const FleetRoutes fleet(*server, *peers, local_history, *captures);
   pushers.Start();
   server->Start();
   spdlog::info("listening on {}", server->url());
 
   signals.Take();
   spdlog::info("stopping");
+  peers->Close();
   captures->Close();
   session->Stop();
   live.Close();

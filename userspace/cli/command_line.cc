@@ -10,6 +10,7 @@
 #include "userspace/cli/config_options.h"
 #include "userspace/cli/convert.h"
 #include "userspace/cli/doctor.h"
+#include "userspace/cli/query.h"
 #include "userspace/cli/record.h"
 
 namespace everflame {
@@ -66,6 +67,33 @@ CLI::Option* AddOutputs(CLI::App& app, std::vector<std::string>& outputs) {
                  ".pb.gz, .pprof, .html, .folded or .speedscope.json; - is folded text on stdout");
 }
 
+void AddQueryOptions(CLI::App& app, QueryFlags& flags) {
+  AddList(app, "--agent", flags.agents, "URL", "An agent's URL, or dns:NAME:PORT; can be repeated")
+      ->delimiter(',')
+      ->required();
+  app.add_flag("--local", flags.local, "Leave out the peers of a single agent");
+  AddValue(app, "--token-file", flags.token_file, "FILE", "The agents' token");
+  AddValue(app, "--ca-file", flags.ca_file, "FILE", "The authority that signed their certificates");
+  CLI::Option* from = AddValue(app, "--from", flags.from, "T",
+                               "RFC 3339, Unix seconds or now-1h (default: 5m before --to)");
+  CLI::Option* to = AddValue(app, "--to", flags.to, "T", "The end of the range (default: now)");
+  AddOutputs(app, flags.outputs)->required();
+  app.option_defaults()->group("Capture");
+  CLI::Option* capture = app.add_option("--capture", flags.capture, "Record now, for this long")
+                             ->type_name("DURATION")
+                             ->excludes(from, to);
+  AddValue(app, "-F,--frequency", flags.sampling.frequency_hz, "HZ",
+           "On-CPU samples a second, for each CPU")
+      ->needs(capture);
+  AddList(app, "-e,--events", flags.sampling.events, "LIST",
+          "cpu, offcpu, alloc (default: cpu,offcpu)")
+      ->delimiter(',')
+      ->needs(capture);
+  AddValue(app, "--max-depth", flags.sampling.max_depth, "N", "Frames to keep of a user stack")
+      ->needs(capture);
+  AddView(app, flags.view);
+}
+
 void AddAgentOption(CLI::App& app, const AgentOption& option, AgentInput& input) {
   const std::string name(option.name);
   const std::string flags =
@@ -100,6 +128,7 @@ struct Commands {
   ConvertFlags convert;
   AgentInput agent;
   bool check_config = false;
+  QueryFlags query;
   DoctorFlags doctor;
   std::string log_level = "info";
   std::function<absl::StatusOr<int>()> chosen;
@@ -140,6 +169,10 @@ void DefineCommands(CLI::App& app, Commands& all) {
   agent.add_flag("--check-config", all.check_config,
                  "Check the options, say where each is from, and exit");
   for (const AgentOption& option : AgentOptions()) AddAgentOption(agent, option, all.agent);
+
+  AddQueryOptions(all.Add(app, "query", "Merge the history of running agents, or capture on them",
+                          [&] { return RunQuery(all.query); }),
+                  all.query);
 
   CLI::App& doctor =
       all.Add(app, "doctor", "Say what works on this machine, and how to fix the rest",

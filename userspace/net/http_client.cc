@@ -158,6 +158,8 @@ absl::StatusOr<ClientResponse> HttpClient::Send(const ClientRequest& request) {
 
   Transfer transfer{.max_body_bytes = request.max_response_bytes};
   Configure(easy, request, headers.get(), transfer);
+  const HeaderList route(curl_slist_append(nullptr, ("::" + request.connect_to + ":").c_str()));
+  if (!request.connect_to.empty()) curl_easy_setopt(easy, CURLOPT_CONNECT_TO, route.get());
   const CURLcode code = curl_multi_add_handle(multi, easy) == CURLM_OK
                             ? Perform(multi, request.cancelled)
                             : CURLE_FAILED_INIT;

@@ -25,6 +25,7 @@ struct ClientRequest {
   size_t max_response_bytes = size_t{1} << 20;
   bool use_environment_proxy = false;  // Honour https_proxy, no_proxy and the like.
   std::function<bool()> cancelled;     // Asked ten times a second, on the calling thread.
+  std::string connect_to;              // An address to use in place of the URL's host.
 };
 
 // Everything in it is the peer's, and untrusted.

@@ -21,6 +21,8 @@ constexpr std::string_view kState = "state";
 constexpr std::string_view kSyscall = "syscall";
 constexpr std::string_view kActivity = "activity";
 constexpr std::string_view kClass = "class";
+constexpr std::string_view kNode = "node";
+constexpr std::string_view kPeer = "peer";
 
 constexpr std::string_view kTruncatedFrame = "[truncated]";
 

@@ -16,19 +16,6 @@
 namespace everflame {
 namespace {
 
-absl::StatusOr<std::string> ReadAccessToken(const std::string& path) {
-  constexpr size_t kMaxTokenBytes = 4096;
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  ASSIGN_OR_RETURN(std::string token, ReadFile(path, kMaxTokenBytes));
-  if (token.starts_with(kByteOrderMark)) token.erase(0, kByteOrderMark.size());
-  absl::StripAsciiWhitespace(&token);
-  // The HTTP library takes % in a header for an escape.
-  const auto fits_a_header = [](char c) { return absl::ascii_isgraph(c) && c != '%'; };
-  if (!token.empty() && std::ranges::all_of(token, fits_a_header)) return token;
-  return InvalidInput("{} must hold one word of ASCII without %; make one: openssl rand -hex 32",
-                      path);
-}
-
 // A bearer token, or the password of basic authentication.
 std::string OfferedToken(std::string_view authorization) {
   const std::string scheme = absl::AsciiStrToLower(AbslView(TakeWord(authorization)));
@@ -51,6 +38,19 @@ bool IsSameSecret(const std::string& left, const std::string& right) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> ReadAccessToken(const std::string& path) {
+  constexpr size_t kMaxTokenBytes = 4096;
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  ASSIGN_OR_RETURN(std::string token, ReadFile(path, kMaxTokenBytes));
+  if (token.starts_with(kByteOrderMark)) token.erase(0, kByteOrderMark.size());
+  absl::StripAsciiWhitespace(&token);
+  // The HTTP library takes % in a header for an escape.
+  const auto fits_a_header = [](char c) { return absl::ascii_isgraph(c) && c != '%'; };
+  if (!token.empty() && std::ranges::all_of(token, fits_a_header)) return token;
+  return InvalidInput("{} must hold one word of ASCII without %; make one: openssl rand -hex 32",
+                      path);
+}
 
 absl::StatusOr<std::unique_ptr<AccessGuard>> AccessGuard::Create(const ListenAddress& address,
                                                                  const AccessOptions& options) {
@@ -90,6 +90,7 @@ bool AccessGuard::HasToken(const HttpRequest& request) {
 
 // A file is empty or missing for a moment while it is replaced, and a pipe can be read only once.
 std::string AccessGuard::CurrentToken() {
+  if (token_file_.empty()) return {};
   const std::lock_guard lock(mutex_);
   if (struct stat file{}; stat(token_file_.c_str(), &file) == 0 && !S_ISREG(file.st_mode)) {
     return token_;

@@ -16,6 +16,8 @@ struct AccessOptions {
   std::string tls_key_file;
 };
 
+absl::StatusOr<std::string> ReadAccessToken(const std::string& path);
+
 // Decides who may ask.
 class AccessGuard {
  public:
@@ -28,12 +30,12 @@ class AccessGuard {
 
   // True also if no token is required.
   bool HasToken(const HttpRequest& request);
+  // Empty if none is required.
+  std::string CurrentToken();
 
  private:
   AccessGuard(bool on_loopback, std::string token_file)
       : on_loopback_(on_loopback), token_file_(std::move(token_file)) {}
-
-  std::string CurrentToken();
 
   const bool on_loopback_;
   const std::string token_file_;

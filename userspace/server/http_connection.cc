@@ -188,6 +188,7 @@ class HttpConversation final : httplib::Server {
     out.headers.erase("Keep-Alive");  // It states the library's limits, which are not in force.
     if (MustClose() && !out.has_header("Connection")) out.set_header("Connection", "close");
     out.set_header("X-Content-Type-Options", "nosniff");
+    for (const auto& [name, value] : hooks_.headers) out.set_header(name, value);
     stream_.BeginAnswer();
   }
 

@@ -15,6 +15,7 @@ struct HttpConnectionHooks {
   std::function<Admission(HttpRequest&)> admit;
   std::function<void()> answered;
   bool compress = false;
+  std::map<std::string, std::string> headers;  // For every answer.
 };
 
 // Speaks HTTP/1.1 until the client leaves or breaks a limit.

@@ -62,7 +62,8 @@ void HttpServer::Serve(Listener& listener, Listener::Connection& connection) con
   };
   ServeHttpConnection(stream, {.admit = admit,
                                .answered = [&] { listener.MarkIdle(connection); },
-                               .compress = !IsLoopbackHost(address_.host)});
+                               .compress = !IsLoopbackHost(address_.host),
+                               .headers = headers_});
 }
 
 Admission HttpServer::Admit(HttpRequest& request, const std::function<bool()>& take_slot) const {

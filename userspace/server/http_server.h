@@ -23,6 +23,10 @@ class HttpServer {
 
   const ListenAddress& address() const { return address_; }
   std::string url() const;
+  std::string token() const { return guard_->CurrentToken(); }
+
+  // Headers for every answer. Set them before Start().
+  void SetHeaders(std::map<std::string, std::string> headers) { headers_ = std::move(headers); }
 
   // `path` is a regular expression. Add every route before Start().
   void Get(const std::string& path, HttpHandler handler);
@@ -56,6 +60,7 @@ class HttpServer {
   std::unique_ptr<AccessGuard> guard_;
   std::unique_ptr<TlsIdentity> tls_;
   std::vector<Route> routes_;
+  std::map<std::string, std::string> headers_;
   Descriptor socket_;                   // Until Start().
   std::unique_ptr<Listener> listener_;  // Last, since its threads use all of the above.
 };

@@ -1,0 +1,103 @@
+#include "userspace/cli/query.h"
+
+#include <absl/strings/str_join.h>
+#include <spdlog/spdlog.h>
+
+#include "userspace/base/units.h"
+#include "userspace/cli/end_watcher.h"
+#include "userspace/cli/outputs.h"
+#include "userspace/server/access.h"
+#include "userspace/server/fan_out_captures.h"
+#include "userspace/server/fan_out_source.h"
+#include "userspace/server/time_range.h"
+
+namespace everflame {
+namespace {
+
+absl::StatusOr<std::unique_ptr<Peers>> ConnectToAgents(const QueryFlags& flags) {
+  // An agent may need all the time and room that it allows its own peers.
+  PeerOptions options{.addresses = flags.agents,
+                      .ca_file = flags.ca_file,
+                      .dns_uses_tls = !flags.ca_file.empty(),
+                      .roll_call_timeout_ns = 5 * kSecond,
+                      .timeout_ns = 60 * kSecond,
+                      .max_reply_bytes = size_t{64} << 20};
+  if (!flags.token_file.empty()) {
+    ASSIGN_OR_RETURN(std::string token,
+                     ForOption("--token-file", ReadAccessToken(flags.token_file)));
+    options.token = [secret = std::move(token)] { return secret; };
+  }
+  return Peers::Create(std::move(options));
+}
+
+// Two agents that both answered for their peers could count one of those twice.
+bool AsksEachAgentAlone(const QueryFlags& flags) {
+  return flags.local || flags.agents.size() != 1 || flags.agents[0].starts_with("dns:");
+}
+
+absl::StatusOr<QueryResult> QueryHistory(const QueryFlags& flags, Peers& agents) {
+  ASSIGN_OR_RETURN(const TimeRange range, ParseTimeRange(flags.from, flags.to, UnixNs()));
+  return QueryAgents(agents, {.from_unix_ns = range.from_unix_ns,
+                              .to_unix_ns = range.to_unix_ns,
+                              .selector_text = flags.view.selector,
+                              .local_only = AsksEachAgentAlone(flags)});
+}
+
+absl::StatusOr<CaptureRequest> PlanRemoteCapture(const QueryFlags& flags) {
+  RETURN_IF_ERROR(ParseSampling(flags.sampling).status());
+  ASSIGN_OR_RETURN(const int64_t duration_ns,
+                   ForOption("--capture", ParseDuration(*flags.capture)));
+  if (duration_ns <= 0) return InvalidInput("--capture must be longer than 0, such as 10s");
+  return CaptureRequest{.selector = flags.view.selector,
+                        .duration_ns = duration_ns,
+                        .frequency_hz = flags.sampling.frequency_hz,
+                        .max_depth = flags.sampling.max_depth,
+                        .events = flags.sampling.events,
+                        .local_only = AsksEachAgentAlone(flags)};
+}
+
+absl::StatusOr<QueryResult> CaptureOnAgents(const QueryFlags& flags, Peers& agents) {
+  ASSIGN_OR_RETURN(const CaptureRequest request, PlanRemoteCapture(flags));
+  StopSignals signals;
+  EndWatcher watcher(signals, {});
+  RemoteCaptures captures(agents, request);
+  if (captures.empty()) return Failure("no agent started the capture");
+  spdlog::info("capturing for {}; Ctrl-C cancels", *flags.capture);
+  while (captures.Running()) {
+    if (watcher.Wait(kSecond / 5) == EndWatcher::Event::kNothing) continue;
+    captures.Cancel();
+    return Failure("cancelled; nothing was written");
+  }
+  QueryResult result;
+  AgentSum sum(/*separable=*/true, agents.options());
+  const size_t delivered = captures.AddTo(sum, result.missing_peers);
+  captures.Cancel();  // Agents have room for only a few.
+  if (delivered == 0) return Failure("no agent delivered its capture");
+  result.profile = std::move(sum).Build(result.missing_peers);
+  return result;
+}
+
+}  // namespace
+
+absl::StatusOr<int> RunQuery(const QueryFlags& flags) {
+  ASSIGN_OR_RETURN(const View view, ParseView(flags.view));
+  RETURN_IF_ERROR(CheckOutputs(flags.outputs));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Peers> agents, ConnectToAgents(flags));
+  ASSIGN_OR_RETURN(const QueryResult result,
+                   flags.capture ? CaptureOnAgents(flags, *agents) : QueryHistory(flags, *agents));
+  if (!result.missing_peers.empty()) {
+    spdlog::warn("the profile lacks {}", absl::StrJoin(result.missing_peers, ", "));
+  }
+  absl::StatusOr<Profile> profile = ApplyView(result.profile, view);
+  if (!profile.ok() && flags.capture) {
+    // The moment cannot be captured again.
+    RETURN_IF_ERROR(WriteOutputs(result.profile, flags.outputs, "Everflame query"));
+    return InvalidInput("{}; the capture was written as it came", Message(profile.status()));
+  }
+  RETURN_IF_ERROR(profile.status());
+  if (profile->samples.empty()) spdlog::warn("no sample matches; check the times and the selector");
+  RETURN_IF_ERROR(WriteOutputs(*profile, flags.outputs, "Everflame query"));
+  return 0;
+}
+
+}  // namespace everflame

@@ -1,0 +1,158 @@
+#include "userspace/server/fan_out_captures.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "userspace/render/json_text.h"
+
+namespace everflame {
+namespace {
+
+constexpr int64_t kPeerGraceNs = 60 * kSecond;  // For naming the last samples.
+
+std::string TextInReply(const ClientResponse& response, const char* key) {
+  constexpr size_t kMaxStatusBytes = size_t{256} << 10;
+  if (response.body.size() > kMaxStatusBytes) return {};
+  const auto object = nlohmann::json::parse(response.body, nullptr, false);
+  const auto value = object.find(key);
+  return value != object.end() && value->is_string() ? value->get<std::string>() : "";
+}
+
+// It becomes part of a path, to which the token is sent.
+bool IsPlainCaptureId(std::string_view id) {
+  return !id.empty() && id.size() <= 64 && std::all_of(id.begin(), id.end(), [](char c) {
+    return absl::ascii_isalnum(c) || c == '-' || c == '_';
+  });
+}
+
+}  // namespace
+
+RemoteCaptures::RemoteCaptures(Peers& peers, const CaptureRequest& request) : peers_(peers) {
+  const PeerCall start{
+      .method = "POST",
+      .path = fmt::format("/api/v1/captures?local={}", request.local_only),
+      .json = fmt::format(
+          R"({{"selector":{},"duration":"{}ms","frequency":{},"max_depth":{},"events":{}}})",
+          JsonString(request.selector), request.duration_ns / kMillisecond, request.frequency_hz,
+          request.max_depth, JsonStrings(request.events))};
+  const Peers::Roll roll = peers_.CallRoll();
+  missing_ = peers_.Ask(
+      roll.present, [&](const Peer&) { return PeerCall(start); },
+      [&](const Peer& peer, const ClientResponse& response) {
+        const std::string id = TextInReply(response, "id");
+        if (!IsPlainCaptureId(id)) return Failure("its answer names no capture");
+        ids_[peer.identity.instance] = id;
+        started_.push_back(peer);
+        return absl::OkStatus();
+      });
+  missing_.insert(missing_.end(), roll.missing.begin(), roll.missing.end());
+  running_ = started_;
+  end_ns_ = MonotonicNs() + request.duration_ns;
+}
+
+bool RemoteCaptures::Running() {
+  const std::lock_guard lock(mutex_);
+  if (MonotonicNs() - end_ns_ > kPeerGraceNs) running_.clear();
+  if (running_.empty() || MonotonicNs() < end_ns_) return !running_.empty();
+  // One that does not answer is not waited for, but is still asked for its profile.
+  peers_.Ask(
+      std::exchange(running_, {}), [&](const Peer& peer) { return PeerCall{.path = PathOf(peer)}; },
+      [&](const Peer& peer, const ClientResponse& response) {
+        if (TextInReply(response, "status") == "running") running_.push_back(peer);
+        return absl::OkStatus();
+      });
+  return !running_.empty();
+}
+
+size_t RemoteCaptures::AddTo(AgentSum& sum, std::vector<std::string>& missing) const {
+  missing = missing_;
+  const std::vector<std::string> silent = peers_.Ask(
+      started_, [&](const Peer& peer) { return PeerCall{.path = PathOf(peer) + "/profile"}; },
+      [&](const Peer& peer, const ClientResponse& response) {
+        RETURN_IF_ERROR(sum.AddReply(peer, response));
+        AddMissedByPeer(response, missing);
+        return absl::OkStatus();
+      });
+  missing.insert(missing.end(), silent.begin(), silent.end());
+  return started_.size() - silent.size();
+}
+
+void RemoteCaptures::Cancel() const {
+  peers_.Ask(
+      started_,
+      [&](const Peer& peer) { return PeerCall{.method = "DELETE", .path = PathOf(peer)}; },
+      [](const Peer&, const ClientResponse&) { return absl::OkStatus(); });
+}
+
+std::string RemoteCaptures::PathOf(const Peer& peer) const {
+  return "/api/v1/captures/" + ids_.at(peer.identity.instance);
+}
+
+// This agent goes first, so that a request that it refuses troubles no other.
+absl::StatusOr<CaptureStatus> FanOutCaptures::Start(const CaptureRequest& request) {
+  ASSIGN_OR_RETURN(CaptureStatus status, local_.Start(request));
+  if (request.local_only) return status;
+  CaptureRequest passed_on = request;
+  passed_on.local_only = true;
+  auto remote = std::make_shared<RemoteCaptures>(peers_, passed_on);
+  status.missing_peers = remote->missing();
+  {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(remote_, [&](const auto& entry) { return !local_.Status(entry.first).ok(); });
+    remote_[status.id] = remote;
+  }
+  // Somebody may have seen it in the list and cancelled it meanwhile.
+  if (!local_.Status(status.id).ok()) remote->Cancel();
+  return status;
+}
+
+std::vector<CaptureStatus> FanOutCaptures::List() {
+  std::vector<CaptureStatus> all = local_.List();
+  for (CaptureStatus& status : all) status = WithPeers(status);
+  return all;
+}
+
+absl::StatusOr<CaptureStatus> FanOutCaptures::Status(const std::string& id) {
+  ASSIGN_OR_RETURN(CaptureStatus status, local_.Status(id));
+  return WithPeers(std::move(status));
+}
+
+absl::StatusOr<CaptureResult> FanOutCaptures::Result(const std::string& id) {
+  ASSIGN_OR_RETURN(CaptureResult result, local_.Result(id));
+  const std::shared_ptr<RemoteCaptures> remote = Find(id);
+  if (!remote) return result;
+  if (remote->Running()) return Failure("the capture still runs on a peer; ask again in a moment");
+  AgentSum sum(/*separable=*/true, peers_.options());
+  RETURN_IF_ERROR(sum.AddOwn(*result.profile, peers_.options().self));
+  remote->AddTo(sum, result.missing_peers);
+  result.profile = std::make_shared<const Profile>(std::move(sum).Build(result.missing_peers));
+  return result;
+}
+
+absl::Status FanOutCaptures::Cancel(const std::string& id) {
+  const std::shared_ptr<RemoteCaptures> remote = Find(id);
+  RETURN_IF_ERROR(local_.Cancel(id));
+  if (remote) remote->Cancel();
+  return absl::OkStatus();
+}
+
+std::shared_ptr<RemoteCaptures> FanOutCaptures::Find(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  const auto found = remote_.find(id);
+  return found == remote_.end() ? nullptr : found->second;
+}
+
+CaptureStatus FanOutCaptures::WithPeers(CaptureStatus status) {
+  const std::shared_ptr<RemoteCaptures> remote = Find(status.id);
+  if (!remote) return status;
+  status.missing_peers = remote->missing();
+  if (status.state == CaptureState::kDone && remote->Running()) {
+    status.state = CaptureState::kRunning;
+    status.expiry_unix_ns = 0;
+  }
+  return status;
+}
+
+}  // namespace everflame

@@ -14,7 +14,8 @@ class PushingAgent : public ScratchTest {
     Output("mkfifo go");
     agent_.emplace(kInNewPidNamespace +
                    "bash -c 'sleep 600 & (read <go; twin_a 2 >truth) & exec \"$@\"' bash "
-                   "everflame agent -F 499 --window 500ms --listen 127.0.0.1:0 --node-name host " +
+                   "everflame agent -F 499 --window 1s --listen 127.0.0.1:0 --node-name host "
+                   "--exclude '{process=\"everflame\"}' " +
                    options);
     address_ = agent_->Await(R"(listening on http://(127\.0\.0\.1:\d+)\D)");
   }
@@ -51,8 +52,9 @@ TEST_F(PushingAgent, DeliversEverySecondOnceAcrossAnOutage) {
   Start("--push-timeout 3s" + ToAll("http://me:hunter2@" + stand_in.url().substr(7)));
   const Recording run = Spin();
   for (const std::string& store : kProfileStores) {
-    ASSERT_TRUE(Eventually([&] { return stand_in.Answers(store).size() > 6; })) << store;
+    ASSERT_TRUE(Eventually([&] { return stand_in.Answers(store).size() > 4; })) << store;
   }
+  ASSERT_TRUE(Eventually([&] { return Metric("^everflame_export_queue_bytes") == 0; }));
   const int64_t stop_ns = UnixNs();
   EXPECT_THAT(Stop().err, testing::AllOf(testing::HasSubstr("HTTP 503"),
                                          testing::Not(testing::HasSubstr("hunter2"))));
@@ -78,7 +80,7 @@ TEST_F(PushingAgent, DeliversEverySecondOnceAcrossAnOutage) {
 
 TEST_F(PushingAgent, CountsWhatALongOutageCostsAndGoesOnSampling) {
   const StandIn stand_in("503 hang 503 200");
-  Start("--push-timeout 1s --push-queue-size 2KiB --pyroscope " + stand_in.url());
+  Start("--push-timeout 1s --push-queue-size 1KiB --pyroscope " + stand_in.url());
   const Recording run = Spin();
 
   EXPECT_TRUE(Eventually([&] { return Metric("^everflame_exports_total.*success") > 0; }));

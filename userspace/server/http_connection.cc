@@ -117,8 +117,9 @@ class HttpConversation final : httplib::Server {
   // Leaves the library nothing to route, cut into ranges or parse as a form, and no reason for
   // Brotli, which takes it seconds for each megabyte.
   void Simplify(httplib::Request& in) const {
-    const bool gzip =
-        hooks_.compress && request_.Header("Accept-Encoding").find("gzip") != std::string::npos;
+    // Compressing a full node's metrics would take five times as long as the rest of the scrape.
+    const bool gzip = hooks_.compress && request_.path != "/metrics" &&
+                      request_.Header("Accept-Encoding").find("gzip") != std::string::npos;
     in.path = "/";
     in.ranges.clear();
     in.headers.erase("Content-Type");

@@ -9,6 +9,8 @@
 #include <optional>
 #include <sstream>
 
+#include "userspace/base/text.h"
+
 namespace everflame {
 namespace {
 
@@ -152,6 +154,22 @@ std::string WithPlainLineEnds(std::string text) {
   return text;
 }
 
+// The parser's own messages do not name what an editor hides or a paste brings along. It often
+// notices one line late.
+std::string_view AdviceOnYaml(std::string_view text, int line_index) {
+  for (int skipped = 1; skipped < line_index && !text.empty(); ++skipped) TakeUntil(text, '\n');
+  for (int looked = 0; looked < 2; ++looked) {
+    const std::string_view line = TakeUntil(text, '\n');
+    if (line.find('\t') < line.find_first_not_of(" \t")) return "indent with spaces, not tabs";
+    if (line.starts_with("```")) return "remove the ``` lines";
+    if (line.find("\u00a0") != std::string_view::npos) {
+      return "this line or the one before has a no-break space; type a plain one";
+    }
+  }
+  return "check the indentation, and put single quotes around a value that has ': ' or begins with "
+         "{, [ or *";
+}
+
 }  // namespace
 
 absl::Status ConfigValue::Error(std::string_view problem) const {
@@ -167,10 +185,8 @@ absl::StatusOr<ConfigValue> ParseYaml(const std::string& yaml, const std::string
     for (YAML::Parser parser(input); parser.HandleNextDocument(builder);) {
     }
   } catch (const YAML::ParserException& error) {
-    return InvalidInput(
-        "{}:{}: not YAML ({}); indent with spaces, and put single quotes around a value that has "
-        "': ' or begins with {{, [ or *",
-        name, error.mark.line + 1, error.msg);
+    return InvalidInput("{}:{}: not YAML ({}); {}", name, error.mark.line + 1, error.msg,
+                        AdviceOnYaml(yaml, error.mark.line));
   } catch (const YAML::Exception& error) {
     return InvalidInput("{}:{}: {}", name, error.mark.line + 1, error.msg);
   }

@@ -110,7 +110,9 @@ TEST(AgentConfig, NamesTheLineAndTheFixOfEachMistake) {
            {"include: {a=\"b\"}", "put it in single quotes"},
            {"exclude:\n  - a=\"b\"\n  - a=~\"(\"", ":4: "},
            {R"(push_header: {A: "1\nB: 2"})", ":2: A: a header cannot hold line breaks"},
-           {"labels:\n\ta: b", ":3: not YAML"},
+           {"labels:\n\ta: b", "not tabs"},
+           {"peers: [a", "not YAML"},
+           {"window:\u00a01s\nall: true", "no-break space"},
            {"data_dir: !env HOME", ":2: tags such as !env"},
            {"---\nwindow: 1s", ":3: a second document"},
            {"peers: &a [*a]", ":2: an alias is inside its own anchor"}}) {

@@ -50,6 +50,8 @@ void AddMonitoringRoutes(HttpServer& server, const Session& session,
 absl::Status CheckAgent(const AgentFlags& flags) {
   ASSIGN_OR_RETURN(const SessionOptions options, PlanAgent(flags));
   RETURN_IF_ERROR(PlanPeers(flags, options).status());
+  Pushers never_started;
+  RETURN_IF_ERROR(AddStores(flags, options.labels, nullptr, never_started));
   ASSIGN_OR_RETURN(const ListenAddress address, ListenAddress::Parse(flags.listen));
   RETURN_IF_ERROR(AccessGuard::Create(address, flags.access).status());
   return TlsIdentity::Load(flags.access.tls_cert_file, flags.access.tls_key_file).status();

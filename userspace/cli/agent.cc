@@ -73,7 +73,7 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   TargetMetrics metrics;
   std::function<std::string()> metrics_page;  // Needs the session, which needs the sinks.
   Pushers pushers;
-  RETURN_IF_ERROR(AddStores(flags, options.labels, std::cref(metrics_page), pushers));
+  RETURN_IF_ERROR(AddStores(flags, options.labels, [&] { return metrics_page(); }, pushers));
   WindowAssembler windows({&metrics, history.get(), &pushers});
   LiveProfiles live;
   ASSIGN_OR_RETURN(const std::unique_ptr<Session> session,

@@ -200,6 +200,11 @@ int on_pause_point(void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread_state* state = find_profiled_thread(task);
   if (!state) return 0;
+  /* The target decides how often this runs, and must not crowd out everybody's samples. */
+  if (ring_used_bytes() > 2 * settings.wakeup_bytes) {
+    __sync_fetch_and_add(&losses.events, 1);
+    return 0;
+  }
   struct saved_registers regs;
   read_user_registers(task, &regs);
 

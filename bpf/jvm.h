@@ -8,6 +8,7 @@ enum {
   ALLOCATION_WINDOW_NS = 1000 * 1000 * 1000 / ALLOCATION_WINDOWS_PER_SECOND,
   MIN_ALLOCATION_THRESHOLD = 1 << 10,
   MAX_ALLOCATION_DOUBLINGS = 21,
+  MAX_OBJECT_BITS = 35, /* The largest Java array has 16 GiB and a header. */
   ALLOCATION_WAKEUP_NS = 10 * 1000 * 1000,
   LIBJVM_MIN_CODE_PAGES = 512,
 };
@@ -42,6 +43,8 @@ static __always_inline __u64 allocation_threshold(__u64 now_ns) {
 static __always_inline __u64 weigh_allocation(struct thread_state* state, __u64 bytes,
                                               __u64 now_ns) {
   __u64 threshold = allocation_threshold(now_ns);
+  /* The target chooses `bytes`, and so could outbid the highest threshold. */
+  if (bytes >> MAX_OBJECT_BITS || allocation_pace.doublings > MAX_ALLOCATION_DOUBLINGS) return 0;
   /* A point that was drawn for another threshold would come too soon or too late. */
   if (state->allocation_threshold != threshold) state->allocations.until_point = 0;
   state->allocation_threshold = threshold;

@@ -1,7 +1,10 @@
 #include "userspace/cli/jvm_checks.h"
 
+#include <linux/capability.h>
+
 #include <algorithm>
 
+#include "userspace/kernel/features.h"
 #include "userspace/process/mapped_file.h"
 #include "userspace/runtime/hotspot/flag_table.h"
 #include "userspace/runtime/hotspot/java_heap.h"
@@ -76,12 +79,18 @@ Check CheckJvmCounters(const hotspot::Vm& vm) {
           "replace -XX:-UsePerfData by -XX:+PerfDisableSharedMem, which writes no file either"};
 }
 
+Check UprobesForbidden(const char* name) {
+  return {name, Check::Status::kWarning, "uprobes cannot be placed without CAP_SYS_ADMIN",
+          "run as root, or grant CAP_SYS_ADMIN"};
+}
+
 Check CheckPauseProbes(const hotspot::ProbePoints& points) {
   if (points.pauses.empty()) {
     return {"jvm pauses", Check::Status::kWarning,
             "libjvm.so has neither symbols nor USDT probes: no gc_pause or safepoint states",
             kUseUnstrippedJvm};
   }
+  if (!HasCapability(CAP_SYS_ADMIN)) return UprobesForbidden("jvm pauses");
   return {.name = "jvm pauses",
           .detail = fmt::format("uprobes can be placed by {}",
                                 points.pauses_from_usdt ? "USDT notes" : "symbols")};
@@ -93,6 +102,7 @@ Check CheckAllocationProbes(const hotspot::ProbePoints& points) {
             "libjvm.so has no symbols for its allocation paths: -e alloc finds nothing",
             kUseUnstrippedJvm};
   }
+  if (!HasCapability(CAP_SYS_ADMIN)) return UprobesForbidden("jvm allocations");
   return {.name = "jvm allocations", .detail = "uprobes can be placed for -e alloc"};
 }
 

@@ -56,6 +56,7 @@ void JvmProbes::Attach(const RecordView& view, const std::shared_ptr<ProcessImag
   if (jvms_.contains(image->id()) || library.file == nullptr || !library.file->elf) return;
   const auto pid = static_cast<pid_t>(view->who.pid);
   if (uprobes_->attachments() >= options_.max_jvms) {
+    waiting_.push_back(image);
     return Report("jvms_over_probe_limit",
                   fmt::format("the JVM with PID {} is not probed: {} others are already", pid,
                               options_.max_jvms));
@@ -155,6 +156,9 @@ std::shared_ptr<const std::string> JvmProbes::AllocatedClass(const RecordView& v
 }
 
 void JvmProbes::EndPeriod(bool is_last) {
+  for (const auto& waiting : std::exchange(waiting_, {})) {
+    if (const std::shared_ptr<ProcessImage> image = waiting.lock()) image->PutBackLibJvm();
+  }
   absl::erase_if(jvms_, [](const auto& item) { return item.second.image.expired(); });
   if (!is_last) return;
   jvms_.clear();  // Detaching goes on while the profile is named.

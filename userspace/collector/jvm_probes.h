@@ -56,7 +56,8 @@ class JvmProbes {
   const JvmProbeOptions options_;
   Uprobes* const uprobes_;
   ImageContext& context_;
-  absl::flat_hash_map<uint64_t, Probed> jvms_;  // By image.
+  absl::flat_hash_map<uint64_t, Probed> jvms_;        // By image.
+  std::vector<std::weak_ptr<ProcessImage>> waiting_;  // Refused at the limit in this period.
   bool saw_jvm_ = false;
 };
 

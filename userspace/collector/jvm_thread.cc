@@ -31,14 +31,14 @@ std::string_view ActivityOfRole(hotspot::ThreadRole role) {
 void JvmThread::Observe(const record& record, ProcessImage& image, uint64_t batch) {
   if (image_ != image.id()) *this = {};
   image_ = image.id();
-  hotspot::JavaThreads* threads = image.java_threads();
-  if (threads == nullptr) return;
+  WatchedJvm* jvm = image.watched_jvm();
+  if (jvm == nullptr) return;
   const std::string_view name(record.who.thread_name, strnlen(record.who.thread_name, NAME_BYTES));
   const bool renamed = name != kernel_name_;
   const auto now_ns = static_cast<int64_t>(record.time_ns);
   if (!renamed && now_ns < next_look_ns_) return;
   kernel_name_ = name;
-  Look(*threads, record.who.inner_tid, renamed, batch);
+  jvm->WithinAllowance([&] { Look(jvm->threads(), record.who.inner_tid, renamed, batch); });
   next_look_ns_ = now_ns + retry_ns_;
 }
 

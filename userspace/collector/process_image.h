@@ -31,7 +31,9 @@ class ProcessImage final : public AddressSpace {
   hotspot::Jvm* jvm();
   // Null unless libjvm.so has been mapped since the last call. That is long before jvm() works.
   const CodeRegion* TakeNewLibJvm();
-  hotspot::JavaThreads* java_threads() { return watched_ ? &watched_->threads() : nullptr; }
+  WatchedJvm* watched_jvm() { return watched_.get(); }
+  // Makes the next TakeNewLibJvm() offer the library again.
+  void PutBackLibJvm() { may_have_new_libjvm_ = true; }
   std::optional<JvmUsage> TakeJvmUsage();
 
   // Replaces `frames`, which are valid until the next call. Returns whether they reach the root.

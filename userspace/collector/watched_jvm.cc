@@ -13,7 +13,11 @@ WatchedJvm::WatchedJvm(std::unique_ptr<hotspot::Vm> vm, int64_t process_start_ns
       meter_(jvm_.vm(), process_start_ns > context.start_ns) {}
 
 void WatchedJvm::PollIfDue(int64_t now_ns) {
-  if (meter_.PollIfDue(now_ns)) threads_.Survey();
+  if (now_ns < next_poll_ns_) return;
+  next_poll_ns_ = now_ns + kMillisecond;  // Spares a burst of records the clock.
+  WithinAllowance([&] {
+    if (meter_.PollIfDue(now_ns)) threads_.Survey();
+  });
 }
 
 JvmUsage WatchedJvm::TakeUsage() {
@@ -24,6 +28,15 @@ JvmUsage WatchedJvm::TakeUsage() {
 
 bool WatchedJvm::Walk(const Registers& registers, const StackCopy& stack, AddressSpace& space,
                       int64_t sample_ns, size_t max_depth, std::vector<Frame>& frames) {
+  bool complete = false;
+  WithinAllowance(
+      [&] { complete = WalkUntilSound(registers, stack, space, sample_ns, max_depth, frames); });
+  return complete;
+}
+
+bool WatchedJvm::WalkUntilSound(const Registers& registers, const StackCopy& stack,
+                                AddressSpace& space, int64_t sample_ns, size_t max_depth,
+                                std::vector<Frame>& frames) {
   constexpr int kMaxWalks = 4;
   hotspot::JavaUnwinder& java = *jvm_.unwinder();
   context_.saw_fleeting_code = context_.saw_java = true;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "userspace/base/time_allowance.h"
 #include "userspace/collector/image_context.h"
 #include "userspace/collector/jvm_meter.h"
 #include "userspace/runtime/hotspot/java_threads.h"
@@ -17,6 +18,12 @@ class WatchedJvm {
   // Empty until the JVM has said what it runs.
   const std::string& main_name() const { return meter_.main_name(); }
 
+  // A process that poses as a JVM chooses how long its structures take to read.
+  template <typename Work>
+  void WithinAllowance(const Work& work) {
+    if (!allowance_.Run(work)) ++context_.discarded["jvm_reads_too_slow"];
+  }
+
   // Reads the counters and the list of threads now and then.
   void PollIfDue(int64_t now_ns);
   JvmUsage TakeUsage();
@@ -26,8 +33,13 @@ class WatchedJvm {
             int64_t sample_ns, size_t max_depth, std::vector<Frame>& frames);
 
  private:
+  bool WalkUntilSound(const Registers& registers, const StackCopy& stack, AddressSpace& space,
+                      int64_t sample_ns, size_t max_depth, std::vector<Frame>& frames);
+
   ImageContext& context_;
   SharedBudget::Share memory_;
+  TimeAllowance allowance_;
+  int64_t next_poll_ns_ = 0;
   hotspot::Jvm jvm_;
   hotspot::JavaThreads threads_;
   JvmMeter meter_;

@@ -72,6 +72,7 @@ class JavaUnwinder final : public ManagedRuntime {
   ScopeReader scopes_;
   StubNames stubs_;
   std::optional<InterpreterMap> interpreter_;
+  size_t bytes_before_walk_ = 0;
   uint64_t call_stub_return_ = 0;  // 0 until the JVM has generated its first code.
   uint64_t return_barrier_ = 0;
   const std::shared_ptr<const NamedCode> call_stub_;

@@ -24,6 +24,7 @@ void JavaUnwinder::BeginWalk(int64_t sample_ns) {
   check_.Begin(sample_ns, MonotonicNs());
   anchor_.reset();
   code_.DropReplaced();
+  bytes_before_walk_ = MemoryBytes();
   if (call_stub_return_ == 0) {
     const uint64_t address = layout_.calls.return_address.Read(vm_.memory).value_or(0);
     if (address != 0 && code_.LoadHeaps()) call_stub_return_ = address;
@@ -86,6 +87,9 @@ bool JavaUnwinder::IsJavaCaller(const Caller& caller) {
 }
 
 Step JavaUnwinder::Unwind(const StackCopy& stack, Cursor& cursor, std::vector<Frame>& frames) {
+  // The caches can shrink only between walks. A real stack adds far less than this.
+  constexpr size_t kMaxBytesPerWalk = 16 << 20;
+  if (MemoryBytes() > bytes_before_walk_ + kMaxBytesPerWalk) return Step::kBadFrame;
   stack_ = &stack;
   const uint64_t pc = cursor.registers.pc();
   if (pc == call_stub_return_) {

@@ -83,6 +83,7 @@ StackLayout::Nmethod NmethodFields(LayoutReader& reader) {
       .pc_size = reader.NeedSize("PcDesc")};
   reader.Require(nmethod.verified_entry || nmethod.verified_entry_offset,
                  "nmethod::_verified_entry_point");
+  reader.Require(nmethod.pc_size >= 2 * sizeof(int32_t), "PcDesc");
   reader.Require(nmethod.scopes_begin || nmethod.scopes_offset, "nmethod::_scopes_data_offset");
   reader.Require(nmethod.immutable_data || nmethod.dependencies_offset,
                  "nmethod::_dependencies_offset");

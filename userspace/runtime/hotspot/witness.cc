@@ -40,11 +40,17 @@ Verdict WitnessCheck::Finish(const ProcessMemory& memory) {
   if (!readable) return verdict_;
 
   auto position = positions_.begin();
+  bool faulted = false;
   for (const auto& [witness, checked_ns] : pending_) {
+    // The read stopped at an earlier witness's memory, and says nothing about this one's.
+    if (faulted) {
+      witness->checked_ns = checked_ns;
+      continue;
+    }
     for (const Witness::Value& value : witness->values) {
       const size_t at = *position++;
-      if (at + value.size > *readable ||
-          std::memcmp(bytes_.data() + at, &value.expected, value.size) != 0) {
+      faulted = faulted || at + value.size > *readable;
+      if (faulted || std::memcmp(bytes_.data() + at, &value.expected, value.size) != 0) {
         witness->broken = true;
         if (sample_ns_ - checked_ns < kInUseNs) witness->undecidable_until_ns = now_ns_;
         Judge(*witness);

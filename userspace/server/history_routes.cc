@@ -118,7 +118,7 @@ absl::StatusOr<ProfileQuery> ParseProfileQuery(const HttpRequest& request) {
 }
 
 void AddHistoryRoutes(HttpServer& server, ProfileSource& source) {
-  const auto add = [&](const std::string& name, auto answer) {
+  const auto add = [&](const std::string& name, const auto& answer) {
     server.Get("/api/v1/" + name, [answer](const HttpRequest& request) {
       absl::StatusOr<HttpResponse> response = answer(request);
       return response.ok() ? *std::move(response) : JsonError(response.status());

@@ -68,7 +68,8 @@ class Host {
     for (int i = 0; i < kStacksPerService; ++i) {
       Profile::Stack stack;
       if (i > 0) stack = builder.profile().stacks[stacks_[service * kStacksPerService + Below(i)]];
-      stack.erase(stack.begin(), stack.begin() + std::min<int>(1 + Below(8), std::ssize(stack)));
+      stack.erase(stack.begin(),
+                  stack.begin() + std::min<ptrdiff_t>(1 + Below(8), std::ssize(stack)));
       for (int more = 1 + Below(8); stack.size() < 20 || (more > 0 && stack.size() < 60); --more) {
         const std::string name =
             fmt::format("com.example.service{}.RequestHandler.step{}", service, Zipf(1500));

@@ -45,6 +45,23 @@ components:
       in: query
       description: Ask no peers.
       schema: {type: boolean, default: false}
+  schemas:
+    CaptureStatus:
+      type: object
+      required: [id, status]
+      properties:
+        id: {type: string}
+        status: {type: string, enum: [running, done, failed]}
+        selector: {type: string}
+        duration: {type: string, example: 30s}
+        frequency: {type: integer}
+        max_depth: {type: integer}
+        events: {type: array, items: {type: string}}
+        started: {type: string, format: date-time}
+        expires: {type: string, format: date-time}
+        error: {type: string}
+        warning: {type: string}
+        missing_peers: {type: array, items: {type: string}}
   responses:
     Past:
       description: The range really covered, the peers that did not reply, and the route's own list.
@@ -216,3 +233,70 @@ paths:
                 properties:
                   code: {type: string}
                   message: {type: string}
+  /api/v1/captures:
+    get:
+      summary: The captures that run or are kept, oldest first
+      responses:
+        '200':
+          description: Their statuses.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  captures: {type: array, items: {$ref: '#/components/schemas/CaptureStatus'}}
+    post:
+      summary: Start a high-resolution recording
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                selector: {type: string, maxLength: 4096}
+                duration: {oneOf: [{type: string}, {type: number}], default: 10s}
+                frequency: {type: integer, minimum: 1, maximum: 4000, default: 99}
+                max_depth: {type: integer, minimum: 1, maximum: 8192, default: 1024}
+                events:
+                  type: array
+                  items: {type: string, enum: [cpu, offcpu, wall, alloc]}
+                  default: [cpu, offcpu]
+                local_only: {type: boolean, default: false}
+      responses:
+        '202':
+          description: Sampling has begun.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/CaptureStatus'}
+        default: {$ref: '#/components/responses/Error'}
+  /api/v1/captures/{id}:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    get:
+      summary: A capture's status
+      responses:
+        '200':
+          description: Its status.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/CaptureStatus'}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      summary: Stop a capture and forget it
+      responses:
+        '204': {description: It is gone.}
+        default: {$ref: '#/components/responses/Error'}
+  /api/v1/captures/{id}/profile:
+    get:
+      summary: A finished capture's profile
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+        - {name: type, in: query, schema: {type: string, enum: [cpu, offcpu, wall, alloc]}}
+        - {name: by, in: query, description: Labels that become root frames., schema: {type: string}}
+        - $ref: '#/components/parameters/selector'
+        - $ref: '#/components/parameters/format'
+      responses:
+        '200': {$ref: '#/components/responses/Profile'}
+        default: {$ref: '#/components/responses/Error'}

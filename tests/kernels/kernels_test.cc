@@ -50,6 +50,10 @@ TEST_F(Kernels, GiveStacksOnAndOffTheCpuAndFollowCpuHotPlug) {
   ExpectOnCpuStacks(stacks);
   ExpectOffCpuStacks(stacks, Shell("cat stacks.out"));
 
+  const Samples capture = Samples::Load("capture.pb.gz");
+  EXPECT_EQ(capture.Values("process"), Names{"twin_a"});
+  EXPECT_GT(capture.Under("spin_a").cpu(), 0.3) << capture;
+
   EXPECT_EQ(Output("cat online"), "0,2\n");
   const Samples hotplug = Samples::Load("hotplug.pb.gz");
   EXPECT_GT(hotplug.Under("spin_a").cpu(), 0.3) << "the CPU after the gap: " << hotplug;

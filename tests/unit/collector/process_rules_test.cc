@@ -28,9 +28,10 @@ TEST(ProcessRules, AdmitWhatMatchesAnyIncludeAndNoExclude) {
 }
 
 TEST(ProcessRules, WaitForALabelOnlyIfItMatters) {
-  const ProcessRules rules = ProcessRules::Parse({R"(process=~"a|b")", R"(service_name="S",process="c")"},
-                                                 {R"(process="b",service_name="S")"}, {})
-                                 .value();
+  const ProcessRules rules =
+      ProcessRules::Parse({R"(process=~"a|b")", R"(service_name="S",process="c")"},
+                          {R"(process="b",service_name="S")"}, {})
+          .value();
 
   EXPECT_EQ(VerdictOn(rules, "a", std::nullopt), Verdict::kIncluded);
   EXPECT_EQ(VerdictOn(rules, "b", std::nullopt), Verdict::kUndecided);

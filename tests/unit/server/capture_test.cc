@@ -118,7 +118,9 @@ TEST_F(CaptureRunnerTest, RefusesWhatIsPastItsLimits) {
 
 TEST_F(CaptureRunnerTest, HasRoomAgainAfterAFailureOrACancellation) {
   Open({.max_running = 2, .max_total_frequency_hz = 100});
-  const auto start = [&](int hz) { return runner_->Start({.duration_ns = kLong, .frequency_hz = hz}); };
+  const auto start = [&](int hz) {
+    return runner_->Start({.duration_ns = kLong, .frequency_hz = hz});
+  };
   next_failure_ = Failure("no memory");
   EXPECT_EQ(Message(start(90).status()), "no memory");
   const std::string first = start(90).value().id;

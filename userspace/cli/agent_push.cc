@@ -30,7 +30,7 @@ absl::Status AddEach(const char* option, const std::vector<StoreFlags>& stores,
 absl::Status AddStores(const AgentFlags& flags, StoreLabels labels,
                        const std::function<std::string()>& metrics_page, Pushers& pushers) {
   const PushFlags& push = flags.push;
-  if (!push.pyroscope.empty() && labels.size() > kMaxPyroscopeUserLabels) {
+  if (!push.pyroscope.empty() && labels.size() - labels.count("node") > kMaxPyroscopeUserLabels) {
     return InvalidInput("--pyroscope leaves room for {} labels; give --label less often",
                         kMaxPyroscopeUserLabels);
   }

@@ -111,7 +111,7 @@ absl::Status TransferError(CURLcode code, const ClientRequest& request, const Tr
       return absl::CancelledError("the request was cancelled");
     case CURLE_OPERATION_TIMEDOUT:
       return absl::DeadlineExceededError(
-          fmt::format("no answer within {:g}s", ToSeconds(request.timeout_ns)));
+          fmt::format("no answer within {:.3g}s", ToSeconds(request.timeout_ns)));
     case CURLE_WRITE_ERROR:
       return absl::ResourceExhaustedError(
           fmt::format("the answer is over the limit of {} bytes", request.max_response_bytes));

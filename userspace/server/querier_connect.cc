@@ -64,10 +64,9 @@ struct JsonValueReader {
   bool operator()(int64_t* out) const {
     const auto exact = ParseInteger<int64_t>(Spelling());
     double real = 0;
-    if (!exact && !((*this)(&real) && std::abs(real) < 0x1p53 && real == std::trunc(real))) {
-      return false;
-    }
-    *out = exact.value_or(static_cast<int64_t>(real));
+    const bool is_whole = (*this)(&real) && std::abs(real) < 0x1p53 && real == std::trunc(real);
+    if (!exact && !is_whole) return false;
+    *out = exact ? *exact : static_cast<int64_t>(real);
     return true;
   }
   bool operator()(double* out) const { return absl::SimpleAtod(Spelling(), out); }

@@ -215,7 +215,8 @@ TEST(FanOut, NamesThePeersThatMisbehave) {
   const MockPeer good("good", reply), stranger("", reply);
   const MockPeer garbage("garbage", HttpResponse{.body = Gzip("\xff\xff")});
   const MockPeer large("large", HttpResponse{.body = std::string(20'000, 'x')});
-  const MockPeer bomb("bomb", HttpResponse{.body = Gzip(std::string(5'000'000, '\0'))});
+  const MockPeer bomb(
+      "bomb", HttpResponse{.body = EncodePprof(CpuProfile(std::string(50'000, 'f') + " 1\n"))});
   const MockPeer moved("moved",
                        HttpResponse{.status = 302, .headers = {{"Location", stranger.url()}}});
   const MockPeer hung("hung", [](const HttpRequest& request) {

@@ -3,6 +3,7 @@ project(everflame VERSION 0.1.0 LANGUAGES C CXX)
 
 option(EVERFLAME_TESTS "Build the tests and their workloads" OFF)
 option(EVERFLAME_WERROR "Treat compiler warnings as errors" OFF)
+option(CMAKE_UNITY_BUILD "Compile each folder as one unit: headers are most of the work" ON)
 set(EVERFLAME_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)

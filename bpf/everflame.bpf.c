@@ -151,7 +151,7 @@ static __always_inline int close_account(void* context, struct task_struct* task
   struct record* record = begin_record(context, &slot, RECORD_EXIT, task, state, 0);
   if (!record) return give_up(&slot, &losses.events);
   read_totals(task, state, record);
-  submit(&slot, false);
+  submit(&slot, controls.exits_wake_agent);
   return 0;
 }
 

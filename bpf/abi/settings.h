@@ -43,8 +43,9 @@ struct controls {
   __u64 wait_threshold_ns; /* Longer waits are all kept; shorter ones are sampled. */
   __u64 sweep_takes_stacks;
   __u64 awaits_verdicts; /* On the processes that were there first. No stack is taken meanwhile. */
+  __u64 exits_wake_agent;
 };
-ABI_ASSERT_SIZE(struct controls, 24);
+ABI_ASSERT_SIZE(struct controls, 32);
 
 struct kernel_losses {
   __u64 cpu_samples;         /* The ring was full. */

@@ -12,8 +12,7 @@ add_dependencies(integration_support workloads)
 
 everflame_test(integration_test integration integration_support)
 target_compile_definitions(integration_test PRIVATE
-  EVERFLAME_WORKLOADS="${workloads}" EVERFLAME_TOOLS="${EVERFLAME_TOOLS}"
-  EVERFLAME_JAVA_SOURCES="${PROJECT_SOURCE_DIR}/tests/workloads/java")
+  EVERFLAME_WORKLOADS="${workloads}" EVERFLAME_TOOLS="${EVERFLAME_TOOLS}")
 
 find_package(yaml-cpp REQUIRED)
 target_link_libraries(integration_test PRIVATE yaml-cpp PkgConfig::TEST_RE2)

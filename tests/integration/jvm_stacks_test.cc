@@ -193,9 +193,12 @@ TEST_F(Jvms, ThatAreKilledWhileBeingReadHarmNothing) {
 }
 
 TEST_F(Jvms, RunningJavacReachTheRootWithNames) {
-  const Samples samples =
-      Record("-F 999 -e cpu -- " + JdkTool(25, "javac") + "-d . " EVERFLAME_JAVA_SOURCES "/*.java")
-          .samples;
+  Output(JdkTool(25, "jar") + "xf " EVERFLAME_TOOLS
+                              "/jdk25/lib/jvm/lib/src.zip java.base/java/util");
+  const Samples samples = Record("-F 999 -e cpu -- " + JdkTool(25, "javac") +
+                                 "-nowarn -d classes --patch-module java.base=java.base "
+                                 "java.base/java/util/concurrent/*.java")
+                              .samples;
 
   const Names tids = samples.Under("com.sun.tools.javac.Main.main").Values("tid");
   ASSERT_EQ(tids.size(), 1U) << samples;

@@ -81,8 +81,8 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
                                            .max_names_bytes = (continuous ? 16 : 256) * kMiB},
                      .name_generated_code_late = !continuous};
   // A runtime that has exited can no longer be asked about its last samples.
-  budgets.hurried_drain_ns = (detailed ? 20 : 100) * kMillisecond;
-  budgets.look_ahead_in_jvms = !continuous && options.offcpu;
+  budgets.hurried_drain_ns = (detailed ? 10 : 100) * kMillisecond;
+  budgets.anticipates_jvm_exits = !continuous;
   budgets.measure_bpf_cost = continuous;
   budgets.max_pending_bytes = (continuous ? 8 : 32) * kMiB;
   budgets.max_queued_bytes = (continuous ? 32 : 512) * kMiB;

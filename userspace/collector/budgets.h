@@ -14,7 +14,7 @@ struct Budgets {
   SamplingRates rates;
   double wait_stacks_per_second = 0;
   int64_t hurried_drain_ns = 0;  // While generated code or new processes are being sampled.
-  bool look_ahead_in_jvms = false;
+  bool anticipates_jvm_exits = false;
   bool measure_bpf_cost = false;
   size_t max_pending_bytes = 0;  // Unnamed samples; reaching it ends a period early.
   size_t max_queued_bytes = 0;   // Periods that wait to be named.

@@ -26,7 +26,7 @@ Sampler::Sampler(std::unique_ptr<KernelSource> source, const Budgets& budgets)
       hurried_drain_ns_(budgets.hurried_drain_ns) {
   recorder_.SetRates(budgets.rates);
   if (budgets.measure_bpf_cost) cost_.emplace(source_->programs());
-  if (budgets.look_ahead_in_jvms) next_look_ahead_ns_ = 0;
+  if (budgets.anticipates_jvm_exits) next_look_ahead_ns_ = 0;
   const Target& target = budgets.kernel.target;
   if (target.kind == TARGET_COMMAND) recorder_.ExpectCommand(target.pids.at(0));
 }
@@ -54,13 +54,16 @@ void Sampler::Step(int64_t deadline_ns) {
   if (cost_) cost_->Update(MonotonicNs());
 }
 
-// A JVM's exit ends its threads' waits, and by the time we hear of them it can no longer be read.
-// Walking their stacks beforehand leaves what is needed in the caches.
+// A JVM that has exited can no longer be read. It stops threads of its own first, which is the cue
+// to drain. Its exit also ends the other threads' waits, and walking their stacks beforehand leaves
+// what is needed in the caches.
 void Sampler::LookAhead() {
+  source_->programs().WakeAtThreadExits();
+  if (rates_.rates().wait_threshold_ns == 0) return;
   const int64_t start_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID);
   source_->Sweep(/*take_stacks=*/true, recorder_).IgnoreError();
   const int64_t cost_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID) - start_ns;
-  next_look_ahead_ns_ = MonotonicNs() + std::clamp(200 * cost_ns, 200 * kMillisecond, 2 * kSecond);
+  next_look_ahead_ns_ = MonotonicNs() + std::clamp(20 * cost_ns, 100 * kMillisecond, kSecond);
   java_has_run_ = false;
 }
 

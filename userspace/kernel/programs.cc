@@ -176,6 +176,8 @@ int64_t Programs::RunTimeNs() const {
   return total_ns;
 }
 
+void Programs::WakeAtThreadExits() { skeleton_->bss->controls.exits_wake_agent = true; }
+
 void Programs::SetWaitThreshold(int64_t threshold_ns) {
   skeleton_->bss->controls.wait_threshold_ns = threshold_ns;
 }

@@ -31,6 +31,7 @@ class Programs {
   // It grows only while somebody has the kernel's BPF statistics switched on.
   int64_t RunTimeNs() const;
   void SetWaitThreshold(int64_t threshold_ns);
+  void WakeAtThreadExits();
   int threads_fd() const;
 
   // These need `selects_processes`, with which no stack is taken before StopAwaitingVerdicts().

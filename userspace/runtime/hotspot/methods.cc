@@ -126,6 +126,7 @@ std::shared_ptr<Method> MethodCache::Load(uint64_t address) const {
   witness.checked_ns = check_.now_ns();
   witness.Add(const_method, fields.constants, pool);
   witness.Add(address, fields.const_method, const_method);
+  witness.Add(pool, fields.holder, klass);
   witness.Add(name_slot, kPointer, name_symbol);
   witness.Add(klass, fields.class_name, class_symbol);
   const size_t tail_size = std::min<size_t>(class_name->size(), sizeof(uint64_t));

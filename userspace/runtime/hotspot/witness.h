@@ -22,7 +22,7 @@ struct Witness {
       values.push_back({object + field.offset, expected, field.size});
   }
 
-  absl::InlinedVector<Value, 5> values;
+  absl::InlinedVector<Value, 6> values;
   int64_t checked_ns = 0;
   bool broken = false;
   // If it broke while in use, samples until we noticed may belong to the old thing or the new.

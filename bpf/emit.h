@@ -55,7 +55,7 @@ static __always_inline __u16 mode_of_descriptor(struct task_struct* task, __u64 
   struct fdtable* table = BPF_CORE_READ(task, files, fdt);
   if (fd >= BPF_CORE_READ(table, max_fds)) return 0;
   struct file* file = NULL;
-  bpf_probe_read_kernel(&file, sizeof(__u64), BPF_CORE_READ(table, fd) + fd);
+  bpf_probe_read_kernel((void*)&file, sizeof(__u64), (void*)(BPF_CORE_READ(table, fd) + fd));
   return BPF_CORE_READ(file, f_inode, i_mode);
 }
 

@@ -13,7 +13,7 @@ static __always_inline void begin_wait(struct task_struct* task, struct thread_s
   state->wait_flags = 0;
   if ((run_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE) {
     state->wait_flags =
-        FLAG_UNINTERRUPTIBLE | (BPF_CORE_READ_BITFIELD(task, in_iowait) ? FLAG_IO_WAIT : 0);
+        FLAG_UNINTERRUPTIBLE | (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? FLAG_IO_WAIT : 0);
   }
   state->resumed_ns = 0;
   state->off_since_ns = now_ns;

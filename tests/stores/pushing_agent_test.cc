@@ -1,4 +1,6 @@
 // The real agent, pushing a real workload to the stand-ins and to a real Prometheus.
+#include <fmt/core.h>
+
 #include <csignal>
 
 #include "tests/stores/stand_in.h"
@@ -108,9 +110,12 @@ TEST_F(PushingAgent, ShowsPrometheusTheCpuSecondsByScrapeAndByRemoteWrite) {
        {R"(job="scraped")", R"(job="everflame",instance="host",env="test")"}) {
     std::string answer;
     EXPECT_TRUE(Eventually([&] {
-      answer = Shell("promtool query instant " + url + " 'sum(everflame_cpu_seconds_total{" +
-                     labels + ",service_name=\"twin_a\"})'")
-                   .out;
+      answer =
+          Shell(
+              fmt::format(
+                  R"(promtool query instant {} 'sum(everflame_cpu_seconds_total{{{},service_name="twin_a"}})')",
+                  url, labels))
+              .out;
       return answer.starts_with("{} => ") &&
              run.Near(std::stod(answer.substr(6)), run.Truth("spin_a"), 0.05);
     })) << labels

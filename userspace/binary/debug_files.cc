@@ -83,7 +83,8 @@ std::shared_ptr<const ElfFile> FindDebugFile(const ElfFile& elf, const std::stri
   });
 }
 
-std::shared_ptr<const ElfFile> FindSupplementaryFile(const ElfFile& elf, const RootDirectory* root) {
+std::shared_ptr<const ElfFile> FindSupplementaryFile(const ElfFile& elf,
+                                                     const RootDirectory* root) {
   const std::vector<uint8_t> link = ReadNamedSection(elf, ".gnu_debugaltlink", kMaxLinkBytes);
   ByteReader reader(link);
   const std::string_view path = reader.ReadString();
@@ -102,7 +103,8 @@ std::shared_ptr<const ElfFile> FindSupplementaryFile(const ElfFile& elf, const R
 }
 
 std::shared_ptr<const ElfFile> OpenMiniDebugInfo(const ElfFile& elf) {
-  const std::vector<uint8_t> packed = ReadNamedSection(elf, ".gnu_debugdata", kMaxMiniDebugInfoBytes);
+  const std::vector<uint8_t> packed =
+      ReadNamedSection(elf, ".gnu_debugdata", kMaxMiniDebugInfoBytes);
   lzma_stream stream = LZMA_STREAM_INIT;
   if (packed.empty() || lzma_stream_decoder(&stream, kMaxXzMemory, 0) != LZMA_OK) return nullptr;
   stream.next_in = packed.data();

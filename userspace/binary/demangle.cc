@@ -15,7 +15,8 @@ constexpr size_t kMaxDisplayBytes = 4096;
 
 std::string_view WithoutCloneSuffix(std::string_view symbol) {
   static constexpr std::array<std::string_view, 9> kCloneKinds = {
-      "cold", "isra", "part", "constprop", "lto_priv", "localalias", "llvm", "__uniq", "specialized"};
+      "cold",       "isra", "part",   "constprop",  "lto_priv",
+      "localalias", "llvm", "__uniq", "specialized"};
   std::string_view suffixes = symbol;
   const std::string_view function = TakeUntil(suffixes, '.');
   const bool is_clone = std::ranges::count(kCloneKinds, TakeUntil(suffixes, '.')) > 0;

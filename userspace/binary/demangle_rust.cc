@@ -26,12 +26,19 @@ std::optional<std::string_view> TakeLegacyPart(std::string_view& text) {
 }
 
 std::string DecodeLegacyEscape(std::string_view code) {
-  static constexpr std::array<std::pair<std::string_view, char>, 8> kEscapes = {
-      {{"SP", '@'}, {"BP", '*'}, {"RF", '&'}, {"LT", '<'}, {"GT", '>'}, {"LP", '('}, {"RP", ')'}, {"C", ','}}};
+  static constexpr std::array<std::pair<std::string_view, char>, 8> kEscapes = {{{"SP", '@'},
+                                                                                 {"BP", '*'},
+                                                                                 {"RF", '&'},
+                                                                                 {"LT", '<'},
+                                                                                 {"GT", '>'},
+                                                                                 {"LP", '('},
+                                                                                 {"RP", ')'},
+                                                                                 {"C", ','}}};
   for (const auto& [escape, character] : kEscapes) {
     if (code == escape) return {character};
   }
-  const auto point = code.starts_with('u') ? ParseInteger<int8_t>(code.substr(1), 16) : std::nullopt;
+  const auto point =
+      code.starts_with('u') ? ParseInteger<int8_t>(code.substr(1), 16) : std::nullopt;
   if (point && *point >= ' ') return {static_cast<char>(*point)};
   return '$' + std::string(code) + '$';
 }

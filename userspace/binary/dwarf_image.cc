@@ -10,9 +10,9 @@
 namespace everflame {
 namespace {
 
-constexpr std::array kNeededSections = {
-    ".debug_info", ".debug_abbrev",      ".debug_line",   ".debug_line_str", ".debug_str",
-    ".debug_addr", ".debug_str_offsets", ".debug_ranges", ".debug_rnglists"};
+constexpr std::array kNeededSections = {".debug_info",        ".debug_abbrev", ".debug_line",
+                                        ".debug_line_str",    ".debug_str",    ".debug_addr",
+                                        ".debug_str_offsets", ".debug_ranges", ".debug_rnglists"};
 
 struct StoredSection {
   const char* name;
@@ -105,7 +105,8 @@ std::vector<char> ReadDwarfImage(const ElfFile& elf, uint64_t max_bytes) {
   std::ranges::copy(names, &image[end]);
   for (size_t i = 0; i < sections.size(); ++i) {
     const StoredSection& section = sections[i];
-    const std::span out(reinterpret_cast<uint8_t*>(&image[headers[i + 1].sh_offset]), section.bytes);
+    const std::span out(reinterpret_cast<uint8_t*>(&image[headers[i + 1].sh_offset]),
+                        section.bytes);
     const bool complete = section.is_compressed ? Inflate(elf, section, out)
                                                 : elf.Read(section.file_offset, out) == out.size();
     if (!complete) return {};

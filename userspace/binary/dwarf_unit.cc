@@ -98,7 +98,8 @@ void NameFrame(Dwarf_Die& function, SourceFrame& frame) {
   }
   // GCC gives no linkage name to lambdas and to functions that are private to a file.
   frame.system_name = StringOf(function, DW_AT_name);
-  if (!frame.system_name.empty()) frame.name = DisplayName(QualifierOf(function) + frame.system_name);
+  if (!frame.system_name.empty())
+    frame.name = DisplayName(QualifierOf(function) + frame.system_name);
 }
 
 }  // namespace
@@ -161,7 +162,8 @@ void DwarfUnit::IndexFunctions(Dwarf_Die& parent, int depth) {
 std::vector<Dwarf_Die> DwarfUnit::ScopesAround(uint64_t elf_address) {
   const Dwarf_Off offset = functions_.Find(elf_address);
   Dwarf_Die scope;
-  if (offset == 0 || dwarf_offdie(dwarf_cu_getdwarf(unit_.cu), offset, &scope) == nullptr) return {};
+  if (offset == 0 || dwarf_offdie(dwarf_cu_getdwarf(unit_.cu), offset, &scope) == nullptr)
+    return {};
   std::vector<Dwarf_Die> scopes = {scope};
   for (int depth = 0; depth < kMaxDieDepth; ++depth) {
     Dwarf_Die inner{};

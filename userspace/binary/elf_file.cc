@@ -50,7 +50,7 @@ std::vector<T> ElfFile::ReadTable(uint64_t file_offset, size_t count) const {
 absl::StatusOr<std::shared_ptr<const ElfFile>> ElfFile::Open(Descriptor file) {
   struct stat status{};
   if (fstat(file.get(), &status) != 0) return ErrnoFailure("cannot inspect the file");
-  const std::shared_ptr<ElfFile> elf(new ElfFile(std::move(file)));
+  std::shared_ptr<ElfFile> elf(new ElfFile(std::move(file)));
   elf->size_ = status.st_size;
 
   const auto headers = elf->ReadTable<Elf64_Ehdr>(0, 1);

@@ -58,7 +58,7 @@ class FileSymbols::Opened {
   size_t MemoryBytes() const {
     return sizeof(*this) + (dwarf_ ? dwarf_->MemoryBytes() : 0) +
            (mini_debug_info_ ? mini_debug_info_->size() : 0) + (go_ ? go_->MemoryBytes() : 0) +
- (unwind_index_ && *unwind_index_ ? (*unwind_index_)->MemoryBytes() : 0);
+           (unwind_index_ && *unwind_index_ ? (*unwind_index_)->MemoryBytes() : 0);
   }
 
  private:

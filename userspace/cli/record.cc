@@ -87,7 +87,7 @@ Event WaitForEnd(EndWatcher& watcher, const RecordPlan& plan, const Session& ses
 // A recording may be impossible to repeat, so a full disk or a mistyped label must not lose it.
 absl::Status SaveRecording(const Profile& recorded, const RecordPlan& plan) {
   const absl::StatusOr<Profile> viewed = ApplyView(recorded, plan.view);
-  const absl::Status status =
+  absl::Status status =
       viewed.ok() ? WriteOutputs(*viewed, plan.outputs, plan.title) : viewed.status();
   if (status.ok()) {
     std::fputs(RenderSummary(*viewed).c_str(), stderr);
@@ -136,7 +136,7 @@ absl::StatusOr<int> RunRecord(const RecordFlags& flags) {
       Session::Start(plan.session, [&](const Slice& slice) { recorded = slice.profile; }));
   const bool on_terminal = isatty(STDERR_FILENO) != 0;
   // A line that is redrawn would garble a command's own output on the same terminal.
-  const bool show_progress = on_terminal && !(command && isatty(STDOUT_FILENO) != 0);
+  const bool show_progress = on_terminal && (!command || isatty(STDOUT_FILENO) == 0);
   if (!show_progress && (on_terminal || !command))
     spdlog::info("recording {}", ToPrintable(plan.title));
   if (command) RETURN_IF_ERROR(command->Release());

@@ -100,14 +100,15 @@ void LocationTable::AddAll(const RawProfile& raw) {
   for (const RawSample& sample : raw.samples) {
     for (const Stack* stack : {sample.situation.user.get(), sample.situation.kernel.get()}) {
       if (stack == nullptr || !stacks_.try_emplace(stack).second) continue;
-      for (auto frame = stack->frames.rbegin(); frame != stack->frames.rend(); ++frame) {
-        if (!frames_.try_emplace(FrameKey(frame->code, frame->position)).second) continue;
-        if (frame->code->kind() != Code::Kind::kFile) {
-          others.push_back(*frame);
+      for (size_t depth = stack->frames.size(); depth-- > 0;) {
+        const Frame& frame = stack->frames[depth];
+        if (!frames_.try_emplace(FrameKey(frame.code, frame.position)).second) continue;
+        if (frame.code->kind() != Code::Kind::kFile) {
+          others.push_back(frame);
           continue;
         }
-        if (!positions.contains(frame->code)) files.push_back(frame->code);
-        positions[frame->code].push_back(frame->position);
+        if (!positions.contains(frame.code)) files.push_back(frame.code);
+        positions[frame.code].push_back(frame.position);
       }
     }
   }

@@ -147,8 +147,9 @@ std::string RenderSummary(const Profile& profile) {
       continue;
     const std::string functions = RenderFunctions(profile, *type);
     if (functions.empty()) continue;
-    return RenderTable("Thread time by state", TimeByState(profile), "nanoseconds", kMaxStateRows) +
-           functions + allocations;
+    return RenderTable("Thread time by state", TimeByState(profile), "nanoseconds", kMaxStateRows)
+        .append(functions)
+        .append(allocations);
   }
   return allocations.empty() ? "The profile has no samples.\n" : allocations;
 }

@@ -85,7 +85,8 @@ class FileSymbolsTest : public testing::Test {
   std::string DeepestStack(FileSymbols& symbols) {
     const auto stacks = symbols.Resolve(AddressesOfOuter());
     std::string text;
-    for (const SourceFrame& frame : *std::ranges::max_element(stacks, {}, &std::vector<SourceFrame>::size)) {
+    for (const SourceFrame& frame :
+         *std::ranges::max_element(stacks, {}, &std::vector<SourceFrame>::size)) {
       text += fmt::format("{}:{} ", frame.name, frame.line);
     }
     return text;
@@ -140,7 +141,8 @@ TEST_F(FileSymbolsTest, FindsInlinedCallsAsAddr2lineDoes) {
     for (const uint64_t address : AddressesOfOuter()) command += fmt::format(" {:x}", address);
     std::string places;
     for (const auto& stack : symbols.Resolve(AddressesOfOuter())) {
-      for (const SourceFrame& frame : stack) places += fmt::format("{}:{}\n", frame.file, frame.line);
+      for (const SourceFrame& frame : stack)
+        places += fmt::format("{}:{}\n", frame.file, frame.line);
     }
     EXPECT_EQ(places, Run(command + " | cut -d' ' -f1"));
   }
@@ -173,7 +175,8 @@ TEST_F(FileSymbolsTest, FindsADebugFileByBuildIdInsideTheRoot) {
   const std::string id = Elf()->build_id();
   const std::string directory = "usr/lib/debug/.build-id/" + id.substr(0, 2);
   const std::string debug_file = fmt::format("{}/{}.debug", directory, id.substr(2));
-  Run(fmt::format("mkdir -p {} && objcopy --only-keep-debug lib.so {} && strip lib.so", directory, debug_file));
+  Run(fmt::format("mkdir -p {} && objcopy --only-keep-debug lib.so {} && strip lib.so", directory,
+                  debug_file));
   EXPECT_EQ(FunctionAt(At("before")).line, 11);
 
   Run("g++ -O2 -g -shared -fPIC -Wl,--build-id=0x1234 lib.cc -o " + debug_file);
@@ -202,7 +205,8 @@ TEST_F(FileSymbolsTest, ReadsMiniDebugInfo) {
 TEST_F(FileSymbolsTest, HoldsNothingForHundredsOfThousandsOfFunctions) {
   constexpr uint64_t kFunctions = 200'000;
   std::ofstream assembly(root_ + "/many.s");
-  for (uint64_t i = 0; i < kFunctions; ++i) assembly << fmt::format("f{0}: ret; .size f{0}, 1\n", i);
+  for (uint64_t i = 0; i < kFunctions; ++i)
+    assembly << fmt::format("f{0}: ret; .size f{0}, 1\n", i);
   assembly.close();
   Run("gcc -shared -nostdlib many.s -o lib.so");
   const uint64_t text = Elf()->FindSection(".text")->header.sh_addr;
@@ -251,9 +255,11 @@ TEST(FileSymbols, NamesEachFunctionOfLibcByOneOfTheAliasesThatBccFinds) {
   ASSERT_NE(dladdr(dlsym(RTLD_NEXT, "gnu_get_libc_version"), &libc), 0);
   using Aliases = std::map<uint64_t, std::set<std::string>>;
   Aliases by_last_byte;
-  bcc_symbol_option options{.use_debug_file = 1, .use_symbol_type = 1 << STT_FUNC | 1 << STT_GNU_IFUNC};
+  bcc_symbol_option options{.use_debug_file = 1,
+                            .use_symbol_type = 1 << STT_FUNC | 1 << STT_GNU_IFUNC};
   const auto note = [](const char* name, uint64_t start, uint64_t size, void* aliases) {
-    if (size > 0) (*static_cast<Aliases*>(aliases))[start + size - 1].emplace(name, strcspn(name, "@"));
+    if (size > 0)
+      (*static_cast<Aliases*>(aliases))[start + size - 1].emplace(name, strcspn(name, "@"));
     return 0;
   };
   bcc_elf_foreach_sym(libc.dli_fname, note, &options, &by_last_byte);

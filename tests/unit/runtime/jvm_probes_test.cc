@@ -81,8 +81,8 @@ std::string UsdtNoteBytes(uint64_t address, uint64_t semaphore, std::string stri
   strings.insert(0, reinterpret_cast<const char*>(addresses), sizeof(addresses));
   const Elf64_Nhdr header{8, static_cast<uint32_t>(strings.size()), 3};
   strings.resize((strings.size() + 3) / 4 * 4);
-  return std::string(reinterpret_cast<const char*>(&header), sizeof(header)) +
-         std::string("stapsdt", 8) + strings;
+  return std::string(reinterpret_cast<const char*>(&header), sizeof(header)) + "stapsdt" +
+         std::string(1, '\0') + strings;
 }
 
 TEST(UsdtNotes, AreReadOnlyIfTheyAreAllWhole) {

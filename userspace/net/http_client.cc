@@ -9,12 +9,14 @@
 #include "userspace/base/text.h"
 
 namespace everflame {
-namespace {
 
 template <auto kRelease>
 struct Releaser {
   void operator()(auto* handle) const { kRelease(handle); }
 };
+
+namespace {
+
 using HeaderList = std::unique_ptr<curl_slist, Releaser<curl_slist_free_all>>;
 
 constexpr size_t kMaxResponseHeaderBytes = size_t{64} << 10;

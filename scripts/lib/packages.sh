@@ -13,13 +13,13 @@ build_packages=(
 test_packages=(
   libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libclang-rt-19-dev
   xz-utils sqlite3 python3 redis-tools openjdk-17-jdk-headless musl-tools linux-perf
-  curl openssl util-linux iproute2 qemu-system-x86 cpio kmod chromium
+  curl openssl util-linux procps iproute2 qemu-system-x86 cpio kmod chromium
   python3-protobuf python3-snappy
 )
 # Node.js from another source brings its own npm, and conflicts with Debian's.
 command -v npm >/dev/null || test_packages+=(nodejs npm)
 
-lint_packages=(clang-format-19 clang-tidy-19 shellcheck flake8 mypy jq git)
+lint_packages=(clang-format-19 clang-tidy-19 shellcheck flake8 mypy python3-typeshed jq git)
 
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi

@@ -1,5 +1,7 @@
 #include "userspace/cli/agent_push.h"
 
+#include "userspace/profile/names.h"
+
 namespace everflame {
 namespace {
 
@@ -30,7 +32,8 @@ absl::Status AddEach(const char* option, const std::vector<StoreFlags>& stores,
 absl::Status AddStores(const AgentFlags& flags, StoreLabels labels,
                        const std::function<std::string()>& metrics_page, Pushers& pushers) {
   const PushFlags& push = flags.push;
-  if (!push.pyroscope.empty() && labels.size() - labels.count("node") > kMaxPyroscopeUserLabels) {
+  if (!push.pyroscope.empty() &&
+      labels.size() - labels.count(std::string(names::kNode)) > kMaxPyroscopeUserLabels) {
     return InvalidInput("--pyroscope leaves room for {} labels; give --label less often",
                         kMaxPyroscopeUserLabels);
   }

@@ -12,7 +12,7 @@
 namespace everflame {
 namespace {
 
-bool IsLibJvm(const CodeMap::Entry& entry) { return entry.mapping.path.ends_with("/libjvm.so"); }
+bool IsLibJvm(const Mapping& mapping) { return mapping.path.ends_with("/libjvm.so"); }
 
 }  // namespace
 
@@ -45,7 +45,7 @@ void ProcessImage::LoadSurroundings() {
 }
 
 void ProcessImage::AddMapping(Mapping mapping) {
-  if (mapping.path.ends_with("/libjvm.so")) may_have_new_libjvm_ = true;
+  if (IsLibJvm(mapping)) may_have_new_libjvm_ = true;
   may_be_new_jvm_ = true;
   labels_.reset();
   const size_t bytes_before = code_.OwnBytes();
@@ -101,7 +101,7 @@ std::string_view ProcessImage::RuntimeName() {
   if (is_kernel_thread_) return "kernel";
   std::string_view runtime = "native";
   for (const CodeMap::Entry& entry : code_.entries()) {
-    if (IsLibJvm(entry)) return "jvm";
+    if (IsLibJvm(entry.mapping)) return "jvm";
     if (entry.region && entry.region->table != nullptr && entry.region->table->is_go())
       runtime = "go";
   }
@@ -138,13 +138,13 @@ hotspot::Jvm* ProcessImage::jvm() {
 
 const CodeRegion* ProcessImage::TakeNewLibJvm() {
   if (!std::exchange(may_have_new_libjvm_, false)) return nullptr;
-  const auto library = std::ranges::find_if(code_.entries(), IsLibJvm);
+  const auto library = std::ranges::find_if(code_.entries(), IsLibJvm, &CodeMap::Entry::mapping);
   return library == code_.entries().end() ? nullptr : FindRegion(library->mapping.start);
 }
 
 void ProcessImage::OpenJvm() {
   constexpr int kMaxAttempts = 3;
-  const auto library = std::ranges::find_if(code_.entries(), IsLibJvm);
+  const auto library = std::ranges::find_if(code_.entries(), IsLibJvm, &CodeMap::Entry::mapping);
   // Its tables are filled in as the library is loaded, and so before it maps its code cache.
   const auto is_code_cache = [](const CodeMap::Entry& entry) {
     return !entry.mapping.has_file() && !entry.mapping.path.starts_with("[v");

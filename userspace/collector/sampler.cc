@@ -8,7 +8,6 @@ namespace everflame {
 namespace {
 
 // Generated code is soon replaced, so it is looked up promptly. Otherwise waking up is what costs.
-
 constexpr int64_t kCalmDrainNs = 500 * kMillisecond;
 constexpr int64_t kHurryForNs = 2 * kSecond;
 

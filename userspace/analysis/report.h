@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "userspace/profile/profile.h"
+
+// Where a profile's time went, and what looks wrong. In JSON (render/report_json.h) every member
+// has the name that it has here, and empty strings and absent values are left out. Texts hold
+// names from the profile as they are: whoever shows them escapes them.
+namespace everflame {
+
+using StateSeconds = std::map<std::string, double, std::less<>>;
+
+struct Finding {
+  // pinned_thread, skew, gc, jit, lock, stuck, runqueue, syscall or allocation.
+  std::string_view kind;
+  std::string summary;  // One sentence with the numbers.
+  std::string advice;
+  std::string process;
+  std::optional<int64_t> pid;
+  std::string node;
+  std::string thread;  // One thread's name, or a group's.
+  double seconds = 0;  // The thread time that the finding is about.
+  // The view that shows the evidence in a flame graph.
+  std::string selector;
+  std::string type;
+  std::vector<std::string> stack;  // Innermost first, as in a stack trace.
+};
+
+// Threads of one process whose names differ only in numbers.
+struct GroupTimes {
+  std::string name;  // Such as "pool-*-thread-*".
+  std::string selector;
+  int64_t threads = 0;         // 0 if unknown.
+  StateSeconds state_seconds;  // Running, runnable, and the waits that matter.
+  double idle_seconds = 0;     // Waiting for work, in whatever state.
+};
+
+struct ProcessTimes {
+  std::string process;
+  std::optional<int64_t> pid;
+  std::string node;
+  std::string service_name;
+  std::string selector;
+  int64_t threads = 0;
+  StateSeconds state_seconds;
+  double idle_seconds = 0;
+  std::vector<GroupTimes> groups;  // Busiest first.
+};
+
+// The functions with the most of one sample type in themselves.
+struct Hotspots {
+  struct Row {
+    std::string name;
+    double amount = 0;
+  };
+  std::string title;
+  std::string type;
+  std::string unit;  // "seconds", "bytes", or the profile's own.
+  double total = 0;
+  std::vector<Row> rows;
+};
+
+struct Trust {
+  std::optional<int64_t> samples;  // Taken on a CPU.
+  int64_t lost_samples = 0;
+  double truncated_share = 0;      // Of the time that matters, 0 to 1.
+  std::vector<std::string> notes;  // What limits the report, in sentences.
+};
+
+struct Report {
+  static constexpr size_t kMaxFindings = 20;
+  static constexpr size_t kMaxProcesses = 100;
+  static constexpr size_t kMaxGroups = 32;  // In each process.
+
+  int64_t start_unix_ns = 0;  // In JSON, `start_unix_seconds`.
+  double duration_seconds = 0;
+  std::vector<Finding> findings;        // Most important first.
+  std::vector<ProcessTimes> processes;  // Busiest first.
+  std::vector<Hotspots> hotspots;
+  Trust trust;
+};
+
+Report MakeReport(const Profile& profile);
+
+}  // namespace everflame

@@ -25,7 +25,8 @@ components:
     format:
       name: format
       in: query
-      schema: {type: string, enum: [pprof, folded, html, speedscope], default: pprof}
+      description: '`web` is the JSON that the web UI reads. It may change with any release.'
+      schema: {type: string, enum: [pprof, folded, html, speedscope, web], default: pprof}
     from:
       name: from
       in: query
@@ -96,10 +97,11 @@ components:
 paths:
   /:
     get:
-      summary: The profiles that can be pulled
+      summary: The web UI
       security: []
       responses:
-        '200': {$ref: '#/components/responses/Text'}
+        '200': {description: One page that holds no data., content: {text/html: {schema: {type: string}}}}
+        '304': {description: The page still has the ETag in `If-None-Match`.}
   /healthz:
     get:
       summary: Whether sampling goes on

@@ -16,6 +16,7 @@
 #include "userspace/profile/window_assembler.h"
 #include "userspace/server/history_source.h"
 #include "userspace/server/pprof_routes.h"
+#include "userspace/server/ui_routes.h"
 
 namespace everflame {
 namespace {
@@ -88,6 +89,7 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
             SerializeMetrics(pushers.Metrics()));
   };
   AddMonitoringRoutes(*server, *session, metrics_page);
+  AddUiRoutes(*server);
   AddPprofRoutes(*server, live, SampleTypeNames(options), [&] { return session->RequestCut(); });
   const std::unique_ptr<CaptureRunner> captures = MakeCaptureRunner(options, *session);
   const FleetRoutes fleet(*server, *peers, local_history, *captures);

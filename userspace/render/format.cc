@@ -10,6 +10,7 @@
 #include "userspace/profile/pprof.h"
 #include "userspace/render/html.h"
 #include "userspace/render/speedscope.h"
+#include "userspace/render/web_profile.h"
 
 namespace everflame {
 
@@ -36,6 +37,7 @@ absl::StatusOr<Format> FormatOfName(std::string_view name) {
   if (name == "folded") return Format::kFolded;
   if (name == "speedscope") return Format::kSpeedscope;
   if (name == "html") return Format::kHtml;
+  if (name == "web") return Format::kWeb;
   return InvalidInput("there is no format \"{}\"; use pprof, folded, html or speedscope",
                       ToPrintable(name));
 }
@@ -45,6 +47,7 @@ std::string_view ContentType(Format format) {
     case Format::kFolded:
       return "text/plain; charset=utf-8";
     case Format::kSpeedscope:
+    case Format::kWeb:
       return "application/json";
     case Format::kHtml:
       return "text/html; charset=utf-8";
@@ -62,6 +65,8 @@ std::string Render(const Profile& profile, Format format, std::string_view title
       return RenderSpeedscope(profile, title);
     case Format::kHtml:
       return RenderHtml(profile, title);
+    case Format::kWeb:
+      return EncodeWebProfile(profile, title);
     case Format::kPprof:
       break;
   }

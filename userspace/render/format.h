@@ -9,15 +9,15 @@
 
 namespace everflame {
 
-enum class Format { kPprof, kFolded, kSpeedscope, kHtml };
+enum class Format { kPprof, kFolded, kSpeedscope, kHtml, kWeb };
 
 // By the extension. "-", standard output, is folded text.
 absl::StatusOr<Format> FormatOfPath(std::string_view path);
-// "pprof", "folded", "speedscope" or "html".
+// "pprof", "folded", "speedscope" or "html"; and "web", the JSON that the web UI reads.
 absl::StatusOr<Format> FormatOfName(std::string_view name);
 std::string_view ContentType(Format format);
 
-// pprof and HTML hold all of the profile's types; the other formats hold its default type.
+// pprof, HTML and web hold all of the profile's types; the other formats hold its default type.
 std::string Render(const Profile& profile, Format format, std::string_view title);
 
 }  // namespace everflame

@@ -30,19 +30,48 @@ std::string EscapeHtml(std::string_view text) {
   return absl::StrReplaceAll(ToPrintable(text), {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}});
 }
 
+struct PageContent {
+  std::string_view title;
+  std::string_view profile = "null";
+  std::string_view report = "null";
+  std::string_view diff = "null";
+  bool live = false;
+};
+
+WebPage AssemblePage(const PageContent& content) {
+  WebPage page;
+  std::set<std::string_view> seen;
+  AppendModule(content.live ? "app.js" : "page.js", seen, page.script);
+  page.style = std::string(WebAsset("page.css")).append(WebAsset("views.css"));
+  if (content.live) page.style.append(WebAsset("app.css"));
+  // In JSON, '<' occurs only within strings, where it could end the script element.
+  const auto as_data = [](std::string_view json) {
+    return absl::StrReplaceAll(AbslView(json), {{"<", "\\u003c"}});
+  };
+  // In one pass, so that a placeholder inside a name stays as it is.
+  page.html = absl::StrReplaceAll(AbslView(WebAsset("page.html")),
+                                  {{"{{title}}", EscapeHtml(content.title)},
+                                   {"{{connect}}", content.live ? "'self'" : "'none'"},
+                                   {"{{style}}", page.style},
+                                   {"{{profile}}", AbslView(content.profile)},
+                                   {"{{report}}", as_data(content.report)},
+                                   {"{{diff}}", as_data(content.diff)},
+                                   {"{{script}}", page.script}});
+  return page;
+}
+
 }  // namespace
 
 std::string RenderHtml(const Profile& profile, std::string_view title) {
-  std::set<std::string_view> seen;
-  std::string script;
-  AppendModule("page.js", seen, script);
-  const std::string style = std::string(WebAsset("page.css")).append(WebAsset("flame_graph.css"));
-  // In one pass, so that a placeholder inside a name stays as it is.
-  return absl::StrReplaceAll(AbslView(WebAsset("page.html")),
-                             {{"{{title}}", EscapeHtml(title)},
-                              {"{{style}}", style},
-                              {"{{profile}}", EncodeWebProfile(profile, title)},
-                              {"{{script}}", script}});
+  return AssemblePage({.title = title, .profile = EncodeWebProfile(profile, title)}).html;
 }
+
+std::string RenderDiffHtml(const Profile& pair, std::string_view diff_json,
+                           std::string_view title) {
+  return AssemblePage({.title = title, .profile = EncodeWebProfile(pair, title), .diff = diff_json})
+      .html;
+}
+
+WebPage RenderWebUi() { return AssemblePage({.title = "Everflame", .live = true}); }
 
 }  // namespace everflame

@@ -74,7 +74,9 @@ Admission HttpServer::Admit(HttpRequest& request, const std::function<bool()>& t
     HttpResponse refusal = ErrorFor(request.path, 401,
                                     "send the agent's token as 'Authorization: Bearer TOKEN', or "
                                     "as the password of basic auth");
-    refusal.headers["WWW-Authenticate"] = R"(Basic realm="Everflame")";
+    // The web UI asks for the token itself. On "Basic" the browser would open a dialog first.
+    const bool from_ui = !request.Header("X-Requested-With").empty();
+    refusal.headers["WWW-Authenticate"] = from_ui ? "Bearer" : R"(Basic realm="Everflame")";
     return refusal;
   }
   if (route == nullptr) return NoSuchRoute(request);

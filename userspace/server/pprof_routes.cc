@@ -62,9 +62,7 @@ void AddPprofRoutes(HttpServer& server, LiveProfiles& live, const std::vector<st
       return response.ok() ? *std::move(response) : PprofError(response.status());
     });
   }
-  const auto list = [index](const HttpRequest&) { return HttpResponse{.body = index}; };
-  server.Get("/debug/pprof/?", list);
-  server.GetPublic("/", list);
+  server.Get("/debug/pprof/?", [index](const HttpRequest&) { return HttpResponse{.body = index}; });
 }
 
 }  // namespace everflame

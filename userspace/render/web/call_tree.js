@@ -1,7 +1,15 @@
-import {LABEL_KIND} from './palette.js';
+import {LABEL_KIND, hashText} from './palette.js';
 
 /** @typedef {import('./profile.js').Frame} Frame */
 /** @typedef {import('./profile.js').Profile} Profile */
+
+/**
+ * @param {number} hash
+ * @param {number} more
+ */
+function mixHash(hash, more) {
+  return Math.imul(((hash << 5) | (hash >>> 27)) ^ more, 0x9e3779b1) >>> 0;
+}
 
 /**
  * The boxes of a flame graph. A node is an index into columns, and nodes are in preorder with the
@@ -12,6 +20,7 @@ export class CallTree {
   /** @type {number[]} */ parent = [];
   /** @type {number[]} */ depth = [];
   /** @type {number[]} */ total = [];
+  /** @type {number[]} */ #before = [];  // In a comparison, where `total` is the sum of both sides.
   /** @type {number[]} */ #votes = [];
   /** @type {number[]} */ #lastPath = [];
 
@@ -22,13 +31,17 @@ export class CallTree {
    */
   constructor(profile, type, groupBy) {
     this.type = profile.types[type];
+    this.comparison = profile.comparison;
     this.frames = [...profile.frames];
     this.#addNode(this.#addLabelFrame('all'), -1, 0);
     const {stack, values} = profile.samples;
     for (const {roots, samples} of this.#groupSamples(profile, groupBy)) {
       for (const sample of samples) {
-        const value = values[type][sample];
-        if (value > 0) this.#addPath(roots, profile.stacks[stack[sample]], value);
+        const value = this.comparison ? values[0][sample] + values[1][sample] : values[type][sample];
+        if (value === 0) continue;
+        const path = profile.stacks[stack[sample]];
+        this.#addPath(roots, path, value);
+        if (this.comparison) this.#addBefore(roots.length + path.length, values[0][sample]);
       }
     }
 
@@ -77,6 +90,47 @@ export class CallTree {
       node = child;
     }
     return node;
+  }
+
+  /**
+   * Null unless this is a comparison. `growth` is from -1 (gone) to 1 (new), and 0 within noise.
+   * @param {number} node
+   */
+  changeOf(node) {
+    if (!this.comparison) return null;
+    const before = this.#before[node];
+    const after = this.total[node] - before;
+    const noise = this.comparison.noiseOf(before, after);
+    const growth = Math.abs(after - before) > noise ? (after - before) / Math.max(before, after) : 0;
+    return {before, after, noise, growth};
+  }
+
+  /**
+   * A short name for a node, which holds in any tree that has its path: its depth and a hash.
+   * @param {number} node
+   */
+  addressOf(node) {
+    const hash = this.pathTo(node).reduce((sum, step) => mixHash(sum, hashText(this.frameOf(step).name)), 0);
+    return node === 0 ? '' : `${this.depth[node]}.${hash.toString(36)}`;
+  }
+
+  /**
+   * -1 if there is none.
+   * @param {string} address
+   */
+  nodeAt(address) {
+    if (!address) return 0;
+    const [depth, hash] = address.split('.').map((part, index) => parseInt(part, index ? 36 : 10));
+    /** @type {number[]} */
+    const nameHashes = [];
+    const pathHashes = [0];
+    for (let node = 1; node < this.size; node = this.depth[node] < depth ? node + 1 : this.end[node]) {
+      const level = this.depth[node];
+      const nameHash = nameHashes[this.frame[node]] ??= hashText(this.frameOf(node).name);
+      pathHashes[level] = mixHash(pathHashes[level - 1], nameHash);
+      if (level === depth && pathHashes[level] === hash) return node;
+    }
+    return -1;
   }
 
   /** @param {string} name */
@@ -136,6 +190,15 @@ export class CallTree {
   }
 
   /**
+   * @param {number} length Of the path that was added last.
+   * @param {number} value
+   */
+  #addBefore(length, value) {
+    this.#before[0] += value;
+    for (let level = 0; level < length; level++) this.#before[this.#lastPath[level]] += value;
+  }
+
+  /**
    * @param {number} frame
    * @param {number} parent
    * @param {number} depth
@@ -145,6 +208,7 @@ export class CallTree {
     this.depth.push(depth);
     this.total.push(0);
     this.#votes.push(0);
+    if (this.comparison) this.#before.push(0);
     return this.frame.push(frame) - 1;
   }
 

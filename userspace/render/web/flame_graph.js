@@ -7,7 +7,7 @@ import {Tooltip} from './tooltip.js';
 
 /**
  * An interactive flame graph, root at the top, that fills and scrolls its container. It fires
- * "change" when its tree, zoom, selection or search does. Its style is flame_graph.css.
+ * "change" when its tree, zoom, selection or search does, and "zoom" when the reader zooms.
  */
 export class FlameGraph extends EventTarget {
   /** @type {import('./flame_painter.js').Scene} */ #scene;
@@ -39,7 +39,7 @@ export class FlameGraph extends EventTarget {
     this.#canvas.addEventListener('mouseleave', () => this.#tooltip.hide());
     this.#canvas.addEventListener('click', (event) => {
       const node = this.#nodeAt(event);
-      if (node >= 0) this.zoomTo(node);
+      if (node >= 0) this.#zoomByHand(node);
     });
     container.addEventListener('keydown', (event) => this.#onKey(event));
     container.addEventListener('scroll', () => this.paint());
@@ -78,6 +78,7 @@ export class FlameGraph extends EventTarget {
 
   /** @param {string} query */
   search(query) {
+    if (query === this.#query) return;
     this.#query = query;
     this.#scene.matches = query ? searchTree(this.tree, query) : null;
     this.paint();
@@ -89,6 +90,12 @@ export class FlameGraph extends EventTarget {
     this.#setZoom(node);
     this.paint();
     this.#announce();
+  }
+
+  /** @param {number} node */
+  #zoomByHand(node) {
+    this.zoomTo(node);
+    this.dispatchEvent(new Event('zoom'));
   }
 
   /** @param {number} node */
@@ -163,8 +170,7 @@ export class FlameGraph extends EventTarget {
   /** @param {KeyboardEvent} event */
   #onKey(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === 'Enter') this.zoomTo(this.current);
-    else if (event.key === 'Escape') this.zoomTo(0);
+    if (event.key === 'Enter') this.#zoomByHand(this.current);
     else if (event.key.startsWith('Arrow')) this.#select(this.#neighbor(event.key) ?? this.current);
     else return;
     event.preventDefault();

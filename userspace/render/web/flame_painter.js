@@ -1,7 +1,8 @@
-import {FRAME_KINDS, colorOfFrame} from './palette.js';
+import {printable} from './dom.js';
+import {FRAME_KINDS, colorOfChange, colorOfFrame} from './palette.js';
 
 export const ROW_HEIGHT = 20;
-const BOX_FONT = '12px system-ui, -apple-system, "Segoe UI", Roboto, sans-serif';
+const BOX_FONT = '12px Inter, system-ui, -apple-system, "Segoe UI", Roboto, sans-serif';
 const TEXT_INSET = 5;
 const MIN_SHADED_WIDTH = 4;
 const MIN_LABELLED_WIDTH = 30;
@@ -97,7 +98,9 @@ export class FlamePainter {
     const matched = matches?.frames[tree.frame[node]];
     const faded = matches && !matched;
     const {kind, name} = tree.frameOf(node);
+    const change = tree.changeOf(node);
     if (matches) this.#setFill(matched ? this.#theme.match : this.#theme.faded);
+    else if (change) this.#setFill(colorOfChange(change.growth, this.#dark));
     else if (width < MIN_SHADED_WIDTH) this.#setFill(this.#kindColors[kind]);
     else this.#setFill(colorOfFrame(kind, name, this.#dark));
     if (width < MIN_SHADED_WIDTH) {
@@ -109,7 +112,7 @@ export class FlamePainter {
     context.fill();
     if (width < MIN_LABELLED_WIDTH) return;
     this.#setFill(faded ? this.#theme.fadedText : '#1c1917');
-    const text = this.#fit(name, width - 2 * TEXT_INSET);
+    const text = this.#fit(printable(name), width - 2 * TEXT_INSET);
     context.fillText(text, x + TEXT_INSET, y + ROW_HEIGHT / 2);
   }
 

@@ -19,6 +19,24 @@ export const FRAME_KINDS = [
 ];
 export const LABEL_KIND = FRAME_KINDS.length - 1;
 
+/** @param {string} text */
+export function hashText(text) {
+  let hash = 0;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  return hash;
+}
+
+/**
+ * Red for more and blue for less, which colour-blind readers can tell apart too.
+ * @param {number} growth From -1 to 1.
+ * @param {boolean} dark
+ */
+export function colorOfChange(growth, dark) {
+  if (growth === 0) return dark ? 'hsl(240 4% 62%)' : 'hsl(30 6% 87%)';
+  const lightness = Math.round((dark ? 80 : 87) - 24 * Math.abs(growth));
+  return `hsl(${growth > 0 ? 4 : 212} ${dark ? 76 : 88}% ${lightness}%)`;
+}
+
 /**
  * The shade follows from the name, so that neighbours differ and a function keeps its colour.
  * @param {number} kind
@@ -26,9 +44,7 @@ export const LABEL_KIND = FRAME_KINDS.length - 1;
  * @param {boolean} dark
  */
 export function colorOfFrame(kind, name, dark) {
-  let hash = 0;
-  for (let i = 0; i < name.length; i++) hash = Math.imul(hash ^ name.charCodeAt(i), 0x01000193);
-  const shade = name === '' ? 0 : ((hash >>> 8) % 9) / 4 - 1;
+  const shade = name === '' ? 0 : ((hashText(name) >>> 8) % 9) / 4 - 1;
   const {hue, saturation, lightness} = FRAME_KINDS[kind];
   return `hsl(${hue + 3 * shade} ${saturation * (dark ? 0.72 : 1)}% ` +
       `${lightness + 4 * shade - (dark ? 9 : 0)}%)`;

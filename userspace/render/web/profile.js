@@ -1,6 +1,6 @@
 // Unpacks the profile that web_profile.cc writes.
 
-/** @typedef {{name: string, unit: string}} ValueType */
+/** @typedef {{name: string, unit: string, perSecond?: boolean}} ValueType */
 
 /**
  * The four tables are runs of packed numbers, which index `names`, `texts` and each other.
@@ -29,8 +29,20 @@
  */
 
 /**
+ * Makes a profile's two types the two sides of a comparison.
+ * @typedef {object} Comparison
+ * @property {string} type The name of the sample type that is compared.
+ * @property {(before: number, after: number) => number} noiseOf The change that chance explains.
+ */
+
+/**
  * @typedef {object} Profile
  * @property {ValueType[]} types
+ * @property {number} defaultType
+ * @property {number} startMs
+ * @property {number} durationNs
+ * @property {string[]} comments
+ * @property {Comparison} [comparison]
  * @property {Frame[]} frames
  * @property {number[][]} stacks Frames, root first. Sorted by their names.
  * @property {Map<string, string>[]} labelSets
@@ -66,10 +78,10 @@ function unpackRows(table, readRow) {
  * @param {PackedProfile} packed
  * @returns {Profile}
  */
-export function unpackProfile({types, names, texts, ...packed}) {
+export function unpackProfile({types, defaultType, startMs, durationNs, comments, names, texts, ...packed}) {
   /** @type {Profile} */
   const profile = {
-    types,
+    types, defaultType, startMs, durationNs, comments,
     frames: [],
     stacks: [],
     labelSets: [],

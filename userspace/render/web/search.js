@@ -11,7 +11,7 @@
  * @param {string} query
  * @returns {(name: string) => boolean}
  */
-function compileQuery(query) {
+export function compileQuery(query) {
   const text = query.toLowerCase();
   try {
     const pattern = new RegExp(query, 'i');

@@ -1,10 +1,31 @@
 import {element} from './dom.js';
 import {FRAME_KINDS, LABEL_KIND} from './palette.js';
-import {formatAmount, formatShare} from './units.js';
+import {formatAmount, formatChange, formatGrowth, formatShare} from './units.js';
 
 const POINTER_GAP = 14;
 
-/** The facts about one box, beside the pointer. */
+/**
+ * @param {Node | string} title
+ * @param {string[]} cells
+ */
+export function tooltipRow(title, ...cells) {
+  return element('tr', '', element('th', '', title), ...cells.map((cell) => element('td', '', cell)));
+}
+
+/**
+ * @param {{before: number, after: number, noise: number, growth: number}} change
+ * @param {import('./profile.js').ValueType} type
+ */
+function changeRows({before, after, noise, growth}, type) {
+  return [
+    tooltipRow('Before', formatAmount(before, type)),
+    tooltipRow('After', formatAmount(after, type)),
+    tooltipRow('Change', formatChange(after - before, type), growth ? formatGrowth(before, after) : 'within noise'),
+    tooltipRow('Noise', `±${formatAmount(noise, type)}`),
+  ];
+}
+
+/** The facts about one box or one moment, beside the pointer. */
 export class Tooltip {
   root = element('div', 'flame-tooltip');
 
@@ -30,15 +51,26 @@ export class Tooltip {
       if (zoomed > 0 && node > zoomed) {
         cells.push(`${formatShare(amount, tree.total[zoomed])} of the zoom`);
       }
-      return element('tr', '', element('th', '', title), ...cells.map((c) => element('td', '', c)));
+      return tooltipRow(title, ...cells);
     };
+    const change = tree.changeOf(node);
+    const rows = change ? changeRows(change, tree.type) :
+        [row('Total', tree.total[node]), row('Self', tree.self[node])];
     const origin = [FRAME_KINDS[kind].title, binary.startsWith('[') ? '' : binary, source];
-    this.root.replaceChildren(
+    this.place(x, y,
         element('strong', '', name),
-        element('table', '', row('Total', tree.total[node]), row('Self', tree.self[node])),
+        element('table', '', ...rows),
         element('small', '', kind === LABEL_KIND ? '' : origin.filter(Boolean).join(' · ')));
-    this.root.hidden = false;
+  }
 
+  /**
+   * @param {number} x In the window.
+   * @param {number} y
+   * @param {Node[]} content
+   */
+  place(x, y, ...content) {
+    this.root.replaceChildren(...content);
+    this.root.hidden = false;
     const {width, height} = this.root.getBoundingClientRect();
     const left = Math.min(x + POINTER_GAP, innerWidth - width - POINTER_GAP);
     const below = y + POINTER_GAP + height < innerHeight;

@@ -15,7 +15,7 @@ const BYTE_STEPS = [[2 ** 40, 'TiB'], [2 ** 30, 'GiB'], [2 ** 20, 'MiB'], [2 ** 
  * @param {string} smallest
  */
 function inStep(amount, step, smallest) {
-  if (!step) return `${amount} ${smallest}`;
+  if (!step) return `${Math.round(amount)} ${smallest}`;
   const scaled = amount / step[0];
   return `${scaled.toFixed(scaled < 10 ? 2 : scaled < 100 ? 1 : 0)} ${step[1]}`;
 }
@@ -23,9 +23,11 @@ function inStep(amount, step, smallest) {
 /**
  * @param {number} amount
  * @param {import('./profile.js').ValueType} type
+ * @returns {string}
  */
-export function formatAmount(amount, {name, unit}) {
+export function formatAmount(amount, {name, unit, perSecond}) {
   if (amount === 0) return '0';
+  if (perSecond) return `${formatAmount(amount, {name, unit})}/s`;
   const scale = NANOSECONDS_IN.get(unit);
   if (scale) {
     const ns = amount * scale;
@@ -33,7 +35,7 @@ export function formatAmount(amount, {name, unit}) {
     return inStep(ns, TIME_STEPS.find(([size]) => ns >= (size > 1e9 ? 10 * size : size)), 'ns');
   }
   if (unit === 'bytes') return inStep(amount, BYTE_STEPS.find(([size]) => amount >= size), 'B');
-  return `${amount.toLocaleString('en-US')} ${unit === 'count' ? name : unit}`;
+  return `${amount.toLocaleString('en-US')} ${unit === 'count' ? name : unit}`.trim();
 }
 
 /**
@@ -44,4 +46,38 @@ export function formatShare(part, whole) {
   const percent = whole > 0 ? (100 * part) / whole : 0;
   if (percent > 0 && percent < 0.01) return '<0.01%';
   return `${percent.toFixed(percent > 0 && percent < 10 ? 2 : 1)}%`;
+}
+
+/** @param {number} seconds */
+export function formatSeconds(seconds) {
+  return formatAmount(Math.round(seconds * 1e9), {name: '', unit: 'nanoseconds'});
+}
+
+/**
+ * @param {number} change
+ * @param {import('./profile.js').ValueType} type
+ */
+export function formatChange(change, type) {
+  return `${change > 0 ? '+' : change < 0 ? '−' : ''}${formatAmount(Math.abs(change), type)}`;
+}
+
+/**
+ * @param {number} before
+ * @param {number} after
+ */
+export function formatGrowth(before, after) {
+  if (before === after) return 'same';
+  if (before === 0) return 'new';
+  if (after === 0) return 'gone';
+  if (after >= 2 * before) return `×${(after / before).toFixed(1)}`;
+  return `${after > before ? '+' : '−'}${formatShare(Math.abs(after - before), before)}`;
+}
+
+/**
+ * @param {number} count
+ * @param {string} one
+ * @param {string} many
+ */
+export function formatCount(count, one, many = `${one}s`) {
+  return `${count.toLocaleString('en-US')} ${count === 1 ? one : many}`;
 }

@@ -1,0 +1,204 @@
+// The agent's web UI. Every change of the view leads to show(), which asks only for what is new.
+import {AgentError, Question, measureClockOffset} from './api.js';
+import {AgentViews, coveredSeconds, downloadsOfView} from './app_views.js';
+import {describeCapture} from './capture_view.js';
+import {button, clipped, element, fill, find} from './dom.js';
+import {BaselineBar, QueryBar} from './query_bar.js';
+import {joinSelectors} from './selector.js';
+import {Stage, Tabs, addShortcuts} from './shell.js';
+import {TargetList} from './target_list.js';
+import {NO_SELECTION, comparedSpans, parseSpan, spanParameters} from './time_range.js';
+import {Timeline} from './timeline.js';
+import {readStateSeries} from './timeline_chart.js';
+import {WHOLE_GRAPH, currentView, followView, navigate} from './view.js';
+
+/** @typedef {import('./time_range.js').TimeSpan} TimeSpan */
+/** @typedef {import('./view.js').View} View */
+
+const TIMELINE_STEPS = 240;
+const RETRY_MS = 3000;
+const ERROR_TITLES = new Map([
+  [0, 'The agent does not answer'], [400, 'The agent cannot answer this question'],
+  [401, 'This agent needs its token'], [404, 'That is not there'], [409, 'That is not ready'],
+  [429, 'The agent is busy'],
+]);
+const PASSING_ERRORS = [0, 429, 502, 503, 504];
+
+class App {
+  #tabs = new Tabs({findings: 'Findings', flame: 'Flame graph', threads: 'Threads', compare: 'Compare',
+    captures: 'Captures'});
+  #queryBar = new QueryBar(() => this.#refresh());
+  #baseline = new BaselineBar();
+  #targets = new TargetList();
+  #timeline = new Timeline();
+  #stage = new Stage();
+  #views = new AgentViews(() => this.#agentTime());
+  #captureBanner = element('p', {id: 'capture-banner', className: 'banner'});
+  #peersBanner = element('p', {id: 'missing-peers', className: 'banner warning', role: 'status', hidden: true});
+
+  #questions = {
+    /** @type {Question<{from: string | null, to: string | null, targets: import('./target_list.js').Target[]}>} */
+    targets: new Question(),
+    /** @type {Question<import('./timeline_chart.js').TimelineJson>} */
+    timeline: new Question(),
+    /** @type {Question<import('./capture_view.js').Capture>} */
+    capture: new Question(),
+  };
+  /** @type {WeakMap<object, import('./timeline_chart.js').StateSeries>} */
+  #seriesOfAnswer = new WeakMap();
+  #clockOffset;
+  #now = 0;  // It stands still until the question changes, so that all parts show the same time.
+  #subject = '';
+  #turn = 0;
+  #retry = 0;
+
+  /** @param {number} clockOffset */
+  constructor(clockOffset) {
+    this.#clockOffset = clockOffset;
+    document.body.classList.add('app');
+    find('header', HTMLElement).append(this.#queryBar.root);
+    find('main', HTMLElement).append(this.#targets.root, element('div', {id: 'content'}, this.#peersBanner,
+        this.#captureBanner, this.#timeline.root, this.#tabs.root, this.#baseline.root, this.#stage.root));
+    addShortcuts([...this.#tabs.shortcuts,
+      {key: 'g', help: 'Go to the targets', run: () => this.#targets.focus()},
+      {key: 's', help: 'Edit the selector', run: () => this.#queryBar.focus()},
+      {key: 'l', help: 'Go to the timeline: ← → move, Shift resizes', run: () => find('#plot', HTMLElement).focus()},
+      {key: 'r', help: 'Refresh', run: () => this.#refresh()},
+      ...this.#views.flame.shortcuts]);
+  }
+
+  #agentTime() {
+    return Date.now() / 1000 + this.#clockOffset;
+  }
+
+  #refresh() {
+    for (const question of Object.values({...this.#questions, ...this.#views.questions})) question.forget();
+    this.#subject = '';
+    this.show();
+  }
+
+  async show() {
+    const turn = ++this.#turn;
+    const isLatest = () => turn === this.#turn;
+    const view = currentView();
+    const subject = JSON.stringify([view.selector, view.from, view.to]);
+    if (subject !== this.#subject) this.#now = Math.ceil(this.#agentTime());
+    this.#subject = subject;
+    const tab = this.#tabs.choose(view.view, 'findings');
+    document.title = [view.selector, 'Everflame'].filter(Boolean).join(' · ');
+    this.#timeline.root.hidden = Boolean(view.capture);
+    this.#captureBanner.hidden = !view.capture;
+    this.#baseline.root.hidden = tab !== 'compare';
+    clearTimeout(this.#retry);
+    this.#stage.root.ariaBusy = 'true';
+    try {
+      await this.#showParts(tab, view, isLatest);
+    } catch (error) {
+      if (isLatest()) this.#showError(error);
+    }
+    if (!isLatest()) return;
+    this.#stage.root.ariaBusy = 'false';
+    this.#showMissingPeers(tab);
+  }
+
+  /**
+   * @param {string} tab
+   * @param {View} view
+   * @param {() => boolean} isLatest Checked after each wait: a late answer must change nothing.
+   */
+  async #showParts(tab, view, isLatest) {
+    const range = parseSpan(view.from, view.to, this.#now);
+    this.#queryBar.show(range);
+    this.#showTargets(range, isLatest);
+    // Started now, to run beside the timeline. Its error is met below.
+    const loading = tab === 'compare' ? null : this.#views.load(tab, view, range);
+    loading?.catch(() => {});
+
+    const series = view.capture ? await this.#showCapture(view.capture, isLatest) : await this.#loadSeries(view, range);
+    if (!isLatest()) return;
+    const compared = tab === 'compare' ? comparedSpans(view, range, series?.covered ?? null, this.#now) : null;
+    this.#timeline.show(series, compared ?? (view.axis_from ? {after: range} : {}));
+    this.#queryBar.offer(downloadsOfView(view, range, compared));
+    if (compared) this.#baseline.show(compared);
+    if (series && !series.covered && tab !== 'captures') return this.#showNoHistory(range);
+
+    const loaded = await (compared ? this.#views.loadComparison(view, compared) : loading);
+    if (loaded && isLatest()) this.#stage.present(loaded.panel, loaded.draw);
+  }
+
+  /**
+   * @param {View} view
+   * @param {TimeSpan} range
+   */
+  async #loadSeries(view, range) {
+    const axis = view.axis_from ? parseSpan(view.axis_from, view.axis_to, this.#now) : range;
+    const step = Math.ceil((axis.to - axis.from) / TIMELINE_STEPS);
+    const answer = await this.#questions.timeline.ask('timeline', {...spanParameters(axis), step: `${step}s`,
+      selector: joinSelectors(view.selector, view.filter), labels: 'state'});
+    const series = this.#seriesOfAnswer.get(answer) ?? readStateSeries(answer, axis, step);
+    this.#seriesOfAnswer.set(answer, series);
+    return series;
+  }
+
+  /**
+   * @param {TimeSpan} range
+   * @param {() => boolean} isLatest
+   */
+  async #showTargets(range, isLatest) {
+    const answer = await this.#questions.targets.ask('targets', spanParameters(range)).catch(() => null);
+    if (!isLatest()) return;
+    if (answer) this.#targets.show(answer.targets, coveredSeconds(answer), 'None in this range.');
+    else this.#targets.show([], 0, 'The targets cannot be listed.');
+  }
+
+  /**
+   * @param {string} id
+   * @param {() => boolean} isLatest
+   */
+  async #showCapture(id, isLatest) {
+    const back = button('link', () => navigate({...WHOLE_GRAPH, capture: ''}), 'Back to the history');
+    const capture = await this.#questions.capture.ask(`captures/${encodeURIComponent(id)}`, {}).catch(() => null);
+    const about = capture ? `${capture.selector || 'Everything'} · ${describeCapture(capture)}` : '';
+    if (isLatest()) fill(this.#captureBanner, element('strong', '', 'Capture'), clipped('name', about), back);
+    return null;
+  }
+
+  /** @param {TimeSpan} range */
+  #showNoHistory(range) {
+    this.#queryBar.offer([]);
+    if (range.to >= this.#now) {
+      this.#stage.tell('No history yet', 'The agent adds to it when a window closes, by default every 10 s. This page will notice.');
+      this.#retry = setTimeout(() => this.#refresh(), RETRY_MS);
+    } else {
+      this.#stage.tell('No history in this range', 'The agent was not running then, or that time is past its retention.',
+          button({}, () => navigate({...NO_SELECTION, from: '', to: ''}), 'Show the last 5 minutes'));
+    }
+  }
+
+  /** @param {unknown} error */
+  #showError(error) {
+    const status = error instanceof AgentError ? error.status : -1;
+    const message = error instanceof Error ? error.message : String(error);
+    const passing = PASSING_ERRORS.includes(status);
+    if (passing) this.#retry = setTimeout(() => this.#refresh(), RETRY_MS);
+    if (error instanceof RangeError) this.#queryBar.show(null);
+    this.#queryBar.offer([]);
+    const title = ERROR_TITLES.get(status) ?? 'This view cannot be shown';
+    const detail = status === 401 ? 'Profiles are closed to those without it.' : message;
+    const mend = status === 400 || error instanceof RangeError ? button({}, () => history.back(), 'Go back') :
+        button({}, () => this.#refresh(), status === 401 ? 'Enter the token' : 'Try again');
+    this.#stage.tell(title, passing ? `${detail} This page keeps trying.` : detail, mend);
+  }
+
+  /** @param {string} tab */
+  #showMissingPeers(tab) {
+    const asked = [this.#questions.timeline,
+      ...Object.entries(this.#views.questions).flatMap(([name, question]) => name === tab ? question : [])];
+    const peers = [...new Set(asked.flatMap((question) => question.missingPeers))];
+    this.#peersBanner.hidden = peers.length === 0;
+    fill(this.#peersBanner, element('strong', '', 'This is incomplete.'), clipped('name', `No answer from ${peers.join(', ')}`));
+  }
+}
+
+const app = new App(await measureClockOffset());
+followView(() => app.show());

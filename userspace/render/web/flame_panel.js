@@ -1,0 +1,279 @@
+// The flame graph with its controls, for a profile or a comparison.
+import {CallTree} from './call_tree.js';
+import {button, clipped, element, fill, find, printable, searchField, setOptions} from './dom.js';
+import {FlameGraph} from './flame_graph.js';
+import {FunctionTable, chooseFunction} from './function_table.js';
+import {FRAME_KINDS, LABEL_KIND, colorOfChange, colorOfFrame} from './palette.js';
+import {rerootProfile, selectSamples} from './reshape.js';
+import {conditionsOf, joinSelectors} from './selector.js';
+import {IDLE_STATES} from './states.js';
+import {isDark, onThemeChange} from './theme.js';
+import {formatAmount, formatGrowth, formatShare} from './units.js';
+import {currentView, navigate, toggleInView} from './view.js';
+
+/** @typedef {import('./profile.js').Profile} Profile */
+/** @typedef {import('./view.js').View} View */
+
+const TYPE_TITLES = new Map([
+  ['cpu', 'CPU'], ['offcpu', 'Off-CPU'], ['wall', 'Wall'], ['alloc_space', 'Allocations'],
+  ['samples', 'Samples'],
+]);
+const USUAL_GROUPINGS = ['process', 'thread', 'state', 'process,thread', 'process,state', 'thread,state'];
+
+/** @param {string} type */
+function titleOfType(type) {
+  return TYPE_TITLES.get(type) ?? type;
+}
+
+/** @param {Profile} profile */
+function listGroupings(profile) {
+  const keys = new Set(profile.labelSets.flatMap((labels) => [...labels.keys()]));
+  const usual = USUAL_GROUPINGS.filter((grouping) => grouping.split(',').every((key) => keys.has(key)));
+  return ['', ...usual, ...[...keys].filter((key) => !usual.includes(key)).sort()];
+}
+
+/** @param {Map<string, string>} labels */
+function isIdle(labels) {
+  return IDLE_STATES.has(labels.get('state') ?? '');
+}
+
+/**
+ * @param {string} key
+ * @param {string} value
+ * @param {() => void} remove
+ */
+function chip(key, value, remove) {
+  return button({className: 'chip', ariaLabel: `Remove ${key} ${printable(value)}`}, remove,
+      element('span', 'muted', key), clipped('', value), '×');
+}
+
+/**
+ * @param {string} color
+ * @param {string} title
+ */
+function legendEntry(color, title) {
+  const swatch = element('i', 'swatch');
+  swatch.style.background = color;
+  return element('li', '', swatch, title);
+}
+
+export class FlamePanel {
+  #types = element('div', {id: 'types', className: 'segments', role: 'group', ariaLabel: 'Sample type'});
+  #group = element('select', {id: 'group', onchange: () => navigate({by: this.#group.value, zoom: ''})});
+  #grouping = element('label', 'muted', 'Group by ', this.#group);
+  #toggles = {
+    idle: button({id: 'idle', title: 'Leave out waiting for work (i)'}, () => toggleInView('idle'), 'Hide idle'),
+    reversed: button({id: 'reversed', title: 'Callers below callees (v)'}, () => toggleInView('reversed'), 'Reverse'),
+    table: button({id: 'table', title: 'Table of functions (f)'}, () => toggleInView('table'), 'Functions'),
+  };
+  #reset = button({id: 'reset'}, () => {
+    navigate({zoom: ''});
+    this.focus();
+  }, 'Reset zoom');
+  #search = searchField('search', 'Search: text or regular expression');
+  #matched = element('output', {id: 'matched'});
+  #chips = element('div', {id: 'chips'});
+  #notes = element('details', {id: 'notes'});
+  #area = element('div', {id: 'graph'});
+  #empty = element('p', {id: 'empty', className: 'message'});
+  #body = element('div', 'split', this.#area, this.#empty);
+  #status = element('p', {id: 'status', role: 'status'});
+  #legend = element('ul', {id: 'legend', className: 'legend', ariaLabel: 'Colours'});
+  root = element('div', 'panel',
+      element('div', 'toolbar', this.#types, this.#grouping, ...Object.values(this.#toggles), this.#reset,
+          this.#search),
+      this.#chips, this.#notes, this.#body, element('footer', '', this.#status, this.#matched, this.#legend));
+
+  #table = new FunctionTable();
+  /** @type {FlameGraph | null} */ #graph = null;
+  /** @type {{profile: Profile, selected: Profile, shape: string} | null} */ #built = null;
+  /** @type {string[]} */ #typeNames = [];
+  #typeName = '';
+
+  shortcuts = [
+    {key: 't', help: 'Next sample type', run: () => {
+      const names = this.#typeNames;
+      navigate({type: names[(names.indexOf(this.#typeName) + 1) % names.length]});
+    }},
+    {key: 'v', help: 'Reverse the graph', run: () => toggleInView('reversed')},
+    {key: 'f', help: 'Table of functions', run: () => toggleInView('table')},
+    {key: 'i', help: 'Hide or show idle time', run: () => toggleInView('idle')},
+    {key: 'o', help: 'Only this function, from all its callers', run: () => {
+      const frame = this.#graph?.tree.frameOf(this.#graph.current);
+      if (frame && frame.nameId >= 0) navigate({function: frame.name, zoom: '', table: '1'});
+    }},
+    {key: 'c', help: 'Copy the function\'s name', run: () => {
+      navigator.clipboard?.writeText(printable(this.#graph?.tree.frameOf(this.#graph.current).name ?? ''));
+    }},
+    {key: 'Escape', help: 'Reset the zoom', run: () => navigate({zoom: ''})},
+  ].map((shortcut) => ({...shortcut, within: this.root}));
+
+  constructor() {
+    this.#search.addEventListener('input', () => navigate({search: this.#search.value}, 'replaceState'));
+    this.#search.addEventListener('keydown', (event) => {
+      if (event.key !== 'Escape' && event.key !== 'Enter') return;
+      if (event.key === 'Escape') navigate({search: ''});
+      event.preventDefault();
+      this.focus();
+    });
+    onThemeChange(() => {
+      this.#graph?.paint();
+      this.#showLegend();
+    });
+  }
+
+  focus() {
+    this.#area.focus({preventScroll: true});
+  }
+
+  /**
+   * @param {Profile} profile
+   * @param {View} view
+   * @param {object} options
+   * @param {string[]} [options.offered] Types to offer although the profile lacks them.
+   * @param {HTMLElement} [options.side] Takes the place of the table of functions.
+   */
+  show(profile, view, {offered = [], side} = {}) {
+    const {comparison} = profile;
+    const own = comparison ? [comparison.type] : profile.types.map(({name}) => name);
+    const wanted = view.type === 'alloc' ? 'alloc_space' : view.type;
+    this.#typeName = (!comparison && wanted) || own[profile.defaultType] || own[0];
+    this.#typeNames = [...new Set(comparison ? [...offered, ...own] : [...own, ...offered])];
+    const type = own.indexOf(this.#typeName);
+
+    const shape = JSON.stringify([this.#typeName, view.by, view.function, view.reversed, view.idle]);
+    if (profile !== this.#built?.profile || shape !== this.#built.shape) {
+      if (profile !== this.#built?.profile) this.#showNotes(profile.comments);
+      const selected = view.idle ? selectSamples(profile, (labels) => !isIdle(labels)) : profile;
+      this.#built = {profile, selected, shape};
+      this.#showChoices(profile, selected, view);
+      this.#rebuild(selected, type, view);
+    }
+    const hasTable = view.table && !side && type >= 0;
+    if (hasTable) this.#table.show(this.#built.selected, type, view);
+    const aside = hasTable ? this.#table.root : side;
+    const shownAside = this.#body.querySelector('aside');
+    if (shownAside !== aside) shownAside?.remove();
+    if (aside && shownAside !== aside) this.#body.append(aside);
+    this.#toggles.table.hidden = Boolean(side);
+    this.#showState(view);
+  }
+
+  /**
+   * @param {Profile} profile
+   * @param {number} type Negative if the profile lacks it.
+   * @param {View} view
+   */
+  #rebuild(profile, type, view) {
+    const rooted = rerootProfile(profile, view.function, Boolean(view.reversed));
+    const tree = type < 0 ? null : new CallTree(rooted, type, view.by.split(',').filter(Boolean));
+    this.#empty.hidden = tree !== null && tree.total[0] > 0;
+    this.#area.hidden = !this.#empty.hidden;
+    fill(this.#empty, this.#explainEmptiness(profile, type, view));
+    if (tree && this.#graph) {
+      this.#graph.show(tree);
+    } else if (tree) {
+      const graph = this.#graph = new FlameGraph(this.#area, tree);
+      graph.addEventListener('change', () => this.#showStatus());
+      graph.addEventListener('zoom', () => navigate({zoom: graph.tree.addressOf(graph.zoomed)}));
+    }
+    this.#showLegend();
+  }
+
+  /**
+   * @param {Profile} profile
+   * @param {number} type
+   * @param {View} view
+   */
+  #explainEmptiness(profile, type, view) {
+    if (this.#typeName === 'alloc_space' && type < 0) {
+      return 'Allocations were not recorded. For a JVM, take a capture with allocations, or run with -e cpu,offcpu,alloc.';
+    }
+    if (profile.samples.stack.length === 0) {
+      return 'There are no samples. The target was idle, or the selector matched nothing.';
+    }
+    const where = view.function ? ` in ${view.function}` : '';
+    return `There are no ${titleOfType(this.#typeName)} samples${where}. Choose another type above.`;
+  }
+
+  /**
+   * @param {Profile} profile
+   * @param {Profile} selected
+   * @param {View} view
+   */
+  #showChoices(profile, selected, view) {
+    const hadFocus = this.#types.contains(document.activeElement);
+    fill(this.#types, ...this.#typeNames.map((name) => {
+      const index = profile.comparison ? -1 : profile.types.findIndex((type) => type.name === name);
+      const choice = button({ariaPressed: String(name === this.#typeName)}, () => navigate({type: name}),
+          titleOfType(name));
+      if (index < 0) return choice;
+      const total = selected.samples.values[index].reduce((sum, value) => sum + value, 0);
+      choice.append(element('small', '', formatAmount(total, {...profile.types[index], name: ''})));
+      return choice;
+    }));
+    if (hadFocus) find('#types [aria-pressed=true]', HTMLElement).focus();
+    const groupings = [...new Set([...listGroupings(profile), view.by])];
+    setOptions(this.#group, groupings.map((keys) => [keys, keys.replace(',', ', ') || 'nothing']), view.by);
+    this.#grouping.hidden = groupings.length === 1;
+    this.#toggles.idle.hidden = !['offcpu', 'wall'].includes(this.#typeName) || !profile.labelSets.some(isIdle);
+  }
+
+  /** @param {string[]} comments */
+  #showNotes(comments) {
+    this.#notes.hidden = comments.length === 0;
+    this.#notes.open = comments.length <= 3;
+    fill(this.#notes, element('summary', '', `Notes on this profile (${comments.length})`),
+        element('ul', '', ...comments.map((comment) => element('li', '', comment))));
+  }
+
+  /** @param {View} view */
+  #showState(view) {
+    for (const key of /** @type {const} */ (['idle', 'reversed', 'table'])) {
+      this.#toggles[key].ariaPressed = String(Boolean(view[key]));
+    }
+    const conditions = conditionsOf(view.filter);
+    fill(this.#chips, ...conditions.map(({label, operator, value, text}) => chip(label + operator, value, () => {
+      navigate({filter: joinSelectors(...conditions.map((each) => each.text).filter((each) => each !== text))});
+    })));
+    if (view.function) {
+      this.#chips.append(chip(view.reversed ? 'callers of' : 'callees of', view.function, () => chooseFunction('')));
+    }
+    if (this.#search.value !== view.search) this.#search.value = view.search;
+    this.#graph?.search(view.search);
+    const zoomed = this.#graph?.tree.nodeAt(view.zoom) ?? -1;
+    if (zoomed >= 0 && zoomed !== this.#graph?.zoomed) this.#graph?.zoomTo(zoomed);
+    this.#showStatus();
+  }
+
+  #showLegend() {
+    const tree = this.#area.hidden ? undefined : this.#graph?.tree;
+    if (tree?.comparison) {
+      const entry = (/** @type {number} */ growth, /** @type {string} */ title) =>
+        legendEntry(colorOfChange(growth, isDark()), title);
+      fill(this.#legend, entry(0.7, 'More'), entry(-0.7, 'Less'), entry(0, 'Within noise'),
+          element('li', 'muted', 'Width is before plus after'));
+      return;
+    }
+    const shown = new Uint8Array(FRAME_KINDS.length);
+    if (tree) for (const frame of tree.frame) shown[tree.frames[frame].kind] = 1;
+    fill(this.#legend, ...FRAME_KINDS.flatMap(({title}, kind) =>
+      shown[kind] && kind !== LABEL_KIND ? legendEntry(colorOfFrame(kind, '', isDark()), title) : []));
+  }
+
+  #showStatus() {
+    this.#reset.disabled = !currentView().zoom;
+    if (!this.#graph || this.#area.hidden) return [this.#status, this.#matched].forEach((line) => fill(line));
+    const {tree, zoomed, current, matched} = this.#graph;
+    const amount = (/** @type {number} */ value) => formatAmount(value, tree.type);
+    const describe = (/** @type {number} */ part, /** @type {number} */ whole) =>
+      tree.comparison ? formatShare(part, whole) : `${amount(part)} (${formatShare(part, whole)})`;
+    const change = tree.changeOf(current);
+    fill(this.#status, element('strong', 'clipped', tree.frameOf(current).name), ' ',
+        element('span', '', change ?
+            `${amount(change.before)} → ${amount(change.after)} (${formatGrowth(change.before, change.after)})` :
+            describe(tree.total[current], tree.total[0])));
+    fill(this.#matched, matched === null ? '' : matched === 0 ? 'No match' :
+        `Matched ${describe(matched, tree.total[zoomed])}${zoomed > 0 ? ' in the zoom' : ''}`);
+  }
+}

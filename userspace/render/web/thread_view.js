@@ -1,0 +1,188 @@
+// One bar of states for each thread.
+import {button, clipped, element, fill, searchField, setOptions} from './dom.js';
+import {RowList} from './row_list.js';
+import {compileQuery} from './search.js';
+import {selectorOfLabels} from './selector.js';
+import {IDLE_STATES, STATES, knownState, stateBar, stateLegend, sumStates} from './states.js';
+import {formatCount, formatSeconds, formatShare} from './units.js';
+import {WHOLE_GRAPH, navigate} from './view.js';
+
+/**
+ * A row of /api/v1/threads. Numbers are null where threads were pooled.
+ * @typedef {object} Thread
+ * @property {string} thread
+ * @property {number | string | null} tid
+ * @property {string} process
+ * @property {number | string | null} pid
+ * @property {{node?: string}} labels
+ * @property {import('./states.js').StateSeconds} state_seconds
+ */
+
+const IDLE_BELOW_SHARE = 0.002;
+const PINNED_FROM_SHARE = 0.9;
+
+/**
+ * @param {import('./profile.js').Profile} profile
+ * @returns {Thread[]}
+ */
+export function threadsOfProfile({types, labelSets, samples}) {
+  /** @type {Map<string, Thread>} */
+  const threads = new Map();
+  const threadOfLabels = labelSets.map((labels) => {
+    const [thread = '', tid = null, process = '', pid = null, node] =
+        ['thread', 'tid', 'process', 'pid', 'node'].map((key) => labels.get(key));
+    if (!thread && !tid) return null;
+    const key = JSON.stringify([thread, tid, process, pid, node]);
+    if (!threads.has(key)) threads.set(key, {thread, tid, process, pid, labels: {node}, state_seconds: {}});
+    return threads.get(key);
+  });
+  for (const [name, usualState] of [['cpu', 'running'], ['offcpu', 'other']]) {
+    const states = labelSets.map((labels) => knownState(labels.get('state') ?? usualState));
+    const type = types.findIndex((each) => each.name === name && each.unit === 'nanoseconds');
+    samples.values[type]?.forEach((ns, sample) => {
+      const labels = samples.labels[sample];
+      const seconds = threadOfLabels[labels]?.state_seconds;
+      if (seconds && ns > 0) seconds[states[labels]] = (seconds[states[labels]] ?? 0) + ns / 1e9;
+    });
+  }
+  return [...threads.values()].filter((thread) => sumStates(thread.state_seconds) > 0);
+}
+
+/** @param {Thread} thread */
+function runnableSeconds({state_seconds: {running = 0, runqueue = 0}}) {
+  return running + runqueue;
+}
+
+/** @param {Thread} thread */
+function busySeconds(thread) {
+  return sumStates(thread.state_seconds, (state) => !IDLE_STATES.has(state));
+}
+
+/**
+ * @param {Thread[]} threads
+ * @param {string} order "name", "busy", or a state.
+ */
+function sortThreads(threads, order) {
+  if (order === 'name') {
+    const {compare} = new Intl.Collator('en', {numeric: true});
+    return [...threads].sort((a, b) => compare(a.process, b.process) || compare(a.thread, b.thread));
+  }
+  const keyed = threads.map((thread) => {
+    const busy = busySeconds(thread);
+    return {thread, busy, key: order === 'busy' ? busy : thread.state_seconds[order] ?? 0};
+  });
+  return keyed.sort((a, b) => b.key - a.key || b.busy - a.busy).map(({thread}) => thread);
+}
+
+export class ThreadView {
+  /** @type {Thread[]} */ #threads = [];
+  /** @type {Thread[]} */ #sorted = [];
+  #order = '';
+  #fullSeconds = 0;
+  #manyNodes = false;
+  #showsIdle = false;
+
+  #search = searchField('thread-search', 'Filter by thread, process or id');
+  #sort = element('select', {id: 'sort', onchange: () => navigate({sort: this.#sort.value})});
+  #count = element('span', {id: 'thread-count', className: 'muted'});
+  #idle = button({id: 'idle-threads'}, () => {
+    this.#showsIdle = !this.#showsIdle;
+    this.#showRows();
+  });
+  #empty = element('p', 'message');
+  #footer = element('footer');
+  /** @type {RowList<Thread>} */
+  #list = new RowList({
+    id: 'threads', label: 'Threads', rowHeight: 26,
+    cells: (thread) => this.#cells(thread), choose: (thread) => this.#open(thread),
+  });
+  root = element('div', 'panel threads',
+      element('div', 'toolbar', element('label', 'muted', 'Sort by ', this.#sort), this.#idle, this.#count,
+          this.#search),
+      element('div', 'row head', element('span', 'name', 'Thread'), element('span', 'owner', 'Process'),
+          element('span', 'bar-cell', 'Time by state'), element('span', 'number', 'CPU'),
+          element('span', 'number', 'Of a core')),
+      this.#list.root, this.#empty, this.#footer);
+
+  constructor() {
+    this.#search.addEventListener('input', () => this.#showRows());
+  }
+
+  focus() {
+    this.#list.root.focus({preventScroll: true});
+  }
+
+  /**
+   * @param {Thread[]} threads
+   * @param {number} seconds The length of the period; 0 if unknown.
+   * @param {import('./view.js').View} view
+   */
+  show(threads, seconds, view) {
+    const order = view.sort || 'running';
+    if (threads !== this.#threads || order !== this.#order) {
+      this.#threads = threads;
+      this.#order = order;
+      this.#sorted = sortThreads(threads, order);
+      // Threads that lived throughout know the period best: the agent may have been away for some of it.
+      const longest = threads.reduce(
+          (most, each) => each.tid === null ? most : Math.max(most, sumStates(each.state_seconds)), 0);
+      const hasWaits = threads.some((each) => sumStates(each.state_seconds, (state) => state !== 'running') > 0);
+      this.#fullSeconds = hasWaits && longest > 0 ? longest : Math.max(longest, seconds);
+      this.#manyNodes = new Set(threads.map(({labels}) => labels.node)).size > 1;
+      const states = STATES.filter(({name, idle}) => !idle &&
+          (name === order || threads.some((thread) => thread.state_seconds[name] > 0)));
+      setOptions(this.#sort,
+          [...states.map(({name, title}) => [name, title]), ['busy', 'All but idle'], ['name', 'Name']], order);
+      fill(this.#footer, element('p', 'muted', 'Choose a thread to see its own flame graph.'),
+          stateLegend(threads.map((thread) => thread.state_seconds)));
+    }
+    this.#showRows();
+  }
+
+  #showRows() {
+    const query = this.#search.value;
+    const isMatch = compileQuery(query);
+    const matching = !query ? this.#sorted : this.#sorted.filter(
+        ({thread, process, tid, pid}) => [thread, process, tid, pid].some((text) => isMatch(String(text ?? ''))));
+    const busy = matching.filter((thread) => busySeconds(thread) >= IDLE_BELOW_SHARE * this.#fullSeconds);
+    const foldsIdle = !query && busy.length > 0 && busy.length < matching.length;
+    this.#idle.hidden = !foldsIdle;
+    this.#idle.ariaPressed = String(this.#showsIdle);
+    fill(this.#idle, `Show ${formatCount(matching.length - busy.length, 'idle thread')}`);
+    const rows = foldsIdle && !this.#showsIdle ? busy : matching;
+    fill(this.#count, `${rows.length.toLocaleString('en-US')} of ${formatCount(this.#threads.length, 'thread')}`);
+    this.#empty.hidden = rows.length > 0;
+    this.#list.root.hidden = rows.length === 0;
+    fill(this.#empty, query ? 'No thread matches the filter.' : 'There are no threads. The selector matched nothing.');
+    this.#list.show(rows);
+  }
+
+  /** @param {Thread} thread */
+  #cells(thread) {
+    const {tid, pid, process, labels, state_seconds: seconds} = thread;
+    const {running = 0} = seconds;
+    const name = element('span', 'name', clipped('', thread.thread || '[no name]'), element('small', '', `${tid ?? ''}`));
+    if (tid !== null && runnableSeconds(thread) >= PINNED_FROM_SHARE * this.#fullSeconds) {
+      name.append(element('span', {className: 'badge', title: 'Running or runnable for over 90% of the period'},
+          2 * running >= this.#fullSeconds ? 'pinned' : 'never rests'));
+    }
+    const place = [pid, this.#manyNodes && labels.node].filter(Boolean).join(' · ');
+    return [
+      name,
+      element('span', 'owner', clipped('', process), element('small', '', place)),
+      element('span', 'bar-cell', stateBar(seconds, Math.max(this.#fullSeconds, sumStates(seconds)))),
+      element('span', 'number', formatSeconds(running)),
+      element('span', 'number', formatShare(running, this.#fullSeconds)),
+    ];
+  }
+
+  /** @param {Thread} row */
+  #open(row) {
+    const {thread, tid, process, labels: {node}} = row;
+    // A name that was not UTF-8 has been mended, and would match nothing.
+    const filter = selectorOfLabels({thread: thread.includes('\ufffd') ? '' : thread, tid,
+      process: tid === null ? process : '', node: this.#manyNodes ? node : ''});
+    const waits = 2 * runnableSeconds(row) < sumStates(row.state_seconds);
+    navigate({...WHOLE_GRAPH, view: 'flame', filter, idle: '', type: waits ? 'wall' : 'cpu', by: waits ? 'state' : ''});
+  }
+}

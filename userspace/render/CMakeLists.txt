@@ -11,5 +11,5 @@ foreach(asset IN LISTS assets)
 endforeach()
 file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/generated/web_assets.inc" CONTENT "@rows@" @ONLY)
 
-everflame_library(render everflame::profile)
+everflame_library(render everflame::analysis everflame::profile)
 target_link_libraries(everflame_render PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,297 @@
+#include "userspace/analysis/diff.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "userspace/analysis/diff_causes.h"
+#include "userspace/base/text.h"
+#include "userspace/profile/builder.h"
+#include "userspace/profile/names.h"
+
+namespace everflame {
+namespace {
+
+constexpr size_t kMaxChanges = 32;
+constexpr std::array<const char*, 2> kSideNames = {"BEFORE", "AFTER"};
+
+struct DiffSide {
+  Profile profile;  // Its default type is the one compared.
+  std::string unit;
+  double to_unit = 1;
+  double scale = 1;  // From the profile's values to the diff's amounts.
+
+  const std::string& type() const { return profile.types[profile.default_type].name; }
+};
+using DiffSides = std::array<DiffSide, 2>;
+
+std::pair<std::string, double> BaseUnit(const std::string& unit) {
+  static constexpr std::tuple<std::string_view, const char*, double> kUnits[] = {
+      {"ns", "nanoseconds", 1},     {"microseconds", "nanoseconds", 1e3},
+      {"us", "nanoseconds", 1e3},   {"milliseconds", "nanoseconds", 1e6},
+      {"ms", "nanoseconds", 1e6},   {"seconds", "nanoseconds", 1e9},
+      {"kilobytes", "bytes", 1024}, {"megabytes", "bytes", 1 << 20}};
+  for (const auto& [name, base, factor] : kUnits) {
+    if (unit == name) return {base, factor};
+  }
+  return {unit, 1};
+}
+
+// Empty if each side has to use its own default.
+std::string SharedType(const Profile& before, const Profile& after) {
+  for (const std::string& name :
+       {before.types[before.default_type].name, after.types[after.default_type].name}) {
+    // Counts of samples are comparable only at one rate, which only the user may know.
+    if (name != names::kSamples && before.FindType(name) && after.FindType(name)) return name;
+  }
+  return {};
+}
+
+absl::StatusOr<DiffSides> ChooseSides(const Profile& before, const Profile& after,
+                                      const DiffOptions& options) {
+  if (before.types.empty() || after.types.empty()) {
+    return Failure("{} has no sample types", kSideNames[before.types.empty() ? 0 : 1]);
+  }
+  View view = options.view;
+  if (view.type.empty()) view.type = SharedType(before, after);
+  DiffSides sides;
+  for (size_t i = 0; i < 2; ++i) {
+    absl::StatusOr<Profile> viewed = ApplyView(i == 0 ? before : after, view);
+    if (!viewed.ok()) return InvalidInput("{}: {}", kSideNames[i], Message(viewed.status()));
+    DiffSide& side = sides[i];
+    side.profile = *std::move(viewed);
+    std::tie(side.unit, side.to_unit) =
+        BaseUnit(side.profile.types[side.profile.default_type].unit);
+    side.scale = side.to_unit;
+    if (!options.per_second) continue;
+    if (side.profile.duration_ns <= 0) {
+      return InvalidInput(
+          "{} does not say how long it was recorded, so it has no amounts per second; compare "
+          "absolute amounts instead",
+          kSideNames[i]);
+    }
+    side.scale *= 1e9 / static_cast<double>(side.profile.duration_ns);
+  }
+  if (sides[0].unit != sides[1].unit) {
+    return InvalidInput(
+        "cannot compare {} in {} with {} in {}; name a type that both have with --type, such as "
+        "samples if both were sampled at one rate",
+        sides[0].type(), sides[0].unit, sides[1].type(), sides[1].unit);
+  }
+  return sides;
+}
+
+// Joins the stacks that are equal once `skip(caller, function)` has removed frames.
+template <typename Skip>
+void JoinStacks(PairedStacks& pair, const Skip& skip) {
+  absl::flat_hash_map<CallPath, size_t> places;
+  std::vector<PairedStacks::Stack> joined;
+  for (const auto& [path, amounts] : pair.stacks) {
+    CallPath kept;
+    for (const uint32_t function : path) {
+      if (kept.empty() || !skip(kept.back(), function)) kept.push_back(function);
+    }
+    const auto [place, is_new] = places.try_emplace(kept, joined.size());
+    if (is_new) joined.push_back({std::move(kept)});
+    joined[place->second].amounts.before += amounts.before;
+    joined[place->second].amounts.after += amounts.after;
+  }
+  pair.stacks = std::move(joined);
+}
+
+PairedStacks PairStacks(const DiffSides& sides, std::vector<std::string>& notes) {
+  LinedUpStacks lined_up = LineUpStacks(sides[0].profile, sides[1].profile);
+  notes = std::move(lined_up.notes);
+  PairedStacks pair{.functions = std::move(lined_up.functions)};
+  const auto no_stack = static_cast<uint32_t>(pair.functions.size());
+  pair.functions.push_back({.name = "[no stack]"});
+  for (size_t i = 0; i < 2; ++i) {
+    const Profile& profile = sides[i].profile;
+    std::vector<double> sums(profile.stacks.size());
+    for (const Profile::Sample& sample : profile.samples) {
+      sums[sample.stack] += std::max(0.0, static_cast<double>(sample.values[profile.default_type]));
+    }
+    for (size_t stack = 0; stack < sums.size(); ++stack) {
+      if (sums[stack] == 0) continue;
+      CallPath& path = lined_up.paths[i][stack];
+      if (path.empty()) path = {no_stack};
+      const double amount = sums[stack] * sides[i].scale;
+      pair.stacks.push_back({std::move(path), {i == 0 ? amount : 0, i == 0 ? 0 : amount}});
+    }
+  }
+  // The calls inside a file without symbols are one frame, however many each build makes.
+  JoinStacks(pair, [&](uint32_t caller, uint32_t function) {
+    return caller == function && pair.functions[function].name.starts_with('[');
+  });
+  return pair;
+}
+
+// Without debug information, an inlined function's time is its caller's own. So a function that
+// only one side has, and that makes up for a change in its caller's own time, joins that caller.
+void UndoInlining(PairedStacks& pair, const NoiseModel& noise, std::vector<std::string>& notes) {
+  const std::vector<Diff::Amounts> sums = SumParts(pair);
+  const auto is_one_sided = [&](uint32_t function) {
+    return sums[WholePart(function)].before == 0 || sums[WholePart(function)].after == 0;
+  };
+  std::vector<Diff::Amounts> with_callees(pair.functions.size());
+  for (const auto& [path, amounts] : pair.stacks) {
+    const auto caller = std::find_if_not(path.rbegin(), path.rend(), is_one_sided);
+    if (caller == path.rend()) continue;
+    with_callees[*caller].before += amounts.before;
+    with_callees[*caller].after += amounts.after;
+  }
+  std::set<std::string_view> inlined;
+  JoinStacks(pair, [&](uint32_t caller, uint32_t function) {
+    const Diff::Amounts own = sums[OwnPart(caller)];
+    const Diff::Amounts joint = with_callees[caller];
+    const bool joins = is_one_sided(function) && !is_one_sided(caller) &&
+                       noise.Differ(own.before, own.after) &&
+                       !noise.Differ(joint.before, joint.after) &&
+                       std::abs(joint.change()) < std::abs(own.change()) / 2 &&
+                       own.change() * sums[WholePart(function)].change() < 0;
+    if (joins) inlined.insert(pair.functions[function].name);
+    return joins;
+  });
+  if (inlined.empty()) return;
+  notes.push_back(fmt::format(
+      "{}{} seems inlined on one side, and counts as its caller on both.", *inlined.begin(),
+      inlined.size() > 1 ? fmt::format(", like {} more,", inlined.size() - 1) : ""));
+}
+
+NoiseModel FitNoise(const DiffSides& sides, const PairedStacks& pair, const Diff& diff,
+                    const DiffOptions& options) {
+  const auto weight = [](const DiffSide& side) {
+    return SampleWeight(side.profile, side.profile.default_type) * side.scale;
+  };
+  // A side without samples has only the other's word for what one weighs.
+  const double before = weight(sides[diff.total.before > 0 ? 0 : 1]);
+  const double after = weight(sides[diff.total.after > 0 ? 1 : 0]);
+  NoiseModel noise{.coarse = std::max(before, after), .fine = std::min(before, after)};
+
+  // Wrappers repeat one comparison, and a part with too few samples cannot be a false finding.
+  std::set<std::pair<double, double>> compared;
+  for (const Diff::Amounts sum : SumParts(pair)) {
+    if (noise.Differ(0, sum.before + sum.after)) compared.emplace(sum.before, sum.after);
+  }
+  noise.z = ZForComparisons(compared.size() + 1);
+  if (diff.unit == "nanoseconds") {
+    const double shorter_ns = std::min(diff.total.before * sides[0].to_unit / sides[0].scale,
+                                       diff.total.after * sides[1].to_unit / sides[1].scale);
+    noise.drift = DriftForSeconds(shorter_ns / 1e9);
+  }
+  noise.drift = options.drift.value_or(noise.drift);
+  return noise;
+}
+
+Diff::Gate JudgeGate(const PairedStacks& pair, const Diff& diff, double fraction) {
+  Diff::Gate gate{.fraction = fraction};
+  const auto judge = [&](Diff::Amounts amounts, const std::string& function) {
+    if (gate.tripped || amounts.change() <= fraction * diff.total.before ||
+        !diff.noise.Differ(amounts.before, amounts.after)) {
+      return;
+    }
+    gate = {fraction, true, function, amounts.change()};
+  };
+  // In the order that explains best.
+  for (const Diff::Change& change : diff.changes) judge(change.amounts, change.function);
+  judge(diff.total, "");
+  const std::vector<Diff::Amounts> sums = SumParts(pair);
+  for (uint32_t part = 0; part < sums.size(); ++part) {
+    const std::string& name = pair.functions[FunctionOfPart(part)].name;
+    if (name != names::kTruncatedFrame) judge(sums[part], name);
+  }
+  return gate;
+}
+
+void AddDiffNotes(const DiffSides& sides, Diff& diff) {
+  const auto [shorter, longer] =
+      std::minmax(sides[0].profile.duration_ns, sides[1].profile.duration_ns);
+  if (!diff.per_second && shorter > 0 && longer / 3 > shorter / 2) {
+    diff.notes.push_back(fmt::format(
+        "The recordings last {:.1f} s and {:.1f} s. For a server under steady load, compare per "
+        "second.",
+        static_cast<double>(sides[0].profile.duration_ns) / 1e9,
+        static_cast<double>(sides[1].profile.duration_ns) / 1e9));
+  }
+  if (sides[0].type() != sides[1].type()) {
+    diff.notes.push_back(
+        fmt::format("This compares {} with {}.", sides[0].type(), sides[1].type()));
+  }
+  const Profile& before = sides[0].profile;
+  if (diff.unit == "count" && before.period == 0 && diff.noise.coarse == 1 &&
+      diff.total.before > 1e6 && std::ranges::all_of(before.samples, [&](const auto& sample) {
+        return sample.values[before.default_type] >= 100;
+      })) {
+    diff.notes.emplace_back(
+        "Each count is taken as one sample. If these are microseconds or bytes, the noise is far "
+        "larger than shown: compare pprof files instead.");
+  }
+  if (diff.total.before == 0) diff.notes.emplace_back("BEFORE has no samples.");
+  if (diff.total.after == 0) diff.notes.emplace_back("AFTER has no samples.");
+  if (diff.changes.size() == kMaxChanges) {
+    diff.notes.push_back(fmt::format("Only the {} clearest changes are listed.", kMaxChanges));
+  }
+}
+
+Profile BuildPair(const PairedStacks& pair, const std::string& unit) {
+  ProfileBuilder builder({{"before", unit}, {"after", unit}});
+  std::vector<std::optional<Profile::Id>> locations(pair.functions.size());
+  const auto location_of = [&](uint32_t id) {
+    if (locations[id]) return *locations[id];
+    const auto& [name, mapping, file] = pair.functions[id];
+    const Profile::Id function =
+        builder.AddFunction({.name = builder.AddString(name), .file = builder.AddString(file)});
+    return locations[id].emplace(builder.AddLocation(
+        {.mapping = mapping.empty() ? Profile::kNoMapping
+                                    : builder.AddMapping({.path = builder.AddString(mapping)}),
+         .lines = {{.function = function}}}));
+  };
+  // Counts per second are often below one, so each rounding is carried into the next stack.
+  const auto round = [](double amount, double& carried) {
+    const double whole = std::round(std::min(amount, 9e18) + carried);
+    carried = std::clamp(carried + amount - whole, -0.49, 0.49);
+    return static_cast<int64_t>(whole);
+  };
+  Diff::Amounts carried;
+  const Profile::Id no_labels = builder.AddLabels({});
+  for (const auto& [path, amounts] : pair.stacks) {
+    Profile::Stack stack(path.size());
+    std::transform(path.rbegin(), path.rend(), stack.begin(), location_of);
+    const int64_t values[] = {round(amounts.before, carried.before),
+                              round(amounts.after, carried.after)};
+    builder.AddSample(builder.AddStack(stack), no_labels, values);
+  }
+  Profile profile = std::move(builder).Build();
+  profile.default_type = 1;
+  return profile;
+}
+
+}  // namespace
+
+absl::StatusOr<Diff> CompareProfiles(const Profile& before, const Profile& after,
+                                     const DiffOptions& options) {
+  ASSIGN_OR_RETURN(const DiffSides sides, ChooseSides(before, after, options));
+  Diff diff{.type = sides[0].type(), .unit = sides[0].unit, .per_second = options.per_second};
+  PairedStacks pair = PairStacks(sides, diff.notes);
+  for (const PairedStacks::Stack& stack : pair.stacks) {
+    diff.total.before += stack.amounts.before;
+    diff.total.after += stack.amounts.after;
+  }
+  diff.noise = FitNoise(sides, pair, diff, options);
+  UndoInlining(pair, diff.noise, diff.notes);
+  diff.common_factor = FindCommonFactor(pair, diff.noise);
+  diff.changes = FindCauses(pair, diff.noise, diff.common_factor, kMaxChanges);
+  std::ranges::sort(diff.changes, std::greater(), [](const Diff::Change& change) {
+    const double amount = change.amounts.change();
+    return std::tuple(amount > 0, std::abs(amount), std::string_view(change.function));
+  });
+  if (options.fail_above) diff.gate = JudgeGate(pair, diff, *options.fail_above);
+  AddDiffNotes(sides, diff);
+  diff.pair = BuildPair(pair, diff.unit);
+  return diff;
+}
+
+}  // namespace everflame

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "userspace/analysis/diff.h"
+#include "userspace/analysis/diff_names.h"
+
+namespace everflame {
+
+// Distinct stacks with what each side spent in them.
+struct PairedStacks {
+  struct Stack {
+    CallPath path;
+    Diff::Amounts amounts;
+  };
+  std::vector<LinedUpStacks::Function> functions;
+  std::vector<Stack> stacks;
+};
+
+// A function with its callees is one part of a profile, and its own code is another.
+constexpr uint32_t WholePart(uint32_t function) { return 2 * function; }
+constexpr uint32_t OwnPart(uint32_t function) { return 2 * function + 1; }
+constexpr uint32_t FunctionOfPart(uint32_t part) { return part / 2; }
+
+// By part. Recursion counts once.
+std::vector<Diff::Amounts> SumParts(const PairedStacks& pair);
+
+// The factor by which all functions but a few changed alike, or 1.
+double FindCommonFactor(const PairedStacks& pair, const NoiseModel& noise);
+
+// The changes beyond noise and beyond the common factor, most telling first.
+std::vector<Diff::Change> FindCauses(const PairedStacks& pair, const NoiseModel& noise,
+                                     double common_factor, size_t limit);
+
+}  // namespace everflame

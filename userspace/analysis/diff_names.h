@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "userspace/profile/call_paths.h"
+#include "userspace/profile/profile.h"
+
+namespace everflame {
+
+// The stacks of two profiles, in functions that are the same in both.
+struct LinedUpStacks {
+  struct Function {
+    std::string name;
+    std::string mapping;  // The path; empty if there is none.
+    std::string file;
+  };
+  std::vector<Function> functions;
+  std::array<std::vector<CallPath>, 2> paths;  // For each stack of each profile.
+  std::vector<std::string> notes;
+};
+
+// Two builds or runs of one program differ in addresses, in the numbers of closures and generated
+// classes, and in the suffixes of a compiler's clones.
+LinedUpStacks LineUpStacks(const Profile& before, const Profile& after);
+
+// The name without what changes from build to build, or from run to run.
+std::string StableName(std::string_view name);
+
+}  // namespace everflame

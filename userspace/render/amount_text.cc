@@ -1,0 +1,23 @@
+#include "userspace/render/amount_text.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+namespace everflame {
+
+std::string AmountText(double amount, std::string_view unit) {
+  if (unit == "nanoseconds") {
+    if (amount >= 1e9) return fmt::format("{:.{}f} s", amount / 1e9, amount < 1e12 ? 2 : 0);
+    if (amount >= 1e5 || amount == 0) return fmt::format("{:.1f} ms", amount / 1e6);
+    return fmt::format("{:.1f} us", amount / 1e3);
+  }
+  if (unit == "bytes") {
+    if (amount >= 1 << 30) return fmt::format("{:.2f} GiB", amount / (1 << 30));
+    if (amount >= 1 << 20) return fmt::format("{:.1f} MiB", amount / (1 << 20));
+    return fmt::format("{:.0f} B", amount);
+  }
+  return fmt::format("{:.{}f}", amount, amount < 100 && amount != std::round(amount) ? 2 : 0);
+}
+
+}  // namespace everflame

@@ -1,0 +1,145 @@
+#include "userspace/render/diff_text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "userspace/base/text.h"
+#include "userspace/render/amount_text.h"
+#include "userspace/render/columns.h"
+#include "userspace/render/json_text.h"
+
+namespace everflame {
+namespace {
+
+std::string DiffAmount(const Diff& diff, double amount) {
+  return AmountText(amount, diff.unit) + (diff.per_second ? "/s" : "");
+}
+
+std::string SignedAmount(const Diff& diff, double change) {
+  return (change < 0 ? "-" : "+") + DiffAmount(diff, std::abs(change));
+}
+
+std::string RelativeChange(Diff::Amounts amounts) {
+  if (amounts.before == 0) return amounts.after == 0 ? "+0.0%" : "new";
+  if (amounts.after == 0) return "gone";
+  const double percent = 100 * amounts.change() / amounts.before;
+  return fmt::format("{:+.{}f}%", percent, std::abs(percent) < 100 ? 1 : 0);
+}
+
+std::string RenderChange(const Diff& diff, const Diff::Change& change) {
+  constexpr size_t kNameColumns = 120;
+  constexpr size_t kCallerColumns = 48;
+  constexpr size_t kMaxCallers = 3;
+  const auto [before, after] = change.amounts;
+  std::string text = fmt::format(
+      "{:>12} {:>7} {:>11} {:>11} {:>11}  {}{}\n", SignedAmount(diff, after - before),
+      RelativeChange(change.amounts), DiffAmount(diff, before), DiffAmount(diff, after),
+      DiffAmount(diff, diff.noise.Noise(before, after)),
+      ShortenToColumns(change.function, kNameColumns), change.own ? "" : " (with its callees)");
+  std::vector<std::string> callers;
+  for (size_t i = change.stack.size() - 1; i > 0 && callers.size() < kMaxCallers; --i) {
+    callers.push_back(ShortenToColumns(change.stack[i - 1], kCallerColumns));
+  }
+  if (!callers.empty()) text += fmt::format("{:60}from {}\n", "", fmt::join(callers, " < "));
+  return text;
+}
+
+std::string AmountsAsJson(const Diff& diff, Diff::Amounts amounts) {
+  return fmt::format(R"("before":{},"after":{},"change":{},"noise":{})", amounts.before,
+                     amounts.after, amounts.change(),
+                     diff.noise.Noise(amounts.before, amounts.after));
+}
+
+}  // namespace
+
+std::string RenderDiffText(const Diff& diff) {
+  const auto [before, after] = diff.total;
+  std::string text = fmt::format(
+      "Total {}: {} -> {}, {} ({}), {} the noise of {}.\n", ToPrintable(diff.type),
+      DiffAmount(diff, before), DiffAmount(diff, after), SignedAmount(diff, after - before),
+      RelativeChange(diff.total), diff.noise.Differ(before, after) ? "beyond" : "within",
+      DiffAmount(diff, diff.noise.Noise(before, after)));
+  if (!diff.changes.empty()) {
+    text += fmt::format("\n{:>20} {:>11} {:>11} {:>11}  WHERE IT BEGINS\n", "CHANGE", "BEFORE",
+                        "AFTER", "NOISE");
+    for (const Diff::Change& change : diff.changes) text += RenderChange(diff, change);
+    text += "\n";
+  } else if (diff.common_factor == 1) {
+    text += "No function changed beyond noise.\n";
+  }
+  if (diff.common_factor != 1) {
+    text +=
+        fmt::format("{} changed alike, by {}. That points to the machine or the amount of work.\n",
+                    diff.changes.empty() ? "All functions" : "The other functions",
+                    RelativeChange({1, diff.common_factor}));
+  }
+  for (const std::string& note : diff.notes) text += "Note: " + ToPrintable(note) + "\n";
+  if (diff.gate) text += DescribeGate(diff) + "\n";
+  return text;
+}
+
+std::string DescribeGate(const Diff& diff) {
+  const Diff::Gate& gate = *diff.gate;
+  const std::string limit = fmt::format("{:g}% of the total before ({})", 100 * gate.fraction,
+                                        DiffAmount(diff, gate.fraction * diff.total.before));
+  if (gate.tripped) {
+    return fmt::format("Gate tripped: {} grew by {}, more than {}.",
+                       gate.function.empty() ? "the total" : ShortenToColumns(gate.function, 120),
+                       DiffAmount(diff, gate.change), limit);
+  }
+  std::string text =
+      fmt::format("Gate passed: nothing grew beyond noise and by more than {}.", limit);
+  const double noise = diff.noise.Noise(diff.total.before, diff.total.before);
+  if (noise > gate.fraction * diff.total.before) {
+    text += fmt::format("\nThe total's noise is {:.1f}%. Record for longer to see less than that.",
+                        100 * noise / diff.total.before);
+  }
+  return text;
+}
+
+std::string RenderDiffJson(const Diff& diff) {
+  std::vector<std::string> changes;
+  changes.reserve(diff.changes.size());
+  for (const Diff::Change& change : diff.changes) {
+    changes.push_back(fmt::format(R"({{"function":{},{},"own":{},"stack":{}}})",
+                                  JsonString(change.function), AmountsAsJson(diff, change.amounts),
+                                  change.own, JsonStrings(change.stack)));
+  }
+  const NoiseModel& noise = diff.noise;
+  std::string json = fmt::format(
+      R"({{"type":{},"unit":{},"per_second":{},"total":{{{},"significant":{}}},"changes":[{}],)"
+      R"("common_factor":{},"noise":{{"coarse":{},"fine":{},"z":{},"drift":{}}},"notes":{})",
+      JsonString(diff.type), JsonString(diff.unit), diff.per_second,
+      AmountsAsJson(diff, diff.total), noise.Differ(diff.total.before, diff.total.after),
+      fmt::join(changes, ","), diff.common_factor, noise.coarse, noise.fine, noise.z, noise.drift,
+      JsonStrings(diff.notes));
+  if (const std::optional<Diff::Gate>& gate = diff.gate) {
+    json += fmt::format(R"(,"gate":{{"percent":{:g},"tripped":{},"function":{},"change":{}}})",
+                        100 * gate->fraction, gate->tripped,
+                        gate->function.empty() ? "null" : JsonString(gate->function), gate->change);
+  }
+  return json + "}";
+}
+
+std::string RenderDiffFolded(const Diff& diff) {
+  const Profile& pair = diff.pair;
+  const double divisor = diff.unit == "nanoseconds" ? 1000 : 1;
+  std::vector<std::string> lines;
+  for (const Profile::Sample& sample : pair.samples) {
+    std::vector<std::string> frames;
+    for (const Profile::Id location : pair.stacks[sample.stack]) {
+      frames.push_back(ToPrintable(pair.FunctionName(pair.locations[location].lines[0])));
+      std::ranges::replace(frames.back(), ';', ':');
+    }
+    lines.push_back(fmt::format("{} {:.0f} {:.0f}\n",
+                                fmt::join(frames.rbegin(), frames.rend(), ";"),
+                                static_cast<double>(sample.values[0]) / divisor,
+                                static_cast<double>(sample.values[1]) / divisor));
+  }
+  std::ranges::sort(lines);
+  return fmt::format("{}", fmt::join(lines, ""));
+}
+
+}  // namespace everflame

@@ -1,0 +1,1 @@
+everflame_test(top_test unit everflame::render)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "userspace/profile/profile.h"
+
+namespace everflame {
+
+// What a table of `top` lists.
+struct TopQuery {
+  enum class Subject { kFunctions, kThreads, kSyscalls };
+
+  Subject subject = Subject::kFunctions;
+  // With functions: only the samples of the thread or syscall that has this row key.
+  std::optional<std::pair<Subject, std::string>> within;
+  // With functions: list the callers of the last of these, each of which calls the one before.
+  std::vector<std::string> callers_of;
+  std::string filter;  // Keeps the rows whose names hold it, in either case.
+  bool by_total = false;
+};
+
+struct TopTable {
+  struct Row {
+    std::string key;  // The same in every profile.
+    std::string name;
+    std::string detail;  // A function's file; the state in which a thread or syscall was longest.
+    double self = 0;
+    double total = 0;  // With callees. Where there are none, it equals `self`.
+  };
+  std::vector<Row> rows;  // Largest first.
+  double total = 0;       // What the rows are shares of, whatever the filter keeps.
+};
+
+// Every wait ends in the scheduler, so a wait's own time goes to the function that entered the
+// kernel.
+TopTable BuildTopTable(const Profile& profile, size_t type, const TopQuery& query);
+
+}  // namespace everflame

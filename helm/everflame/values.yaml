@@ -61,17 +61,20 @@ service:
   annotations: {}
 
 security:
-  # portable: SYS_ADMIN, SYS_PTRACE, SYSLOG, DAC_READ_SEARCH.
-  # narrow: BPF, PERFMON and CHECKPOINT_RESTORE in place of SYS_ADMIN. It needs
-  # kernel.perf_event_paranoid at 2 or less, and gives up the JVM's uprobes.
+  # One of the sets below. narrow needs kernel.perf_event_paranoid at 2 or less, and gives up the
+  # JVM's uprobes.
   capabilities: portable
+  capabilitySets:
+    portable: [SYS_ADMIN, SYS_PTRACE, SYSLOG, DAC_READ_SEARCH]
+    narrow: [BPF, PERFMON, CHECKPOINT_RESTORE, SYS_PTRACE, SYSLOG, DAC_READ_SEARCH]
   extraCapabilities: []
   seccompProfile: {type: RuntimeDefault}
   # The runtimes' default profile hides the binaries of processes outside containers.
   appArmorProfile: {type: Unconfined}
   seLinuxOptions: {}
 
-# Mounts the node's /var/log/pods, whose file names identify pods while the API server is away.
+# Mounts /var/log/pods and /var/log/containers, whose file names identify pods while the API server
+# is away. No log is read.
 podNamesFromLogs: true
 
 rbac:
@@ -140,7 +143,7 @@ prometheusRule:
   # Changes to single alerts of files/alerts.yaml.
   alerts: {}
   # EverflamePinnedThread: {enabled: false}
-  # EverflameGcHeavy: {threshold: 0.2, for: 30m, severity: critical}
+  # EverflameGcPauses: {threshold: 0.2, for: 30m, severity: critical}
 
 # For the sidecar of Grafana's chart.
 grafana:

@@ -42,9 +42,8 @@ holds their credentials ("sources").
 {{- end }}
 
 {{- define "everflame.capabilities" -}}
-{{- $sampling := dict "portable" (list "SYS_ADMIN") "narrow" (list "BPF" "PERFMON" "CHECKPOINT_RESTORE") }}
 {{- with .Values.security }}
-{{- concat (get $sampling .capabilities) (list "SYS_PTRACE" "SYSLOG" "DAC_READ_SEARCH") .extraCapabilities | uniq | toJson }}
+{{- concat (get .capabilitySets .capabilities) .extraCapabilities | uniq | toJson }}
 {{- end }}
 {{- end }}
 

@@ -80,6 +80,7 @@ spec:
             - {name: history, mountPath: /var/lib/everflame}
             {{- if .Values.podNamesFromLogs }}
             - {name: pod-logs, mountPath: /var/log/pods, readOnly: true}
+            - {name: container-logs, mountPath: /var/log/containers, readOnly: true}
             {{- end }}
             {{- if .Values.tls.existingSecret }}
             - {name: tls, mountPath: /etc/everflame/tls, readOnly: true}
@@ -111,6 +112,8 @@ spec:
         {{- if .Values.podNamesFromLogs }}
         - name: pod-logs
           hostPath: {path: /var/log/pods, type: DirectoryOrCreate}
+        - name: container-logs
+          hostPath: {path: /var/log/containers, type: DirectoryOrCreate}
         {{- end }}
         {{- with .Values.tls.existingSecret }}
         - name: tls

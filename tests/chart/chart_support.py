@@ -1,0 +1,78 @@
+"""What the tests of the chart, the dashboards and the node share."""
+import json
+import os
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+from typing import Any, Callable, TypeVar
+
+import yaml
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+HERE = Path(__file__).resolve().parent
+PROJECT = HERE.parent.parent
+CHART = PROJECT / "helm/everflame"
+CONTROL_PLANE = PROJECT / "tests/cluster/control-plane"
+BUILD = Path(os.environ.get("EVERFLAME_BUILD", PROJECT / "build"))
+TOOLS = Path(os.environ.get("EVERFLAME_TOOLS", Path.home() / ".cache/everflame-tools"))
+os.environ["PATH"] = f"{BUILD}:{TOOLS}/bin:{os.environ['PATH']}"
+
+
+class CommandError(Exception):
+    pass
+
+
+def run(*command: str | Path, text: str = "") -> str:
+    result = subprocess.run(command, input=text, text=True, capture_output=True)
+    if result.returncode:
+        raise CommandError(f"{' '.join(map(str, command))}\n{result.stdout}{result.stderr}")
+    return result.stdout
+
+
+def eventually(attempt: Callable[[], T], seconds: float = 120, pause: float = 0.5) -> T:
+    """Repeats the attempt until it raises nothing."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return attempt()
+        except (AssertionError, CommandError, OSError):
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(pause)
+
+
+def render(values: Json, *options: str, release: str = "everflame") -> list[Json]:
+    text = run("helm", "template", release, CHART, "--namespace", "profiling", "--values", "-",
+               *options, text=json.dumps(values))
+    return [each for each in yaml.load_all(text, yaml.CSafeLoader) if each]
+
+
+def find(objects: list[Json], kind: str, name: str = "everflame") -> Json:
+    [found] = [each for each in objects if (each["kind"], each["metadata"]["name"]) == (kind, name)]
+    return found
+
+
+def kubectl_get(*what: str) -> Json:
+    return json.loads(run("kubectl", "get", *what, "--output", "json"))
+
+
+def dashboards() -> list[Json]:
+    return [json.loads(path.read_text()) for path in sorted(CHART.glob("files/dashboards/*.json"))]
+
+
+class WithControlPlane(unittest.TestCase):
+    """Points kubectl and Helm at an API server of the class's own."""
+    api_flags: tuple[str, ...] = ()
+    scratch: Path
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.scratch = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        api = cls.scratch / "api"
+        os.environ |= {"KUBECONFIG": f"{api}/kubeconfig", "KUBECACHEDIR": f"{api}/cache"}
+        cls.addClassCleanup(run, CONTROL_PLANE, "stop", api)
+        run(CONTROL_PLANE, "start", api, *cls.api_flags)

@@ -1,0 +1,228 @@
+"""The chart, as Helm renders it, as the agent reads it, and as a real API server judges it."""
+import base64
+import json
+import re
+import tempfile
+import unittest
+from pathlib import Path
+
+import yaml
+
+from chart_support import (CHART, HERE, CommandError, Json, WithControlPlane, dashboards, find,
+                           kubectl_get, render, run)
+
+EVERYTHING = yaml.safe_load((HERE / "everything.yaml").read_text())
+SMALLEST = {
+    "security": {"capabilities": "narrow"}, "token": {"existingSecret": "own", "key": "my.token"},
+    "history": {"volume": "emptyDir"}, "peers": {"enabled": False}, "podNamesFromLogs": False,
+    "rbac": {"create": False}, "serviceAccount": {"create": False, "name": "own"},
+    "updateStrategy": {"type": "OnDelete"}, "affinity": None, "tolerations": [],
+    "image": {"digest": "sha256:" + "0" * 64}, "grafana": {"datasource": {"enabled": True}},
+}
+SCHEMA = json.loads((CHART / "values.schema.json").read_text())["properties"]
+APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/agent"
+
+
+def pod(objects: list[Json]) -> Json:
+    return find(objects, "DaemonSet")["spec"]["template"]
+
+
+def security(objects: list[Json]) -> Json:
+    return pod(objects)["spec"]["containers"][0]["securityContext"]
+
+
+def rules(groups: list[Json]) -> dict[str, Json]:
+    return {rule["alert"]: rule for group in groups for rule in group["rules"]}
+
+
+def secret_items(volume: Json) -> list[tuple[str, str]]:
+    """The keys of Secrets that the kubelet would put in a volume, and their file names."""
+    whole = [{"key": key, "path": key} for key in ("tls.crt", "tls.key", "ca.crt")]
+    sources = volume.get("projected", {}).get("sources", [volume])
+    return [(item["key"], item["path"]) for source in sources if "secret" in source
+            for item in source["secret"].get("items", whole)]
+
+
+class Rendering(unittest.TestCase):
+    def test_the_default_pod_has_only_the_portable_capabilities(self) -> None:
+        context = security(render({}))
+        self.assertEqual(context["capabilities"], {
+            "drop": ["ALL"], "add": ["SYS_ADMIN", "SYS_PTRACE", "SYSLOG", "DAC_READ_SEARCH"]})
+        self.assertFalse(context["privileged"] or context["allowPrivilegeEscalation"])
+        self.assertTrue(context["readOnlyRootFilesystem"])
+
+    def test_the_narrow_set_does_without_sys_admin(self) -> None:
+        self.assertCountEqual(security(render(SMALLEST))["capabilities"]["add"], [
+            "BPF", "PERFMON", "CHECKPOINT_RESTORE", "SYS_PTRACE", "SYSLOG", "DAC_READ_SEARCH"])
+
+    def test_app_armor_is_lifted_in_the_way_that_each_version_knows(self) -> None:
+        old = render({}, "--kube-version", "v1.29.4-eks-036c24b")
+        new = render({}, "--kube-version", "v1.30.0-gke.100")
+        self.assertEqual(pod(old)["metadata"]["annotations"][APP_ARMOR], "unconfined")
+        self.assertNotIn("appArmorProfile", security(old))
+        self.assertEqual(security(new)["appArmorProfile"], {"type": "Unconfined"})
+        self.assertNotIn(APP_ARMOR, pod(new)["metadata"]["annotations"])
+
+    def test_a_new_configuration_rolls_the_pods_and_a_new_token_does_not(self) -> None:
+        first = pod(render({}))
+        self.assertEqual(first, pod(render({})))
+        self.assertNotEqual(first, pod(render({"config": {"frequency": 49}})))
+
+    def test_peers_are_found_through_a_headless_service_of_the_agents(self) -> None:
+        objects = render({"service": {"port": 80}})
+        config = yaml.safe_load(find(objects, "ConfigMap")["data"]["agent.yaml"])
+        service = find(objects, "Service", "everflame-peers")["spec"]
+        self.assertEqual(config["peers"], ["dns:everflame-peers.profiling.svc" + config["listen"]])
+        self.assertEqual(service["clusterIP"], "None")
+        self.assertLessEqual(service["selector"].items(),
+                             pod(objects)["metadata"]["labels"].items())
+
+    def test_the_data_source_has_the_token_or_names_a_variable(self) -> None:
+        def password(data: Json) -> str:
+            [source] = yaml.safe_load(data["everflame-datasource.yaml"])["datasources"]
+            return source["secureJsonData"]["basicAuthPassword"]
+
+        objects = render(EVERYTHING)
+        self.assertEqual(password(find(objects, "Secret", "everflame-datasource")["stringData"]),
+                         base64.b64decode(find(objects, "Secret")["data"]["token"]).decode())
+        plain = find(render(SMALLEST), "ConfigMap", "everflame-datasource")
+        self.assertEqual(password(plain["data"]), "$EVERFLAME_TOKEN")
+
+    def test_the_dashboards_arrive_unchanged(self) -> None:
+        shipped = [json.loads(text) for each in render(EVERYTHING)
+                   if "grafana_dashboard" in each["metadata"]["labels"]
+                   for text in each["data"].values()]
+        self.assertCountEqual(shipped, dashboards())
+
+    def test_wrong_values_are_refused_by_name(self) -> None:
+        cases: dict[str, Json] = {
+            "toleration": {"toleration": []},
+            "retension": {"config": {"retension": "1h"}},
+            "listen": {"config": {"listen": ":80"}},
+            "window": {"config": {"window": "ten seconds"}},
+            "capabilities": {"security": {"capabilities": "all"}},
+            "password": {"stores": {"parca": [{"url": "http://parca", "password": "x"}]}},
+            "url": {"stores": {"parca": [{"url": "http://user:secret@parca"}]}},
+            "maxSurge": {"updateStrategy": {"rollingUpdate": {"maxSurge": 1}}},
+            "EverflameGC": {"prometheusRule": {"alerts": {"EverflameGC": {}}}},
+            "serviceAccount.name": {"serviceAccount": {"create": False}},
+            "embedToken": {"token": {"existingSecret": "own"}, "grafana": EVERYTHING["grafana"]},
+        }
+        for name, values in cases.items():
+            with self.subTest(name), self.assertRaisesRegex(CommandError, rf"Error(.|\n)*{name}"):
+                render(values)
+
+
+class Agent(unittest.TestCase):
+    def check_config(self, objects: list[Json]) -> str:
+        """Lays out the pod's Secrets as the kubelet would, and lets the agent judge them."""
+        root = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test",
+            "-keyout", root / "key", "-out", root / "crt")
+        spec = pod(objects)["spec"]
+        mounts = {each["name"]: each["mountPath"] for each in spec["containers"][0]["volumeMounts"]}
+        for volume in spec["volumes"]:
+            for key, name in secret_items(volume):
+                file = Path(f"{root}{mounts[volume['name']]}/{name}")
+                file.parent.mkdir(parents=True, exist_ok=True)
+                pem = root / key.rpartition(".")[2]
+                file.write_text(pem.read_text() if pem.exists() else "secret" * 8)
+        config = find(objects, "ConfigMap")["data"]["agent.yaml"]
+        (root / "agent.yaml").write_text(config.replace(" /etc/", f" {root}/etc/"))
+        return run("everflame", "agent", "--config", root / "agent.yaml", "--check-config")
+
+    def test_accepts_each_variant(self) -> None:
+        for values in {}, SMALLEST, EVERYTHING:
+            with self.subTest(values):
+                self.assertIn("kubernetes", self.check_config(render(values)))
+
+    def test_has_no_option_that_the_chart_cannot_set(self) -> None:
+        options = re.findall(r"^ +(?:-\w,)? *--([a-z-]+)", run("everflame", "agent", "-h"), re.M)
+        own = yaml.safe_load(find(render(EVERYTHING), "ConfigMap")["data"]["agent.yaml"])
+        not_for_a_daemon_set = {"help", "config", "check_config", "pid", "cgroup", "all",
+                                "kubeconfig", "node_name", "insecure_no_token"}
+        self.assertEqual({option.replace("-", "_") for option in options} - own.keys()
+                         - SCHEMA["config"]["properties"].keys(), not_for_a_daemon_set)
+
+
+class Alerts(unittest.TestCase):
+    shipped = rules(yaml.safe_load((CHART / "files/alerts.yaml").read_text())["groups"])
+
+    def test_each_fires_and_stays_quiet(self) -> None:
+        cases = HERE / "alerts_test.yaml"
+        run("promtool", "test", "rules", cases)
+        self.assertEqual(set(re.findall(r"Everflame\w+", cases.read_text())), self.shipped.keys())
+
+    def test_each_names_panels_and_variables_that_its_dashboard_has(self) -> None:
+        boards = {board["uid"]: board for board in dashboards()}
+        for name, rule in self.shipped.items():
+            url = rule["annotations"]["dashboard_url"]
+            board = boards[url.removeprefix("/d/").partition("?")[0]]
+            panels = set(re.findall(r'"(.+?)"', rule["annotations"]["description"]))
+            with self.subTest(name):
+                self.assertTrue(panels)
+                self.assertLessEqual(panels, {panel["title"] for panel in board["panels"]})
+                self.assertLessEqual(set(re.findall(r"var-(\w+)", url)),
+                                     {each["name"] for each in board["templating"]["list"]})
+
+    def test_each_threshold_can_be_replaced(self) -> None:
+        names = SCHEMA["prometheusRule"]["properties"]["alerts"]["propertyNames"]["enum"]
+        changes = {name: {"threshold": 77.5} for name in names}
+        rendered = render({"prometheusRule": {"enabled": True, "alerts": changes}})
+        for name, rule in rules(find(rendered, "PrometheusRule")["spec"]["groups"]).items():
+            self.assertEqual(rule["expr"], self.shipped[name]["expr"].rpartition(">")[0] + "> 77.5")
+
+    def test_changed_rules_are_valid(self) -> None:
+        spec = find(render(EVERYTHING), "PrometheusRule")["spec"]
+        run("promtool", "check", "rules", "/dev/stdin", text=yaml.safe_dump(spec))
+        changed = rules(spec["groups"])
+        self.assertEqual(self.shipped.keys() - changed.keys(), {"EverflamePinnedThread"})
+        rule = changed["EverflameGcCpu"]
+        self.assertEqual(rule["for"], "1h")
+        self.assertEqual(rule["labels"], {"severity": "critical", "team": "platform"})
+        self.assertRegex(rule["annotations"]["dashboard_url"], "^https://grafana.example.com/d/")
+
+
+class ApiServer(WithControlPlane):
+    @classmethod
+    def setUpClass(cls) -> None:
+        super().setUpClass()
+        run("kubectl", "create", "namespace", "profiling")
+        run("kubectl", "create", "--filename", HERE / "operator-crds.yaml")
+        run("kubectl", "wait", "--for", "condition=Established", "crd", "--all")
+
+    def validate(self, objects: list[Json], *options: str) -> None:
+        run("kubectl", "apply", "--server-side", "--dry-run=server", "--validate=strict",
+            "--force-conflicts", *options, "--filename", "-", text=yaml.safe_dump_all(objects))
+
+    def test_accepts_each_variant_without_a_warning(self) -> None:
+        for values in {}, SMALLEST, EVERYTHING:
+            with self.subTest(values):
+                self.validate(render(values), "--warnings-as-errors")
+
+    def test_accepts_the_variant_for_old_versions(self) -> None:
+        self.validate(render({}, "--kube-version", "1.25.0"))
+
+    def test_accepts_the_longest_release_name(self) -> None:
+        self.validate(render(EVERYTHING, release="a.b" + "c" * 50))
+
+    def test_refuses_a_misspelt_field(self) -> None:
+        objects = render({})
+        pod(objects)["spec"]["hostPid"] = True
+        with self.assertRaisesRegex(CommandError, "hostPid"):
+            self.validate([find(objects, "DaemonSet")])
+
+    def test_the_token_survives_an_upgrade(self) -> None:
+        def state() -> tuple[str, int]:
+            secret, agents = kubectl_get("secret/kept-everflame", "ds/kept-everflame")["items"]
+            return secret["data"]["token"], agents["metadata"]["generation"]
+
+        run("helm", "install", "kept", CHART)
+        token, generation = state()
+        run("helm", "upgrade", "kept", CHART, "--set", "config.frequency=49")
+        self.assertEqual(state(), (token, generation + 1))
+        self.assertEqual(len(base64.b64decode(token)), 48)
+
+
+if __name__ == "__main__":
+    unittest.main()

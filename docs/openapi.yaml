@@ -142,6 +142,25 @@ paths:
       responses:
         '200': {$ref: '#/components/responses/Profile'}
         default: {$ref: '#/components/responses/Error'}
+  /api/v1/diff:
+    get:
+      summary: What changed between two ranges or selections. `from`, `to` and `selector` choose the later one
+      parameters:
+        - $ref: '#/components/parameters/from'
+        - $ref: '#/components/parameters/to'
+        - $ref: '#/components/parameters/selector'
+        - $ref: '#/components/parameters/local'
+        - {name: before_from, in: query, description: By default both ranges are equally long., schema: {type: string}}
+        - {name: before_to, in: query, description: 'By default `from`, or now if `before_from` is given.', schema: {type: string}}
+        - {name: before_selector, in: query, description: By default `selector`., schema: {type: string}}
+        - {name: type, in: query, schema: {type: string, enum: [cpu, offcpu, wall, alloc, alloc_space, samples], default: cpu}}
+        - {name: by, in: query, description: Labels that become root frames., schema: {type: string}}
+        - {name: per_second, in: query, schema: {type: boolean, default: false}}
+        - {name: format, in: query, schema: {type: string, enum: [json, text, html, web], default: json}}
+      responses:
+        '200':
+          description: The JSON of `everflame diff --json`, its text or its page. `web` is that JSON as `diff`, with the pair of profiles as `profile`.
+        default: {$ref: '#/components/responses/Error'}
   /api/v1/timeline:
     get:
       summary: Totals by step and label set, as `types` and `series`

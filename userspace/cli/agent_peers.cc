@@ -2,6 +2,7 @@
 
 #include "userspace/profile/names.h"
 #include "userspace/server/capture_routes.h"
+#include "userspace/server/diff_routes.h"
 #include "userspace/server/fan_out_captures.h"
 #include "userspace/server/fan_out_source.h"
 #include "userspace/server/history_routes.h"
@@ -32,6 +33,7 @@ FleetRoutes::FleetRoutes(HttpServer& server, Peers& peers, ProfileSource& histor
     all_captures_ = std::make_unique<FanOutCaptures>(captures, peers);
   }
   AddHistoryRoutes(server, all_history_ ? *all_history_ : history);
+  AddDiffRoutes(server, all_history_ ? *all_history_ : history);
   AddQuerierRoutes(server, all_history_ ? *all_history_ : history);
   AddCaptureRoutes(server, all_captures_ ? *all_captures_ : captures, captures);
 }

@@ -15,47 +15,6 @@
 namespace everflame {
 namespace {
 
-absl::StatusOr<std::vector<std::string>> LabelListParameter(const HttpRequest& request,
-                                                            const std::string& name) {
-  constexpr size_t kMaxLabels = 32;
-  const std::string text = request.Parameter(name);
-  std::vector<std::string> labels;
-  for (const std::string_view label : Split(text, ',')) labels.emplace_back(Trim(label));
-  if (labels.size() > kMaxLabels)
-    return InvalidInput("{} takes at most {} labels", name, kMaxLabels);
-  return labels;
-}
-
-// A misspelt `selector` would otherwise give a plausible answer to another question.
-absl::Status RefuseUnknownParameters(const HttpRequest& request, std::string_view own) {
-  const std::string known = fmt::format("from to selector local {}", own);
-  const std::vector<std::string_view> names = Split(known, ' ');
-  for (const auto& [name, value] : request.query) {
-    if (std::find(names.begin(), names.end(), name) != names.end()) continue;
-    return InvalidInput("there is no parameter \"{}\"; this route takes: {}",
-                        ToPrintable(name.substr(0, 64)), Trim(known));
-  }
-  return absl::OkStatus();
-}
-
-std::string ListPeers(const std::vector<std::string>& peers) {
-  std::string list;
-  for (const std::string& peer : peers) list += (list.empty() ? "" : ",") + ToPrintable(peer);
-  return list;
-}
-
-template <typename Result>
-HttpResponse WithCoverage(HttpResponse response, const Result& result) {
-  if (result.covered_to_unix_ns != 0) {
-    response.headers[kCoveredFromHeader] = FormatTime(result.covered_from_unix_ns);
-    response.headers[kCoveredToHeader] = FormatTime(result.covered_to_unix_ns);
-  }
-  if (!result.missing_peers.empty()) {
-    response.headers[kMissingPeersHeader] = ListPeers(result.missing_peers);
-  }
-  return response;
-}
-
 absl::StatusOr<HttpResponse> AnswerProfile(const HttpRequest& request, ProfileSource& source,
                                            std::mutex& rendering) {
   RETURN_IF_ERROR(RefuseUnknownParameters(request, "type by format labels"));
@@ -100,6 +59,35 @@ absl::StatusOr<HttpResponse> AnswerList(const HttpRequest& request, ProfileSourc
 }
 
 }  // namespace
+
+absl::StatusOr<std::vector<std::string>> LabelListParameter(const HttpRequest& request,
+                                                            const std::string& name) {
+  constexpr size_t kMaxLabels = 32;
+  const std::string text = request.Parameter(name);
+  std::vector<std::string> labels;
+  for (const std::string_view label : Split(text, ',')) labels.emplace_back(Trim(label));
+  if (labels.size() > kMaxLabels)
+    return InvalidInput("{} takes at most {} labels", name, kMaxLabels);
+  return labels;
+}
+
+// A misspelt `selector` would otherwise give a plausible answer to another question.
+absl::Status RefuseUnknownParameters(const HttpRequest& request, std::string_view own) {
+  const std::string known = fmt::format("from to selector local {}", own);
+  const std::vector<std::string_view> names = Split(known, ' ');
+  for (const auto& [name, value] : request.query) {
+    if (std::find(names.begin(), names.end(), name) != names.end()) continue;
+    return InvalidInput("there is no parameter \"{}\"; this route takes: {}",
+                        ToPrintable(name.substr(0, 64)), Trim(known));
+  }
+  return absl::OkStatus();
+}
+
+std::string ListPeers(const std::vector<std::string>& peers) {
+  std::string list;
+  for (const std::string& peer : peers) list += (list.empty() ? "" : ",") + ToPrintable(peer);
+  return list;
+}
 
 absl::StatusOr<ProfileQuery> ParseProfileQuery(const HttpRequest& request) {
   ASSIGN_OR_RETURN(const TimeRange range,

@@ -4,7 +4,7 @@ set(flags -O2 -fomit-frame-pointer -fno-optimize-sibling-calls -fno-builtin -D_G
   -Wall -Wextra $<$<BOOL:${EVERFLAME_WERROR}>:-Werror> "-I${PROJECT_SOURCE_DIR}")
 set(built "")
 
-foreach(name mixed recursion plugin_host many_functions processes wait_states waits jit)
+foreach(name mixed recursion pipeline plugin_host many_functions processes wait_states waits jit)
   add_executable(workload_${name} ${name}.c)
   list(APPEND programs ${name})
 endforeach()
@@ -30,14 +30,15 @@ add_custom_command(OUTPUT mixed_musl DEPENDS mixed.c workload.h COMMAND_EXPAND_L
   COMMAND musl-gcc "${flags}" -o mixed_musl "${CMAKE_CURRENT_SOURCE_DIR}/mixed.c")
 
 function(go_workload name cgo)
-  add_custom_command(OUTPUT ${name} DEPENDS go/main.go go/cgo.go VERBATIM
+  add_custom_command(OUTPUT ${name} DEPENDS go/main.go go/cgo.go go/self_profile/main.go VERBATIM
     COMMAND "${CMAKE_COMMAND}" -E env CGO_ENABLED=${cgo} CC=gcc GOTOOLCHAIN=local GOPROXY=off
-      "${EVERFLAME_TOOLS}/bin/go" -C "${CMAKE_CURRENT_SOURCE_DIR}/go" build -buildvcs=false ${ARGN}
-      -o "${CMAKE_CURRENT_BINARY_DIR}/${name}")
+      "${EVERFLAME_TOOLS}/bin/go" -C "${CMAKE_CURRENT_SOURCE_DIR}/go" build -buildvcs=false
+      -o "${CMAKE_CURRENT_BINARY_DIR}/${name}" ${ARGN})
 endfunction()
 go_workload(go_plain 0 "-ldflags=-s -w")
 go_workload(go_cgo 1 "-ldflags=-s -w -linkmode=external")
 go_workload(go_pie 0 "-ldflags=-s -w" -buildmode=pie)
+go_workload(go_self_profile 0 ./self_profile)
 
 add_custom_command(OUTPUT Recursion.class DEPENDS Recursion.java VERBATIM
   COMMAND javac -d . "${CMAKE_CURRENT_SOURCE_DIR}/Recursion.java")
@@ -46,6 +47,6 @@ foreach(script busy-host busy.js java-recursion real-program)
   configure_file(${script} ${script} COPYONLY)
 endforeach()
 
-add_custom_target(workloads DEPENDS mixed_musl go_plain go_cgo go_pie Recursion.class)
+add_custom_target(workloads DEPENDS mixed_musl go_plain go_cgo go_pie go_self_profile Recursion.class)
 add_subdirectory(java)
 add_dependencies(workloads java_workloads ${built})

@@ -9,9 +9,11 @@
 #include "userspace/cli/config.h"
 #include "userspace/cli/config_options.h"
 #include "userspace/cli/convert.h"
+#include "userspace/cli/diff.h"
 #include "userspace/cli/doctor.h"
 #include "userspace/cli/query.h"
 #include "userspace/cli/record.h"
+#include "userspace/cli/top.h"
 
 namespace everflame {
 namespace {
@@ -94,6 +96,40 @@ void AddQueryOptions(CLI::App& app, QueryFlags& flags) {
   AddView(app, flags.view);
 }
 
+void AddDiffOptions(CLI::App& app, DiffFlags& flags) {
+  app.add_option("BEFORE", flags.before, "pprof or folded text; - is stdin")->required();
+  app.add_option("AFTER", flags.after, "The same")->required();
+  AddList(app, "-o,--output", flags.outputs, "FILE",
+          ".html, .pb.gz, .pprof or .folded; - is folded text on stdout");
+  app.add_flag("--json", flags.json, "Print JSON");
+  app.add_flag("--per-second", flags.per_second, "Divide each side by its length");
+  app.add_option("--fail-above", flags.fail_above,
+                 "Exit with 3 if anything grows beyond noise and by this much of BEFORE's total")
+      ->type_name("PERCENT");
+  app.add_option("--drift", flags.drift,
+                 "How much the machine's speed differs between runs (default: by their length)")
+      ->type_name("PERCENT");
+  AddView(app, flags.view);
+}
+
+void AddTopOptions(CLI::App& app, TopFlags& flags) {
+  app.add_option("FILE", flags.file, "pprof or folded text, instead of a target; - is stdin");
+  app.add_flag("--once", flags.once, "Print one plain table");
+  AddValue(app, "-d,--duration", flags.duration, "DURATION", "Stop after this long (--once: 3s)");
+  AddValue(app, "--interval", flags.interval, "DURATION", "The time between updates");
+  AddValue(app, "--show", flags.show, "TABLE", "What to list")
+      ->check(CLI::IsMember({"functions", "threads", "syscalls"}));
+  AddValue(app, "--sort", flags.sort, "COLUMN", "The order of functions")
+      ->check(CLI::IsMember({"self", "total"}));
+  AddValue(app, "--filter", flags.filter, "TEXT", "List only names that hold this");
+  AddValue(app, "--callers", flags.callers, "FUNCTION", "List this function's callers");
+  AddValue(app, "--rows", flags.rows, "N", "The rows of a plain table; 0 is all");
+  AddTarget(app, flags.target);
+  AddSampling(app, flags.sampling);
+  AddView(app, flags.view);
+  app.remove_option(app.get_option("--by"));  // It has a table of threads instead.
+}
+
 void AddAgentOption(CLI::App& app, const AgentOption& option, AgentInput& input) {
   const std::string name(option.name);
   const std::string flags =
@@ -126,6 +162,8 @@ absl::StatusOr<int> ConfigureAndRunAgent(AgentInput input, bool check_only) {
 struct Commands {
   RecordFlags record;
   ConvertFlags convert;
+  DiffFlags diff;
+  TopFlags top;
   AgentInput agent;
   bool check_config = false;
   QueryFlags query;
@@ -158,6 +196,13 @@ void DefineCommands(CLI::App& app, Commands& all) {
   convert.add_option("FILE", all.convert.inputs, "pprof or folded text; - is stdin")->required();
   AddOutputs(convert, all.convert.outputs)->required();
   AddView(convert, all.convert.view);
+
+  AddDiffOptions(all.Add(app, "diff", "Say what changed between two profiles, beyond noise",
+                         [&] { return RunDiff(all.diff); }),
+                 all.diff);
+  AddTopOptions(all.Add(app, "top", "Watch functions, threads and syscalls, live or from a file",
+                        [&] { return RunTop(all.top); }),
+                all.top);
 
   CLI::App& agent = all.Add(app, "agent", "Profile without pause, and serve metrics and profiles",
                             [&] { return ConfigureAndRunAgent(all.agent, all.check_config); });
@@ -203,8 +248,9 @@ int RunCommandLine(std::vector<std::string> arguments) {
 
   // The parser must not see a command's own options.
   if (const auto dashes = std::ranges::find(arguments, "--");
-      dashes != arguments.end() && arguments[0] == "record") {
-    commands.record.command.assign(dashes + 1, arguments.end());
+      dashes != arguments.end() && (arguments[0] == "record" || arguments[0] == "top")) {
+    (arguments[0] == "top" ? commands.top.command : commands.record.command)
+        .assign(dashes + 1, arguments.end());
     arguments.erase(dashes, arguments.end());
   }
   std::ranges::reverse(arguments);

@@ -1,5 +1,6 @@
 #include "userspace/cli/flags.h"
 
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include "userspace/base/files.h"
@@ -63,6 +64,12 @@ absl::StatusOr<std::optional<Target>> ParseTarget(const TargetFlags& flags) {
   return target;
 }
 
+std::string TitleOf(const Target& target) {
+  if (target.kind == TARGET_CGROUP) return "cgroup " + target.cgroup;
+  if (target.kind == TARGET_NAMESPACE) return "all processes";
+  return fmt::format("PID {}", fmt::join(target.pids, ", "));
+}
+
 absl::StatusOr<SessionOptions> ParseSampling(const SamplingFlags& flags) {
   if (flags.frequency_hz < 1 || flags.frequency_hz > kMaxFrequencyHz) {
     return InvalidInput("-F must be from 1 to {} samples a second", kMaxFrequencyHz);
@@ -96,6 +103,22 @@ absl::StatusOr<SessionOptions> ParseSampling(const SamplingFlags& flags) {
 absl::StatusOr<View> ParseView(const ViewFlags& flags) {
   ASSIGN_OR_RETURN(Selector selector, ForOption("--selector", Selector::Parse(flags.selector)));
   return View{.type = flags.type, .selector = std::move(selector), .by = flags.by};
+}
+
+absl::StatusOr<std::optional<int64_t>> ParseRunLength(const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  ASSIGN_OR_RETURN(const int64_t length_ns, ForOption("-d", ParseDuration(text)));
+  if (length_ns == 0) return InvalidInput("-d must be longer than 0");
+  return length_ns;
+}
+
+absl::Status ResolveSampledType(const SessionOptions& session, View& view) {
+  const std::vector<std::string> types = SampleTypeNames(session);
+  if (view.type == "alloc") view.type = names::kAllocSpace;
+  if (!view.type.empty() && std::ranges::count(types, view.type) == 0) {
+    return InvalidInput("--type: with these events the types are {}", fmt::join(types, ", "));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace everflame

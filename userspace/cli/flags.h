@@ -35,8 +35,13 @@ struct ViewFlags {
 
 // Nothing if no target was given.
 absl::StatusOr<std::optional<Target>> ParseTarget(const TargetFlags& flags);
+std::string TitleOf(const Target& target);
 absl::StatusOr<SessionOptions> ParseSampling(const SamplingFlags& flags);
 absl::StatusOr<View> ParseView(const ViewFlags& flags);
+// The value of -d. Nothing if it is empty.
+absl::StatusOr<std::optional<int64_t>> ParseRunLength(const std::string& text);
+// Gives the view's type its full name, and refuses one that the session will not have.
+absl::Status ResolveSampledType(const SessionOptions& session, View& view);
 
 // Puts the option's name in front of an error.
 template <typename T>

@@ -8,7 +8,6 @@
 #include "userspace/render/format.h"
 
 namespace everflame {
-namespace {
 
 namespace fs = std::filesystem;
 
@@ -25,8 +24,6 @@ absl::Status WriteOutput(const std::string& path, std::string_view content) {
   }
   return absl::OkStatus();
 }
-
-}  // namespace
 
 absl::Status CheckOutputs(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {

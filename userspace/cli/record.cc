@@ -7,12 +7,10 @@
 
 #include "userspace/base/clock.h"
 #include "userspace/base/text.h"
-#include "userspace/base/units.h"
 #include "userspace/cli/child_command.h"
 #include "userspace/cli/end_watcher.h"
 #include "userspace/cli/outputs.h"
 #include "userspace/collector/session.h"
-#include "userspace/profile/names.h"
 #include "userspace/render/summary.h"
 
 namespace everflame {
@@ -28,20 +26,11 @@ struct RecordPlan {
   std::string title;  // Never a command line: its arguments may be secret.
 };
 
-std::string TitleOf(const Target& target) {
-  if (target.kind == TARGET_CGROUP) return "cgroup " + target.cgroup;
-  if (target.kind == TARGET_NAMESPACE) return "all processes";
-  return fmt::format("PID {}", fmt::join(target.pids, ", "));
-}
-
 absl::StatusOr<RecordPlan> PlanRecording(const RecordFlags& flags) {
   RecordPlan plan{.outputs = flags.outputs};
   ASSIGN_OR_RETURN(plan.session, ParseSampling(flags.sampling));
   ASSIGN_OR_RETURN(plan.view, ParseView(flags.view));
-  if (!flags.duration.empty()) {
-    ASSIGN_OR_RETURN(plan.duration_ns, ForOption("-d", ParseDuration(flags.duration)));
-    if (plan.duration_ns == 0) return InvalidInput("-d must be longer than 0");
-  }
+  ASSIGN_OR_RETURN(plan.duration_ns, ParseRunLength(flags.duration));
   ASSIGN_OR_RETURN(const std::optional<Target> target, ParseTarget(flags.target));
   if (!target && flags.command.empty()) {
     return InvalidInput("say what to profile: -p PID, --cgroup PATH, -a, or -- COMMAND");
@@ -49,11 +38,7 @@ absl::StatusOr<RecordPlan> PlanRecording(const RecordFlags& flags) {
   plan.session.target = target.value_or(Target{.kind = TARGET_COMMAND});
   plan.title = target ? TitleOf(*target) : std::string(BaseName(flags.command[0]));
 
-  const std::vector<std::string> types = SampleTypeNames(plan.session);
-  if (plan.view.type == "alloc") plan.view.type = names::kAllocSpace;
-  if (!plan.view.type.empty() && std::ranges::count(types, plan.view.type) == 0) {
-    return InvalidInput("--type: with these events the types are {}", fmt::join(types, ", "));
-  }
+  RETURN_IF_ERROR(ResolveSampledType(plan.session, plan.view));
   if (plan.outputs.empty()) plan.outputs = {"profile.pb.gz", "profile.html"};
   RETURN_IF_ERROR(CheckOutputs(plan.outputs));
   return plan;

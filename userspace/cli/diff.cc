@@ -1,0 +1,76 @@
+#include "userspace/cli/diff.h"
+
+#include <absl/strings/numbers.h>
+
+#include <cmath>
+
+#include "userspace/base/files.h"
+#include "userspace/base/text.h"
+#include "userspace/cli/outputs.h"
+#include "userspace/profile/load.h"
+#include "userspace/render/diff_text.h"
+#include "userspace/render/format.h"
+#include "userspace/render/html.h"
+
+namespace everflame {
+namespace {
+
+constexpr int kExitGateTripped = 3;
+
+absl::StatusOr<std::optional<double>> ParsePercent(std::string_view option,
+                                                   const std::optional<std::string>& text) {
+  if (!text) return std::nullopt;
+  double percent = 0;
+  const std::string number = text->substr(0, text->size() - (text->ends_with('%') ? 1 : 0));
+  if (!absl::SimpleAtod(number, &percent) || !(percent >= 0 && percent <= 1e9)) {
+    return InvalidInput("{}: '{}' is not a percentage of 0 or more, such as 5", option, *text);
+  }
+  return percent / 100;
+}
+
+absl::Status CheckDiffOutputs(const DiffFlags& flags) {
+  RETURN_IF_ERROR(CheckOutputs(flags.outputs));
+  for (const std::string& path : flags.outputs) {
+    if (FormatOfPath(path).value() == Format::kSpeedscope) {
+      return InvalidInput("speedscope cannot show a difference; use .html, .pb.gz or .folded");
+    }
+    if (path == "-" && flags.json)
+      return InvalidInput("-o - and --json both want stdout; drop one");
+  }
+  return absl::OkStatus();
+}
+
+std::string RenderDiffAs(Format format, const Diff& diff, std::string_view title) {
+  if (format == Format::kHtml) return RenderDiffHtml(diff.pair, RenderDiffJson(diff), title);
+  return format == Format::kFolded ? RenderDiffFolded(diff) : Render(diff.pair, format, title);
+}
+
+}  // namespace
+
+absl::StatusOr<int> RunDiff(const DiffFlags& flags) {
+  DiffOptions options{.per_second = flags.per_second};
+  ASSIGN_OR_RETURN(options.view, ParseView(flags.view));
+  ASSIGN_OR_RETURN(options.fail_above, ParsePercent("--fail-above", flags.fail_above));
+  ASSIGN_OR_RETURN(options.drift, ParsePercent("--drift", flags.drift));
+  RETURN_IF_ERROR(CheckDiffOutputs(flags));
+  if (flags.before == "-" && flags.after == "-") return InvalidInput("only one side can be stdin");
+
+  // A damaged file is a failure, not wrong usage.
+  const absl::StatusOr<Profile> before = LoadProfile(flags.before);
+  if (!before.ok()) return Failure("{}", Message(before.status()));
+  const absl::StatusOr<Profile> after = LoadProfile(flags.after);
+  if (!after.ok()) return Failure("{}", Message(after.status()));
+  ASSIGN_OR_RETURN(const Diff diff, CompareProfiles(*before, *after, options));
+
+  const std::string title = fmt::format("{} → {}", BaseName(flags.before), BaseName(flags.after));
+  absl::Status status;
+  for (const std::string& path : flags.outputs) {
+    status.Update(WriteOutput(path, RenderDiffAs(FormatOfPath(path).value(), diff, title)));
+  }
+  const int text_fd = std::ranges::count(flags.outputs, "-") > 0 ? STDERR_FILENO : STDOUT_FILENO;
+  status.Update(WriteAll(text_fd, flags.json ? RenderDiffJson(diff) + "\n" : RenderDiffText(diff)));
+  RETURN_IF_ERROR(status);
+  return diff.gate && diff.gate->tripped ? kExitGateTripped : 0;
+}
+
+}  // namespace everflame

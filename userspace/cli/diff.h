@@ -1,0 +1,20 @@
+#pragma once
+
+#include "userspace/cli/flags.h"
+
+namespace everflame {
+
+struct DiffFlags {
+  std::string before;
+  std::string after;
+  ViewFlags view;
+  std::vector<std::string> outputs;
+  bool json = false;
+  bool per_second = false;
+  std::optional<std::string> fail_above;
+  std::optional<std::string> drift;
+};
+
+absl::StatusOr<int> RunDiff(const DiffFlags& flags);
+
+}  // namespace everflame

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "userspace/cli/flags.h"
+
+namespace everflame {
+
+struct TopFlags {
+  std::string file;
+  TargetFlags target;
+  std::vector<std::string> command;
+  SamplingFlags sampling;
+  ViewFlags view;
+  bool once = false;
+  std::string duration;
+  std::string interval = "1s";
+  std::string show = "functions";
+  std::string sort = "self";
+  std::string filter;
+  std::string callers;
+  int rows = 40;
+};
+
+absl::StatusOr<int> RunTop(const TopFlags& flags);
+
+}  // namespace everflame

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "userspace/cli/top_display.h"
+
+namespace everflame {
+
+// Samples the plan's target, and starts the command if there is one. Returns the exit status.
+absl::StatusOr<int> TopOfTarget(TopPlan plan, const std::vector<std::string>& arguments, bool once);
+
+}  // namespace everflame

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import {after, before, test} from 'node:test';
-import {launchBrowser} from './browser.js';
+import {launchBrowser, pixelAt, point, press, textOf, textsOf} from './browser.js';
 import {writePprof} from './pprof_writer.js';
 
 const ROW_HEIGHT = 20;
@@ -14,34 +14,15 @@ let browser;
 before(async () => (browser = await launchBrowser()));
 after(() => browser?.close());
 
-/** A test of one page, which must also raise no error and make no request. */
+/** A test of the page of a profile, or of two compared. It must raise no error and make no request. */
 function pageTest(name, profile, check) {
   test(name, async () => {
-    const {page, problems} = await browser.open(profile);
+    const {page, problems} = await browser.open(
+        Array.isArray(profile) ? browser.render('diff', ...profile) : browser.render('convert', profile));
     await check(page);
     assert.deepEqual(problems, []);
     await page.close();
   });
-}
-
-const textOf = (page, selector) => page.$eval(selector, (element) => element.textContent);
-
-/** Moves the pointer to a row, at a share of the width, and returns the status line. */
-async function point(page, row, share) {
-  const {x, y, width} = await (await page.$('#graph canvas')).boundingBox();
-  await page.mouse.move(x + share * width, y + (row + 0.5) * ROW_HEIGHT);
-  return textOf(page, '#status');
-}
-
-async function press(page, ...keys) {
-  for (const key of keys) await page.keyboard.press(key);
-  return textOf(page, '#status');
-}
-
-function pixelAt(page, row, share) {
-  return page.$eval('#graph canvas', (canvas, y, x) =>
-    [...canvas.getContext('2d').getImageData(x * canvas.width, y, 1, 1).data].join(),
-  row * ROW_HEIGHT + 4, share);
 }
 
 pageTest('draws each box as wide as its time', writePprof(SERVER), async (page) => {
@@ -85,6 +66,69 @@ pageTest('groups by a label and works by keyboard', writePprof(SERVER), async (p
   assert.equal(await press(page, 'Escape', 't'), 'all 30.0 s (100.0%)');
 });
 
+pageTest('restores zoom and search on reload, back and forward', writePprof(SERVER), async (page) => {
+  assert.equal(await press(page, 'ArrowDown', 'ArrowDown', 'Enter'), 'parse 7.50 s (75.0%)');
+  await page.type('#search', 'lex');
+  await page.reload();
+  await page.waitForSelector('#graph canvas[width]');
+  assert.equal(await textOf(page, '#matched'), 'Matched 6.00 s (80.0%) in the zoom');
+  await page.goBack();
+  assert.deepEqual(await textsOf(page, '#status, #matched'), ['all 10.0 s (100.0%)', '']);
+  await page.goForward();
+  assert.equal(await textOf(page, '#status'), 'parse 7.50 s (75.0%)');
+});
+
+pageTest('reverses the graph', writePprof(SERVER), async (page) => {
+  assert.equal(await press(page, 'v', 'ArrowDown'), 'lex 6.00 s (60.0%)');
+  assert.equal(await press(page, 'ArrowRight'), 'parse 1.50 s (15.0%)');
+  assert.equal(await press(page, 'ArrowDown'), 'main 1.50 s (15.0%)');
+});
+
+pageTest('lists functions, and the callers and callees of one', writePprof(SERVER), async (page) => {
+  await press(page, 'f');
+  assert.deepEqual(await textsOf(page, '#functions .row'),
+      ['lex6.00 s6.00 s', 'sys_write2.50 s2.50 s', 'parse1.50 s7.50 s', 'main010.0 s', 'write02.50 s']);
+  await page.click('#functions-2');
+  assert.deepEqual(await textsOf(page, '[aria-label=Callers] button'), ['main7.50 s', 'parse6.00 s']);
+  assert.deepEqual(await textsOf(page, '[aria-label=Callees] button'), ['parse6.00 s', 'lex6.00 s']);
+  assert.equal(await point(page, 1, 0.99), 'parse 7.50 s (100.0%)');
+  await page.click('#reversed');
+  assert.equal(await point(page, 2, 0.1), 'main 1.50 s (20.0%)');
+});
+
+const POOL = Array.from({length: 5000}, (_, i) => ({
+  labels: {process: 'pool', thread: `task "${i}"\\`, tid: `${i + 1}`, state: i === 4321 ? 'running' : 'idle'},
+  ...(i === 4321 ? {stack: ['run', 'reduce'], cpu: 10} : {stack: ['run', 'park'], offcpu: 10}),
+}));
+pageTest('shows the one busy thread of 5,000, and its graph', writePprof(POOL), async (page) => {
+  await press(page, '2');
+  assert.deepEqual(await textsOf(page, '#threads .row'), ['task "4321"\\4322pinnedpool10.0 s100.0%']);
+  await page.click('#idle-threads');
+  assert.equal(await textOf(page, '#thread-count'), '5,000 of 5,000 threads');
+  assert.ok((await textsOf(page, '#threads .row')).length < 100);
+  await page.click('#threads-0');
+  assert.deepEqual(await textsOf(page, '#types button'), ['CPU10.0 s', 'Off-CPU0']);
+  await page.click('#tab-flame');
+  assert.equal(await press(page, 't'), 'all 13.9 h (100.0%)');
+  await press(page, 'i');
+  assert.match(await textOf(page, '#empty'), /no Off-CPU samples/);
+});
+
+const release = (seconds) => Object.entries(seconds).map(([name, count]) => `main;${name} ${count}\n`).join('');
+pageTest('colours only real changes, and shows code that vanished', [
+  release({a_slower: 10_000, b_same: 20_000, c_gone: 20_000}), release({a_slower: 30_000, b_same: 20_050}),
+], async (page) => {
+  const redOverBlue = async (share) => {
+    const [red, , blue] = (await pixelAt(page, 2, share)).split(',');
+    return Math.round((red - blue) / 50);
+  };
+  assert.ok(await redOverBlue(0.2) > 0);
+  assert.equal(await redOverBlue(0.6), 0);
+  assert.ok(await redOverBlue(0.9) < 0);
+  assert.equal(await point(page, 2, 0.9), 'c_gone 20,000 → 0 (gone)');
+  assert.deepEqual(await textsOf(page, '#changes .name > :first-child'), ['a_slower', 'c_gone']);
+});
+
 pageTest('repaints in the other theme', writePprof(SERVER), async (page) => {
   const first = await pixelAt(page, 1, 0.5);
   await page.click('#theme');
@@ -105,8 +149,15 @@ pageTest('shows markup as text',
       await page.select('#group', MARKUP);
       assert.equal(await point(page, 2, 0.5), `${MARKUP} 1.00 s (100.0%)`);
       assert.equal(await textOf(page, '#notes li'), MARKUP);
+      await page.click('#table');
+      await page.click('#functions-0');
+      assert.equal(await textOf(page, '#chips .clipped'), MARKUP);
       assert.equal(await page.$('img'), null);
     });
+
+pageTest('spells out terminal escapes', writePprof([{stack: ['\x1b[2Ja\u202eb'], cpu: 1}]), async (page) => {
+  assert.equal(await point(page, 1, 0.5), '\\x1b[2Ja\\u202eb 1.00 s (100.0%)');
+});
 
 pageTest('says so when there is nothing to draw', writePprof([]), async (page) => {
   assert.ok(await (await page.$('#empty')).isVisible());

@@ -19,6 +19,7 @@ export class AgentError extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;
+    this.isPassing = [0, 429, 502, 503, 504].includes(status);  // Worth another try.
   }
 }
 

@@ -2,7 +2,7 @@
 import {AgentError, Question, measureClockOffset} from './api.js';
 import {AgentViews, coveredSeconds, downloadsOfView} from './app_views.js';
 import {describeCapture} from './capture_view.js';
-import {button, clipped, element, fill, find} from './dom.js';
+import {button, clipped, element, fill, find, printable} from './dom.js';
 import {BaselineBar, QueryBar} from './query_bar.js';
 import {joinSelectors} from './selector.js';
 import {Stage, Tabs, addShortcuts} from './shell.js';
@@ -22,7 +22,6 @@ const ERROR_TITLES = new Map([
   [401, 'This agent needs its token'], [404, 'That is not there'], [409, 'That is not ready'],
   [429, 'The agent is busy'],
 ]);
-const PASSING_ERRORS = [0, 429, 502, 503, 504];
 
 class App {
   #tabs = new Tabs({findings: 'Findings', flame: 'Flame graph', threads: 'Threads', compare: 'Compare',
@@ -85,7 +84,7 @@ class App {
     if (subject !== this.#subject) this.#now = Math.ceil(this.#agentTime());
     this.#subject = subject;
     const tab = this.#tabs.choose(view.view, 'findings');
-    document.title = [view.selector, 'Everflame'].filter(Boolean).join(' · ');
+    document.title = [printable(view.selector), 'Everflame'].filter(Boolean).join(' · ');
     this.#timeline.root.hidden = Boolean(view.capture);
     this.#captureBanner.hidden = !view.capture;
     this.#baseline.root.hidden = tab !== 'compare';
@@ -179,7 +178,7 @@ class App {
   #showError(error) {
     const status = error instanceof AgentError ? error.status : -1;
     const message = error instanceof Error ? error.message : String(error);
-    const passing = PASSING_ERRORS.includes(status);
+    const passing = error instanceof AgentError && error.isPassing;
     if (passing) this.#retry = setTimeout(() => this.#refresh(), RETRY_MS);
     if (error instanceof RangeError) this.#queryBar.show(null);
     this.#queryBar.offer([]);

@@ -24,6 +24,7 @@ const PROFILE_DOWNLOADS = [
   ['html', 'Page to mail or attach', 'profile.html'], ['pprof', 'pprof', 'profile.pb.gz'],
   ['speedscope', 'speedscope', 'profile.speedscope.json'], ['folded', 'Folded stacks', 'profile.folded'],
 ];
+const REPORT_DOWNLOADS = [['text', 'Findings as text', 'report.txt'], ['json', 'Findings as JSON', 'report.json']];
 const DIFF_DOWNLOADS = [
   ['html', 'Page to mail or attach', 'diff.html'], ['text', 'Text', 'diff.txt'], ['json', 'JSON', 'diff.json'],
 ];
@@ -67,8 +68,9 @@ export function downloadsOfView(view, range, compared) {
     title, file, path, parameters: {...parameters, type: view.type, by: format === 'folded' ? view.by : '', format},
   }));
   const [reportPath, scope] = requestFor('report', view, range);
-  return compared ? downloads :
-      [...downloads, {title: 'Findings', file: 'report.json', path: reportPath, parameters: scope}];
+  const reports = REPORT_DOWNLOADS.map(
+      ([format, title, file]) => ({title, file, path: reportPath, parameters: {...scope, format}}));
+  return compared ? downloads : [...downloads, ...reports];
 }
 
 export class AgentViews {
@@ -121,7 +123,8 @@ export class AgentViews {
     const {diff, profile} = await this.questions.compare.ask('diff', {...diffParameters(view, spans), format: 'web'});
     return {panel: this.flame, draw: () => {
       this.#changes.show(diff, view);
-      this.flame.show(profile, view, {offered: AGENT_TYPES, side: this.#changes.root});
+      // A comparison has no labels, so a grouping that another tab left would add an empty root.
+      this.flame.show(profile, {...view, by: ''}, {offered: AGENT_TYPES, side: this.#changes.root});
     }};
   }
 

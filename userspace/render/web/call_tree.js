@@ -2,6 +2,7 @@ import {LABEL_KIND, hashText} from './palette.js';
 
 /** @typedef {import('./profile.js').Frame} Frame */
 /** @typedef {import('./profile.js').Profile} Profile */
+/** @typedef {{sample: number, frames: number[], shared: number}} Path */
 
 /**
  * @param {number} hash
@@ -12,17 +13,32 @@ function mixHash(hash, more) {
 }
 
 /**
+ * Paths are sorted, so one can share nodes only with the one before it. This notes how many.
+ * @param {Path[]} paths
+ * @param {Int32Array} nameIds By frame.
+ */
+function countNodes(paths, nameIds) {
+  let count = 0;
+  /** @type {number[]} */
+  let last = [];
+  for (const path of paths) {
+    const {frames} = path;
+    const most = Math.min(frames.length, last.length);
+    let shared = 0;
+    while (shared < most && nameIds[frames[shared]] === nameIds[last[shared]]) shared++;
+    path.shared = shared;
+    count += frames.length - shared;
+    if (shared < frames.length) last = frames;
+  }
+  return count;
+}
+
+/**
  * The boxes of a flame graph. A node is an index into columns, and nodes are in preorder with the
  * root at 0, so the subtree of `node` is the range [node, end[node]).
  */
 export class CallTree {
-  /** @type {number[]} */ frame = [];
-  /** @type {number[]} */ parent = [];
-  /** @type {number[]} */ depth = [];
-  /** @type {number[]} */ total = [];
-  /** @type {number[]} */ #before = [];  // In a comparison, where `total` is the sum of both sides.
-  /** @type {number[]} */ #votes = [];
-  /** @type {number[]} */ #lastPath = [];
+  #before;  // Only in a comparison, where `total` is the sum of both sides.
 
   /**
    * @param {Profile} profile
@@ -33,22 +49,30 @@ export class CallTree {
     this.type = profile.types[type];
     this.comparison = profile.comparison;
     this.frames = [...profile.frames];
-    this.#addNode(this.#addLabelFrame('all'), -1, 0);
+    const all = this.#addLabelFrame('all');
     const {stack, values} = profile.samples;
-    for (const {roots, samples} of this.#groupSamples(profile, groupBy)) {
-      for (const sample of samples) {
-        const value = this.comparison ? values[0][sample] + values[1][sample] : values[type][sample];
-        if (value === 0) continue;
-        const path = profile.stacks[stack[sample]];
-        this.#addPath(roots, path, value);
-        if (this.comparison) this.#addBefore(roots.length + path.length, values[0][sample]);
-      }
-    }
+    const weights = this.comparison ? values[0].map((before, sample) => before + values[1][sample]) : values[type];
+    const paths = this.#groupSamples(profile, groupBy).flatMap(({roots, samples}) =>
+      samples.filter((sample) => weights[sample] > 0).map((sample) => {
+        const frames = profile.stacks[stack[sample]];
+        return {sample, frames: roots.length > 0 ? roots.concat(frames) : frames, shared: 0};
+      }));
 
-    this.size = this.frame.length;
-    this.end = new Uint32Array(this.size);
+    // There can be millions of nodes, so they are counted first, and the columns never grow.
+    this.size = 1 + countNodes(paths, Int32Array.from(this.frames, ({nameId}) => nameId));
+    this.frame = new Int32Array(this.size).fill(all, 0, 1);
+    this.parent = new Int32Array(this.size).fill(-1, 0, 1);
+    this.depth = new Int32Array(this.size);
+    this.end = new Int32Array(this.size);
     this.start = new Float64Array(this.size);
-    this.self = new Float64Array(this.total);
+    this.self = new Float64Array(this.size);
+    const leaves = this.#addPaths(paths, weights);
+    this.total = this.#sumSubtrees(this.self.slice());
+    this.#before = new Float64Array(this.comparison ? this.size : 0);
+    if (this.comparison) {
+      paths.forEach(({sample}, index) => this.#before[leaves[index]] += values[0][sample]);
+      this.#sumSubtrees(this.#before);
+    }
     this.#layOut();
   }
 
@@ -170,66 +194,48 @@ export class CallTree {
   }
 
   /**
-   * Paths arrive sorted, so one can share nodes only with the one before it.
-   * @param {number[]} roots
-   * @param {number[]} stack
-   * @param {number} value
+   * Returns the node at which each path ends.
+   * @param {Path[]} paths
+   * @param {number[]} weights
    */
-  #addPath(roots, stack, value) {
-    const path = this.#lastPath;
-    this.total[0] += value;
-    for (let level = 0; level < roots.length + stack.length; level++) {
-      const frame = level < roots.length ? roots[level] : stack[level - roots.length];
-      if (level === path.length || this.frameOf(path[level]).nameId !== this.frames[frame].nameId) {
-        if (level < path.length) path.length = level;
-        path.push(this.#addNode(frame, level > 0 ? path[level - 1] : 0, level + 1));
+  #addPaths(paths, weights) {
+    const {frame, parent, depth, self} = this;
+    const open = [0];  // The last path's nodes, by depth.
+    const leads = [0];
+    let count = 1;
+    return paths.map(({sample, frames, shared}) => {
+      const weight = weights[sample];
+      // A method can be interpreted, compiled and inlined in one box, which shows the majority's kind.
+      for (let level = 1; level <= shared; level++) {
+        const lead = leads[level] + (frame[open[level]] === frames[level - 1] ? weight : -weight);
+        if (lead < 0) frame[open[level]] = frames[level - 1];
+        leads[level] = Math.abs(lead);
       }
-      this.total[path[level]] += value;
-      this.#vote(path[level], frame, value);
-    }
+      for (let level = shared + 1; level <= frames.length; level++) {
+        frame[count] = frames[level - 1];
+        parent[count] = open[level - 1];
+        depth[count] = level;
+        leads[level] = weight;
+        open[level] = count++;
+      }
+      self[open[frames.length]] += weight;
+      return open[frames.length];
+    });
   }
 
-  /**
-   * @param {number} length Of the path that was added last.
-   * @param {number} value
-   */
-  #addBefore(length, value) {
-    this.#before[0] += value;
-    for (let level = 0; level < length; level++) this.#before[this.#lastPath[level]] += value;
-  }
-
-  /**
-   * @param {number} frame
-   * @param {number} parent
-   * @param {number} depth
-   */
-  #addNode(frame, parent, depth) {
-    this.parent.push(parent);
-    this.depth.push(depth);
-    this.total.push(0);
-    this.#votes.push(0);
-    if (this.comparison) this.#before.push(0);
-    return this.frame.push(frame) - 1;
-  }
-
-  /**
-   * A method can be interpreted, compiled and inlined in one box, which shows the majority's kind.
-   * @param {number} node
-   * @param {number} frame
-   * @param {number} value
-   */
-  #vote(node, frame, value) {
-    const lead = this.#votes[node] + (this.frame[node] === frame ? value : -value);
-    if (lead < 0) this.frame[node] = frame;
-    this.#votes[node] = Math.abs(lead);
+  /** @param {Float64Array} amounts Each node's own, to which its callees' are added. */
+  #sumSubtrees(amounts) {
+    const {parent} = this;
+    for (let node = this.size - 1; node > 0; node--) amounts[parent[node]] += amounts[node];
+    return amounts;
   }
 
   #layOut() {
-    const {parent, total, self, start, end} = this;
+    const {parent, depth, total, start, end} = this;
+    const nextStart = [0, 0];  // By depth.
     for (let node = 1; node < this.size; node++) {
-      const caller = parent[node];
-      start[node] = start[caller] + total[caller] - self[caller];
-      self[caller] -= total[node];
+      start[node] = nextStart[depth[node] + 1] = nextStart[depth[node]];
+      nextStart[depth[node]] += total[node];
     }
     for (let node = this.size - 1; node >= 0; node--) {
       end[node] ||= node + 1;

@@ -1,5 +1,5 @@
 // Starts captures, and lists them with their progress.
-import {callAgent} from './api.js';
+import {AgentError, callAgent} from './api.js';
 import {button, clipped, element, fill, form, setOptions} from './dom.js';
 import {formatSpan} from './time_range.js';
 import {WHOLE_GRAPH, navigate} from './view.js';
@@ -47,13 +47,14 @@ export class CaptureView {
   #scope = element('p', 'muted');
   #error = element('p', {id: 'capture-error', className: 'more', role: 'alert'});
   #list = element('ul', {id: 'captures'});
+  #note = element('p', {className: 'message', role: 'status'});
   root = element('div', 'sheet',
       element('div', 'card new-capture', element('h3', '', 'Record in high resolution, starting now'), this.#scope,
           form(() => this.#startCapture(), element('label', 'muted', 'For ', this.#duration),
               element('label', 'muted', 'at ', this.#frequency), element('label', 'muted', 'with ', this.#events),
               this.#start),
           this.#error),
-      this.#list);
+      this.#list, this.#note);
 
   #selector = '';
   #timer = 0;
@@ -96,17 +97,20 @@ export class CaptureView {
   async #poll() {
     const turn = ++this.#turn;
     clearTimeout(this.#timer);
+    let again;
     try {
       /** @type {{captures: Capture[]}} */
       const {captures} = await (await callAgent('captures')).json();
       if (turn !== this.#turn) return;
       this.#showList(captures.reverse());
-      if (this.root.isConnected && captures.some(({status}) => status === 'running')) {
-        this.#timer = setTimeout(() => this.#poll(), CAPTURE_POLL_MS);
-      }
+      fill(this.#note, captures.length > 0 ? '' : 'No captures yet. The agent keeps each for an hour.');
+      again = captures.some(({status}) => status === 'running');
     } catch (error) {
-      fill(this.#error, `The captures cannot be listed. ${error instanceof Error ? error.message : ''}`);
+      if (turn !== this.#turn) return;
+      fill(this.#note, `The captures cannot be listed. ${error instanceof Error ? error.message : ''}`);
+      again = error instanceof AgentError && error.isPassing;
     }
+    if (again && this.root.isConnected) this.#timer = setTimeout(() => this.#poll(), CAPTURE_POLL_MS);
   }
 
   /** @param {Capture[]} captures */

@@ -4,7 +4,8 @@ import {FRAME_KINDS, colorOfChange, colorOfFrame} from './palette.js';
 export const ROW_HEIGHT = 20;
 const BOX_FONT = '12px Inter, system-ui, -apple-system, "Segoe UI", Roboto, sans-serif';
 const TEXT_INSET = 5;
-const MIN_SHADED_WIDTH = 4;
+const MIN_SEPARATE_WIDTH = 2;
+const MIN_SHADED_WIDTH = 8;
 const MIN_LABELLED_WIDTH = 30;
 
 /**
@@ -17,6 +18,8 @@ const MIN_LABELLED_WIDTH = 30;
  * @property {number} height
  * @property {number} scrollTop
  */
+
+/** @typedef {{row: number, color: string, from: number, to: number}} Run */
 
 /**
  * A node's place, from the graph's top left corner. Callers of the zoomed node fill the width.
@@ -64,60 +67,100 @@ export class FlamePainter {
   }
 
   paint() {
-    const {tree, zoomed} = this.#scene;
+    const {tree, zoomed, scrollTop} = this.#scene;
+    const inSight = (/** @type {number} */ node) => node >= 0 && (tree.depth[node] + 1) * ROW_HEIGHT > scrollTop;
     this.#context.globalAlpha = 0.6;
-    for (let node = tree.parent[zoomed]; node >= 0; node = tree.parent[node]) this.#paintBox(node);
+    for (let node = tree.parent[zoomed]; inSight(node); node = tree.parent[node]) this.#paintBox(node);
     this.#context.globalAlpha = 1;
     this.#paintSubtree();
   }
 
   /** Of the boxes within one pixel, the first is drawn, and the first that leads to a match. */
   #paintSubtree() {
-    const {tree, zoomed, matches, height, scrollTop} = this.#scene;
-    /** @type {number[][]} */
-    const [paintedUntil, matchedUntil] = [[], []];
-    for (let node = zoomed; node < tree.end[zoomed];) {
-      const {x, y, width} = boxOf(this.#scene, node);
-      const row = tree.depth[node] - tree.depth[zoomed];
+    const {tree: {start, total, depth, end}, zoomed, matches, width: fullWidth, height, scrollTop} = this.#scene;
+    const scale = fullWidth / total[zoomed];
+    const [firstRow, lastRow] = [scrollTop, scrollTop + height].map((y) => Math.floor(y / ROW_HEIGHT));
+    const [paintedUntil, matchedUntil] = [new Float64Array(lastRow + 1), new Float64Array(lastRow + 1)];
+    /** @type {Run[]} */
+    const runs = Array.from({length: lastRow - firstRow + 1}, (_, i) => ({row: firstRow + i, color: '', from: 0, to: 0}));
+    for (let node = zoomed; node < end[zoomed];) {
+      const row = depth[node];
+      const x = (start[node] - start[zoomed]) * scale;
+      const width = total[node] * scale;
       const until = matches?.subtrees[node] ? matchedUntil : paintedUntil;
-      if (y > scrollTop + height || (width < 1 && x + width <= (until[row] ?? 0))) {
-        node = tree.end[node];
+      if (row > lastRow || (width < 1 && x + width <= until[row])) {
+        node = end[node];
         continue;
       }
       paintedUntil[row] = until[row] = x + Math.max(width, 1);
-      this.#paintBox(node++);
+      if (row >= firstRow && width < MIN_SEPARATE_WIDTH) this.#addSliver(runs[row - firstRow], node, x, width);
+      else if (row >= firstRow) this.#paintBox(node);
+      node++;
     }
+    for (const run of runs) this.#paintRun(run);
+  }
+
+  /**
+   * Most boxes are slivers. Those that touch and have one colour are drawn as one.
+   * @param {Run} run
+   * @param {number} node
+   * @param {number} x
+   * @param {number} width
+   */
+  #addSliver(run, node, x, width) {
+    const color = this.#colorOf(node, width);
+    const from = Math.round(x);
+    const to = Math.max(Math.round(x + width), from + 1);
+    if (run.color === this.#theme.match && to <= run.to) return;  // A match stays in sight.
+    if (color !== run.color || from > run.to) {
+      this.#paintRun(run);
+      run.color = color;
+      run.from = from;
+    }
+    run.to = to;
+  }
+
+  /** @param {Run} run */
+  #paintRun({row, color, from, to}) {
+    if (!color) return;
+    this.#setFill(color);
+    this.#context.fillRect(from, row * ROW_HEIGHT, to - from, ROW_HEIGHT - 1);
+  }
+
+  /**
+   * @param {number} node
+   * @param {number} width
+   */
+  #colorOf(node, width) {
+    const {tree, matches} = this.#scene;
+    if (matches) return matches.frames[tree.frame[node]] ? this.#theme.match : this.#theme.faded;
+    const change = tree.changeOf(node);
+    if (change) return colorOfChange(change.growth, this.#dark);
+    const {kind, name} = tree.frameOf(node);
+    return width < MIN_SHADED_WIDTH ? this.#kindColors[kind] : colorOfFrame(kind, name, this.#dark);
   }
 
   /** @param {number} node */
   #paintBox(node) {
-    const {tree, matches, scrollTop} = this.#scene;
+    const {tree, matches} = this.#scene;
     const {x, y, width} = boxOf(this.#scene, node);
-    if (y + ROW_HEIGHT < scrollTop) return;
     const context = this.#context;
-    const matched = matches?.frames[tree.frame[node]];
-    const faded = matches && !matched;
-    const {kind, name} = tree.frameOf(node);
-    const change = tree.changeOf(node);
-    if (matches) this.#setFill(matched ? this.#theme.match : this.#theme.faded);
-    else if (change) this.#setFill(colorOfChange(change.growth, this.#dark));
-    else if (width < MIN_SHADED_WIDTH) this.#setFill(this.#kindColors[kind]);
-    else this.#setFill(colorOfFrame(kind, name, this.#dark));
-    if (width < MIN_SHADED_WIDTH) {
-      context.fillRect(x, y, Math.max(width - 0.5, matched ? 1 : 0.6), ROW_HEIGHT - 1);
+    this.#setFill(this.#colorOf(node, width));
+    if (width < MIN_LABELLED_WIDTH) {
+      const left = Math.round(x);
+      context.fillRect(left, y, Math.max(Math.round(x + width) - left - 1, 1), ROW_HEIGHT - 1);
       return;
     }
     context.beginPath();
     context.roundRect(x, y, width - 1, ROW_HEIGHT - 1, 2);
     context.fill();
-    if (width < MIN_LABELLED_WIDTH) return;
-    this.#setFill(faded ? this.#theme.fadedText : '#1c1917');
-    const text = this.#fit(printable(name), width - 2 * TEXT_INSET);
+    this.#setFill(matches && !matches.frames[tree.frame[node]] ? this.#theme.fadedText : '#1c1917');
+    const text = this.#fit(printable(tree.frameOf(node).name), width - 2 * TEXT_INSET);
     context.fillText(text, x + TEXT_INSET, y + ROW_HEIGHT / 2);
   }
 
   /**
-   * Setting a colour costs more than drawing a sliver, and most boxes are slivers.
+   * Setting a colour costs more than drawing a small box.
    * @param {string} color
    */
   #setFill(color) {

@@ -66,11 +66,11 @@ export class FlamePanel {
     reversed: button({id: 'reversed', title: 'Callers below callees (v)'}, () => toggleInView('reversed'), 'Reverse'),
     table: button({id: 'table', title: 'Table of functions (f)'}, () => toggleInView('table'), 'Functions'),
   };
-  #reset = button({id: 'reset'}, () => {
+  #reset = button({id: 'reset', className: 'link'}, () => {
     navigate({zoom: ''});
     this.focus();
   }, 'Reset zoom');
-  #search = searchField('search', 'Search: text or regular expression');
+  #search = searchField('search', 'Search: text or pattern');
   #matched = element('output', {id: 'matched'});
   #chips = element('div', {id: 'chips'});
   #notes = element('details', {id: 'notes'});
@@ -80,9 +80,9 @@ export class FlamePanel {
   #status = element('p', {id: 'status', role: 'status'});
   #legend = element('ul', {id: 'legend', className: 'legend', ariaLabel: 'Colours'});
   root = element('div', 'panel',
-      element('div', 'toolbar', this.#types, this.#grouping, ...Object.values(this.#toggles), this.#reset,
-          this.#search),
-      this.#chips, this.#notes, this.#body, element('footer', '', this.#status, this.#matched, this.#legend));
+      element('div', 'toolbar', this.#types, this.#grouping, ...Object.values(this.#toggles), this.#search),
+      this.#chips, this.#notes, this.#body,
+      element('footer', '', this.#status, this.#matched, this.#reset, this.#legend));
 
   #table = new FunctionTable();
   /** @type {FlameGraph | null} */ #graph = null;
@@ -241,8 +241,10 @@ export class FlamePanel {
     }
     if (this.#search.value !== view.search) this.#search.value = view.search;
     this.#graph?.search(view.search);
-    const zoomed = this.#graph?.tree.nodeAt(view.zoom) ?? -1;
-    if (zoomed >= 0 && zoomed !== this.#graph?.zoomed) this.#graph?.zoomTo(zoomed);
+    if (this.#graph && this.#graph.tree.addressOf(this.#graph.zoomed) !== view.zoom) {
+      const zoomed = this.#graph.tree.nodeAt(view.zoom);
+      if (zoomed >= 0) this.#graph.zoomTo(zoomed);
+    }
     this.#showStatus();
   }
 
@@ -256,13 +258,14 @@ export class FlamePanel {
       return;
     }
     const shown = new Uint8Array(FRAME_KINDS.length);
-    if (tree) for (const frame of tree.frame) shown[tree.frames[frame].kind] = 1;
+    const kinds = Uint8Array.from(tree?.frames ?? [], ({kind}) => kind);
+    for (let node = 0; tree && node < tree.size; node++) shown[kinds[tree.frame[node]]] = 1;
     fill(this.#legend, ...FRAME_KINDS.flatMap(({title}, kind) =>
       shown[kind] && kind !== LABEL_KIND ? legendEntry(colorOfFrame(kind, '', isDark()), title) : []));
   }
 
   #showStatus() {
-    this.#reset.disabled = !currentView().zoom;
+    this.#reset.hidden = !currentView().zoom;
     if (!this.#graph || this.#area.hidden) return [this.#status, this.#matched].forEach((line) => fill(line));
     const {tree, zoomed, current, matched} = this.#graph;
     const amount = (/** @type {number} */ value) => formatAmount(value, tree.type);

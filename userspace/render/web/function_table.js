@@ -15,19 +15,23 @@ const MAX_NEIGHBOURS = 100;
  * @param {number} type
  */
 function sumFunctions({frames, stacks, samples}, type) {
-  /** @type {(FunctionTotals & {lastSample: number})[]} */
-  const byName = [];
-  const rows = frames.map(({name, nameId}) => byName[nameId] ??= {name, self: 0, total: 0, lastSample: -1});
+  const nameIds = Int32Array.from(frames, ({nameId}) => nameId);
+  const count = nameIds.reduce((most, id) => Math.max(most, id + 1), 0);
+  const [self, total] = [new Float64Array(count), new Float64Array(count)];
+  const lastSample = new Int32Array(count).fill(-1);
   samples.values[type].forEach((value, sample) => {
     const stack = stacks[samples.stack[sample]];
     if (value === 0 || stack.length === 0) return;
-    rows[stack[stack.length - 1]].self += value;
-    for (const frame of stack) {
-      if (rows[frame].lastSample !== sample) rows[frame].total += value;
-      rows[frame].lastSample = sample;
+    self[nameIds[stack[stack.length - 1]]] += value;
+    for (let level = 0; level < stack.length; level++) {
+      const id = nameIds[stack[level]];
+      if (lastSample[id] !== sample) total[id] += value;
+      lastSample[id] = sample;
     }
   });
-  return byName.filter(({total}) => total > 0);
+  const names = new Map(frames.map(({nameId, name}) => [nameId, name]));
+  return [...names].filter(([id]) => total[id] > 0).sort(([a], [b]) => a - b)
+      .map(([id, name]) => ({name, self: self[id], total: total[id]}));
 }
 
 /**
@@ -65,9 +69,12 @@ export function chooseFunction(name) {
 export class FunctionTable {
   /** @type {FunctionTotals[]} */ #functions = [];
   /** @type {{profile: Profile, type: number, view: import('./view.js').View} | null} */ #shown = null;
-  /** @type {'self' | 'total'} */ #order = 'self';
   #whole = 0;
-  #head = element('div', 'row head');
+  #headings = {
+    self: button('plain number', () => navigate({table: 'self'}), 'Self'),
+    total: button('plain number', () => navigate({table: 'total'}), 'Total'),
+  };
+  #head = element('div', 'row head', element('span', 'name', 'Function'), ...Object.values(this.#headings));
   #neighbours = element('div', {id: 'neighbours'});
   /** @type {RowList<FunctionTotals>} */
   #list = new RowList({
@@ -89,21 +96,16 @@ export class FunctionTable {
     if (isNew) {
       this.#functions = sumFunctions(profile, type);
       this.#whole = profile.samples.values[type].reduce((sum, value) => sum + value, 0);
-      this.#sortBy(this.#order);
-    } else {
-      this.#showRows();
     }
+    if (isNew || view.table !== last.view.table) this.#sortBy(view.table === 'total' ? 'total' : 'self');
+    this.#showRows();
     if (isNew || view.function !== last.view.function) this.#showNeighbours(profile, type, view.function);
   }
 
   /** @param {'self' | 'total'} order */
   #sortBy(order) {
-    this.#order = order;
     this.#functions.sort((a, b) => b[order] - a[order] || b.total - a.total);
-    const heading = (/** @type {'self' | 'total'} */ key, /** @type {string} */ title) =>
-      button({className: 'plain number', ariaPressed: String(key === order)}, () => this.#sortBy(key), title);
-    fill(this.#head, element('span', 'name', 'Function'), heading('self', 'Self'), heading('total', 'Total'));
-    this.#showRows();
+    for (const [key, heading] of Object.entries(this.#headings)) heading.ariaPressed = String(key === order);
   }
 
   #showRows() {

@@ -95,8 +95,10 @@ export function unpackProfile({types, defaultType, startMs, durationNs, comments
     });
   });
   unpackRows(packed.stacks, (next) => {
-    const stack = (stacks.at(-1) ?? []).slice(0, next());
-    for (let count = next(); count > 0; count--) stack.push(next() | 0);
+    const last = stacks[stacks.length - 1];
+    const kept = next();
+    const stack = new Array(kept + next());
+    for (let level = 0; level < stack.length; level++) stack[level] = level < kept ? last[level] : next() | 0;
     stacks.push(stack);
   });
   unpackRows(packed.labelSets, (next) => {

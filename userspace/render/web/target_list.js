@@ -22,9 +22,9 @@ import {WHOLE_GRAPH, currentView, navigate} from './view.js';
 
 /** The first label names a group, and the others tell apart groups of one name. */
 const TARGET_GROUPINGS = new Map([
-  ['Services', ['service_name', 'namespace']], ['Processes', ['process', 'pid', 'node']],
-  ['Pods', ['pod', 'namespace']], ['Containers', ['container', 'pod', 'namespace']],
-  ['Namespaces', ['namespace']], ['Nodes', ['node']],
+  ['services', ['service_name', 'namespace']], ['processes', ['process', 'pid', 'node']],
+  ['pods', ['pod', 'namespace']], ['containers', ['container', 'pod', 'namespace']],
+  ['namespaces', ['namespace']], ['nodes', ['node']],
 ]);
 
 /**
@@ -60,8 +60,10 @@ export class TargetList {
   /** @type {Target[] | null} */ #targets = null;
   /** @type {TargetGroup[]} */ #groups = [];
   #seconds = 0;
+  #wanted = '';
 
-  #grouping = element('select', {id: 'target-grouping', ariaLabel: 'List targets as', onchange: () => this.#regroup()});
+  #grouping = element('select', {id: 'target-grouping', ariaLabel: 'List targets as',
+    onchange: () => navigate({targets: this.#grouping.value})});
   #search = searchField('target-search', 'Filter');
   #note = element('p', 'muted note');
   /** @type {RowList<TargetGroup>} */
@@ -90,13 +92,15 @@ export class TargetList {
   show(targets, seconds, note) {
     fill(this.#note, note);
     this.#note.hidden = targets.length > 0;
-    if (targets === this.#targets) return this.#showRows();
+    const wanted = currentView().targets;
+    if (targets === this.#targets && wanted === this.#wanted) return this.#showRows();
     this.#targets = targets;
+    this.#wanted = wanted;
     this.#seconds = seconds;
-    const titles = [...TARGET_GROUPINGS].filter(([, [key]], index) =>
-      index === 0 || targets.some((target) => labelsOfTarget(target)[key])).map(([title]) => title);
-    setOptions(this.#grouping, titles.map((title) => [title, title]),
-        titles.includes(this.#grouping.value) ? this.#grouping.value : titles[0]);
+    const groupings = [...TARGET_GROUPINGS].filter(([, [key]], index) =>
+      index === 0 || targets.some((target) => labelsOfTarget(target)[key])).map(([name]) => name);
+    setOptions(this.#grouping, groupings.map((name) => [name, name[0].toUpperCase() + name.slice(1)]),
+        groupings.includes(wanted) ? wanted : groupings[0]);
     this.#regroup();
   }
 

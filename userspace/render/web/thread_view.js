@@ -5,7 +5,7 @@ import {compileQuery} from './search.js';
 import {selectorOfLabels} from './selector.js';
 import {IDLE_STATES, STATES, knownState, stateBar, stateLegend, sumStates} from './states.js';
 import {formatCount, formatSeconds, formatShare} from './units.js';
-import {WHOLE_GRAPH, navigate} from './view.js';
+import {WHOLE_GRAPH, navigate, toggleInView} from './view.js';
 
 /**
  * A row of /api/v1/threads. Numbers are null where threads were pooled.
@@ -80,15 +80,11 @@ export class ThreadView {
   #order = '';
   #fullSeconds = 0;
   #manyNodes = false;
-  #showsIdle = false;
 
   #search = searchField('thread-search', 'Filter by thread, process or id');
   #sort = element('select', {id: 'sort', onchange: () => navigate({sort: this.#sort.value})});
   #count = element('span', {id: 'thread-count', className: 'muted'});
-  #idle = button({id: 'idle-threads'}, () => {
-    this.#showsIdle = !this.#showsIdle;
-    this.#showRows();
-  });
+  #idle = button({id: 'idle-threads'}, () => toggleInView('idle_threads'));
   #empty = element('p', 'message');
   #footer = element('footer');
   /** @type {RowList<Thread>} */
@@ -105,7 +101,7 @@ export class ThreadView {
       this.#list.root, this.#empty, this.#footer);
 
   constructor() {
-    this.#search.addEventListener('input', () => this.#showRows());
+    this.#search.addEventListener('input', () => navigate({threads: this.#search.value}, 'replaceState'));
   }
 
   focus() {
@@ -136,20 +132,24 @@ export class ThreadView {
       fill(this.#footer, element('p', 'muted', 'Choose a thread to see its own flame graph.'),
           stateLegend(threads.map((thread) => thread.state_seconds)));
     }
-    this.#showRows();
+    this.#showRows(view.threads, Boolean(view.idle_threads));
   }
 
-  #showRows() {
-    const query = this.#search.value;
+  /**
+   * @param {string} query
+   * @param {boolean} showsIdle
+   */
+  #showRows(query, showsIdle) {
+    if (this.#search.value !== query) this.#search.value = query;
     const isMatch = compileQuery(query);
     const matching = !query ? this.#sorted : this.#sorted.filter(
         ({thread, process, tid, pid}) => [thread, process, tid, pid].some((text) => isMatch(String(text ?? ''))));
     const busy = matching.filter((thread) => busySeconds(thread) >= IDLE_BELOW_SHARE * this.#fullSeconds);
     const foldsIdle = !query && busy.length > 0 && busy.length < matching.length;
     this.#idle.hidden = !foldsIdle;
-    this.#idle.ariaPressed = String(this.#showsIdle);
+    this.#idle.ariaPressed = String(showsIdle);
     fill(this.#idle, `Show ${formatCount(matching.length - busy.length, 'idle thread')}`);
-    const rows = foldsIdle && !this.#showsIdle ? busy : matching;
+    const rows = foldsIdle && !showsIdle ? busy : matching;
     fill(this.#count, `${rows.length.toLocaleString('en-US')} of ${formatCount(this.#threads.length, 'thread')}`);
     this.#empty.hidden = rows.length > 0;
     this.#list.root.hidden = rows.length === 0;
@@ -164,7 +164,7 @@ export class ThreadView {
     const name = element('span', 'name', clipped('', thread.thread || '[no name]'), element('small', '', `${tid ?? ''}`));
     if (tid !== null && runnableSeconds(thread) >= PINNED_FROM_SHARE * this.#fullSeconds) {
       name.append(element('span', {className: 'badge', title: 'Running or runnable for over 90% of the period'},
-          2 * running >= this.#fullSeconds ? 'pinned' : 'never rests'));
+          2 * running >= this.#fullSeconds ? 'pinned' : 'starved'));
     }
     const place = [pid, this.#manyNodes && labels.node].filter(Boolean).join(' · ');
     return [

@@ -5,6 +5,7 @@ const DEFAULT_VIEW = {
   view: '', selector: '', filter: '', from: '', to: '', axis_from: '', axis_to: '',
   before_from: '', before_to: '', before_selector: '', capture: '', type: '', by: '',
   function: '', reversed: '', idle: '', table: '', search: '', zoom: '', states: '', sort: '',
+  threads: '', idle_threads: '', targets: '',
 };
 /** @typedef {typeof DEFAULT_VIEW} View */
 
@@ -44,7 +45,7 @@ export function navigate(change, method = 'pushState') {
   viewListener();
 }
 
-/** @param {'reversed' | 'idle' | 'table'} key */
+/** @param {'reversed' | 'idle' | 'table' | 'idle_threads'} key */
 export function toggleInView(key) {
   navigate({[key]: shownView[key] ? '' : key === 'idle' ? 'hide' : '1'});
 }

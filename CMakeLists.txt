@@ -57,6 +57,7 @@ endfunction()
 add_subdirectory(bpf)
 add_subdirectory(userspace)
 add_subdirectory(exporters)
+add_subdirectory(scripts/packaging)
 
 if(EVERFLAME_TESTS)
   enable_testing()

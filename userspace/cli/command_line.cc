@@ -6,11 +6,13 @@
 #include <CLI/CLI.hpp>
 
 #include "userspace/base/text.h"
+#include "userspace/cli/completion.h"
 #include "userspace/cli/config.h"
 #include "userspace/cli/config_options.h"
 #include "userspace/cli/convert.h"
 #include "userspace/cli/diff.h"
 #include "userspace/cli/doctor.h"
+#include "userspace/cli/manual_page.h"
 #include "userspace/cli/query.h"
 #include "userspace/cli/record.h"
 #include "userspace/cli/top.h"
@@ -168,6 +170,7 @@ struct Commands {
   bool check_config = false;
   QueryFlags query;
   DoctorFlags doctor;
+  std::string shell;
   std::string log_level = "info";
   std::function<absl::StatusOr<int>()> chosen;
 
@@ -226,6 +229,20 @@ void DefineCommands(CLI::App& app, Commands& all) {
   doctor.add_flag("--json", all.doctor.json, "Print JSON");
 }
 
+void DefineSelfDescriptions(CLI::App& app, Commands& all) {
+  const auto print = [&app](auto describe) {
+    fmt::print("{}", describe(DescribeCommands(app)));
+    return 0;
+  };
+  all.Add(app, "completion", "Print the script that completes commands in a shell",
+          [&all, print] { return print(all.shell == "zsh" ? ZshCompletion : BashCompletion); })
+      .add_option("SHELL", all.shell, "bash or zsh")
+      ->required()
+      ->check(CLI::IsMember({"bash", "zsh"}));
+  all.Add(app, "manual", "Print the manual page, for man -l -",
+          [print] { return print(ManualPage); });
+}
+
 void StartLogging(const std::string& level, bool is_service) {
   spdlog::set_default_logger(spdlog::stderr_logger_mt("everflame"));
   spdlog::set_level(spdlog::level::from_str(level));
@@ -245,6 +262,7 @@ int RunCommandLine(std::vector<std::string> arguments) {
   app.set_version_flag("--version", "everflame " EVERFLAME_VERSION);
   app.require_subcommand(0, 1);
   DefineCommands(app, commands);
+  DefineSelfDescriptions(app, commands);
 
   // The parser must not see a command's own options.
   if (const auto dashes = std::ranges::find(arguments, "--");

@@ -75,6 +75,25 @@ TEST_F(TopInTmux, KeepsEscapesAsTextAndWideNamesInTheirLine) {
   EXPECT_EQ(Modes(), "100\n");
 }
 
+TEST_F(TopInTmux, KeepsTheTableOfACommandThatExitedAndGivesItsStatus) {
+  Enter(R"(everflame top -F 999 -- sh -c "pipeline 50 20; exit 7"; echo status $?)");
+
+  ASSERT_TRUE(Shows(R"(sh  \[exited\](?s:.*) checksum\n)"));
+  Press("q");
+  ASSERT_TRUE(Shows("status 7"));
+}
+
+TEST_F(TopInTmux, KeepsEscapesInALiveThreadsNameAsText) {
+  std::ofstream("run") << R"(printf '\e[?1049l<b>' > /proc/$$/comm; while :; do :; done)";
+
+  Enter("everflame top --interval 200ms --show threads -- bash run");
+
+  ASSERT_TRUE(Shows(R"(running .*\\x1b\[\?1049l<b>)"));
+  Press("Enter");
+  ASSERT_TRUE(Shows(R"(Functions in .*\\x1b\[\?1049l<b>)"));
+  EXPECT_EQ(Modes(), "100\n");
+}
+
 TEST_F(TopInTmux, GivesTheTerminalBackHoweverItEnds) {
   // A script, because an interactive shell would repair the modes itself.
   std::ofstream("names") << "main 1\n";

@@ -16,6 +16,12 @@ namespace {
 
 using TopSubject = TopQuery::Subject;
 
+template <typename Key>
+std::string HeaviestKey(const std::map<Key, double>& amounts) {
+  return std::string(
+      std::ranges::max_element(amounts, {}, [](auto& each) { return each.second; })->first);
+}
+
 // The key and name of the row for these labels. Its key is empty if they belong to none.
 TopTable::Row RowOfLabels(const Profile& profile, const Profile::LabelSet& labels,
                           TopSubject subject) {
@@ -50,8 +56,7 @@ TopTable TableOfLabels(const Profile& profile, size_t type, TopSubject subject) 
   }
   for (auto& [key, entry] : by_key) {
     auto& [row, states] = entry;
-    row.detail =
-        std::ranges::max_element(states, {}, [](auto& each) { return each.second; })->first;
+    row.detail = HeaviestKey(states);
     table.rows.push_back(std::move(row));
   }
   return table;
@@ -61,17 +66,16 @@ class FunctionTableMaker {
  public:
   explicit FunctionTableMaker(const Profile& profile) : profile_(profile) {
     names_ = SortFunctionNames(profile, [](std::string_view name) { return std::string(name); });
-    // A frame is its name's index, and a last bit for the kernel, whose names others use too.
     rows_.resize(2 * names_.sorted.size());
     paths_ = ExpandStacks(profile, [&](const Profile::Location& place, const Profile::Line& line) {
       const std::string& file =
           profile
               .strings[place.mapping == Profile::kNoMapping ? 0
                                                             : profile.mappings[place.mapping].path];
-      const uint32_t frame =
+      const uint32_t row =
           2 * names_.by_function[line.function] + (file.starts_with("[kernel") ? 1 : 0);
-      if (rows_[frame].file.empty()) rows_[frame].file = BaseName(file);
-      return frame;
+      frames_.push_back({row, BaseName(file)});
+      return static_cast<uint32_t>(frames_.size() - 1);
     });
   }
 
@@ -87,11 +91,16 @@ class FunctionTableMaker {
       }
       table.total += amounts[stack].all;
     }
-    for (uint32_t frame = 0; frame < rows_.size(); ++frame) {
-      const Sums& sums = rows_[frame];
-      if (sums.total == 0) continue;
+    // Many programs have a `main`, and a Java method runs in several tiers.
+    std::vector<std::map<std::string_view, double>> files(rows_.size());
+    for (const Frame& frame : frames_) {
+      if (frame.total > 0) files[frame.row][frame.file] += frame.total;
+    }
+    for (uint32_t row = 0; row < rows_.size(); ++row) {
+      if (files[row].empty()) continue;
+      const std::string& name = names_.sorted[row / 2];
       table.rows.push_back(
-          {NameOf(frame), NameOf(frame), std::string(sums.file), sums.self, sums.total});
+          {name, name, HeaviestKey(files[row]), rows_[row].self, rows_[row].total});
     }
     return table;
   }
@@ -101,15 +110,24 @@ class FunctionTableMaker {
     double all = 0;
     double waited = 0;
   };
-  struct Sums {
+  struct Frame {
+    uint32_t row;  // Its name's index, and a last bit for the kernel, whose names others use too.
     std::string_view file;
+    double total = 0;
+  };
+  struct Sums {
     double self = 0;
     double total = 0;
     size_t last_stack = SIZE_MAX;
   };
 
-  static bool InKernel(uint32_t frame) { return frame % 2 == 1; }
-  const std::string& NameOf(uint32_t frame) const { return names_.sorted[frame / 2]; }
+  const std::string& NameOf(uint32_t frame) const { return names_.sorted[frames_[frame].row / 2]; }
+  Sums& RowOf(uint32_t frame) { return rows_[frames_[frame].row]; }
+
+  void AddTotal(uint32_t frame, double amount) {
+    frames_[frame].total += amount;
+    RowOf(frame).total += amount;
+  }
 
   std::vector<Split> SumByStack(size_t type, const TopQuery& query) const {
     std::vector<bool> kept(profile_.label_sets.size(), true);
@@ -133,12 +151,13 @@ class FunctionTableMaker {
   void AddStack(size_t stack, Split amount) {
     const CallPath& path = paths_[stack];
     if (path.empty()) return;
-    auto waiter = std::find_if_not(path.rbegin(), path.rend(), InKernel);
+    const auto in_kernel = [&](uint32_t frame) { return frames_[frame].row % 2 == 1; };
+    auto waiter = std::find_if_not(path.rbegin(), path.rend(), in_kernel);
     if (waiter == path.rend() || NameOf(*waiter) == names::kTruncatedFrame) waiter = path.rbegin();
-    rows_[*waiter].self += amount.waited;
-    rows_[path.back()].self += amount.all - amount.waited;
+    RowOf(*waiter).self += amount.waited;
+    RowOf(path.back()).self += amount.all - amount.waited;
     for (const uint32_t frame : path) {
-      if (std::exchange(rows_[frame].last_stack, stack) != stack) rows_[frame].total += amount.all;
+      if (std::exchange(RowOf(frame).last_stack, stack) != stack) AddTotal(frame, amount.all);
     }
   }
 
@@ -149,8 +168,8 @@ class FunctionTableMaker {
                     [&](uint32_t frame, const std::string& name) { return NameOf(frame) == name; });
     if (call == path.end()) return false;
     if (call != path.begin()) {
-      Sums& caller = rows_[*(call - 1)];
-      caller.self = caller.total += amount;
+      RowOf(*(call - 1)).self += amount;
+      AddTotal(*(call - 1), amount);
     }
     return true;
   }
@@ -158,7 +177,8 @@ class FunctionTableMaker {
   const Profile& profile_;
   FunctionNames names_;
   std::vector<Sums> rows_;
-  std::vector<CallPath> paths_;
+  std::vector<Frame> frames_;
+  std::vector<CallPath> paths_;  // Of indices into `frames_`.
 };
 
 }  // namespace

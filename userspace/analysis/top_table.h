@@ -25,7 +25,7 @@ struct TopTable {
   struct Row {
     std::string key;  // The same in every profile.
     std::string name;
-    std::string detail;  // A function's file; the state in which a thread or syscall was longest.
+    std::string detail;  // The function's file, or the thread's or syscall's state, with most time.
     double self = 0;
     double total = 0;  // With callees. Where there are none, it equals `self`.
   };

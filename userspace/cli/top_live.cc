@@ -163,6 +163,7 @@ absl::StatusOr<int> TopOfTarget(TopPlan plan, const std::vector<std::string>& ar
     const LiveTop live{*session, windows, signals, pids};
     RETURN_IF_ERROR(interactive ? ShowLiveTop(*terminal, plan, live, *messages)
                                 : PrintLiveTop(plan, live));
+    terminal.reset();  // Ending the session can take a while.
   }
   if (!command) return 0;
   EndWatcher watcher(signals, pids);

@@ -174,17 +174,19 @@ void TopScreen::NextType() {
 std::string TopScreen::Footer() const {
   if (editing_filter_) return "Filter: " + pages_.back().query.filter + "_";
   if (showing_help_) return "Any key goes back.";
-  return fmt::format(
-      "q quit  ? help  Tab view  o on/off CPU  / filter  Enter {}  {}  p pause",
-      pages_.back().query.subject == TopQuery::Subject::kFunctions ? "callers" : "open",
-      pages_.size() > 1 ? "Esc back" : "s sort");
+  const bool of_functions = pages_.back().query.subject == TopQuery::Subject::kFunctions;
+  return fmt::format("q quit  ? help  Tab view  o on/off CPU  / filter  Enter {}  {}",
+                     of_functions ? "callers" : "functions",
+                     pages_.size() > 1 ? "Esc back"
+                     : of_functions    ? "s sort"
+                                       : "");
 }
 
 void TopScreen::DrawTable(size_t columns, std::vector<Line>& lines) {
   Page& page = pages_.back();
   const TopText text(*shown_, TypeIndex(), page.query, table_);
   lines.push_back({text.Title()});
-  lines.push_back({text.Heading(), Line::Style::kBold});
+  lines.push_back({text.Heading(columns), Line::Style::kBold});
   if (table_.rows.empty()) lines.push_back({text.WhyEmpty()});
   const size_t count = std::min(visible_rows_, table_.rows.size());
   page.first_shown = std::min({page.first_shown, page.selected, table_.rows.size() - count});

@@ -12,7 +12,8 @@
 namespace everflame {
 namespace {
 
-constexpr size_t kDetailColumns = 14;
+// On a narrower screen, functions give the room of their two amounts to their names.
+constexpr size_t kColumnsForAmounts = 100;
 
 }  // namespace
 
@@ -24,6 +25,10 @@ bool TopText::HasTotals() const {
 bool TopText::HasLoad() const {
   return query_.subject != TopQuery::Subject::kFunctions && type_.unit == "nanoseconds" &&
          profile_.duration_ns > 0;
+}
+
+size_t TopText::DetailColumns() const {
+  return query_.subject == TopQuery::Subject::kFunctions ? 18 : 10;
 }
 
 std::string TopText::Title() const {
@@ -47,14 +52,17 @@ std::string TopText::Title() const {
   return title;
 }
 
-std::string TopText::Heading() const {
+std::string TopText::Heading(size_t columns) const {
+  if (HasTotals() && columns < kColumnsForAmounts) {
+    return fmt::format(" SELF% TOTAL%  {:{}} FUNCTION", "FILE", DetailColumns());
+  }
   if (HasTotals()) {
     return fmt::format("{:>6} {:>10} {:>6} {:>10}  {:{}} FUNCTION", "SELF%", "SELF", "TOTAL%",
-                       "TOTAL", "FILE", kDetailColumns);
+                       "TOTAL", "FILE", DetailColumns());
   }
   const bool callers = query_.subject == TopQuery::Subject::kFunctions;
   return fmt::format("{:>6} {:>10}{}  {:{}} {}", "SHARE", "TOTAL", HasLoad() ? "    LOAD" : "",
-                     callers ? "FILE" : "MAIN STATE", kDetailColumns,
+                     callers ? "FILE" : "MAIN STATE", DetailColumns(),
                      callers                                         ? "CALLER"
                      : query_.subject == TopQuery::Subject::kThreads ? "THREAD"
                                                                      : "SYSCALL");
@@ -63,17 +71,18 @@ std::string TopText::Heading() const {
 std::string TopText::Row(size_t index, size_t columns) const {
   const TopTable::Row& row = table_.rows[index];
   const auto share_and_amount = [&](double amount) {
-    return fmt::format("{:5.1f}% {:>10}", 100 * amount / table_.total,
-                       AmountText(amount, type_.unit));
+    std::string share = fmt::format("{:5.1f}%", 100 * amount / table_.total);
+    if (HasTotals() && columns < kColumnsForAmounts) return share;
+    return fmt::format("{} {:>10}", share, AmountText(amount, type_.unit));
   };
   std::string text = share_and_amount(row.self);
   if (HasTotals()) text += " " + share_and_amount(row.total);
   if (HasLoad()) {
     text += fmt::format(" {:6.1f}%", 100 * row.total / static_cast<double>(profile_.duration_ns));
   }
-  const size_t used = std::min(columns, text.size() + kDetailColumns + 3);
+  const size_t used = std::min(columns, text.size() + DetailColumns() + 3);
   return fmt::format("{}  {} {}", text,
-                     FitToColumns(row.detail.empty() ? "-" : row.detail, kDetailColumns),
+                     FitToColumns(row.detail.empty() ? "-" : row.detail, DetailColumns()),
                      ShortenToColumns(row.name, columns - used));
 }
 
@@ -88,7 +97,7 @@ std::string TopText::WhyEmpty() const {
 
 std::string TopText::Plain(size_t max_rows) const {
   if (table_.rows.empty()) return Title() + "\n" + WhyEmpty() + "\n";
-  std::string text = Title() + "\n" + Heading() + "\n";
+  std::string text = Title() + "\n" + Heading(SIZE_MAX) + "\n";
   const size_t count = std::min(max_rows, table_.rows.size());
   for (size_t i = 0; i < count; ++i) text += Row(i, SIZE_MAX) + "\n";
   if (count < table_.rows.size()) text += fmt::format("({} more)\n", table_.rows.size() - count);

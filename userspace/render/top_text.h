@@ -16,7 +16,7 @@ class TopText {
 
   // What the table lists, and the total.
   std::string Title() const;
-  std::string Heading() const;
+  std::string Heading(size_t columns) const;
   // The name is shortened so that the line fits.
   std::string Row(size_t index, size_t columns) const;
   // Why there are no rows.
@@ -28,6 +28,7 @@ class TopText {
  private:
   bool HasTotals() const;
   bool HasLoad() const;
+  size_t DetailColumns() const;
 
   const Profile& profile_;
   const Profile::ValueType& type_;

@@ -57,6 +57,18 @@ TEST(TopTable, ListsCallersThreadsAndSyscalls) {
   EXPECT_THAT(Rows(1, {.subject = TopQuery::Subject::kSyscalls}), ElementsAre("fsync 4 4"));
 }
 
+TEST(TopTable, NamesTheFileThatHasMostOfARowsTime) {
+  const Profile profile = MakeProfile({{"main@/bin/sh;wait", {1, 0}},
+                                       {"main@/bin/db;parse", {5, 0}},
+                                       {"main@/bin/cat;read", {2, 0}}});
+  const auto first_file = [&](const TopQuery& query) {
+    return BuildTopTable(profile, 0, query).rows.at(0).detail;
+  };
+
+  EXPECT_EQ(first_file({.filter = "main"}), "db");
+  EXPECT_EQ(first_file({.callers_of = {"read"}}), "cat");
+}
+
 class TopKeys : public testing::Test {
  protected:
   TopKeys() { Show(Server()); }
@@ -64,10 +76,10 @@ class TopKeys : public testing::Test {
   void Show(Profile profile) { screen_.SetProfile(std::make_shared<Profile>(std::move(profile))); }
 
   // The screen afterwards, with '>' before the selected row.
-  std::string Type(std::string input, size_t rows = 12) {
+  std::string Type(std::string input, size_t rows = 12, size_t columns = 100) {
     for (const std::string& key : TakeKeys(input, true)) EXPECT_TRUE(screen_.Press(key));
     std::string text;
-    for (const auto& [line, style] : screen_.Draw(100, rows)) {
+    for (const auto& [line, style] : screen_.Draw(columns, rows)) {
       text += (style == TopScreen::Line::Style::kInverse ? ">" : "") + line + "\n";
     }
     return text;
@@ -106,6 +118,14 @@ TEST_F(TopKeys, TheSelectionFollowsItsRowAndPauseHoldsTheTable) {
 
 TEST_F(TopKeys, ScrollToKeepTheSelectionInView) {
   EXPECT_THAT(Type("\x1b[F", 6), AllOf(Selects("load"), Not(HasSubstr("copy"))));
+}
+
+TEST_F(TopKeys, EightyColumnsHoldALongNameAndTheWholeFooter) {
+  const std::string name = "org.example.storage.SegmentReader.readHeader";
+  Show(MakeProfile({{"main;" + name, {kS, 0}}}));
+
+  EXPECT_THAT(Type("", 12, 80), AllOf(HasSubstr(">100.0% 100.0%  "), HasSubstr(name)));
+  EXPECT_THAT(Type("\r", 12, 80), ContainsRegex("Esc back +\n$"));
 }
 
 TEST_F(TopKeys, AnyInputAndSizeGiveAFullPrintableScreen) {

@@ -2,6 +2,8 @@
 
 #include <prometheus/metric_family.h>
 
+#include <limits>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,6 +25,21 @@ inline void AddSeries(prometheus::MetricFamily& family, MetricLabels labels, dou
   prometheus::ClientMetric& series = family.metric.emplace_back();
   series.label = std::move(labels);
   series.counter.value = series.gauge.value = value;
+}
+
+// `counts` has one for each bucket, not summed up, and a last one for what is above all the bounds.
+inline void AddHistogram(prometheus::MetricFamily& family, MetricLabels labels,
+                         std::span<const double> bounds, std::span<const uint64_t> counts,
+                         double sum) {
+  prometheus::ClientMetric& series = family.metric.emplace_back();
+  series.label = std::move(labels);
+  series.histogram.sample_sum = sum;
+  for (size_t i = 0; i < counts.size(); ++i) {
+    series.histogram.sample_count += counts[i];
+    series.histogram.bucket.push_back(
+        {series.histogram.sample_count,
+         i < bounds.size() ? bounds[i] : std::numeric_limits<double>::infinity()});
+  }
 }
 
 }  // namespace everflame

@@ -1,7 +1,6 @@
 #include "exporters/prometheus/jvm_metrics.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "userspace/base/clock.h"
 
@@ -57,16 +56,7 @@ void JvmMetrics::AddTo(MetricFamilies& families, const MetricLabels& target) con
     if (value) AddSeries(*family, target, *value);
     ++family;
   }
-  if (!pauses_) return;
-  prometheus::ClientMetric& series = family->metric.emplace_back();
-  series.label = target;
-  series.histogram.sample_sum = pauses_->seconds;
-  for (size_t i = 0; i < pauses_->counts.size(); ++i) {
-    series.histogram.sample_count += pauses_->counts[i];
-    series.histogram.bucket.push_back(
-        {series.histogram.sample_count,
-         i < kPauseBounds.size() ? kPauseBounds[i] : std::numeric_limits<double>::infinity()});
-  }
+  if (pauses_) AddHistogram(*family, target, kPauseBounds, pauses_->counts, pauses_->seconds);
 }
 
 }  // namespace everflame

@@ -10,8 +10,8 @@
 
 namespace everflame {
 
-constexpr std::array<std::string_view, 4> kTargetLabels = {names::kServiceName, "namespace", "pod",
-                                                           "container"};
+constexpr std::array<std::string_view, 4> kTargetLabels = {names::kServiceName, names::kNamespace,
+                                                           names::kPod, names::kContainer};
 using TargetKey = std::array<std::string, kTargetLabels.size()>;
 
 // What one service or container did in one window, which its ids and pointers refer to.

@@ -2,6 +2,7 @@
 
 #include "exporters/push/otlp_fields.h"
 #include "exporters/push/profile_parts.h"
+#include "userspace/base/text.h"
 #include "userspace/profile/gzip.h"
 #include "userspace/profile/importer.h"
 #include "userspace/profile/names.h"
@@ -17,10 +18,10 @@ uint64_t TableIndex(size_t id) { return id + 1; }
 std::string_view AttributeName(std::string_view label) {
   if (label == names::kServiceName) return "service.name";
   if (label == "instance") return "host.name";
-  if (label == "namespace") return "k8s.namespace.name";
-  if (label == "pod") return "k8s.pod.name";
-  if (label == "container") return "k8s.container.name";
-  if (label == "node") return "k8s.node.name";
+  if (label == names::kNamespace) return "k8s.namespace.name";
+  if (label == names::kPod) return "k8s.pod.name";
+  if (label == names::kContainer) return "k8s.container.name";
+  if (label == names::kNode) return "k8s.node.name";
   return label;
 }
 
@@ -50,12 +51,7 @@ class OtlpWriter {
     if (profile.FindType(names::kCpu) && profile.period > 0) CountPeriods(profile);
 
     ProtoWriter resource_profiles;
-    for (const auto& [label, value] : part.labels) {
-      item_.Bytes(otlp::key_value::kKey, AttributeName(label));
-      item_.Bytes(otlp::key_value::kValue, StringValue(value));
-      row_.Flush(otlp::resource::kAttributes, item_);
-    }
-    resource_profiles.Flush(otlp::resource_profiles::kResource, row_);
+    resource_profiles.Bytes(otlp::resource_profiles::kResource, EncodeOtlpResource(part.labels));
     ProtoWriter scope_profiles;
     row_.Bytes(otlp::scope::kName, "everflame");
     scope_profiles.Flush(otlp::scope_profiles::kScope, row_);
@@ -198,6 +194,17 @@ std::optional<std::string> FindPartialSuccess(std::string_view reply) {
 }
 
 }  // namespace
+
+std::string EncodeOtlpResource(const StoreLabels& labels) {
+  ProtoWriter resource;
+  ProtoWriter attribute;
+  for (const auto& [label, value] : labels) {
+    attribute.Bytes(otlp::key_value::kKey, AttributeName(label));
+    attribute.Bytes(otlp::key_value::kValue, StringValue(ToValidUtf8(value)));
+    resource.Flush(otlp::resource::kAttributes, attribute);
+  }
+  return std::move(resource.bytes());
+}
 
 Protocol OtlpProtocol(StoreLabels labels) {
   // The receiver may be a Pyroscope, so its limits apply.

@@ -59,4 +59,29 @@ namespace mapping {
 enum { kMemoryStart = 1, kMemoryLimit, kFileOffset, kFilename, kAttributeIndices };
 }
 
+// Traces, whose format is stable.
+namespace trace_request {
+enum { kResourceSpans = 1 };
+}
+namespace resource_spans {
+enum { kResource = 1, kScopeSpans };
+}
+namespace scope_spans {
+enum { kScope = 1, kSpans };
+}
+namespace span {
+enum {
+  kTraceId = 1,
+  kSpanId,
+  kParentSpanId = 4,
+  kName,
+  kKind,
+  kStartTimeUnixNano,
+  kEndTimeUnixNano
+};
+}
+namespace span_kind {
+enum { kInternal = 1 };
+}
+
 }  // namespace everflame::otlp

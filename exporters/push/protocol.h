@@ -59,4 +59,7 @@ Protocol OtlpProtocol(StoreLabels labels);
 // Sends the series on `metrics_page` as each window closes.
 Protocol RemoteWriteProtocol(StoreLabels labels, std::function<std::string()> metrics_page);
 
+// A Resource message, with the labels under the names of OpenTelemetry's conventions.
+std::string EncodeOtlpResource(const StoreLabels& labels);
+
 }  // namespace everflame

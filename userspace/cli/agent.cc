@@ -8,6 +8,7 @@
 #include "userspace/base/units.h"
 #include "userspace/cli/agent_captures.h"
 #include "userspace/cli/agent_history.h"
+#include "userspace/cli/agent_kubernetes.h"
 #include "userspace/cli/agent_peers.h"
 #include "userspace/cli/agent_push.h"
 #include "userspace/cli/own_process.h"
@@ -21,13 +22,14 @@
 namespace everflame {
 namespace {
 
-absl::StatusOr<SessionOptions> PlanAgent(const AgentFlags& flags) {
+absl::StatusOr<SessionOptions> PlanAgent(const AgentFlags& flags, Kubernetes& kubernetes) {
   ASSIGN_OR_RETURN(SessionOptions options, ParseSampling(flags.sampling));
   options.labels.emplace(names::kNode, flags.node_name);
   ASSIGN_OR_RETURN(const std::optional<Target> target, ParseTarget(flags.target));
   options.target = target.value_or(Target{.kind = TARGET_NAMESPACE});
-  ASSIGN_OR_RETURN(options.rules,
-                   ProcessRules::Parse(flags.include, flags.exclude, options.labels));
+  RETURN_IF_ERROR(kubernetes.Plan(flags, options.labels));
+  ASSIGN_OR_RETURN(options.rules, ProcessRules::Parse(flags.include, flags.exclude, options.labels,
+                                                      kubernetes.pods()));
   ASSIGN_OR_RETURN(options.window_ns, ForOption("--window", ParseDuration(flags.window)));
   return options;
 }
@@ -49,7 +51,8 @@ void AddMonitoringRoutes(HttpServer& server, const Session& session,
 }  // namespace
 
 absl::Status CheckAgent(const AgentFlags& flags) {
-  ASSIGN_OR_RETURN(const SessionOptions options, PlanAgent(flags));
+  Kubernetes kubernetes;
+  ASSIGN_OR_RETURN(const SessionOptions options, PlanAgent(flags, kubernetes));
   RETURN_IF_ERROR(PlanPeers(flags, options).status());
   Pushers never_started;
   RETURN_IF_ERROR(AddStores(flags, options.labels, nullptr, never_started));
@@ -59,7 +62,8 @@ absl::Status CheckAgent(const AgentFlags& flags) {
 }
 
 absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
-  ASSIGN_OR_RETURN(const SessionOptions options, PlanAgent(flags));
+  Kubernetes kubernetes;
+  ASSIGN_OR_RETURN(const SessionOptions options, PlanAgent(flags, kubernetes));
   ASSIGN_OR_RETURN(const ListenAddress address,
                    ForOption("--listen", ListenAddress::Parse(flags.listen)));
   PrepareForSampling();
@@ -75,6 +79,8 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   std::function<std::string()> metrics_page;  // Needs the session, which needs the sinks.
   Pushers pushers;
   RETURN_IF_ERROR(AddStores(flags, options.labels, [&] { return metrics_page(); }, pushers));
+  RETURN_IF_ERROR(kubernetes.AddTraceStores(flags, options.labels, pushers));
+  kubernetes.Start();
   WindowAssembler windows({&metrics, history.get(), &pushers});
   LiveProfiles live;
   ASSIGN_OR_RETURN(const std::unique_ptr<Session> session,
@@ -86,7 +92,7 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
     return metrics.snapshot()->text +
            (SerializeMetrics(SelfMetrics(session->health(), start_unix_ns)) +
             SerializeMetrics(HistoryMetrics(history->stats())) +
-            SerializeMetrics(pushers.Metrics()));
+            SerializeMetrics(kubernetes.Metrics()) + SerializeMetrics(pushers.Metrics()));
   };
   AddMonitoringRoutes(*server, *session, metrics_page);
   AddUiRoutes(*server);
@@ -101,6 +107,7 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   spdlog::info("stopping");
   peers->Close();
   captures->Close();
+  kubernetes.Stop();
   session->Stop();
   live.Close();
   pushers.Stop();

@@ -40,6 +40,12 @@ struct PeerFlags {
   std::string ca_file;
 };
 
+struct KubernetesFlags {
+  bool enabled = false;  // A kubeconfig implies it.
+  std::string kubeconfig;
+  std::vector<std::string> pod_labels;  // Each KEY or KEY=NAME.
+};
+
 // The agent's options, merged from flags, the environment and the configuration file.
 struct AgentFlags {
   TargetFlags target;
@@ -55,6 +61,7 @@ struct AgentFlags {
   PushFlags push;
   StoreFlags store_defaults;  // Already part of each store in `push`.
   PeerFlags peers;
+  KubernetesFlags kubernetes;
 };
 
 // Finds what would keep the agent from starting, without sampling, listening or writing.

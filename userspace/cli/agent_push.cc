@@ -8,6 +8,8 @@ namespace {
 // Pyroscope takes 30 labels on a series, and the agent may need the rest.
 constexpr size_t kMaxPyroscopeUserLabels = 16;
 
+}  // namespace
+
 absl::Status AddEach(const char* option, const std::vector<StoreFlags>& stores,
                      const Protocol& protocol, const PushFlags& push, Pushers& pushers) {
   for (const StoreFlags& store : stores) {
@@ -27,15 +29,15 @@ absl::Status AddEach(const char* option, const std::vector<StoreFlags>& stores,
   return absl::OkStatus();
 }
 
-}  // namespace
-
 absl::Status AddStores(const AgentFlags& flags, StoreLabels labels,
                        const std::function<std::string()>& metrics_page, Pushers& pushers) {
   const PushFlags& push = flags.push;
-  if (!push.pyroscope.empty() &&
-      labels.size() - labels.count(std::string(names::kNode)) > kMaxPyroscopeUserLabels) {
-    return InvalidInput("--pyroscope leaves room for {} labels; give --label less often",
-                        kMaxPyroscopeUserLabels);
+  const size_t user_labels =
+      labels.size() - labels.count(std::string(names::kNode)) + flags.kubernetes.pod_labels.size();
+  if (!push.pyroscope.empty() && user_labels > kMaxPyroscopeUserLabels) {
+    return InvalidInput(
+        "--pyroscope leaves room for {} labels; give --label and --pod-label less often",
+        kMaxPyroscopeUserLabels);
   }
   if (push.timeout_ns < kSecond / 10 || push.timeout_ns > 300 * kSecond) {
     return InvalidInput("--push-timeout must be from 100ms to 5m");

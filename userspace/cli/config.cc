@@ -112,7 +112,9 @@ absl::StatusOr<ConfigLayer> LayerOfFile(const OptionTable& options, const std::s
   for (ConfigValue& item : root.items) {
     // A flag that is repeated has a singular name, which reads badly above a list.
     const std::string key = CanonicalKey(item.key);
-    if (key == "labels" || key == "pids" || key == "push-headers") item.key.pop_back();
+    if (key == "labels" || key == "pids" || key == "push-headers" || key == "pod-labels") {
+      item.key.pop_back();
+    }
   }
   RETURN_IF_ERROR(CheckKeys(root, NamesIn(options)));
   ConfigLayer layer;

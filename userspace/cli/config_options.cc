@@ -109,6 +109,12 @@ std::vector<AgentOption> HowToServe() {
      Into(SetWords, &AgentFlags::peers, &PeerFlags::peers)},
     {"Peers", "peer-ca-file", kOne, "FILE", "The authority that signed their certificates",
      Into(SetText, &AgentFlags::peers, &PeerFlags::ca_file)},
+    {"Kubernetes", "kubernetes", kSwitch, "", "Label processes with their pods, and time pods' starts",
+     Into(SetSwitch, &AgentFlags::kubernetes, &KubernetesFlags::enabled)},
+    {"Kubernetes", "kubeconfig", kOne, "FILE", "The same, without a pod's service account",
+     Into(SetText, &AgentFlags::kubernetes, &KubernetesFlags::kubeconfig)},
+    {"Kubernetes", "pod-label", kList, "KEY[=NAME]", "A label of pods to copy to their samples",
+     Into(SetWords, &AgentFlags::kubernetes, &KubernetesFlags::pod_labels)},
   };
 }
 

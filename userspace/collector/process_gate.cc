@@ -8,9 +8,11 @@ namespace {
 
 // A JVM that has not named its main class by then is judged without it.
 constexpr int64_t kJvmStartUpNs = 3 * kSecond;
+// The kubelet reports a container only after it has started.
+constexpr int64_t kPodStatusNs = 5 * kSecond;
 
 std::optional<std::string> SettledLabel(const ProcessLabels& labels, std::string_view name,
-                                        bool is_young) {
+                                        bool is_young, bool awaits_pod) {
   const bool is_jvm = labels.runtime == "jvm";
   const bool is_starting_jvm = is_young && (is_jvm || labels.name == "java");
   if (name == names::kPid) return std::to_string(labels.pid);
@@ -19,10 +21,22 @@ std::optional<std::string> SettledLabel(const ProcessLabels& labels, std::string
     return is_starting_jvm && !is_jvm ? std::nullopt : std::optional<std::string>(labels.runtime);
   }
   if (name == names::kServiceName) {
+    if (!labels.pod.Value(names::kWorkload).empty()) return labels.service;
+    if (awaits_pod && labels.pod.values.empty()) return std::nullopt;
     return is_starting_jvm && labels.service == labels.name ? std::nullopt
                                                             : std::optional(labels.service);
   }
-  return "";
+  const bool is_late = awaits_pod && (labels.pod.values.empty() || name == names::kContainer);
+  return is_late ? std::nullopt : std::optional<std::string>(labels.pod.Value(name));
+}
+
+std::shared_ptr<const ProcessLabels> WithPod(std::shared_ptr<const ProcessLabels> own,
+                                             PodLabels pod) {
+  if (pod == own->pod) return own;
+  auto labels = std::make_shared<ProcessLabels>(*own);
+  if (!pod.Value(names::kWorkload).empty()) labels->service = pod.Value(names::kWorkload);
+  labels->pod = std::move(pod);
+  return labels;
 }
 
 // Leaves the included items, and moves the undecided ones to `held`, whose own are judged again.
@@ -60,14 +74,38 @@ ProcessGate::Case& ProcessGate::Open(const RecordView& view,
   return process;
 }
 
+// Returns whether the labels may have changed.
+bool ProcessGate::Relabel(Case& process, std::shared_ptr<const ProcessLabels> own_labels) const {
+  const PodDirectory* pods = rules_.pods();
+  const uint64_t generation = pods != nullptr ? pods->generation() : 0;
+  if (own_labels == process.own_labels && generation == process.pods_generation) return false;
+  const bool has_moved = !process.labels || process.labels->claim != own_labels->claim;
+  if (has_moved) process.await_pod_until_ns = MonotonicNs() + kPodStatusNs;
+  process.pods_generation = generation;
+  process.own_labels = own_labels;
+  if (pods != nullptr) {
+    PodLabels pod = pods->Resolve(own_labels->claim);
+    // A process can outlive the record of a pod that was deleted by force.
+    if (pod.values.empty() && !pod.opted_out && !has_moved) pod = process.labels->pod;
+    own_labels = WithPod(std::move(own_labels), std::move(pod));
+  }
+  process.labels = std::move(own_labels);
+  return true;
+}
+
+ProcessGate::Verdict ProcessGate::Judge(const ProcessLabels& labels, bool is_young,
+                                        bool awaits_pod) const {
+  if (labels.pod.opted_out) return Verdict::kExcluded;
+  return rules_.Judge(
+      [&](std::string_view name) { return SettledLabel(labels, name, is_young, awaits_pod); });
+}
+
 void ProcessGate::Review(Case& process, int64_t now_ns) const {
   const std::shared_ptr<ProcessImage> image = process.image.lock();
-  std::shared_ptr<const ProcessLabels> labels = image ? image->Labels() : process.labels;
-  if (process.verdict != Verdict::kUndecided && labels == process.labels) return;
-  process.labels = std::move(labels);
-  const bool is_young = image && now_ns < process.start_ns + kJvmStartUpNs;
-  process.verdict = rules_.Judge(
-      [&](std::string_view name) { return SettledLabel(*process.labels, name, is_young); });
+  const bool has_changed = Relabel(process, image ? image->Labels() : process.own_labels);
+  if (process.verdict != Verdict::kUndecided && !has_changed) return;
+  process.verdict = Judge(*process.labels, image && now_ns < process.start_ns + kJvmStartUpNs,
+                          process.AwaitsPod(now_ns));
 }
 
 // Each record says what the kernel believes, so a verdict that it has lost is simply given again.
@@ -82,6 +120,7 @@ void ProcessGate::TellKernel(const RecordView& view, Case& process) {
 ProcessGate::Verdict ProcessGate::OnRecord(const RecordView& view,
                                            const std::shared_ptr<ProcessImage>& image) {
   if (rules_.empty()) return Verdict::kIncluded;
+  if (rules_.pods() != nullptr) image->NoticeCgroupMove(view.time_ns());
   Case& process = Open(view, image);
   Review(process, view.time_ns());
   // Inside exec, a record may belong to either program. Filter() sorts that out.
@@ -95,22 +134,31 @@ void ProcessGate::Filter(RawProfile& profile, bool is_last) {
   if (rules_.empty()) return;
   const int64_t now_ns = is_last ? INT64_MAX : MonotonicNs();
   for (auto& [image, process] : cases_) Review(process, now_ns);
-  SortOut(profile.samples, held_samples_, [this](RawSample& sample) {
+  const auto verdict_of = [now_ns](const Case& process) {
+    return process.AwaitsPod(now_ns) ? std::min(process.verdict, Verdict::kUndecided)
+                                     : process.verdict;
+  };
+  SortOut(profile.samples, held_samples_, [&](RawSample& sample) {
     const auto found = cases_.find(sample.situation.image);
     if (found == cases_.end()) {
-      return rules_.Judge(
-          [&](std::string_view name) { return SettledLabel(*sample.process, name, false); });
+      Case unknown;
+      Relabel(unknown, sample.process);
+      sample.process = unknown.labels;
+      return Judge(*sample.process, /*is_young=*/false, /*awaits_pod=*/false);
     }
     sample.process = found->second.labels;
-    return found->second.verdict;
+    return verdict_of(found->second);
   });
-  SortOut(profile.jvm_usage, held_usage_, [this](JvmUsage& usage) {
+  SortOut(profile.jvm_usage, held_usage_, [&](JvmUsage& usage) {
     const auto found = cases_.find(usage.id);
     if (found == cases_.end()) return Verdict::kExcluded;
     usage.labels[std::string(names::kServiceName)] = found->second.labels->service;
-    return found->second.verdict;
+    for (const auto& [name, value] : found->second.labels->pod.values) usage.labels[name] = value;
+    return verdict_of(found->second);
   });
-  absl::erase_if(cases_, [](const auto& item) { return item.second.image.expired(); });
+  absl::erase_if(cases_, [now_ns](const auto& item) {
+    return item.second.image.expired() && !item.second.AwaitsPod(now_ns);
+  });
   excluded_processes_ =
       std::ranges::count_if(cases_, [](const auto& item) { return item.second.skipped_by_kernel; });
 }

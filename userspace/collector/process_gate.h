@@ -11,6 +11,7 @@ namespace everflame {
 
 // Judges each process whenever its labels change, tells the kernel, and keeps what was sampled
 // before a verdict out of the profile. A process is sampled until it is known to be excluded.
+// It also adds the labels of pods, which can come later than the first samples.
 class ProcessGate {
  public:
   using Verdict = ProcessRules::Verdict;
@@ -27,8 +28,15 @@ class ProcessGate {
 
  private:
   struct Case {
+    bool AwaitsPod(int64_t now_ns) const {
+      return labels->pod.may_be_late && now_ns < await_pod_until_ns;
+    }
+
     std::weak_ptr<ProcessImage> image;
-    std::shared_ptr<const ProcessLabels> labels;  // Those that were judged.
+    std::shared_ptr<const ProcessLabels> own_labels;  // The image's.
+    std::shared_ptr<const ProcessLabels> labels;      // With its pod's: those that were judged.
+    uint64_t pods_generation = 0;
+    int64_t await_pod_until_ns = 0;
     int64_t start_ns = 0;
     Verdict verdict = Verdict::kUndecided;
     bool skipped_by_kernel = false;
@@ -36,6 +44,8 @@ class ProcessGate {
 
   Case& Open(const RecordView& view, const std::shared_ptr<ProcessImage>& image);
   void Review(Case& process, int64_t now_ns) const;
+  bool Relabel(Case& process, std::shared_ptr<const ProcessLabels> own_labels) const;
+  Verdict Judge(const ProcessLabels& labels, bool is_young, bool awaits_pod) const;
   void TellKernel(const RecordView& view, Case& process);
 
   const ProcessRules rules_;

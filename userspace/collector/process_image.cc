@@ -30,6 +30,7 @@ void ProcessImage::InheritAtFork(ProcessImage& parent) {
 void ProcessImage::InheritAtExec(const ProcessImage& previous) {
   root_ = previous.root_;
   service_ = previous.service_;
+  claim_ = previous.claim_;
 }
 
 // Reading is put off until somebody needs the answer. If the process is gone by then, what it
@@ -37,11 +38,29 @@ void ProcessImage::InheritAtExec(const ProcessImage& previous) {
 void ProcessImage::LoadSurroundings() {
   if (std::exchange(surroundings_loaded_, true) || is_kernel_thread_) return;
   const auto thread = static_cast<pid_t>(latest_.tid);
-  const std::optional<std::string> cgroup = ReadCgroupPath(thread);
+  const std::optional<std::string> cgroup = ReadCgroups(thread);
   // A zombie has no root, and may have left its cgroup.
   BinaryCache::Root root = context_.binaries.OpenRoot(thread);
-  if (cgroup && (root || !root_)) service_ = SystemdServiceOf(*cgroup);
+  if (cgroup) TakeCgroups(*cgroup, root || !root_);
   if (root) root_ = std::move(root);
+}
+
+void ProcessImage::TakeCgroups(std::string_view memberships, bool is_alive) {
+  PodClaim claim = ClaimOfCgroups(memberships);
+  if (!is_alive && claim.empty()) return;
+  service_ = SystemdServiceOf(PickCgroupPath(memberships));
+  claim_ = std::move(claim);
+  labels_.reset();
+}
+
+// Moves come early in a process's life, so the checks thin out as it ages.
+void ProcessImage::NoticeCgroupMove(int64_t now_ns) {
+  if (now_ns < next_cgroup_check_ns_ || is_kernel_thread_ || !claim_.container_id.empty()) return;
+  const int64_t age_ns = now_ns - static_cast<int64_t>(latest_.process_start_ns);
+  next_cgroup_check_ns_ = now_ns + std::clamp(age_ns, 10 * kMillisecond, 60 * kSecond);
+  if (!surroundings_loaded_) return;
+  const std::optional<std::string> cgroups = ReadCgroups(static_cast<pid_t>(latest_.tid));
+  if (cgroups) TakeCgroups(*cgroups, /*is_alive=*/false);
 }
 
 void ProcessImage::AddMapping(Mapping mapping) {
@@ -119,7 +138,8 @@ std::shared_ptr<const ProcessLabels> ProcessImage::Labels() {
              ProcessLabels{.pid = pid_,
                            .name = name,
                            .service = service_.empty() ? fallback : service_,
-                           .runtime = RuntimeName()});
+                           .runtime = RuntimeName(),
+                           .claim = claim_});
 }
 
 const CodeRegion* ProcessImage::FindRegion(uint64_t address) {

@@ -26,6 +26,8 @@ class ProcessImage final : public AddressSpace {
   // Call this with each record, before its stack is walked.
   void Observe(const record& record);
   std::shared_ptr<const ProcessLabels> Labels();
+  // A runtime moves a process into its container after starting it.
+  void NoticeCgroupMove(int64_t now_ns);
 
   // Null unless the process is a HotSpot JVM that has started up and can be read.
   hotspot::Jvm* jvm();
@@ -47,6 +49,7 @@ class ProcessImage final : public AddressSpace {
 
  private:
   void LoadSurroundings();
+  void TakeCgroups(std::string_view memberships, bool is_alive);
   void OpenJvm();
   std::string FullName();
   std::string_view RuntimeName();
@@ -64,6 +67,8 @@ class ProcessImage final : public AddressSpace {
   bool surroundings_loaded_ = false;
   BinaryCache::Root root_;
   std::string service_;
+  PodClaim claim_;
+  int64_t next_cgroup_check_ns_ = 0;
   std::shared_ptr<const ProcessLabels> labels_;
 
   std::unique_ptr<GeneratedCode> generated_;

@@ -28,6 +28,7 @@ absl::StatusOr<ProcessRules::Conditions> ProcessRules::ParseOne(const std::strin
   }
   std::vector<std::string_view> known(kLabelsOfProcesses.begin(), kLabelsOfProcesses.end());
   for (const auto& [key, value] : fixed_labels_) known.push_back(key);
+  if (pods_) known.insert(known.end(), pods_->label_names().begin(), pods_->label_names().end());
   for (const Selector::Matcher& matcher : selector.matchers()) {
     if (std::ranges::count(known, matcher.label) != 0) continue;
     return InvalidInput("'{}' {}; processes are selected by {}", matcher.label,
@@ -41,9 +42,11 @@ absl::StatusOr<ProcessRules::Conditions> ProcessRules::ParseOne(const std::strin
 
 absl::StatusOr<ProcessRules> ProcessRules::Parse(const std::vector<std::string>& include,
                                                  const std::vector<std::string>& exclude,
-                                                 Labels fixed_labels) {
+                                                 Labels fixed_labels,
+                                                 std::shared_ptr<const PodDirectory> pods) {
   ProcessRules rules;
   rules.fixed_labels_ = std::move(fixed_labels);
+  rules.pods_ = std::move(pods);
   const auto parse = [&rules](const char* option, const std::vector<std::string>& texts,
                               std::vector<Conditions>& parsed) {
     if (texts.size() > kMaxSelectors) {

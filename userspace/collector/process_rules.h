@@ -3,6 +3,7 @@
 #include <map>
 
 #include "userspace/base/status.h"
+#include "userspace/metadata/pod_directory.h"
 #include "userspace/profile/selector.h"
 
 namespace everflame {
@@ -18,15 +19,18 @@ class ProcessRules {
 
   static constexpr size_t kMaxSelectors = 64;
 
-  // `fixed_labels` are those that every process has.
+  // `fixed_labels` are those that every process has. With `pods`, processes have their pods'
+  // labels, and a pod can opt out.
   static absl::StatusOr<ProcessRules> Parse(const std::vector<std::string>& include,
                                             const std::vector<std::string>& exclude,
-                                            Labels fixed_labels);
+                                            Labels fixed_labels,
+                                            std::shared_ptr<const PodDirectory> pods = nullptr);
 
   // Also demands those of the selector's conditions that are about whole processes.
   void Narrow(const Selector& selector);
 
-  bool empty() const { return include_.empty() && exclude_.empty() && required_.empty(); }
+  bool empty() const { return include_.empty() && exclude_.empty() && required_.empty() && !pods_; }
+  const PodDirectory* pods() const { return pods_.get(); }
   bool Mention(std::string_view label) const;
   Verdict Judge(LabelReader label) const;
 
@@ -40,6 +44,7 @@ class ProcessRules {
   std::vector<Conditions> exclude_;
   Conditions required_;
   Labels fixed_labels_;
+  std::shared_ptr<const PodDirectory> pods_;
 };
 
 }  // namespace everflame

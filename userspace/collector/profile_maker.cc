@@ -127,6 +127,7 @@ Profile::LabelSet ProfileMaker::LabelsOf(const RawSample& sample, std::string_vi
   add(names::kRuntime, sample.process->runtime);
   add(names::kActivity, activity);
   add(names::kSyscall, syscall);
+  for (const auto& [key, text] : sample.process->pod.values) add(key, text);
   for (const auto& [key, text] : options_.labels) add(key, text);
   return labels;
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "userspace/collector/stack.h"
+#include "userspace/metadata/pod_directory.h"
 #include "userspace/profile/health.h"
 #include "userspace/profile/jvm_usage.h"
 #include "userspace/runtime/hotspot/pause_log.h"
@@ -17,6 +18,8 @@ struct ProcessLabels {
   std::string name;
   std::string service;
   std::string_view runtime;
+  PodClaim claim;
+  PodLabels pod;  // ProcessGate adds these.
 
   bool operator==(const ProcessLabels&) const = default;
 };

@@ -24,6 +24,8 @@ constexpr int kCancelPollMs = 100;
 
 struct Transfer {
   size_t max_body_bytes = 0;
+  std::function<void(std::string_view)> stream;
+  bool is_streaming = false;
   size_t header_bytes = 0;
   ClientResponse response;
   std::array<char, CURL_ERROR_SIZE> error{};
@@ -31,6 +33,10 @@ struct Transfer {
 
 size_t OnBody(const char* data, size_t /*one*/, size_t size, void* context) {
   auto& transfer = *static_cast<Transfer*>(context);
+  if (transfer.is_streaming) {
+    if (size != 0) transfer.stream({data, size});
+    return size;
+  }
   if (transfer.response.body.size() + size > transfer.max_body_bytes) return 0;
   transfer.response.body.append(data, size);
   return size;
@@ -43,6 +49,10 @@ size_t OnHeader(const char* data, size_t /*one*/, size_t size, void* context) {
   std::string_view line(data, size);
   if (line.starts_with("HTTP/")) {
     transfer.response.headers.clear();  // Those of an interim response, or of a proxy.
+    TakeWord(line);
+    transfer.is_streaming = transfer.stream && TakeWord(line).starts_with("200");
+  } else if (transfer.is_streaming && (line == "\r\n" || line == "\n")) {
+    transfer.stream({});
   } else if (line.find(':') != std::string_view::npos) {
     std::string name = absl::AsciiStrToLower(AbslView(TakeUntil(line, ':')));
     transfer.response.headers.emplace_back(std::move(name),
@@ -64,6 +74,22 @@ absl::StatusOr<HeaderList> ListHeaders(const HttpHeaders& headers) {
   return list;
 }
 
+void ConfigureTls(CURL* easy, const TlsMaterial& tls) {
+  for (const auto& [option, pem] : {std::pair{CURLOPT_CAINFO_BLOB, &tls.authorities},
+                                    {CURLOPT_SSLCERT_BLOB, &tls.certificate},
+                                    {CURLOPT_SSLKEY_BLOB, &tls.key}}) {
+    curl_blob blob{const_cast<char*>(pem->data()), pem->size(), CURL_BLOB_COPY};
+    if (!pem->empty()) curl_easy_setopt(easy, option, &blob);
+  }
+  if (!tls.authorities.empty() || tls.trusts_anybody) {
+    curl_easy_setopt(easy, CURLOPT_CAINFO, nullptr);
+    curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
+  }
+  if (!tls.trusts_anybody) return;
+  curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
+  curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
+}
+
 void Configure(CURL* easy, const ClientRequest& request, curl_slist* headers, Transfer& transfer) {
   curl_easy_setopt(easy, CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -76,6 +102,7 @@ void Configure(CURL* easy, const ClientRequest& request, curl_slist* headers, Tr
   curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, std::max(request.timeout_ns / kMillisecond, 1L));
   curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);  // Giving up need not wait for a DNS lookup.
   if (!request.use_environment_proxy) curl_easy_setopt(easy, CURLOPT_PROXY, "");
+  ConfigureTls(easy, request.tls);
   if (!request.ca_file.empty()) {
     curl_easy_setopt(easy, CURLOPT_CAINFO, request.ca_file.c_str());
     curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
@@ -158,7 +185,7 @@ absl::StatusOr<ClientResponse> HttpClient::Send(const ClientRequest& request) {
   if (multi == nullptr || easy == nullptr) return absl::UnavailableError("libcurl did not start");
   ASSIGN_OR_RETURN(const HeaderList headers, ListHeaders(request.headers));
 
-  Transfer transfer{.max_body_bytes = request.max_response_bytes};
+  Transfer transfer{.max_body_bytes = request.max_response_bytes, .stream = request.stream};
   Configure(easy, request, headers.get(), transfer);
   const HeaderList route(curl_slist_append(nullptr, ("::" + request.connect_to + ":").c_str()));
   if (!request.connect_to.empty()) curl_easy_setopt(easy, CURLOPT_CONNECT_TO, route.get());

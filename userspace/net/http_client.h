@@ -15,6 +15,14 @@ namespace everflame {
 
 using HttpHeaders = std::vector<std::pair<std::string, std::string>>;
 
+// Each in PEM format, or empty.
+struct TlsMaterial {
+  std::string authorities;  // Trusted instead of the system's.
+  std::string certificate;  // The client's own.
+  std::string key;
+  bool trusts_anybody = false;
+};
+
 struct ClientRequest {
   std::string method = "GET";
   std::string url;  // http or https.
@@ -26,6 +34,10 @@ struct ClientRequest {
   bool use_environment_proxy = false;  // Honour https_proxy, no_proxy and the like.
   std::function<bool()> cancelled;     // Asked ten times a second, on the calling thread.
   std::string connect_to;              // An address to use in place of the URL's host.
+  TlsMaterial tls;
+  // If given, it takes the body of a 200 as that arrives, without a limit. Its first piece is
+  // empty, and comes with the headers.
+  std::function<void(std::string_view)> stream;
 };
 
 // Everything in it is the peer's, and untrusted.

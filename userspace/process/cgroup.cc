@@ -76,10 +76,10 @@ std::string_view PickCgroupPath(std::string_view content) {
   return best;
 }
 
-std::optional<std::string> ReadCgroupPath(pid_t thread) {
-  const auto content = ReadFile(fmt::format("/proc/{}/cgroup", thread), kMaxCgroupFileBytes);
+std::optional<std::string> ReadCgroups(pid_t thread) {
+  auto content = ReadFile(fmt::format("/proc/{}/cgroup", thread), kMaxCgroupFileBytes);
   if (!content.ok()) return std::nullopt;
-  return std::string(PickCgroupPath(*content));
+  return *std::move(content);
 }
 
 }  // namespace everflame

@@ -23,7 +23,7 @@ absl::StatusOr<CgroupId> ResolveCgroup(const std::string& path);
 // From the content of /proc/PID/cgroup, the path that says most about who owns the process.
 std::string_view PickCgroupPath(std::string_view content);
 
-// Nothing if the thread is gone.
-std::optional<std::string> ReadCgroupPath(pid_t thread);
+// That content; nothing if the thread is gone.
+std::optional<std::string> ReadCgroups(pid_t thread);
 
 }  // namespace everflame

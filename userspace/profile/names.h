@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string_view>
 
 // The public names in Everflame's profiles. Dashboards and scripts depend on them.
@@ -23,6 +24,11 @@ constexpr std::string_view kActivity = "activity";
 constexpr std::string_view kClass = "class";
 constexpr std::string_view kNode = "node";
 constexpr std::string_view kPeer = "peer";
+constexpr std::string_view kNamespace = "namespace";
+constexpr std::string_view kPod = "pod";
+constexpr std::string_view kContainer = "container";
+constexpr std::string_view kWorkload = "workload";
+constexpr std::array kPodLabels = {kNamespace, kPod, kContainer, kWorkload};
 
 constexpr std::string_view kTruncatedFrame = "[truncated]";
 

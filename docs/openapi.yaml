@@ -27,6 +27,10 @@ components:
       in: query
       description: '`web` is the JSON that the web UI reads. It may change with any release.'
       schema: {type: string, enum: [pprof, folded, html, speedscope, web], default: pprof}
+    reportFormat:
+      name: format
+      in: query
+      schema: {type: string, enum: [json, text], default: json}
     from:
       name: from
       in: query
@@ -75,6 +79,15 @@ components:
               from: {type: string, format: date-time, nullable: true}
               to: {type: string, format: date-time, nullable: true}
               missing_peers: {type: array, items: {type: string}}
+    Report:
+      description: The report, whose members report.md describes.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [start_unix_seconds, duration_seconds, findings, processes, hotspots, trust]
+        text/plain:
+          schema: {type: string}
     Error:
       description: What is wrong, and how to fix it.
       content:
@@ -141,6 +154,18 @@ paths:
           schema: {type: string}
       responses:
         '200': {$ref: '#/components/responses/Profile'}
+        default: {$ref: '#/components/responses/Error'}
+  /api/v1/report:
+    get:
+      summary: Where the time of past windows went, and what looks wrong
+      parameters:
+        - $ref: '#/components/parameters/from'
+        - $ref: '#/components/parameters/to'
+        - $ref: '#/components/parameters/selector'
+        - $ref: '#/components/parameters/local'
+        - $ref: '#/components/parameters/reportFormat'
+      responses:
+        '200': {$ref: '#/components/responses/Report'}
         default: {$ref: '#/components/responses/Error'}
   /api/v1/diff:
     get:
@@ -320,4 +345,14 @@ paths:
         - $ref: '#/components/parameters/format'
       responses:
         '200': {$ref: '#/components/responses/Profile'}
+        default: {$ref: '#/components/responses/Error'}
+  /api/v1/captures/{id}/report:
+    get:
+      summary: The report on a finished capture
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+        - $ref: '#/components/parameters/selector'
+        - $ref: '#/components/parameters/reportFormat'
+      responses:
+        '200': {$ref: '#/components/responses/Report'}
         default: {$ref: '#/components/responses/Error'}

@@ -15,6 +15,7 @@
 #include "userspace/cli/manual_page.h"
 #include "userspace/cli/query.h"
 #include "userspace/cli/record.h"
+#include "userspace/cli/report.h"
 #include "userspace/cli/top.h"
 
 namespace everflame {
@@ -164,6 +165,7 @@ absl::StatusOr<int> ConfigureAndRunAgent(AgentInput input, bool check_only) {
 struct Commands {
   RecordFlags record;
   ConvertFlags convert;
+  ReportFlags report;
   DiffFlags diff;
   TopFlags top;
   AgentInput agent;
@@ -199,6 +201,12 @@ void DefineCommands(CLI::App& app, Commands& all) {
   convert.add_option("FILE", all.convert.inputs, "pprof or folded text; - is stdin")->required();
   AddOutputs(convert, all.convert.outputs)->required();
   AddView(convert, all.convert.view);
+
+  CLI::App& report = all.Add(app, "report", "Say where the time went, and what looks wrong",
+                             [&] { return RunReport(all.report); });
+  report.add_option("FILE", all.report.input, "pprof or folded text; - is stdin")->required();
+  AddValue(report, "--selector", all.report.selector, "TEXT", "Samples to keep");
+  report.add_flag("--json", all.report.json, "Print JSON, which leaves less out");
 
   AddDiffOptions(all.Add(app, "diff", "Say what changed between two profiles, beyond noise",
                          [&] { return RunDiff(all.diff); }),

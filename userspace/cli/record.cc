@@ -11,7 +11,7 @@
 #include "userspace/cli/end_watcher.h"
 #include "userspace/cli/outputs.h"
 #include "userspace/collector/session.h"
-#include "userspace/render/summary.h"
+#include "userspace/render/report_text.h"
 
 namespace everflame {
 namespace {
@@ -75,7 +75,7 @@ absl::Status SaveRecording(const Profile& recorded, const RecordPlan& plan) {
   absl::Status status =
       viewed.ok() ? WriteOutputs(*viewed, plan.outputs, plan.title) : viewed.status();
   if (status.ok()) {
-    std::fputs(RenderSummary(*viewed).c_str(), stderr);
+    std::fputs(ReportHeadlines(MakeReport(*viewed)).c_str(), stderr);
     spdlog::info("wrote {}", ToPrintable(fmt::format("{}", fmt::join(plan.outputs, ", "))));
     return status;
   }

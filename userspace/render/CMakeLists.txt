@@ -12,4 +12,4 @@ endforeach()
 file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/generated/web_assets.inc" CONTENT "@rows@" @ONLY)
 
 everflame_library(render everflame::analysis everflame::profile)
-target_link_libraries(everflame_render PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(everflame_render PRIVATE nlohmann_json::nlohmann_json absl::time)

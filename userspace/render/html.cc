@@ -5,6 +5,7 @@
 #include <set>
 
 #include "userspace/base/text.h"
+#include "userspace/render/report_json.h"
 #include "userspace/render/web_assets.h"
 #include "userspace/render/web_profile.h"
 
@@ -63,7 +64,10 @@ WebPage AssemblePage(const PageContent& content) {
 }  // namespace
 
 std::string RenderHtml(const Profile& profile, std::string_view title) {
-  return AssemblePage({.title = title, .profile = EncodeWebProfile(profile, title)}).html;
+  return AssemblePage({.title = title,
+                       .profile = EncodeWebProfile(profile, title),
+                       .report = ReportJson(MakeReport(profile))})
+      .html;
 }
 
 std::string RenderDiffHtml(const Profile& pair, std::string_view diff_json,

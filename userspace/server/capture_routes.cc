@@ -7,6 +7,7 @@
 #include "userspace/render/format.h"
 #include "userspace/server/capture_json.h"
 #include "userspace/server/profile_source.h"
+#include "userspace/server/report_answer.h"
 
 namespace everflame {
 namespace {
@@ -30,24 +31,37 @@ CaptureAnswer GetCapture(CaptureService& service, const HttpRequest& request) {
   return JsonResponse(CaptureStatusJson(status));
 }
 
-CaptureAnswer GetCaptureProfile(CaptureService& service, const HttpRequest& request) {
-  ASSIGN_OR_RETURN(const Format format, FormatOfName(request.Parameter("format", "pprof")));
-  View view{.type = request.Parameter("type")};
+// Gives `respond` the samples of a finished capture that the request selects.
+CaptureAnswer AnswerFromResult(CaptureService& service, const HttpRequest& request, View view,
+                               absl::FunctionRef<HttpResponse(const Profile&)> respond) {
   ASSIGN_OR_RETURN(view.selector, Selector::Parse(request.Parameter("selector")));
-  const std::string by = request.Parameter("by");
-  for (const std::string_view label : Split(by, ',')) view.by.emplace_back(label);
-
   const absl::StatusOr<CaptureResult> result = service.Result(request.matches.at(1));
   if (absl::IsFailedPrecondition(result.status())) return JsonError(409, Message(result.status()));
   RETURN_IF_ERROR(result.status());
   ASSIGN_OR_RETURN(const Profile profile, ApplyView(*result->profile, view));
-  HttpResponse response{.body = Render(profile, format, "Everflame capture"),
-                        .content_type = std::string(ContentType(format))};
+  HttpResponse response = respond(profile);
   if (!result->missing_peers.empty()) {
     response.headers[kMissingPeersHeader] =
         ToPrintable(fmt::format("{}", fmt::join(result->missing_peers, ", ")));
   }
   return response;
+}
+
+CaptureAnswer GetCaptureProfile(CaptureService& service, const HttpRequest& request) {
+  ASSIGN_OR_RETURN(const Format format, FormatOfName(request.Parameter("format", "pprof")));
+  View view{.type = request.Parameter("type")};
+  const std::string by = request.Parameter("by");
+  for (const std::string_view label : Split(by, ',')) view.by.emplace_back(label);
+  return AnswerFromResult(service, request, view, [&](const Profile& profile) {
+    return HttpResponse{.body = Render(profile, format, "Everflame capture"),
+                        .content_type = std::string(ContentType(format))};
+  });
+}
+
+CaptureAnswer GetCaptureReport(CaptureService& service, const HttpRequest& request) {
+  ASSIGN_OR_RETURN(const ReportFormat format, ParseReportFormat(request));
+  return AnswerFromResult(service, request, {},
+                          [&](const Profile& profile) { return ReportResponse(profile, format); });
 }
 
 CaptureAnswer DeleteCapture(CaptureService& service, const HttpRequest& request) {
@@ -68,6 +82,7 @@ void AddCaptureRoutes(HttpServer& server, CaptureService& all, CaptureService& l
   server.Get("/api/v1/captures", route(GetCaptures));
   server.Get("/api/v1/captures/([^/]+)", route(GetCapture));
   server.Get("/api/v1/captures/([^/]+)/profile", route(GetCaptureProfile));
+  server.Get("/api/v1/captures/([^/]+)/report", route(GetCaptureReport));
   server.Delete("/api/v1/captures/([^/]+)", route(DeleteCapture));
 }
 

@@ -8,12 +8,20 @@
 #include "userspace/base/units.h"
 #include "userspace/profile/view.h"
 #include "userspace/render/format.h"
+#include "userspace/server/report_answer.h"
 #include "userspace/server/target_lists.h"
 #include "userspace/server/time_range.h"
 #include "userspace/server/timeline_json.h"
 
 namespace everflame {
 namespace {
+
+void NoteMissingPeers(QueryResult& result) {
+  if (result.missing_peers.empty()) return;
+  std::vector<std::string>& comments = result.profile.comments;
+  comments.insert(comments.begin(),
+                  "These peers did not reply: " + ListPeers(result.missing_peers));
+}
 
 absl::StatusOr<HttpResponse> AnswerProfile(const HttpRequest& request, ProfileSource& source,
                                            std::mutex& rendering) {
@@ -27,13 +35,21 @@ absl::StatusOr<HttpResponse> AnswerProfile(const HttpRequest& request, ProfileSo
   ASSIGN_OR_RETURN(QueryResult result, source.Merged(query));
   const std::lock_guard lock(rendering);  // Text can take more memory than the query did.
   ASSIGN_OR_RETURN(result.profile, ApplyView(result.profile, view));
-  if (!result.missing_peers.empty()) {
-    result.profile.comments.push_back("These peers did not reply: " +
-                                      ListPeers(result.missing_peers));
-  }
+  NoteMissingPeers(result);
   return WithCoverage({.body = Render(result.profile, format, "Everflame"),
                        .content_type = std::string(ContentType(format))},
                       result);
+}
+
+absl::StatusOr<HttpResponse> AnswerReport(const HttpRequest& request, ProfileSource& source,
+                                          std::mutex& rendering) {
+  RETURN_IF_ERROR(RefuseUnknownParameters(request, "format"));
+  ASSIGN_OR_RETURN(const ProfileQuery query, ParseProfileQuery(request));
+  ASSIGN_OR_RETURN(const ReportFormat format, ParseReportFormat(request));
+  ASSIGN_OR_RETURN(QueryResult result, source.Merged(query));
+  NoteMissingPeers(result);
+  const std::lock_guard lock(rendering);
+  return WithCoverage(ReportResponse(result.profile, format), result);
 }
 
 absl::StatusOr<HttpResponse> AnswerTimeline(const HttpRequest& request, ProfileSource& source) {
@@ -113,9 +129,11 @@ void AddHistoryRoutes(HttpServer& server, ProfileSource& source) {
     });
   };
   using Request = const HttpRequest&;
-  add("profile", [&source, rendering = std::make_shared<std::mutex>()](Request request) {
-    return AnswerProfile(request, source, *rendering);
-  });
+  const auto rendering = std::make_shared<std::mutex>();
+  add("profile",
+      [&source, rendering](Request request) { return AnswerProfile(request, source, *rendering); });
+  add("report",
+      [&source, rendering](Request request) { return AnswerReport(request, source, *rendering); });
   add("timeline", [&source](Request request) { return AnswerTimeline(request, source); });
   add("targets", [&source](Request request) { return AnswerList(request, source, TargetsToJson); });
   add("threads", [&source](Request request) { return AnswerList(request, source, ThreadsToJson); });

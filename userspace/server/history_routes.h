@@ -34,7 +34,7 @@ HttpResponse WithCoverage(HttpResponse response, const Result& result) {
   return response;
 }
 
-// /api/v1/profile, /timeline, /targets and /threads.
+// /api/v1/profile, /report, /timeline, /targets and /threads.
 void AddHistoryRoutes(HttpServer& server, ProfileSource& source);
 
 }  // namespace everflame

@@ -3,7 +3,6 @@
 #include "tests/unit/profile/test_profiles.h"
 #include "userspace/render/format.h"
 #include "userspace/render/frame_kind.h"
-#include "userspace/render/summary.h"
 
 namespace everflame {
 namespace {
@@ -88,7 +87,6 @@ TEST(Render, TakesAProfileWithoutSamplesOrTypes) {
     EXPECT_EQ(Render(profile, Format::kFolded, ""), "");
     EXPECT_EQ(json::parse(Render(profile, Format::kSpeedscope, ""))["profiles"].size(), 1U);
     EXPECT_EQ(DataOfPage(Render(profile, Format::kHtml, ""))["samples"], "");
-    EXPECT_EQ(RenderSummary(profile), "The profile has no samples.\n");
   }
 }
 
@@ -104,28 +102,6 @@ TEST(KindOfFrame, FollowsTheMappingTheNameAndTheSource) {
   EXPECT_EQ(KindOf("A.b@[java:interpreted]"), FrameKind::kJavaInterpreted);
   EXPECT_EQ(KindOf("libz.so+0x1a2b0@/lib/libz.so"), FrameKind::kUnnamed);
   EXPECT_EQ(KindOf("[truncated]"), FrameKind::kTruncated);
-}
-
-TEST(RenderSummary, GivesStatesFunctionsAndCutStacks) {
-  const Profile profile =
-      MakeProfile({{"main;hash", {1'500'000'000}, {{"state", "running"}}},
-                   {"[truncated];\x1b[2J", {500'000'000}, {{"state", "running"}}},
-                   {"main;read", {0, 6'000'000'000}, {{"state", "disk"}}}});
-
-  EXPECT_EQ(RenderSummary(profile),
-            "Thread time by state (8.00 s in all):\n"
-            "      6.00 s  75.0%  disk\n"
-            "      2.00 s  25.0%  running\n"
-            "Hottest functions by own CPU time (2.00 s in all):\n"
-            "      1.50 s  75.0%  hash\n"
-            "    500.0 ms  25.0%  \\x1b[2J\n"
-            "25.00% of the CPU time is under [truncated]: those stacks miss their outer frames.\n");
-}
-
-TEST(RenderSummary, WithoutCpuTimeNamesWhereThreadsWaited) {
-  EXPECT_EQ(RenderSummary(MakeProfile({{"main;read;schedule@[kernel]", {0, 2'000'000}}})),
-            "Longest waits (2.0 ms in all):\n"
-            "      2.0 ms 100.0%  read\n");
 }
 
 }  // namespace

@@ -1,0 +1,91 @@
+#include "userspace/analysis/report_findings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "userspace/base/text.h"
+
+namespace everflame::reporting {
+namespace {
+
+// A build starts many compilers that each fill a core for a moment.
+bool LivedLongEnough(const ProcessDigest& process, double period_seconds) {
+  return process.span_seconds >= std::clamp(period_seconds / 4, 1.0, 30.0);
+}
+
+void PlaceInProcess(const ProcessDigest& process, Finding& finding) {
+  finding.process = process.times.process;
+  finding.pid = process.times.pid;
+  finding.node = process.times.node;
+  finding.selector = SelectorOf(process.conditions + finding.selector);
+}
+
+}  // namespace
+
+void SiteTally::Add(Profile::Id stack, double amount) {
+  const Profile::StringId name = stacks_->Facts(stack).site;
+  Site& site = sites_[name];
+  site.name = name;
+  site.amount += amount;
+  total_ += amount;
+  if (amount <= site.stack_amount) return;
+  site.stack = stack;
+  site.stack_amount = amount;
+}
+
+std::vector<SiteTally::Site> SiteTally::Top(size_t count) const {
+  std::vector<Site> top;
+  for (const auto& [name, site] : sites_) top.push_back(site);
+  count = std::min(count, top.size());
+  std::ranges::partial_sort(top, top.begin() + static_cast<ptrdiff_t>(count), {},
+                            [](const Site& site) { return std::pair(-site.amount, site.name); });
+  top.resize(count);
+  return top;
+}
+
+SiteTally::Site SiteTally::Heaviest() const { return sites_.empty() ? Site{} : Top(1)[0]; }
+
+std::string SecondsText(double seconds) {
+  return fmt::format("{:.{}f} s", seconds, seconds < 1 ? 2 : seconds < 100 ? 1 : 0);
+}
+
+std::string PercentText(double share) {
+  return fmt::format("{:.0f} %", 100 * std::min(share, 1.0));
+}
+
+std::string NameText(std::string_view name) {
+  const std::string_view start = Utf8Prefix(name, 120);
+  return std::string(start) + (start.size() < name.size() ? "..." : "");
+}
+
+std::vector<Finding> RankFindings(const std::vector<ProcessDigest>& processes,
+                                  const StackReader& stacks, double period_seconds) {
+  constexpr int kMaxAlike = 3;
+  std::vector<Candidate> all;
+  for (const ProcessDigest& process : processes) {
+    if (!LivedLongEnough(process, period_seconds)) continue;
+    const size_t first = all.size();
+    FindBusyThreads(process, stacks, all);
+    FindWaits(process, stacks, all);
+    FindRuntimeCosts(process, stacks, all);
+    for (size_t i = first; i < all.size(); ++i) {
+      PlaceInProcess(process, all[i].finding);
+      all[i].score *= process.span_seconds;
+    }
+  }
+  std::ranges::sort(all, std::greater(), &Candidate::score);
+
+  std::vector<Finding> findings;
+  std::map<std::pair<std::string_view, std::string>, int> alike;
+  for (Candidate& candidate : all) {
+    if (findings.size() == Report::kMaxFindings) break;
+    if (++alike[{candidate.finding.kind, candidate.finding.process}] > kMaxAlike) continue;
+    if (candidate.stack) candidate.finding.stack = stacks.Frames(*candidate.stack);
+    findings.push_back(std::move(candidate.finding));
+  }
+  return findings;
+}
+
+}  // namespace everflame::reporting

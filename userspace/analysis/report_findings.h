@@ -1,0 +1,65 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <string>
+#include <vector>
+
+#include "userspace/analysis/report.h"
+#include "userspace/analysis/report_stacks.h"
+#include "userspace/analysis/report_threads.h"
+
+namespace everflame::reporting {
+
+// A finding before it is ranked. Its selector holds only the conditions within its process.
+struct Candidate {
+  Finding finding;
+  // A cause scores above 1, and so ranks before its symptoms: a full core or a long run queue.
+  double score = 0;
+  std::optional<Profile::Id> stack;
+};
+
+// Sums amounts by the site of their stacks.
+class SiteTally {
+ public:
+  struct Site {
+    Profile::StringId name = 0;
+    double amount = 0;
+    Profile::Id stack = 0;  // The heaviest one.
+    double stack_amount = 0;
+  };
+
+  explicit SiteTally(const StackReader& stacks) : stacks_(&stacks) {}
+
+  void Add(Profile::Id stack, double amount);
+  double total() const { return total_; }
+  // Heaviest first.
+  std::vector<Site> Top(size_t count) const;
+  Site Heaviest() const;
+
+ private:
+  const StackReader* stacks_;
+  absl::flat_hash_map<Profile::StringId, Site> sites_;
+  double total_ = 0;
+};
+
+std::string SecondsText(double seconds);
+std::string PercentText(double share);
+// Short enough to stand in a sentence.
+std::string NameText(std::string_view name);
+
+// pinned_thread and skew.
+void FindBusyThreads(const ProcessDigest& process, const StackReader& stacks,
+                     std::vector<Candidate>& found);
+// stuck, lock, syscall and runqueue.
+void FindWaits(const ProcessDigest& process, const StackReader& stacks,
+               std::vector<Candidate>& found);
+// gc, jit and allocation.
+void FindRuntimeCosts(const ProcessDigest& process, const StackReader& stacks,
+                      std::vector<Candidate>& found);
+
+// Most important first.
+std::vector<Finding> RankFindings(const std::vector<ProcessDigest>& processes,
+                                  const StackReader& stacks, double period_seconds);
+
+}  // namespace everflame::reporting

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "userspace/profile/profile.h"
+
+namespace everflame::reporting {
+
+enum class Activity : uint8_t { kApp, kGc, kJit, kVm };
+
+// What the names in a stack say about it. String 0 stands for a frame that is missing.
+struct StackFacts {
+  Profile::StringId leaf = 0;
+  Profile::StringId site = 0;  // The innermost function outside the kernel and the runtime.
+  Profile::StringId site_caller = 0;
+  Activity activity = Activity::kApp;
+  bool waits_for_work = false;
+  bool in_task = false;  // Of a pool or a framework that is known.
+  bool truncated = false;
+};
+
+// Reads each stack and each name once, however many samples share them.
+class StackReader {
+ public:
+  explicit StackReader(const Profile& profile);
+
+  const StackFacts& Facts(Profile::Id stack) const { return facts_[stack]; }
+
+  // A string of the profile, of a bounded length.
+  std::string_view Text(Profile::StringId id) const;
+  std::string_view FunctionName(Profile::StringId id) const {
+    return id == 0 ? "[no stack]" : Text(id);
+  }
+
+  // Innermost first, from the call that the site made.
+  std::vector<std::string> Frames(Profile::Id stack) const;
+
+ private:
+  enum class Owner : uint8_t { kProgram, kRuntime, kKernel, kLabel };
+  enum class Role : uint8_t { kNone, kWaitsForWork, kRunsTask, kCollects, kCompiles };
+  struct NameFacts {
+    bool of_runtime = false;
+    Role role = Role::kNone;
+  };
+
+  static NameFacts ReadName(std::string_view name);
+  static Owner OwnerOfFile(std::string_view path);
+  template <typename Visit>
+  void ForEachFrame(const Profile::Stack& stack, const Visit& visit) const;
+  StackFacts ReadStack(const Profile::Stack& stack) const;
+
+  const Profile& profile_;
+  std::vector<Owner> owners_;     // By mapping.
+  std::vector<NameFacts> names_;  // By string.
+  std::vector<StackFacts> facts_;
+};
+
+}  // namespace everflame::reporting

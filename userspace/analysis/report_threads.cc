@@ -1,0 +1,335 @@
+#include "userspace/analysis/report_threads.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+#include <absl/strings/ascii.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "userspace/base/text.h"
+#include "userspace/profile/names.h"
+
+namespace everflame::reporting {
+namespace {
+
+struct SampleLabels {
+  std::string_view node, peer, process, service_name, runtime;
+  std::string_view thread, state, syscall, activity, allocated_type;
+  std::optional<int64_t> pid, tid;
+};
+
+SampleLabels ReadLabels(const Profile& profile, const Profile::LabelSet& labels,
+                        const StackReader& stacks) {
+  static constexpr std::pair<std::string_view, std::string_view SampleLabels::*> kTexts[] = {
+      {names::kNode, &SampleLabels::node},
+      {names::kPeer, &SampleLabels::peer},
+      {names::kProcess, &SampleLabels::process},
+      {names::kServiceName, &SampleLabels::service_name},
+      {names::kRuntime, &SampleLabels::runtime},
+      {names::kThread, &SampleLabels::thread},
+      {names::kState, &SampleLabels::state},
+      {names::kSyscall, &SampleLabels::syscall},
+      {names::kActivity, &SampleLabels::activity},
+      {names::kClass, &SampleLabels::allocated_type},
+  };
+  SampleLabels read;
+  for (const Profile::Label& label : labels) {
+    const std::string_view key = profile.strings[label.key];
+    const std::string_view text = stacks.Text(label.text);
+    if (key == names::kPid || key == names::kTid) {
+      (key == names::kPid ? read.pid : read.tid) =
+          text.empty() ? label.number : ParseInteger<int64_t>(text);
+    }
+    for (const auto& [name, member] : kTexts) {
+      if (key == name) read.*member = text;
+    }
+  }
+  return read;
+}
+
+Activity ActivityOf(const SampleLabels& labels, const StackFacts& facts) {
+  if (labels.activity == "gc") return Activity::kGc;
+  if (labels.activity == "jit") return Activity::kJit;
+  return labels.activity == "vm" ? Activity::kVm : facts.activity;
+}
+
+bool ReadsPipe(const SampleLabels& labels) {
+  return labels.state == "pipe" && !labels.syscall.starts_with("write");
+}
+
+std::string GroupCondition(std::string_view group) {
+  if (group.find('*') == std::string_view::npos) return Condition(names::kThread, group);
+  std::string pattern;
+  for (const char c : group) {
+    if (std::string_view(R"(\.+?()[]{}|^$)").find(c) != std::string_view::npos) pattern += '\\';
+    pattern += c == '*' ? "[0-9*]+" : std::string(1, c);  // History pools names under a star.
+  }
+  return Condition(names::kThread, pattern).insert(names::kThread.size() + 1, "~");
+}
+
+double SumOfStates(const StateSeconds& states) {
+  double sum = 0;
+  for (const auto& [state, seconds] : states) sum += seconds;
+  return sum;
+}
+
+// Collects the samples of one process.
+class ProcessDigester {
+ public:
+  ProcessDigester(const Profile& profile, const Columns& columns, const StackReader& stacks,
+                  const std::vector<SampleLabels>& labels)
+      : profile_(profile), columns_(columns), stacks_(stacks), labels_(labels) {}
+
+  ProcessDigest Digest(const std::vector<const Profile::Sample*>& samples) && {
+    Identify(labels_[samples[0]->labels]);
+    for (const Profile::Sample* sample : samples) {
+      if (!ReadsPipe(labels_[sample->labels])) continue;
+      pipe_readers_[stacks_.Facts(sample->stack).site].insert(PlaceOf(sample->labels).thread);
+    }
+    for (const Profile::Sample* sample : samples) Add(*sample);
+    FinishThreads();
+    FinishGroups();
+    return std::move(process_);
+  }
+
+ private:
+  struct Place {
+    size_t thread = 0;
+    size_t group = 0;
+  };
+
+  void Identify(const SampleLabels& labels) {
+    process_.conditions = Condition(names::kNode, labels.node) +
+                          Condition(names::kPeer, labels.peer) +
+                          Condition(names::kProcess, labels.process) +
+                          Condition(names::kPid, labels.pid ? std::to_string(*labels.pid) : "");
+    process_.times = {.process = std::string(labels.process),
+                      .pid = labels.pid,
+                      .node = std::string(labels.node),
+                      .service_name = std::string(labels.service_name),
+                      .selector = SelectorOf(process_.conditions)};
+    process_.runtime = labels.runtime;
+  }
+
+  Place PlaceOf(Profile::Id label_set) {
+    const auto [known, is_new] = places_.try_emplace(label_set);
+    if (!is_new) return known->second;
+    const SampleLabels& labels = labels_[label_set];
+    const size_t thread =
+        thread_ids_.try_emplace({labels.tid, labels.tid ? "" : labels.thread}, thread_ids_.size())
+            .first->second;
+    if (thread == process_.threads.size()) {
+      process_.threads.push_back({.name = labels.thread, .tid = labels.tid});
+      seconds_by_name_.emplace_back();
+    }
+    const auto [group, is_new_group] =
+        group_ids_.try_emplace(GroupOfThread(labels.thread), group_ids_.size());
+    if (is_new_group) {
+      process_.times.groups.push_back({.name = group->first});
+      members_.emplace_back();
+    }
+    members_[group->second].insert(thread);
+    return known->second = {thread, group->second};
+  }
+
+  bool WaitsForWork(const SampleLabels& labels, const StackFacts& facts) {
+    const std::string_view state = labels.state;
+    if (state.empty()) return facts.waits_for_work;
+    if (state == kRunQueue || state == "lock" || state == "disk" || state == "gc_pause" ||
+        state == "safepoint") {
+      return false;
+    }
+    if (facts.waits_for_work || labels.syscall.starts_with("accept") ||
+        labels.syscall.starts_with("epoll")) {
+      return true;
+    }
+    if (facts.in_task || state == "network") return false;
+    if (!ReadsPipe(labels)) return state != "pipe";
+    // A program's input, or the queue of a pool.
+    return labels.tid == labels.pid || labels.thread == "main" ||
+           pipe_readers_[facts.site].size() > 1;
+  }
+
+  void Add(const Profile::Sample& sample) {
+    const SampleLabels& labels = labels_[sample.labels];
+    if (columns_.allocated && sample.values[*columns_.allocated] > 0) {
+      process_.allocations.push_back({sample.stack, labels.allocated_type,
+                                      static_cast<double>(sample.values[*columns_.allocated])});
+    }
+    const auto seconds_in = [&](const std::optional<Columns::Time>& column) {
+      return column ? static_cast<double>(sample.values[column->index]) * column->seconds_each : 0;
+    };
+    if (const double seconds = seconds_in(columns_.cpu); seconds > 0) {
+      AddTime(sample, kRunning, seconds, /*idle=*/false);
+    }
+    if (const double seconds = seconds_in(columns_.offcpu); seconds > 0) {
+      AddTime(sample, labels.state.empty() || labels.state == kRunning ? "other" : labels.state,
+              seconds, WaitsForWork(labels, stacks_.Facts(sample.stack)));
+    }
+  }
+
+  void AddTime(const Profile::Sample& sample, std::string_view state, double seconds, bool idle) {
+    const SampleLabels& labels = labels_[sample.labels];
+    const Place place = PlaceOf(sample.labels);
+    ThreadDigest& thread = process_.threads[place.thread];
+    GroupTimes& group = process_.times.groups[place.group];
+    thread.life_seconds += seconds;
+    if (idle) {
+      group.idle_seconds += seconds;
+      return;
+    }
+    group.state_seconds[std::string(state)] += seconds;
+    if (state == kRunning) thread.running_seconds += seconds;
+    if (state == kRunQueue) thread.runqueue_seconds += seconds;
+    seconds_by_name_[place.thread][labels.thread] += seconds;
+    thread.stretches.push_back({sample.stack, ActivityOf(labels, stacks_.Facts(sample.stack)),
+                                state, labels.syscall, seconds});
+  }
+
+  void FinishThreads() {
+    const double period = static_cast<double>(profile_.duration_ns) / 1e9;
+    bool any_pooled = false;
+    for (size_t i = 0; i < process_.threads.size(); ++i) {
+      ThreadDigest& thread = process_.threads[i];
+      const auto& by_name = seconds_by_name_[i];
+      const auto most = std::ranges::max_element(by_name, {}, [](auto& row) { return row.second; });
+      if (most != by_name.end()) thread.name = most->first;
+      const auto longest = std::ranges::max_element(thread.stretches, {}, &Stretch::seconds);
+      if (longest != thread.stretches.end()) thread.activity = longest->activity;
+      const bool named = !thread.name.empty() && thread.name != "[other]" &&
+                         thread.name.find('*') == std::string_view::npos;
+      thread.pooled = (!thread.tid && !named) || (period > 0 && thread.life_seconds > 1.5 * period);
+      any_pooled |= thread.pooled;
+      if (!columns_.offcpu || !columns_.cpu) thread.life_seconds = period;
+      process_.running_seconds += thread.running_seconds;
+      process_.span_seconds = std::max(process_.span_seconds, thread.life_seconds);
+    }
+    if (period > 0) {
+      process_.span_seconds =
+          process_.threads.empty() ? period : std::min(process_.span_seconds, period);
+    } else if (any_pooled) {
+      process_.span_seconds = 0;
+    }
+    process_.times.threads = std::ranges::count(process_.threads, false, &ThreadDigest::pooled);
+  }
+
+  void FinishGroups() {
+    ProcessTimes& times = process_.times;
+    for (size_t i = 0; i < times.groups.size(); ++i) {
+      GroupTimes& group = times.groups[i];
+      group.selector = SelectorOf(process_.conditions + GroupCondition(group.name));
+      for (const size_t thread : members_[i]) {
+        group.threads += process_.threads[thread].pooled ? 0 : 1;
+      }
+      for (const auto& [state, seconds] : group.state_seconds)
+        times.state_seconds[state] += seconds;
+      times.idle_seconds += group.idle_seconds;
+    }
+    std::erase_if(times.groups, [](const GroupTimes& group) { return group.name.empty(); });
+    std::ranges::sort(times.groups, std::greater(), [](const GroupTimes& group) {
+      return std::pair(SumOfStates(group.state_seconds), group.idle_seconds);
+    });
+  }
+
+  const Profile& profile_;
+  const Columns& columns_;
+  const StackReader& stacks_;
+  const std::vector<SampleLabels>& labels_;
+
+  ProcessDigest process_;
+  absl::flat_hash_map<Profile::Id, Place> places_;  // By label set.
+  absl::flat_hash_map<std::pair<std::optional<int64_t>, std::string_view>, size_t> thread_ids_;
+  absl::flat_hash_map<std::string, size_t> group_ids_;
+  std::vector<std::map<std::string_view, double>> seconds_by_name_;  // For each thread.
+  std::vector<absl::flat_hash_set<size_t>> members_;                 // For each group.
+  absl::flat_hash_map<Profile::StringId, absl::flat_hash_set<size_t>> pipe_readers_;  // By site.
+};
+
+}  // namespace
+
+double SecondsPerUnit(std::string_view unit) {
+  if (unit == "nanoseconds") return 1e-9;
+  if (unit == "microseconds") return 1e-6;
+  if (unit == "milliseconds") return 1e-3;
+  return unit == "seconds" ? 1 : 0;
+}
+
+Columns FindColumns(const Profile& profile) {
+  const auto time = [&](std::string_view name) -> std::optional<Columns::Time> {
+    const std::optional<size_t> index = profile.FindType(name);
+    const double each = index ? SecondsPerUnit(profile.types[*index].unit) : 0;
+    if (!index || each == 0) return std::nullopt;
+    return Columns::Time{*index, each};
+  };
+  Columns columns{time(names::kCpu), time(names::kOffCpu), profile.FindType(names::kAllocSpace)};
+  if (columns.allocated && profile.types[*columns.allocated].unit != "bytes") {
+    columns.allocated.reset();
+  }
+  // Parca and the OpenTelemetry profiler count samples, and give their period.
+  const std::optional<size_t> counted = profile.FindType(names::kSamples);
+  const double period =
+      static_cast<double>(profile.period) * SecondsPerUnit(profile.period_type.unit);
+  if (!columns.cpu && !columns.offcpu && !columns.allocated && counted && period > 0 &&
+      profile.period_type.name == names::kCpu) {
+    columns.cpu = {*counted, period};
+  }
+  return columns;
+}
+
+std::vector<ProcessDigest> DigestProcesses(const Profile& profile, const Columns& columns,
+                                           const StackReader& stacks) {
+  using Key =
+      std::tuple<std::string_view, std::string_view, std::string_view, std::optional<int64_t>>;
+  absl::flat_hash_map<Key, size_t> ids;
+  std::vector<SampleLabels> labels;
+  std::vector<size_t> process_of_labels;
+  for (const Profile::LabelSet& set : profile.label_sets) {
+    const SampleLabels& read = labels.emplace_back(ReadLabels(profile, set, stacks));
+    const Key key{read.node, read.peer, read.process, read.pid};
+    process_of_labels.push_back(ids.try_emplace(key, ids.size()).first->second);
+  }
+  std::vector<std::vector<const Profile::Sample*>> samples(ids.size());
+  for (const Profile::Sample& sample : profile.samples) {
+    samples[process_of_labels[sample.labels]].push_back(&sample);
+  }
+  std::vector<ProcessDigest> processes;
+  for (const auto& own : samples) {
+    if (own.empty()) continue;
+    processes.push_back(ProcessDigester(profile, columns, stacks, labels).Digest(own));
+  }
+  std::ranges::sort(processes, std::greater(), [](const ProcessDigest& process) {
+    return std::pair(SumOfStates(process.times.state_seconds), process.times.idle_seconds);
+  });
+  return processes;
+}
+
+std::string GroupOfThread(std::string_view name) {
+  std::string group;
+  for (const char c : name) {
+    if (!absl::ascii_isdigit(c) && c != '*') {
+      group += c;
+    } else if (!group.ends_with('*')) {
+      group += '*';
+    }
+  }
+  return group;
+}
+
+std::string Condition(std::string_view label, std::string_view value) {
+  if (value.empty()) return {};
+  std::string text = fmt::format("{}=\"", label);
+  for (const char c : value) {
+    if (c == '"' || c == '\\') text += '\\';
+    text += absl::ascii_iscntrl(c) ? fmt::format("\\{:03o}", c) : std::string(1, c);
+  }
+  return text + "\",";
+}
+
+std::string SelectorOf(std::string_view conditions) {
+  if (conditions.empty()) return {};
+  return fmt::format("{{{}}}", conditions.substr(0, conditions.size() - 1));
+}
+
+}  // namespace everflame::reporting

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "userspace/base/status.h"
+
+namespace everflame {
+
+struct ReportFlags {
+  std::string input;
+  std::string selector;
+  bool json = false;
+};
+
+absl::StatusOr<int> RunReport(const ReportFlags& flags);
+
+}  // namespace everflame

@@ -1,0 +1,231 @@
+#include "userspace/render/report_text.h"
+
+#include <absl/strings/str_join.h>
+#include <absl/time/time.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "userspace/base/text.h"
+#include "userspace/render/amount_text.h"
+#include "userspace/render/columns.h"
+
+namespace everflame {
+namespace {
+
+constexpr size_t kReportColumns = 100;
+constexpr const char* kNoSamples = "The profile has no samples.\n";
+
+template <typename Item>
+std::span<const Item> FirstOf(const std::vector<Item>& items, size_t count) {
+  return std::span(items).first(std::min(items.size(), count));
+}
+
+// Breaks lines between words. Bytes are counted, of which a character has no fewer than columns.
+std::string Paragraph(std::string_view lead, std::string_view text) {
+  std::string lines(lead);
+  size_t used = lead.size();
+  for (const std::string_view raw : Split(text, ' ')) {
+    const std::string word = ShortenToColumns(raw, kReportColumns - lead.size());
+    if (used > lead.size() && used + 1 + word.size() > kReportColumns) {
+      lines.append("\n").append(lead.size(), ' ');
+      used = lead.size();
+    } else if (used > lead.size()) {
+      lines += ' ';
+      ++used;
+    }
+    lines += word;
+    used += word.size();
+  }
+  return lines + "\n";
+}
+
+std::string ProcessTitle(std::string_view name, std::optional<int64_t> pid, std::string_view node) {
+  std::string title(name.empty() && !pid ? "all" : name);
+  if (pid) title += fmt::format("{}[{}]", title.empty() ? "" : " ", *pid);
+  if (!node.empty()) title += fmt::format(" on {}", node);
+  return title;
+}
+
+std::string FindingLines(const Finding& finding, size_t number, bool in_full) {
+  constexpr size_t kFrames = 3;
+  const bool placed = !finding.process.empty() || finding.pid;
+  std::string lines = Paragraph(
+      fmt::format("{}. ", number),
+      fmt::format("{}{}: {}", finding.kind,
+                  placed ? " in " + ProcessTitle(finding.process, finding.pid, finding.node) : "",
+                  finding.summary));
+  if (!in_full) return lines;
+  // The insides of a compiler or a busy run queue are nothing that a reader can change.
+  const bool shows_stack = finding.kind != "jit" && finding.kind != "runqueue";
+  for (const std::string& frame : FirstOf(finding.stack, shows_stack ? kFrames : 0)) {
+    lines += fmt::format("     at {}\n", ShortenToColumns(frame, kReportColumns - 8));
+  }
+  return lines + Paragraph("   ", finding.advice);
+}
+
+std::string FindingsSection(const Report& report, size_t in_full, size_t listed) {
+  if (report.findings.empty()) return "No findings.\n";
+  std::string lines;
+  size_t number = 0;
+  for (const Finding& finding : FirstOf(report.findings, listed)) {
+    ++number;
+    lines += FindingLines(finding, number, number <= in_full);
+  }
+  if (number == report.findings.size()) return lines;
+  return lines + fmt::format("The JSON report has {} more.\n", report.findings.size() - number);
+}
+
+std::string SecondsCell(double seconds) {
+  if (seconds < 0.005) return fmt::format("{:>8}", "-");
+  if (seconds >= 1e7) return fmt::format("{:8.1e}", seconds);
+  return fmt::format("{:8.{}f}", seconds, seconds < 100 ? 2 : 0);
+}
+
+// Of a process, or of a group of its threads.
+template <typename Times>
+std::string TimesRow(std::string_view indent, std::string_view name, const Times& times) {
+  constexpr size_t kNameColumns = 30;
+  constexpr std::string_view kStates[] = {"running",  "runqueue", "lock",
+                                          "gc_pause", "disk",     "network"};
+  std::array<double, std::size(kStates) + 1> cells{};
+  for (const auto& [state, seconds] : times.state_seconds) {
+    cells[std::ranges::find(kStates, state) - std::begin(kStates)] += seconds;
+  }
+  const size_t room = kNameColumns - indent.size();
+  std::string row =
+      fmt::format("{}{}{:>6}", indent, FitToColumns(ShortenToColumns(name, room), room),
+                  times.threads > 0 ? std::to_string(times.threads) : "");
+  for (const double seconds : cells) row += SecondsCell(seconds);
+  return row + SecondsCell(times.idle_seconds) + "\n";
+}
+
+template <typename Times>
+void AddTimes(const Times& times, GroupTimes& sum) {
+  sum.threads += times.threads;
+  sum.idle_seconds += times.idle_seconds;
+  for (const auto& [state, seconds] : times.state_seconds) sum.state_seconds[state] += seconds;
+}
+
+double BusySeconds(const StateSeconds& states) {
+  double busy = 0;
+  for (const auto& [state, seconds] : states) busy += seconds;
+  return busy;
+}
+
+std::string GroupRows(const ProcessTimes& process, size_t count) {
+  if (process.groups.size() < 2 || count == 0) return {};
+  const double least = BusySeconds(process.state_seconds) / 100;
+  std::string rows;
+  GroupTimes rest;
+  AddTimes(process, rest);
+  size_t shown = 0;
+  for (const GroupTimes& group : FirstOf(process.groups, count)) {
+    if (BusySeconds(group.state_seconds) <= least) break;
+    rows += TimesRow("  ", group.name, group);
+    ++shown;
+    rest.threads -= group.threads;
+    rest.idle_seconds -= group.idle_seconds;
+    for (const auto& [state, seconds] : group.state_seconds) rest.state_seconds[state] -= seconds;
+  }
+  if (shown == 0 || shown == process.groups.size()) return rows;
+  return rows + TimesRow("  ", "(other threads)", rest);
+}
+
+GroupTimes SumOfProcesses(std::span<const ProcessTimes> processes) {
+  GroupTimes sum;
+  for (const ProcessTimes& process : processes) AddTimes(process, sum);
+  return sum;
+}
+
+std::string TimesSection(const Report& report, bool with_groups) {
+  constexpr size_t kProcesses = 4;
+  if (report.processes.empty()) return {};
+  std::string lines =
+      fmt::format("{:<29}{:>7}{:>8}{:>8}{:>8}{:>8}{:>8}{:>8}{:>8}{:>8}\n", "Thread time in seconds",
+                  "threads", "running", "queued", "lock", "GC", "disk", "network", "other", "idle");
+  const std::span<const ProcessTimes> shown = FirstOf(report.processes, kProcesses);
+  const double all = BusySeconds(SumOfProcesses(report.processes).state_seconds);
+  for (const ProcessTimes& process : shown) {
+    lines += TimesRow("", ProcessTitle(process.process, process.pid, process.node), process);
+    // The rows for groups are shared out as the time is.
+    const double share = all > 0 ? BusySeconds(process.state_seconds) / all : 0;
+    if (with_groups) lines += GroupRows(process, static_cast<size_t>(share * 6 + 0.3));
+  }
+  const auto rest = std::span(report.processes).subspan(shown.size());
+  if (rest.empty()) return lines;
+  return lines + TimesRow("", fmt::format("({} more)", rest.size()), SumOfProcesses(rest));
+}
+
+std::string HotspotLines(const Hotspots& table, size_t rows) {
+  const auto amount = [&](double value) {
+    return table.unit == "seconds" ? AmountText(value * 1e9, "nanoseconds")
+                                   : AmountText(value, table.unit);
+  };
+  std::string lines =
+      Paragraph("", fmt::format("{} ({} in all)", table.title, amount(table.total)));
+  for (const Hotspots::Row& row : FirstOf(table.rows, rows)) {
+    lines +=
+        fmt::format("{:>11} {:5.1f} %  {}\n", amount(row.amount), 100 * row.amount / table.total,
+                    ShortenToColumns(row.name, kReportColumns - 21));
+  }
+  return lines;
+}
+
+std::string HotspotsSection(const Report& report) {
+  std::string lines;
+  for (const Hotspots& table : report.hotspots) {
+    const Hotspots& first = report.hotspots[0];
+    if (table.unit == first.unit && table.total < first.total / 20) continue;
+    lines += HotspotLines(table, report.processes.empty() ? 8 : &table == &first ? 4 : 2);
+  }
+  return lines;
+}
+
+std::string TrustSection(const Report& report) {
+  constexpr size_t kNotes = 3;
+  const Trust& trust = report.trust;
+  std::vector<std::string> facts;
+  if (report.duration_seconds > 0)
+    facts.push_back(fmt::format("{:.1f} s", report.duration_seconds));
+  if (report.duration_seconds > 0 && report.start_unix_ns > 0) {
+    facts[0] += absl::FormatTime(" from %Y-%m-%dT%H:%M:%SZ",
+                                 absl::FromUnixNanos(report.start_unix_ns), absl::UTCTimeZone());
+  }
+  if (trust.samples) facts.push_back(fmt::format("{} CPU samples", *trust.samples));
+  if (trust.samples || trust.lost_samples > 0) {
+    facts.push_back(fmt::format("{} lost", trust.lost_samples));
+  }
+  facts.push_back(fmt::format("{:.1f} % in cut stacks", 100 * trust.truncated_share));
+  std::string lines = Paragraph("Trust: ", absl::StrJoin(facts, ", ") + ".");
+  for (const std::string& note : FirstOf(trust.notes, kNotes)) lines += Paragraph("       ", note);
+  return lines;
+}
+
+std::string JoinSections(const Report& report, std::vector<std::string> sections) {
+  if (report.processes.empty() && report.hotspots.empty()) {
+    std::string lines = kNoSamples;
+    for (const std::string& note : report.trust.notes) lines += Paragraph("", note);
+    return lines;
+  }
+  std::erase(sections, "");
+  return absl::StrJoin(sections, "\n");
+}
+
+}  // namespace
+
+std::string ReportText(const Report& report) {
+  return JoinSections(report, {FindingsSection(report, /*in_full=*/2, /*listed=*/4),
+                               TimesSection(report, /*with_groups=*/true), HotspotsSection(report),
+                               TrustSection(report)});
+}
+
+std::string ReportHeadlines(const Report& report) {
+  return JoinSections(
+      report, {TimesSection(report, /*with_groups=*/false), HotspotsSection(report),
+               FindingsSection(report, /*in_full=*/0, /*listed=*/3) + TrustSection(report)});
+}
+
+}  // namespace everflame

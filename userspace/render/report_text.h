@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "userspace/analysis/report.h"
+
+// A report for a terminal, in lines of at most 100 columns. No name can drive the terminal.
+namespace everflame {
+
+// One screen: the first findings with their stacks, the busiest threads and the hottest functions.
+std::string ReportText(const Report& report);
+
+// The few lines with which a recording ends.
+std::string ReportHeadlines(const Report& report);
+
+}  // namespace everflame

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "userspace/profile/profile.h"
+#include "userspace/server/http.h"
+
+namespace everflame {
+
+enum class ReportFormat : uint8_t { kJson, kText };
+
+// Reads `format`.
+absl::StatusOr<ReportFormat> ParseReportFormat(const HttpRequest& request);
+
+HttpResponse ReportResponse(const Profile& profile, ReportFormat format);
+
+}  // namespace everflame

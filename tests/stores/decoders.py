@@ -147,6 +147,24 @@ def otlp(body: bytes) -> Iterator[Record]:
                 yield record
 
 
+def otlp_traces(body: bytes) -> Iterator[Record]:
+    """Gives a record for each trace, with the seconds of each span."""
+    for resource in MESSAGES["OtlpTraces"].FromString(body).resource_spans:
+        labels = {each.key: each.value.string_value for each in resource.resource.attributes}
+        spans = [span for scope in resource.scope_spans for span in scope.spans]
+        (root,) = (span for span in spans if not span.parent_span_id)
+        require(len({span.span_id for span in spans}) == len(spans), "distinct span ids")
+        record = Record(labels, root.start_time_unix_nano, id=root.trace_id.hex())
+        for span in spans:
+            require(span.trace_id == root.trace_id and len(span.trace_id) == 16, "one trace id")
+            require(len(span.span_id) == 8 and any(span.span_id), "span ids of 8 bytes")
+            require(span.parent_span_id in (b"", root.span_id), "known parents")
+            duration_ns = span.end_time_unix_nano - span.start_time_unix_nano
+            require(duration_ns >= 0, "no span that ends before it starts")
+            record.totals[f"trace={record.id}", span.name] = duration_ns / 10**9
+        yield record
+
+
 def remote_write(body: bytes) -> Iterator[Record]:
     for series in MESSAGES["RemoteWrite"].FromString(snappy.uncompress(body)).series:
         labels = read_labels(series.labels)

@@ -23,6 +23,7 @@ ROUTES = {
     ),
     "/api/profiles/writeraw": (decoders.parca, {"Content-Type": "application/json"}),
     "/v1development/profiles": (decoders.otlp, PROTOBUF | {"Content-Encoding": "gzip"}),
+    "/v1/traces": (decoders.otlp_traces, PROTOBUF),
     "/api/v1/write": (
         decoders.remote_write,
         PROTOBUF | {"Content-Encoding": "snappy", "X-Prometheus-Remote-Write-Version": "0.1.0"},

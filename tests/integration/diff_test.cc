@@ -50,6 +50,11 @@ TEST_F(DiffCommand, TellsWrongUsageFromFailure) {
   EXPECT_EQ(Output("everflame diff a - --fail-above 5% -o - < a"), "main;a 100 100\n");
   EXPECT_EQ(Shell("everflame diff a bad").status, 1);
   EXPECT_EQ(Shell("everflame diff a missing").status, 1);
+  const Outcome nothing = Shell(R"(everflame diff a a --fail-above 5 --selector '{pod="typo"}')");
+  EXPECT_EQ(nothing.status, 1);
+  EXPECT_THAT(nothing.err, HasSubstr("AFTER has no samples"));
+  EXPECT_THAT(Output(R"(printf 'a\xc2\x9b\xc2\xb5< 900\n' | everflame diff a - --json)"),
+              HasSubstr(R"("a\u009bµ\u003c")"));
   for (const std::string wrong : {"", "a --fail-above -1", "a --fail-above nan", "a --type wall",
                                   "a -o a.speedscope.json", "a -o - --json"}) {
     EXPECT_EQ(Shell("everflame diff a " + wrong).status, 2) << wrong;

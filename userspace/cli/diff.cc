@@ -61,6 +61,11 @@ absl::StatusOr<int> RunDiff(const DiffFlags& flags) {
   const absl::StatusOr<Profile> after = LoadProfile(flags.after);
   if (!after.ok()) return Failure("{}", Message(after.status()));
   ASSIGN_OR_RETURN(const Diff diff, CompareProfiles(*before, *after, options));
+  // A mistyped selector or a failed recording must not pass for ever.
+  if (diff.gate && diff.total.after == 0) {
+    return Failure("AFTER has no {} to judge; check the recording, --selector and --type",
+                   diff.type);
+  }
 
   const std::string title = fmt::format("{} → {}", BaseName(flags.before), BaseName(flags.after));
   absl::Status status;

@@ -5,7 +5,7 @@
 #include <vector>
 
 // Pieces of JSON, for documents too large to build as a tree first. They are valid UTF-8 and hold
-// no '<', so they are safe inside an HTML script element.
+// no '<' or control code, so they are safe inside an HTML script element and on a terminal.
 namespace everflame {
 
 std::string JsonString(std::string_view text);

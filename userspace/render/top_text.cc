@@ -87,7 +87,10 @@ std::string TopText::Row(size_t index, size_t columns) const {
 }
 
 std::string TopText::WhyEmpty() const {
-  if (table_.total == 0) return "No samples.";
+  if (table_.total == 0) {
+    return query_.callers_of.empty() ? "No samples."
+                                     : "No sample has a function of exactly this name.";
+  }
   if (!query_.filter.empty()) return "No name matches the filter.";
   if (query_.subject == TopQuery::Subject::kThreads)
     return "The samples do not name their threads.";

@@ -102,6 +102,17 @@ void JoinStacks(PairedStacks& pair, const Skip& skip) {
   pair.stacks = std::move(joined);
 }
 
+// The last thread of a process to end frees all its memory, under whatever it was waiting in.
+// Chance picks that thread, so an exit has no callers here.
+void DropCallersOfExit(const std::vector<LinedUpStacks::Function>& functions, CallPath& path) {
+  const auto exit = std::ranges::find_if(path, [&](uint32_t id) {
+    return functions[id].name == "do_exit" && functions[id].mapping.starts_with("[kernel");
+  });
+  if (exit == path.end()) return;
+  const auto is_label = [&](uint32_t id) { return functions[id].mapping == names::kLabelMapping; };
+  path.erase(std::find_if_not(path.begin(), exit, is_label), exit);
+}
+
 PairedStacks PairStacks(const DiffSides& sides, std::vector<std::string>& notes) {
   LinedUpStacks lined_up = LineUpStacks(sides[0].profile, sides[1].profile);
   notes = std::move(lined_up.notes);
@@ -118,6 +129,7 @@ PairedStacks PairStacks(const DiffSides& sides, std::vector<std::string>& notes)
       if (sums[stack] == 0) continue;
       CallPath& path = lined_up.paths[i][stack];
       if (path.empty()) path = {no_stack};
+      DropCallersOfExit(pair.functions, path);
       const double amount = sums[stack] * sides[i].scale;
       pair.stacks.push_back({std::move(path), {i == 0 ? amount : 0, i == 0 ? 0 : amount}});
     }

@@ -123,8 +123,8 @@ double ZForComparisons(size_t count) {
 }
 
 double DriftForSeconds(double seconds) {
-  constexpr double kShortRunDrift = 0.15;
-  constexpr double kShortRunSeconds = 5;
+  constexpr double kShortRunDrift = 0.3;
+  constexpr double kShortRunSeconds = 1.25;
   return kShortRunDrift * std::sqrt(kShortRunSeconds / std::max(seconds, kShortRunSeconds));
 }
 

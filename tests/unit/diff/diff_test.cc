@@ -133,6 +133,18 @@ TEST(DiffCauses, PreferTheProgramsFunctionToTheSystemCallItMakes) {
   EXPECT_THAT(Causes(diff), ElementsAre("+save"));
 }
 
+TEST(DiffCauses, DoNotBlameTheThreadThatHappensToEndLast) {
+  const auto run = [](const std::string& last_wait, int64_t samples) {
+    return Sampled(
+        {{"main;work", 900}, {last_wait + ";do_exit@[kernel];exit_mmap@[kernel]", samples}});
+  };
+  const auto causes = [](const Profile& before, const Profile& after) {
+    return Causes(CompareProfiles(before, after, {}).value());
+  };
+  EXPECT_THAT(causes(run("collect;wait", 100), run("sweep;park", 100)), IsEmpty());
+  EXPECT_THAT(causes(run("collect;wait", 100), run("sweep;park", 400)), ElementsAre("+exit_mmap."));
+}
+
 TEST(DiffCauses, AFasterMachineIsNoListOfFasterFunctions) {
   const Diff diff =
       Compare("m;a 40000,m;b 30000,m;c 20000,m;d 10000", "m;a 32000,m;b 24000,m;c 16000,m;d 16000");

@@ -88,6 +88,9 @@ pageTest('lists functions, and the callers and callees of one', writePprof(SERVE
   await press(page, 'f');
   assert.deepEqual(await textsOf(page, '#functions .row'),
       ['lex6.00 s6.00 s', 'sys_write2.50 s2.50 s', 'parse1.50 s7.50 s', 'main010.0 s', 'write02.50 s']);
+  await page.click('.side ::-p-text(Total)');
+  assert.equal(await textOf(page, '#functions-0'), 'main010.0 s');
+  await page.goBack();
   await page.click('#functions-2');
   assert.deepEqual(await textsOf(page, '[aria-label=Callers] button'), ['main7.50 s', 'parse6.00 s']);
   assert.deepEqual(await textsOf(page, '[aria-label=Callees] button'), ['parse6.00 s', 'lex6.00 s']);
@@ -114,6 +117,18 @@ pageTest('shows the one busy thread of 5,000, and its graph', writePprof(POOL), 
   assert.match(await textOf(page, '#empty'), /no Off-CPU samples/);
 });
 
+const TASKS = [['task 1', 3], ['task 2', 4], ['task 3', 3]].map(
+    ([thread, cpu]) => ({stack: ['run'], cpu, labels: {process: 'spark', thread, tid: '7'}}));
+pageTest('gives one bar to a thread that is renamed for each task', writePprof(TASKS), async (page) => {
+  await press(page, '2', '/', '3');
+  await page.reload();
+  await page.waitForSelector('#threads-0');
+  assert.equal(await page.$eval('#thread-search', ({value}) => value), '3');
+  assert.deepEqual(await textsOf(page, '#threads .row'), ['task 27+2 namespinnedspark10.0 s100.0%']);
+  await page.click('#threads-0');
+  assert.equal(await textOf(page, '#status'), 'all 10.0 s (100.0%)');
+});
+
 const release = (seconds) => Object.entries(seconds).map(([name, count]) => `main;${name} ${count}\n`).join('');
 pageTest('colours only real changes, and shows code that vanished', [
   release({a_slower: 10_000, b_same: 20_000, c_gone: 20_000}), release({a_slower: 30_000, b_same: 20_050}),
@@ -126,7 +141,7 @@ pageTest('colours only real changes, and shows code that vanished', [
   assert.equal(await redOverBlue(0.6), 0);
   assert.ok(await redOverBlue(0.9) < 0);
   assert.equal(await point(page, 2, 0.9), 'c_gone 20,000 → 0 (gone)');
-  assert.deepEqual(await textsOf(page, '#changes .name > :first-child'), ['a_slower', 'c_gone']);
+  assert.deepEqual(await textsOf(page, '#changes .function'), ['a_slower', 'c_gone']);
 });
 
 pageTest('repaints in the other theme', writePprof(SERVER), async (page) => {
@@ -155,6 +170,26 @@ pageTest('shows markup as text',
       assert.equal(await page.$('img'), null);
     });
 
+const HOSTILE = `${MARKUP}\x1b[2J`;
+const SPELT_OUT = `${MARKUP}\\x1b[2J`;
+pageTest('shows markup as text among threads and findings', writePprof([
+  {stack: [HOSTILE], cpu: 10, labels: {process: HOSTILE, pid: '1', thread: HOSTILE, tid: '1', state: 'running'}},
+  {stack: ['park'], offcpu: 10, labels: {process: HOSTILE, pid: '1', thread: 'pool', tid: '2', state: 'idle'}},
+]), async (page) => {
+  await press(page, '2');
+  assert.deepEqual(await textsOf(page, '#threads-0 .clipped'), [SPELT_OUT, SPELT_OUT]);
+  await press(page, '3');
+  assert.equal(await textOf(page, '#times .process .clipped'), SPELT_OUT);
+  assert.equal(await textOf(page, '.hotspots .clipped'), SPELT_OUT);
+  assert.equal(await page.$('img'), null);
+});
+
+pageTest('shows markup as text in a comparison',
+    [1, 60].map((cpu) => writePprof([{stack: ['main', HOSTILE], cpu}, {stack: ['main', 'same'], cpu: 60}])), async (page) => {
+      assert.equal(await textOf(page, '#changes .clipped'), SPELT_OUT);
+      assert.equal(await page.$('img'), null);
+    });
+
 pageTest('spells out terminal escapes', writePprof([{stack: ['\x1b[2Ja\u202eb'], cpu: 1}]), async (page) => {
   assert.equal(await point(page, 1, 0.5), '\\x1b[2Ja\\u202eb 1.00 s (100.0%)');
 });
@@ -177,6 +212,7 @@ pageTest('scrolls to the leaf of a stack too deep for one canvas',
 const manyStacks = Array.from({length: 100_000}, (_, i) =>
   `${[...String(i).padStart(5, '0')].map((digit, level) => `l${level}_${digit}`).join(';')} 1\n`);
 pageTest('accounts for each of 100,000 stacks', manyStacks.join(''), async (page) => {
+  for (const share of [0, 0.3333, 0.999]) assert.match(await pixelAt(page, 5, share), /,255$/);
   await page.type('#search', 'l4_7');
   assert.equal(await textOf(page, '#matched'), 'Matched 10,000 samples (10.0%)');
   assert.equal(await point(page, 2, 0.555), 'l1_5 1,000 samples (1.00%)');

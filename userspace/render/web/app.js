@@ -113,7 +113,11 @@ class App {
     const loading = tab === 'compare' ? null : this.#views.load(tab, view, range);
     loading?.catch(() => {});
 
-    const series = view.capture ? await this.#showCapture(view.capture, isLatest) : await this.#loadSeries(view, range);
+    const series = view.capture ? await this.#showCapture(view.capture, isLatest) :
+        await this.#loadSeries(view, range).catch((error) => {
+          if (isLatest()) this.#timeline.show(null, {});  // It would pass for the answer to this question.
+          throw error;
+        });
     if (!isLatest()) return;
     const compared = tab === 'compare' ? comparedSpans(view, range, series?.covered ?? null, this.#now) : null;
     this.#timeline.show(series, compared ?? (view.axis_from ? {after: range} : {}));
@@ -180,7 +184,10 @@ class App {
     const message = error instanceof Error ? error.message : String(error);
     const passing = error instanceof AgentError && error.isPassing;
     if (passing) this.#retry = setTimeout(() => this.#refresh(), RETRY_MS);
-    if (error instanceof RangeError) this.#queryBar.show(null);
+    if (error instanceof RangeError) {
+      this.#queryBar.show(null);
+      this.#timeline.show(null, {});
+    }
     this.#queryBar.offer([]);
     const title = ERROR_TITLES.get(status) ?? 'This view cannot be shown';
     const detail = status === 401 ? 'Profiles are closed to those without it.' : message;

@@ -1,6 +1,7 @@
 // A comparison, from the JSON of analysis/diff.h.
 import {clipped, element, fill} from './dom.js';
 import {chooseFunction} from './function_table.js';
+import {functionName, withoutPackage} from './long_names.js';
 import {RowList} from './row_list.js';
 import {formatAmount, formatChange, formatGrowth} from './units.js';
 
@@ -68,10 +69,10 @@ export class ChangeList {
 
   /** @param {Change} change */
   #cells({function: name, before, after, own, stack}) {
-    const where = [own ? 'own code' : 'with callees', stack.length > 1 && `from ${stack.at(-2)}`];
+    const where = [own ? 'own code' : 'with callees', stack.length > 1 && `from ${withoutPackage(stack[stack.length - 2])}`];
     const amounts = `${formatAmount(before, this.#type)} → ${formatAmount(after, this.#type)}`;
     return [
-      element('span', 'name lines', clipped('', name), clipped('muted', where.filter(Boolean).join(', '))),
+      element('span', 'name lines', functionName(name), clipped('muted', where.filter(Boolean).join(', '))),
       element('span', {className: 'lines amounts', title: amounts},
           element('strong', after > before ? 'more' : 'less', formatChange(after - before, this.#type)),
           element('span', 'muted', formatGrowth(before, after))),

@@ -1,5 +1,6 @@
 // The report of analysis/report.h: what looks wrong, where the time went, and how far to trust it.
 import {button, clipped, element, fill} from './dom.js';
+import {functionName} from './long_names.js';
 import {stateBar, stateLegend, sumStates} from './states.js';
 import {formatAmount, formatCount, formatSeconds, formatShare} from './units.js';
 import {WHOLE_GRAPH, navigate} from './view.js';
@@ -66,7 +67,7 @@ function openEvidence(change) {
 /** @param {Finding} finding */
 function findingCard({kind, summary, advice, process, pid, node, selector = '', type = '', stack = []}) {
   const place = [process, pid && `pid ${pid}`, node].filter(Boolean).join(' · ');
-  const frames = stack.slice(0, SHOWN_FRAMES).map((name) => element('li', '', clipped('', name)));
+  const frames = stack.slice(0, SHOWN_FRAMES).map((name) => element('li', '', functionName(name)));
   if (stack.length > SHOWN_FRAMES) frames.push(element('li', 'muted', `… ${stack.length - SHOWN_FRAMES} more`));
   return element('li', 'card finding',
       element('div', '',
@@ -120,7 +121,7 @@ function timesSection(processes) {
         stateLegend(processes.map((process) => process.state_seconds))),
     element('div', {id: 'times', className: 'card'},
         element('div', 'row head', element('span', 'name', 'Process and threads'), ...numbers('Threads'),
-            element('span', 'bar-cell', 'Time by state, without idle'), ...numbers('CPU', 'Waiting', 'Idle')),
+            element('span', 'bar-cell', 'Time by state, without waiting for work'), ...numbers('CPU', 'Waiting', 'Idle')),
         ...foldAfter(blocks, SHOWN_PROCESSES, '')),
   ];
 }
@@ -130,7 +131,7 @@ function hotspotsCard({title, type, unit, total, rows}) {
   return element('div', 'card', element('h3', 'row head', title), ...rows.map(({name, amount}) => {
     const share = element('span', 'number share', formatShare(amount, total));
     share.style.setProperty('--share', `${(100 * amount) / total}%`);
-    return button('row plain', () => openEvidence({type, search: name}), clipped('name', name),
+    return button('row plain', () => openEvidence({type, search: name}), functionName(name),
         element('span', 'number', formatAmount(amount, {name: '', unit})), share);
   }));
 }

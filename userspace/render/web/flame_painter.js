@@ -1,4 +1,5 @@
 import {printable} from './dom.js';
+import {withoutPackage} from './long_names.js';
 import {FRAME_KINDS, colorOfChange, colorOfFrame} from './palette.js';
 
 export const ROW_HEIGHT = 20;
@@ -176,7 +177,7 @@ export class FlamePainter {
     const measure = (/** @type {string} */ text) => this.#context.measureText(text).width;
     const maxLength = Math.ceil(room / 2);
     if (name.length < maxLength && measure(name) <= room) return name;
-    const short = name.replace(/^(?:[a-z]\w*\.){2,}(?=[A-Z])|^[\w.-]+\/(?:[\w.-]+\/)*(?=\w+\.)/, '');
+    const short = withoutPackage(name);
     let text = short.slice(0, maxLength);
     if (text === short && measure(text) <= room) return text;
     for (let width; text && (width = measure(`${text}…`)) > room;) {

@@ -192,8 +192,8 @@ export class FlamePanel {
     if (profile.samples.stack.length === 0) {
       return 'There are no samples. The target was idle, or the selector matched nothing.';
     }
-    const where = view.function ? ` in ${view.function}` : '';
-    return `There are no ${titleOfType(this.#typeName)} samples${where}. Choose another type above.`;
+    const [where, mend] = view.function ? [` in ${view.function}`, ', or remove the function'] : ['', ''];
+    return `There are no ${titleOfType(this.#typeName)} samples${where}. Choose another type above${mend}.`;
   }
 
   /**

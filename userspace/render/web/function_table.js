@@ -1,4 +1,5 @@
-import {button, clipped, element, fill} from './dom.js';
+import {button, element, fill} from './dom.js';
+import {functionName} from './long_names.js';
 import {RowList} from './row_list.js';
 import {compileQuery} from './search.js';
 import {formatAmount, formatShare} from './units.js';
@@ -79,7 +80,7 @@ export class FunctionTable {
   /** @type {RowList<FunctionTotals>} */
   #list = new RowList({
     id: 'functions', label: 'Functions', rowHeight: 24,
-    cells: ({name, self, total}) => [clipped('name', name), this.#cell(self), this.#cell(total)],
+    cells: ({name, self, total}) => [functionName(name), this.#cell(self), this.#cell(total)],
     choose: ({name}) => chooseFunction(name === this.#shown?.view.function ? '' : name),
   });
   root = element('aside', 'side', this.#head, this.#list.root, this.#neighbours);
@@ -135,7 +136,7 @@ export class FunctionTable {
     const section = (/** @type {string} */ title, /** @type {-1 | 1} */ direction) => {
       const rows = sumNeighbours(profile, type, name, direction).slice(0, MAX_NEIGHBOURS).map(
           ([other, {amount}]) =>
-            button('row plain', () => chooseFunction(other), clipped('name', other), this.#cell(amount)));
+            button('row plain', () => chooseFunction(other), functionName(other), this.#cell(amount)));
       return element('section', {ariaLabel: title}, element('h3', 'row head', title),
           ...(rows.length > 0 ? rows : [element('p', 'row muted', 'None')]));
     };

@@ -122,13 +122,13 @@ export class TargetList {
   }
 
   /** @param {TargetGroup} group */
-  #cells({name, place, selector, cpuSeconds, members}) {
+  #cells({name, place, cpuSeconds, members}) {
     const threads = members.reduce((sum, target) => sum + target.threads, 0);
     const facts = [place, members.length > 1 ? formatCount(members.length, 'process', 'processes') : members[0].runtime,
       threads > 0 && formatCount(threads, 'thread')];
     const cores = cpuSeconds / this.#seconds;
-    const load = element('span', 'number share', cores > 0 && cores < 0.005 ? '<0.01' : cores.toFixed(2));
-    if (selector) load.style.setProperty('--share', `${(100 * cpuSeconds) / this.#groups[0].cpuSeconds || 0}%`);
+    const load = element('span', 'number share', cores < 0.005 ? '<0.01' : cores.toFixed(2));
+    load.style.setProperty('--share', `${(100 * cpuSeconds) / this.#groups[0].cpuSeconds || 0}%`);
     return [element('span', 'name lines', clipped('', name), clipped('muted', facts.filter(Boolean).join(' · '))), load];
   }
 }

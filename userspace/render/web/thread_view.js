@@ -1,5 +1,6 @@
 // One bar of states for each thread.
 import {button, clipped, element, fill, searchField, setOptions} from './dom.js';
+import {threadName} from './long_names.js';
 import {RowList} from './row_list.js';
 import {compileQuery} from './search.js';
 import {selectorOfLabels} from './selector.js';
@@ -16,10 +17,12 @@ import {WHOLE_GRAPH, navigate, toggleInView} from './view.js';
  * @property {number | string | null} pid
  * @property {{node?: string}} labels
  * @property {import('./states.js').StateSeconds} state_seconds
+ * @property {string[]} [names] All that it had, if `thread` does not stand for nearly all of its time.
  */
 
 const IDLE_BELOW_SHARE = 0.002;
 const PINNED_FROM_SHARE = 0.9;
+const ONE_NAME_FROM_SHARE = 0.98;
 
 /**
  * @param {import('./profile.js').Profile} profile
@@ -46,6 +49,33 @@ export function threadsOfProfile({types, labelSets, samples}) {
     });
   }
   return [...threads.values()].filter((thread) => sumStates(thread.state_seconds) > 0);
+}
+
+/**
+ * A thread that is renamed for each task, as Spark's are, is still one thread.
+ * @param {Thread[]} rows
+ * @returns {Thread[]}
+ */
+function joinRenamed(rows) {
+  /** @type {Map<string | Thread, Thread[]>} */
+  const rowsOfThread = new Map();
+  for (const row of rows) {
+    const key = row.tid === null ? row : JSON.stringify([row.tid, row.pid, row.labels.node]);
+    if (!rowsOfThread.has(key)) rowsOfThread.set(key, []);
+    rowsOfThread.get(key)?.push(row);
+  }
+  return [...rowsOfThread.values()].map((parts) => {
+    if (parts.length === 1) return parts[0];
+    const [longest] = parts.sort((a, b) => sumStates(b.state_seconds) - sumStates(a.state_seconds));
+    /** @type {import('./states.js').StateSeconds} */
+    const seconds = {};
+    for (const [state, each] of parts.flatMap((part) => Object.entries(part.state_seconds))) {
+      seconds[state] = (seconds[state] ?? 0) + each;
+    }
+    const names = [...new Set(parts.map(({thread}) => thread))];
+    const hasOneName = names.length === 1 || sumStates(longest.state_seconds) >= ONE_NAME_FROM_SHARE * sumStates(seconds);
+    return {...longest, state_seconds: seconds, names: hasOneName ? undefined : names};
+  });
 }
 
 /** @param {Thread} thread */
@@ -75,7 +105,7 @@ function sortThreads(threads, order) {
 }
 
 export class ThreadView {
-  /** @type {Thread[]} */ #threads = [];
+  /** @type {Thread[]} */ #rows = [];
   /** @type {Thread[]} */ #sorted = [];
   #order = '';
   #fullSeconds = 0;
@@ -109,14 +139,15 @@ export class ThreadView {
   }
 
   /**
-   * @param {Thread[]} threads
+   * @param {Thread[]} rows
    * @param {number} seconds The length of the period; 0 if unknown.
    * @param {import('./view.js').View} view
    */
-  show(threads, seconds, view) {
+  show(rows, seconds, view) {
     const order = view.sort || 'running';
-    if (threads !== this.#threads || order !== this.#order) {
-      this.#threads = threads;
+    if (rows !== this.#rows || order !== this.#order) {
+      const threads = joinRenamed(rows);
+      this.#rows = rows;
       this.#order = order;
       this.#sorted = sortThreads(threads, order);
       // Threads that lived throughout know the period best: the agent may have been away for some of it.
@@ -143,14 +174,15 @@ export class ThreadView {
     if (this.#search.value !== query) this.#search.value = query;
     const isMatch = compileQuery(query);
     const matching = !query ? this.#sorted : this.#sorted.filter(
-        ({thread, process, tid, pid}) => [thread, process, tid, pid].some((text) => isMatch(String(text ?? ''))));
+        ({thread, names = [thread], process, tid, pid}) =>
+          [...names, process, tid, pid].some((text) => isMatch(String(text ?? ''))));
     const busy = matching.filter((thread) => busySeconds(thread) >= IDLE_BELOW_SHARE * this.#fullSeconds);
     const foldsIdle = !query && busy.length > 0 && busy.length < matching.length;
     this.#idle.hidden = !foldsIdle;
     this.#idle.ariaPressed = String(showsIdle);
     fill(this.#idle, `Show ${formatCount(matching.length - busy.length, 'idle thread')}`);
     const rows = foldsIdle && !showsIdle ? busy : matching;
-    fill(this.#count, `${rows.length.toLocaleString('en-US')} of ${formatCount(this.#threads.length, 'thread')}`);
+    fill(this.#count, `${rows.length.toLocaleString('en-US')} of ${formatCount(this.#sorted.length, 'thread')}`);
     this.#empty.hidden = rows.length > 0;
     this.#list.root.hidden = rows.length === 0;
     fill(this.#empty, query ? 'No thread matches the filter.' : 'There are no threads. The selector matched nothing.');
@@ -161,7 +193,8 @@ export class ThreadView {
   #cells(thread) {
     const {tid, pid, process, labels, state_seconds: seconds} = thread;
     const {running = 0} = seconds;
-    const name = element('span', 'name', clipped('', thread.thread || '[no name]'), element('small', '', `${tid ?? ''}`));
+    const name = element('span', 'name', threadName(thread.thread || '[no name]'), element('small', '', `${tid ?? ''}`));
+    if (thread.names) name.append(element('small', '', `+${formatCount(thread.names.length - 1, 'name')}`));
     if (tid !== null && runnableSeconds(thread) >= PINNED_FROM_SHARE * this.#fullSeconds) {
       name.append(element('span', {className: 'badge', title: 'Running or runnable for over 90% of the period'},
           2 * running >= this.#fullSeconds ? 'pinned' : 'starved'));
@@ -178,9 +211,9 @@ export class ThreadView {
 
   /** @param {Thread} row */
   #open(row) {
-    const {thread, tid, process, labels: {node}} = row;
+    const {thread, names, tid, process, labels: {node}} = row;
     // A name that was not UTF-8 has been mended, and would match nothing.
-    const filter = selectorOfLabels({thread: thread.includes('\ufffd') ? '' : thread, tid,
+    const filter = selectorOfLabels({thread: names || thread.includes('\ufffd') ? '' : thread, tid,
       process: tid === null ? process : '', node: this.#manyNodes ? node : ''});
     const waits = 2 * runnableSeconds(row) < sumStates(row.state_seconds);
     navigate({...WHOLE_GRAPH, view: 'flame', filter, idle: '', type: waits ? 'wall' : 'cpu', by: waits ? 'state' : ''});

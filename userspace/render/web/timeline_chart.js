@@ -44,9 +44,9 @@ export function readStateSeries(json, asked, step) {
     for (const point of points) {
       const index = Math.round((point[0] / 1e9 - span.from) / step) - 1;
       if (index < 0 || index >= counts.length) continue;
-      // The first and the last step hold history only in part, and must not look like a dip.
+      // Windows count whole, so the first and the last step hold more or less time than the others.
       const from = span.from + index * step;
-      const seconds = Math.min(from + step, held.to) - Math.max(from, held.from);
+      const seconds = (index === counts.length - 1 ? end : from + step) - (index === 0 ? start : from);
       for (const column of columns) counts[index] += point[column] / 1e9 / Math.max(seconds, step / 100);
     }
   }
@@ -90,7 +90,7 @@ export function drawStateSeries({span, step, threads}, states) {
     const outline = Array.from(tops, (top) => `V${-top.toPrecision(4)}h1`).join('');
     return svgElement('path', {class: `state-${state}`, d: `M0 0${outline}V0z`});
   });
-  const highest = Math.max(0.01, ...tops);
+  const highest = tops.some(Boolean) ? Math.max(0.01, ...tops) : 1;
   const unit = 10 ** Math.floor(Math.log10(highest));
   const ceiling = unit * ([1, 1.5, 2, 3, 4, 6, 8].find((factor) => factor * unit >= highest) ?? 10);
   const chart = svgElement('svg', {viewBox: `0 ${-ceiling} ${tops.length} ${ceiling}`, preserveAspectRatio: 'none'});

@@ -5,6 +5,7 @@ function(chart_test name file label)
     ENVIRONMENT "EVERFLAME_BUILD=${PROJECT_BINARY_DIR};EVERFLAME_TOOLS=${EVERFLAME_TOOLS}")
 endfunction()
 
-foreach(name Rendering Alerts ApiServer)
+foreach(name Rendering Agent Alerts ApiServer)
   chart_test(${name} chart_test.py chart)
 endforeach()
+chart_test(Dashboards dashboards_test.py integration)

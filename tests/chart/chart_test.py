@@ -19,6 +19,13 @@ SMALLEST = {
     "updateStrategy": {"type": "OnDelete"}, "affinity": None, "tolerations": [],
     "image": {"digest": "sha256:" + "0" * 64}, "grafana": {"datasource": {"enabled": True}},
 }
+# In place of the pod's service account. Checking a configuration makes no request.
+KUBECONFIG = {
+    "current-context": "test",
+    "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+    "clusters": [{"name": "test", "cluster": {"server": "https://127.0.0.1:1"}}],
+    "users": [{"name": "test", "user": {"token": "secret"}}],
+}
 SCHEMA = json.loads((CHART / "values.schema.json").read_text())["properties"]
 APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/agent"
 
@@ -129,7 +136,9 @@ class Agent(unittest.TestCase):
                 file.write_text(pem.read_text() if pem.exists() else "secret" * 8)
         config = find(objects, "ConfigMap")["data"]["agent.yaml"]
         (root / "agent.yaml").write_text(config.replace(" /etc/", f" {root}/etc/"))
-        return run("everflame", "agent", "--config", root / "agent.yaml", "--check-config")
+        (root / "kubeconfig").write_text(json.dumps(KUBECONFIG))
+        return run("everflame", "agent", "--config", root / "agent.yaml", "--check-config",
+                   "--kubeconfig", root / "kubeconfig")
 
     def test_accepts_each_variant(self) -> None:
         for values in {}, SMALLEST, EVERYTHING:

@@ -1,0 +1,132 @@
+"""A real agent that labels two pods' processes, scraped by a real Prometheus as the chart asks.
+
+There is no kubelet: the test writes the pods' status, and makes their cgroups.
+"""
+import json
+import os
+import re
+import secrets
+import socket
+import subprocess
+import threading
+from datetime import datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, Request, build_opener
+
+from chart_support import BUILD, TOOLS, Json, WithControlPlane, eventually, find, render, run
+
+NODE = "node-1.example"
+WORKLOADS = BUILD / "tests/workloads"
+LEDGER = (f"{TOOLS}/jdk17/bin/java -Xmx64m -cp {WORKLOADS}/java Heap "
+          "$(yes allocate collect | head -n 500) & "
+          f"while :; do for state in lock disk runqueue; do {WORKLOADS}/wait_states $state; done; "
+          "done")
+CRUNCHER = f"while :; do {WORKLOADS}/recursion 3 50; sleep 0.3; done"
+PODS = ("shop", "ledger.v2", LEDGER), ("batch", "cruncher", CRUNCHER)
+
+
+class WillingStore(BaseHTTPRequestHandler):
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response_only(200)
+        self.end_headers()
+
+
+def free_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return f"127.0.0.1:{server.getsockname()[1]}"
+
+
+def fetch(request: Request | str) -> Any:
+    with build_opener(ProxyHandler({})).open(request, timeout=60) as response:
+        return json.load(response)
+
+
+def scrape_config(address: str) -> Json:
+    """What the Prometheus Operator makes of the PodMonitor: its own labels, then our rules."""
+    monitor = find(render({"podMonitor": {"enabled": True}}), "PodMonitor")
+    [endpoint] = monitor["spec"]["podMetricsEndpoints"]
+    labels = {"namespace": "profiling", "pod": "everflame-x7k2p", "container": "agent",
+              "__meta_kubernetes_pod_node_name": NODE}
+    return {
+        "job_name": "profiling/everflame", "scrape_interval": "500ms",
+        "honor_labels": endpoint["honorLabels"],
+        "static_configs": [{"targets": [address], "labels": labels}],
+        "relabel_configs": [{re.sub("(?=[A-Z])", "_", key).lower(): value
+                             for key, value in rule.items()} for rule in endpoint["relabelings"]],
+    }
+
+
+def start_pod(namespace: str, name: str) -> str:
+    """Makes a pod that took a second for each phase, and returns its container's cgroup."""
+    run("kubectl", "create", "namespace", namespace)
+    pod = json.loads(run("kubectl", "create", "-o", "json", "-f", "-", text=json.dumps({
+        "apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": namespace, "name": name},
+        "spec": {"nodeName": NODE, "containers": [{"name": "app", "image": "app"}]}})))
+    created = datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
+    times = [(created + timedelta(seconds=each)).isoformat() for each in range(6)]
+    steps = {"PodScheduled": 1, "Initialized": 3, "ContainersReady": 4, "Ready": 5}
+    container = secrets.token_hex(32)
+    pod["status"] |= {
+        "phase": "Running", "startTime": times[2],
+        "conditions": [{"type": kind, "status": "True", "lastTransitionTime": times[step]}
+                       for kind, step in steps.items()],
+        "containerStatuses": [{"name": "app", "containerID": f"containerd://{container}"}]}
+    run("kubectl", "replace", "--subresource=status", "-f", "-", text=json.dumps(pod))
+    return f"pod{pod['metadata']['uid']}/{container}"
+
+
+def remove_cgroups(root: Path) -> None:
+    for folder, _, _ in os.walk(root, topdown=False):
+        eventually(lambda: os.rmdir(folder), pause=0.05)
+
+
+class ProfiledCluster(WithControlPlane):
+    api_flags = ("--disable-admission-plugins=ServiceAccount",)
+    agent: str
+    prometheus: str
+
+    @classmethod
+    def launch(cls, *command: str | Path) -> "subprocess.Popen[str]":
+        process = cls.enterClassContext(subprocess.Popen(
+            command, cwd=cls.scratch, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True))
+        cls.addClassCleanup(process.kill)
+        return process
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        super().setUpClass()
+        cls.agent, cls.prometheus = free_address(), free_address()
+        config = cls.scratch / "prometheus.json"
+        config.write_text(json.dumps({"scrape_configs": [scrape_config(cls.agent)]}))
+        cls.launch("prometheus", f"--config.file={config}", "--storage.tsdb.path=tsdb",
+                   f"--web.listen-address={cls.prometheus}", "--log.level=warn")
+        store = HTTPServer(("127.0.0.1", 0), WillingStore)
+        threading.Thread(target=store.serve_forever, daemon=True).start()
+
+        mount = run("findmnt", "-nf", "-t", "cgroup2", "-o", "TARGET").strip()
+        cgroups = Path(mount, f"everflame-dashboards-{os.getpid()}")
+        cls.addClassCleanup(remove_cgroups, cgroups)
+        shell = cls.launch("unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "bash")
+        print(f"everflame agent --listen {cls.agent} --node-name {NODE} --window 1s -F 49 "
+              "--kubeconfig api/kubeconfig --data-dir history -e cpu,offcpu,alloc "
+              "--exclude '{process=\"everflame\"}' "
+              f"--pyroscope http://127.0.0.1:{store.server_port} &", file=shell.stdin, flush=True)
+        eventually(lambda: cls.ask_agent("ProfileTypes", {}), pause=0.1)
+        for namespace, name, script in PODS:
+            cgroup = cgroups / start_pod(namespace, name)
+            cgroup.mkdir(parents=True)
+            print(f"(echo 0 >{cgroup}/cgroup.procs; exec nice bash -c '{script}') &",
+                  file=shell.stdin, flush=True)
+
+    @classmethod
+    def ask_agent(cls, method: str, request: Json) -> Json:
+        return fetch(Request(f"http://{cls.agent}/querier.v1.QuerierService/{method}",
+                             json.dumps(request).encode(), {"Content-Type": "application/json"}))
+
+    @classmethod
+    def ask_prometheus(cls, route: str, **query: object) -> Any:
+        return fetch(f"http://{cls.prometheus}/api/v1/{route}?{urlencode(query)}")["data"]

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "userspace/profile/comments.h"
 #include "userspace/profile/importer.h"
 #include "userspace/profile/merge.h"
 
@@ -29,13 +30,11 @@ void BoundedSum::AddHeader(const Profile& profile) {
   header_.duration_ns = SaturatingAdd(header_.duration_ns, profile.duration_ns);
   header_.period_type = profile.period_type;
   header_.period = std::max(header_.period, profile.period);
-  std::vector<std::string>& comments = header_.comments;
   for (const std::string& comment : profile.comments) {
     if (comment == kCondensedComment) {
       condensed_ = true;
-    } else if (comments.size() < ProfileMerger::kMaxComments / 2 &&
-               std::find(comments.begin(), comments.end(), comment) == comments.end()) {
-      comments.push_back(comment);
+    } else {
+      MergeComment(comment, ProfileMerger::kMaxComments / 2, header_.comments);
     }
   }
 }

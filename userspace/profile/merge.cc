@@ -6,6 +6,7 @@
 
 #include "userspace/base/status.h"
 #include "userspace/base/text.h"
+#include "userspace/profile/comments.h"
 #include "userspace/profile/importer.h"
 
 namespace everflame {
@@ -71,12 +72,7 @@ void ProfileMerger::AddTimeRange(int64_t start_unix_ns, int64_t duration_ns) {
 
 void ProfileMerger::AddComments(const std::vector<std::string>& comments) {
   for (const std::string& comment : comments) {
-    if (std::find(comments_.begin(), comments_.end(), comment) != comments_.end()) continue;
-    if (comments_.size() == kMaxComments) {
-      comments_left_out_ = true;
-      return;
-    }
-    comments_.push_back(comment);
+    if (!MergeComment(comment, kMaxComments, comments_)) comments_left_out_ = true;
   }
 }
 

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace everflame {
+
+constexpr std::string_view kLostComment = "samples lost";
+constexpr std::string_view kDiscardedComment = "discarded";
+
+// A comment such as "samples lost (ring_full): 12", which begins with one of the above.
+struct CountComment {
+  std::string_view subject;  // All before the number.
+  int64_t count = 0;
+};
+
+std::optional<CountComment> ParseCountComment(std::string_view comment);
+
+// Counts of one subject are summed, and other comments are kept once. False if there is no room.
+bool MergeComment(const std::string& comment, size_t max_comments, std::vector<std::string>& all);
+
+}  // namespace everflame

@@ -7,6 +7,7 @@
 
 #include "userspace/analysis/report_findings.h"
 #include "userspace/base/text.h"
+#include "userspace/profile/comments.h"
 #include "userspace/profile/names.h"
 
 namespace everflame {
@@ -38,7 +39,10 @@ void FindHotspots(const std::vector<ProcessDigest>& processes, const StackReader
   for (const ProcessDigest& process : processes) {
     for (const ThreadDigest& thread : process.threads) {
       for (const Stretch& stretch : thread.stretches) {
-        if (stretch.state == kRunQueue) continue;
+        // Where these struck is chance.
+        if (stretch.state == kRunQueue || stretch.state == "gc_pause" ||
+            stretch.state == "safepoint")
+          continue;
         const StackFacts& facts = stacks.Facts(stretch.stack);
         // Every wait ends in the scheduler, so its leaf says nothing.
         (stretch.running() ? running[name(facts.leaf)] : blocked[name(facts.site)]) +=
@@ -115,15 +119,13 @@ void CountSamples(const Profile& profile, const Columns& columns, Trust& trust) 
                   100 / std::sqrt(static_cast<double>(count))));
 }
 
-// Losses are comments such as "samples lost (ring_full): 12". The others are passed on.
 void ReadComments(const Profile& profile, Trust& trust) {
   constexpr size_t kMaxNotes = 12;
   for (const std::string_view comment : profile.comments) {
-    if (comment.starts_with("samples lost (")) {
-      const auto count = ParseInteger<int64_t>(comment.substr(comment.rfind(' ') + 1));
-      trust.lost_samples =
-          SaturatingAdd(trust.lost_samples, std::max<int64_t>(0, count.value_or(0)));
-    } else if (!comment.starts_with("discarded (") && trust.notes.size() < kMaxNotes) {
+    const std::optional<CountComment> counted = ParseCountComment(comment);
+    if (counted && comment.starts_with(kLostComment)) {
+      trust.lost_samples = SaturatingAdd(trust.lost_samples, counted->count);
+    } else if (!counted && trust.notes.size() < kMaxNotes) {
       trust.notes.emplace_back(Utf8Prefix(comment, 400));
     }
   }

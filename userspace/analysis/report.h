@@ -10,8 +10,8 @@
 #include "userspace/profile/profile.h"
 
 // Where a profile's time went, and what looks wrong. In JSON (render/report_json.h) every member
-// has the name that it has here, and empty strings and absent values are left out. Texts hold
-// names from the profile as they are: whoever shows them escapes them.
+// has the name that it has here, and empty strings and absent values are left out, except a
+// finding's process. Texts hold names as the profile has them: whoever shows them escapes them.
 namespace everflame {
 
 using StateSeconds = std::map<std::string, double, std::less<>>;
@@ -24,6 +24,8 @@ struct Finding {
   std::string process;
   std::optional<int64_t> pid;
   std::string node;
+  std::string service_name;
+  std::string pod;
   std::string thread;  // One thread's name, or a group's.
   double seconds = 0;  // The thread time that the finding is about.
   // The view that shows the evidence in a flame graph.
@@ -46,6 +48,7 @@ struct ProcessTimes {
   std::optional<int64_t> pid;
   std::string node;
   std::string service_name;
+  std::string pod;
   std::string selector;
   int64_t threads = 0;
   StateSeconds state_seconds;

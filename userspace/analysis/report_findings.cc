@@ -19,6 +19,8 @@ void PlaceInProcess(const ProcessDigest& process, Finding& finding) {
   finding.process = process.times.process;
   finding.pid = process.times.pid;
   finding.node = process.times.node;
+  finding.service_name = process.times.service_name;
+  finding.pod = process.times.pod;
   finding.selector = SelectorOf(process.conditions + finding.selector);
 }
 

@@ -76,7 +76,7 @@ void FindJit(const ProcessDigest& process, const StackReader& stacks,
              std::vector<Candidate>& found) {
   const ActivityCost cost = CostOf(Activity::kJit, process, stacks);
   // Every JVM compiles for a moment as it starts.
-  if (cost.share < 0.25 || cost.cores < 0.25 || cost.sites.total() < 0.75) return;
+  if (cost.share < 0.25 || cost.cores < 0.25 || cost.sites.total() < 0.5) return;
   found.push_back(
       {.finding = {.kind = "jit",
                    .summary = fmt::format("The JIT compiler {}.", CostText(cost)),

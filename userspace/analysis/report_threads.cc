@@ -15,7 +15,7 @@ namespace everflame::reporting {
 namespace {
 
 struct SampleLabels {
-  std::string_view node, peer, process, service_name, runtime;
+  std::string_view node, peer, pod, process, service_name, runtime;
   std::string_view thread, state, syscall, activity, allocated_type;
   std::optional<int64_t> pid, tid;
 };
@@ -25,6 +25,7 @@ SampleLabels ReadLabels(const Profile& profile, const Profile::LabelSet& labels,
   static constexpr std::pair<std::string_view, std::string_view SampleLabels::*> kTexts[] = {
       {names::kNode, &SampleLabels::node},
       {names::kPeer, &SampleLabels::peer},
+      {names::kPod, &SampleLabels::pod},
       {names::kProcess, &SampleLabels::process},
       {names::kServiceName, &SampleLabels::service_name},
       {names::kRuntime, &SampleLabels::runtime},
@@ -53,6 +54,11 @@ Activity ActivityOf(const SampleLabels& labels, const StackFacts& facts) {
   if (labels.activity == "gc") return Activity::kGc;
   if (labels.activity == "jit") return Activity::kJit;
   return labels.activity == "vm" ? Activity::kVm : facts.activity;
+}
+
+bool NamesOneThread(const SampleLabels& labels) {
+  return labels.tid || (!labels.thread.empty() && labels.thread != "[other]" &&
+                        labels.thread.find('*') == std::string_view::npos);
 }
 
 bool ReadsPipe(const SampleLabels& labels) {
@@ -89,6 +95,7 @@ class ProcessDigester {
       pipe_readers_[stacks_.Facts(sample->stack).site].insert(PlaceOf(sample->labels).thread);
     }
     for (const Profile::Sample* sample : samples) Add(*sample);
+    CountMembers();
     FinishThreads();
     FinishGroups();
     return std::move(process_);
@@ -109,6 +116,7 @@ class ProcessDigester {
                       .pid = labels.pid,
                       .node = std::string(labels.node),
                       .service_name = std::string(labels.service_name),
+                      .pod = std::string(labels.pod),
                       .selector = SelectorOf(process_.conditions)};
     process_.runtime = labels.runtime;
   }
@@ -121,16 +129,13 @@ class ProcessDigester {
         thread_ids_.try_emplace({labels.tid, labels.tid ? "" : labels.thread}, thread_ids_.size())
             .first->second;
     if (thread == process_.threads.size()) {
-      process_.threads.push_back({.name = labels.thread, .tid = labels.tid});
+      process_.threads.push_back(
+          {.name = labels.thread, .tid = labels.tid, .pooled = !NamesOneThread(labels)});
       seconds_by_name_.emplace_back();
     }
     const auto [group, is_new_group] =
         group_ids_.try_emplace(GroupOfThread(labels.thread), group_ids_.size());
-    if (is_new_group) {
-      process_.times.groups.push_back({.name = group->first});
-      members_.emplace_back();
-    }
-    members_[group->second].insert(thread);
+    if (is_new_group) process_.times.groups.push_back({.name = group->first});
     return known->second = {thread, group->second};
   }
 
@@ -176,6 +181,9 @@ class ProcessDigester {
     ThreadDigest& thread = process_.threads[place.thread];
     GroupTimes& group = process_.times.groups[place.group];
     thread.life_seconds += seconds;
+    seconds_by_place_[{place.thread, place.group}] += seconds;
+    // A worker is better known by its task than by the name under which it waits for the next.
+    seconds_by_name_[place.thread][labels.thread] += idle ? seconds / 10 : seconds;
     if (idle) {
       group.idle_seconds += seconds;
       return;
@@ -183,9 +191,17 @@ class ProcessDigester {
     group.state_seconds[std::string(state)] += seconds;
     if (state == kRunning) thread.running_seconds += seconds;
     if (state == kRunQueue) thread.runqueue_seconds += seconds;
-    seconds_by_name_[place.thread][labels.thread] += seconds;
     thread.stretches.push_back({sample.stack, ActivityOf(labels, stacks_.Facts(sample.stack)),
                                 state, labels.syscall, seconds});
+  }
+
+  // A thread that only began under its parent's name is no member of its parent's group.
+  void CountMembers() {
+    for (const auto& [place, seconds] : seconds_by_place_) {
+      const ThreadDigest& thread = process_.threads[place.first];
+      if (thread.pooled || seconds < thread.life_seconds / 4) continue;
+      ++process_.times.groups[place.second].threads;
+    }
   }
 
   void FinishThreads() {
@@ -198,12 +214,12 @@ class ProcessDigester {
       if (most != by_name.end()) thread.name = most->first;
       const auto longest = std::ranges::max_element(thread.stretches, {}, &Stretch::seconds);
       if (longest != thread.stretches.end()) thread.activity = longest->activity;
-      const bool named = !thread.name.empty() && thread.name != "[other]" &&
-                         thread.name.find('*') == std::string_view::npos;
-      thread.pooled = (!thread.tid && !named) || (period > 0 && thread.life_seconds > 1.5 * period);
+      // As when recordings that were made side by side are merged.
+      thread.pooled |= period > 0 && thread.life_seconds > 1.5 * period;
       any_pooled |= thread.pooled;
       if (!columns_.offcpu || !columns_.cpu) thread.life_seconds = period;
       process_.running_seconds += thread.running_seconds;
+      process_.runqueue_seconds += thread.runqueue_seconds;
       process_.span_seconds = std::max(process_.span_seconds, thread.life_seconds);
     }
     if (period > 0) {
@@ -217,12 +233,8 @@ class ProcessDigester {
 
   void FinishGroups() {
     ProcessTimes& times = process_.times;
-    for (size_t i = 0; i < times.groups.size(); ++i) {
-      GroupTimes& group = times.groups[i];
+    for (GroupTimes& group : times.groups) {
       group.selector = SelectorOf(process_.conditions + GroupCondition(group.name));
-      for (const size_t thread : members_[i]) {
-        group.threads += process_.threads[thread].pooled ? 0 : 1;
-      }
       for (const auto& [state, seconds] : group.state_seconds)
         times.state_seconds[state] += seconds;
       times.idle_seconds += group.idle_seconds;
@@ -243,7 +255,7 @@ class ProcessDigester {
   absl::flat_hash_map<std::pair<std::optional<int64_t>, std::string_view>, size_t> thread_ids_;
   absl::flat_hash_map<std::string, size_t> group_ids_;
   std::vector<std::map<std::string_view, double>> seconds_by_name_;  // For each thread.
-  std::vector<absl::flat_hash_set<size_t>> members_;                 // For each group.
+  absl::flat_hash_map<std::pair<size_t, size_t>, double> seconds_by_place_;
   absl::flat_hash_map<Profile::StringId, absl::flat_hash_set<size_t>> pipe_readers_;  // By site.
 };
 

@@ -50,6 +50,7 @@ struct ProcessDigest {
   std::string_view runtime;
   double span_seconds = 0;  // How much of the period it lived.
   double running_seconds = 0;
+  double runqueue_seconds = 0;
   std::vector<ThreadDigest> threads;
   std::vector<Allocation> allocations;
 };

@@ -46,6 +46,8 @@ std::string_view WaitText(std::string_view state) {
   return state == "pipe" ? "on a pipe" : "inside a task";
 }
 
+bool NeverLastsLong(std::string_view state) { return state == "lock" || state == "disk"; }
+
 class WaitFinder {
  public:
   WaitFinder(const ProcessDigest& process, const StackReader& stacks, std::vector<Candidate>& found)
@@ -73,11 +75,16 @@ class WaitFinder {
       return std::nullopt;
     }
     Stretch wait = *std::ranges::max_element(thread.stretches, {}, &Stretch::seconds);
-    // A loop that sleeps looks the same as one long sleep.
-    if (!wait.blocked() || wait.state == "sleep") return std::nullopt;
+    // A loop that sleeps or polls looks the same as one long wait, and so may one that reads.
+    const bool awaits_answer = wait.state == "network" || wait.state == "pipe" ||
+                               (wait.state == "idle" && stacks_.Facts(wait.stack).in_task);
+    if (!NeverLastsLong(wait.state) && !(awaits_answer && thread.running_seconds < 0.05)) {
+      return std::nullopt;
+    }
     wait.seconds = 0;
     for (const Stretch& stretch : thread.stretches) {
-      if (stretch.stack == wait.stack && stretch.blocked()) wait.seconds += stretch.seconds;
+      if (SiteOf(stretch) == SiteOf(wait) && stretch.state == wait.state)
+        wait.seconds += stretch.seconds;
     }
     if (wait.seconds < 0.98 * (thread.life_seconds - thread.runqueue_seconds)) return std::nullopt;
     return wait;
@@ -117,7 +124,6 @@ class WaitFinder {
   }
 
   void AddStuck(const Threads& threads, std::string_view state, const Stretch& wait) {
-    const bool surely_wrong = state == "lock" || state == "disk";
     std::string selector = Condition(names::kState, state);
     if (threads.size() == 1 && threads[0]->tid) {
       selector += Condition(names::kTid, std::to_string(*threads[0]->tid));
@@ -137,7 +143,7 @@ class WaitFinder {
                      .seconds = wait.seconds,
                      .selector = selector,
                      .type = std::string(names::kOffCpu)},
-         .score = surely_wrong ? 1.5 : 0.3,
+         .score = NeverLastsLong(state) ? 1.5 : 0.3,
          .stack = wait.stack});
   }
 
@@ -152,7 +158,8 @@ class WaitFinder {
     double judged = sites.total();
     for (const SiteTally::Site& site : sites.Top(3)) {
       if (judged == 0) judged = site.amount;
-      const double share = judged / (sites.total() + process_.running_seconds);
+      const double share =
+          judged / (sites.total() + process_.running_seconds + process_.runqueue_seconds);
       if (share < 0.25 || judged < process_.span_seconds / 4) return;
       judged = 0;
       const Threads waiters = ThreadsWith(moving_, [&](const Stretch& stretch) {

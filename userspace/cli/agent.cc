@@ -11,6 +11,7 @@
 #include "userspace/cli/agent_kubernetes.h"
 #include "userspace/cli/agent_peers.h"
 #include "userspace/cli/agent_push.h"
+#include "userspace/cli/agent_reports.h"
 #include "userspace/cli/own_process.h"
 #include "userspace/collector/session.h"
 #include "userspace/profile/names.h"
@@ -31,6 +32,7 @@ absl::StatusOr<SessionOptions> PlanAgent(const AgentFlags& flags, Kubernetes& ku
   ASSIGN_OR_RETURN(options.rules, ProcessRules::Parse(flags.include, flags.exclude, options.labels,
                                                       kubernetes.pods()));
   ASSIGN_OR_RETURN(options.window_ns, ForOption("--window", ParseDuration(flags.window)));
+  RETURN_IF_ERROR(CheckReports(flags.reporting, options.window_ns));
   return options;
 }
 
@@ -99,6 +101,7 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   AddPprofRoutes(*server, live, SampleTypeNames(options), [&] { return session->RequestCut(); });
   const std::unique_ptr<CaptureRunner> captures = MakeCaptureRunner(options, *session);
   const FleetRoutes fleet(*server, *peers, local_history, *captures);
+  const PeriodicReports reports(flags.reporting, options.window_ns, local_history);
   pushers.Start();
   server->Start();
   spdlog::info("listening on {}", server->url());

@@ -46,6 +46,11 @@ struct KubernetesFlags {
   std::vector<std::string> pod_labels;  // Each KEY or KEY=NAME.
 };
 
+struct ReportingFlags {
+  int64_t every_ns = 0;
+  std::string file;
+};
+
 // The agent's options, merged from flags, the environment and the configuration file.
 struct AgentFlags {
   TargetFlags target;
@@ -58,6 +63,7 @@ struct AgentFlags {
   std::string log_level = "info";
   AccessOptions access;
   HistoryFlags history;
+  ReportingFlags reporting;
   PushFlags push;
   StoreFlags store_defaults;  // Already part of each store in `push`.
   PeerFlags peers;

@@ -42,21 +42,26 @@ std::string Paragraph(std::string_view lead, std::string_view text) {
   return lines + "\n";
 }
 
-std::string ProcessTitle(std::string_view name, std::optional<int64_t> pid, std::string_view node) {
-  std::string title(name.empty() && !pid ? "all" : name);
-  if (pid) title += fmt::format("{}[{}]", title.empty() ? "" : " ", *pid);
-  if (!node.empty()) title += fmt::format(" on {}", node);
-  return title;
+// Of a finding or of a process's times. Empty if the profile does not tell processes apart.
+template <typename About>
+std::string ProcessTitle(const Report& report, const About& about) {
+  std::vector<std::string> words = {about.process};
+  const std::string& owner = about.pod.empty() ? about.service_name : about.pod;
+  if (!owner.empty() && owner != about.process) words.push_back("of " + owner);
+  if (about.pid) words.push_back(fmt::format("[{}]", *about.pid));
+  const auto is_elsewhere = [&](const ProcessTimes& other) { return other.node != about.node; };
+  if (std::ranges::any_of(report.processes, is_elsewhere)) words.push_back("on " + about.node);
+  std::erase(words, "");
+  return absl::StrJoin(words, " ");
 }
 
-std::string FindingLines(const Finding& finding, size_t number, bool in_full) {
+std::string FindingLines(const Report& report, size_t index, bool in_full) {
   constexpr size_t kFrames = 3;
-  const bool placed = !finding.process.empty() || finding.pid;
+  const Finding& finding = report.findings[index];
+  const std::string title = ProcessTitle(report, finding);
   std::string lines = Paragraph(
-      fmt::format("{}. ", number),
-      fmt::format("{}{}: {}", finding.kind,
-                  placed ? " in " + ProcessTitle(finding.process, finding.pid, finding.node) : "",
-                  finding.summary));
+      fmt::format("{}. ", index + 1),
+      fmt::format("{}{}: {}", finding.kind, title.empty() ? "" : " in " + title, finding.summary));
   if (!in_full) return lines;
   // The insides of a compiler or a busy run queue are nothing that a reader can change.
   const bool shows_stack = finding.kind != "jit" && finding.kind != "runqueue";
@@ -69,13 +74,10 @@ std::string FindingLines(const Finding& finding, size_t number, bool in_full) {
 std::string FindingsSection(const Report& report, size_t in_full, size_t listed) {
   if (report.findings.empty()) return "No findings.\n";
   std::string lines;
-  size_t number = 0;
-  for (const Finding& finding : FirstOf(report.findings, listed)) {
-    ++number;
-    lines += FindingLines(finding, number, number <= in_full);
-  }
-  if (number == report.findings.size()) return lines;
-  return lines + fmt::format("The JSON report has {} more.\n", report.findings.size() - number);
+  const size_t shown = std::min(listed, report.findings.size());
+  for (size_t i = 0; i < shown; ++i) lines += FindingLines(report, i, i < in_full);
+  if (shown == report.findings.size()) return lines;
+  return lines + fmt::format("The JSON report has {} more.\n", report.findings.size() - shown);
 }
 
 std::string SecondsCell(double seconds) {
@@ -146,10 +148,12 @@ std::string TimesSection(const Report& report, bool with_groups) {
   std::string lines =
       fmt::format("{:<29}{:>7}{:>8}{:>8}{:>8}{:>8}{:>8}{:>8}{:>8}{:>8}\n", "Thread time in seconds",
                   "threads", "running", "queued", "lock", "GC", "disk", "network", "other", "idle");
-  const std::span<const ProcessTimes> shown = FirstOf(report.processes, kProcesses);
   const double all = BusySeconds(SumOfProcesses(report.processes).state_seconds);
+  std::span<const ProcessTimes> shown = FirstOf(report.processes, kProcesses + 1);
+  if (shown.size() < report.processes.size()) shown = shown.first(kProcesses);
   for (const ProcessTimes& process : shown) {
-    lines += TimesRow("", ProcessTitle(process.process, process.pid, process.node), process);
+    const std::string title = ProcessTitle(report, process);
+    lines += TimesRow("", title.empty() ? "(all)" : title, process);
     // The rows for groups are shared out as the time is.
     const double share = all > 0 ? BusySeconds(process.state_seconds) / all : 0;
     if (with_groups) lines += GroupRows(process, static_cast<size_t>(share * 6 + 0.3));

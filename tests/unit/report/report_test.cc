@@ -1,0 +1,279 @@
+#include "userspace/analysis/report.h"
+
+#include <nlohmann/json.hpp>
+
+#include "tests/unit/profile/test_profiles.h"
+#include "userspace/profile/folded.h"
+#include "userspace/profile/merge.h"
+#include "userspace/profile/selector.h"
+#include "userspace/render/report_json.h"
+#include "userspace/render/report_text.h"
+
+namespace everflame {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+constexpr const char* kInPool = "java.util.concurrent.ThreadPoolExecutor.runWorker;";
+
+// One process over ten seconds. Whatever time a thread has left, it is idle.
+class Scene {
+ public:
+  Scene& Thread(const std::string& name, const std::string& activity = "app") {
+    labels_ = {{"process", "server"}, {"pid", "1"}, {"thread", name}, {"activity", activity}};
+    labels_["tid"] = std::to_string(samples_.size() + 2);
+    idle_ = samples_.size();
+    samples_.push_back({"start;wait", {0, 10'000'000'000}, labels_});
+    samples_.back().labels["state"] = "idle";
+    return *this;
+  }
+
+  Scene& Runs(const std::string& stack, double seconds, const std::string& syscall = "") {
+    return Waits("running", stack, seconds, syscall);
+  }
+
+  Scene& Waits(const std::string& state, const std::string& stack, double seconds,
+               const std::string& syscall = "") {
+    const auto ns = static_cast<int64_t>(seconds * 1e9);
+    samples_[idle_].values[1] -= ns;
+    samples_.push_back({stack, {0, 0}, labels_});
+    samples_.back().values[state == "running" ? 0 : 1] = ns;
+    samples_.back().labels.insert({{"state", state}, {"syscall", syscall}});
+    return *this;
+  }
+
+  void Drop(const std::string& label) {
+    for (TestSample& sample : samples_) sample.labels.erase(label);
+  }
+
+  Profile profile() const {
+    Profile made = MakeProfile(samples_);
+    made.duration_ns = 10'000'000'000;
+    return made;
+  }
+  Report report() const { return MakeReport(profile()); }
+
+ private:
+  std::vector<TestSample> samples_;
+  std::map<std::string, std::string> labels_;
+  size_t idle_ = 0;
+};
+
+std::vector<std::string> Kinds(const Report& report) {
+  std::vector<std::string> kinds;
+  kinds.reserve(report.findings.size());
+  for (const Finding& finding : report.findings) kinds.emplace_back(finding.kind);
+  return kinds;
+}
+
+Scene Workers(const std::vector<double>& busy_seconds) {
+  Scene scene;
+  for (size_t i = 0; i < busy_seconds.size(); ++i) {
+    scene.Thread(fmt::format("Score ({}/8)", i)).Runs("start;score", busy_seconds[i]);
+  }
+  return scene;
+}
+
+TEST(Findings, TellAPinnedThreadFromSkewAndFromEvenWork) {
+  EXPECT_THAT(Kinds(Workers({10, 0, 0, 0}).report()), ElementsAre("pinned_thread"));
+  EXPECT_THAT(Kinds(Workers({10, 1, 1, 1}).report()), ElementsAre("skew"));
+  EXPECT_THAT(Kinds(Workers({5, 1, 1, 1}).report()), ElementsAre("skew"));
+  EXPECT_THAT(Kinds(Workers({10, 10, 10, 10}).report()), IsEmpty());
+  EXPECT_THAT(Kinds(Workers({10, 8, 8, 7}).report()), IsEmpty());
+  EXPECT_THAT(Kinds(Workers({1, 0.1, 0.1, 0.1}).report()), IsEmpty());
+
+  Scene other_work = Workers({1, 1, 1});
+  other_work.Thread("Score (7/8)").Runs("start;retry", 10);
+  EXPECT_THAT(Kinds(other_work.report()), ElementsAre("pinned_thread"));
+}
+
+TEST(Findings, GiveTheNumbersAndTheStackWithoutTheRuntimesInsides) {
+  const std::string stack =
+      "start;pay;pthread_mutex_lock@libc.so.6;futex_wait@libc.so.6;schedule@[kernel]";
+  Scene scene;
+  scene.Thread("w1").Runs("start;pay", 4).Waits("lock", stack, 6);
+  scene.Thread("w2").Runs("start;pay", 4).Waits("lock", stack, 5);
+
+  const Finding lock = scene.report().findings.at(0);
+  EXPECT_EQ(lock.summary,
+            "2 threads \"w*\" waited 11.0 s for a lock in pay, while the whole process ran for "
+            "8.0 s.");
+  EXPECT_DOUBLE_EQ(lock.seconds, 11);
+  EXPECT_THAT(lock.stack, ElementsAre("pthread_mutex_lock", "pay", "start"));
+}
+
+TEST(Findings, TellADeadlockFromALockThatOthersGet) {
+  Scene scene;
+  scene.Thread("a").Waits("lock", "start;pay", 10);
+  EXPECT_THAT(Kinds(scene.report()), ElementsAre("stuck"));
+
+  scene.Thread("b").Runs("start;pay", 5);
+  EXPECT_THAT(Kinds(scene.report()), ElementsAre("lock"));
+}
+
+TEST(Findings, PutACauseBeforeItsSymptoms) {
+  Scene scene;
+  scene.Thread("writer").Runs("start;log;write@libc.so.6", 4, "write");
+  scene.Runs("start;log", 1).Waits("runqueue", "start;log", 5);
+
+  EXPECT_THAT(Kinds(scene.report()), ElementsAre("syscall", "pinned_thread", "runqueue"));
+}
+
+TEST(Findings, CountAPauseOnceHoweverManyThreadsItStops) {
+  const auto paused_for = [](double seconds) {
+    Scene scene;
+    scene.Thread("GC Thread#0", "gc").Runs("start;mark", 1.5);
+    for (int i = 0; i < 10; ++i) scene.Thread("w").Runs("a", 1).Waits("gc_pause", "a", seconds);
+    return scene.report();
+  };
+
+  EXPECT_THAT(Kinds(paused_for(0.5)), IsEmpty());
+  EXPECT_THAT(paused_for(2).findings.at(0).summary, HasSubstr("for 2.0 s (20 % of the time)"));
+}
+
+TEST(Findings, DoNotCallABusyCompilerPinned) {
+  EXPECT_THAT(Kinds(Scene().Thread("C2", "jit").Runs("compile", 10).report()), ElementsAre("jit"));
+}
+
+TEST(Findings, NameNoThreadOfThoseThatHistoryPooled) {
+  Scene scene;
+  scene.Thread("worker-*").Runs("start;score", 10);
+  scene.Drop("tid");
+
+  EXPECT_THAT(Kinds(scene.report()), IsEmpty());
+  EXPECT_DOUBLE_EQ(scene.report().processes.at(0).groups.at(0).state_seconds.at("running"), 10);
+}
+
+TEST(Findings, JudgeAProcessByItsOwnLifeInALongRange) {
+  Profile profile = Workers({10}).profile();
+  profile.duration_ns *= 3;
+  EXPECT_THAT(Kinds(MakeReport(profile)), ElementsAre("pinned_thread"));
+
+  profile.duration_ns *= 100;
+  EXPECT_THAT(Kinds(MakeReport(profile)), IsEmpty());
+}
+
+TEST(Waits, ForWorkAreSetApartFromThoseThatMatter) {
+  const auto matters = [](const std::string& state, const std::string& stack, const char* call) {
+    const Report report = Scene().Thread("t").Waits(state, stack, 10, call).report();
+    return report.processes.at(0).idle_seconds == 0;
+  };
+  const std::string pool = kInPool;
+
+  EXPECT_FALSE(matters("idle", pool + "java.util.concurrent.ThreadPoolExecutor.getTask", "futex"));
+  EXPECT_FALSE(matters("idle", pool + "loop;java.util.concurrent.DelayQueue.take", "futex"));
+  EXPECT_FALSE(matters("poll", pool + "loop", "epoll_wait"));
+  EXPECT_FALSE(matters("network", "listen", "accept4"));
+  EXPECT_FALSE(matters("sleep", "tick", "nanosleep"));
+  EXPECT_TRUE(matters("idle", pool + "pay;java.util.concurrent.FutureTask.get", "futex"));
+  EXPECT_TRUE(matters("sleep", pool + "retry", "futex"));
+  EXPECT_TRUE(matters("network", "query", "recvfrom"));
+  EXPECT_TRUE(matters("pipe", "log", "write"));
+}
+
+TEST(Waits, OnAPipeAreStuckAloneAndIdleInAPool) {
+  Scene scene;
+  scene.Thread("a").Waits("pipe", "start;next", 10, "read");
+  EXPECT_THAT(Kinds(scene.report()), ElementsAre("stuck"));
+
+  scene.Thread("b").Waits("pipe", "start;next", 10, "read");
+  EXPECT_THAT(Kinds(scene.report()), IsEmpty());
+}
+
+TEST(Groups, HaveSelectorsThatSelectJustTheirThreads) {
+  Scene scene;
+  for (const char* name : {"a (1/2)", "a (2/2)", "a.+1", "ab1", "\"\\\n[1", "plain\x1b"}) {
+    scene.Thread(name).Runs("work", 1);
+  }
+  const Profile profile = scene.profile();
+  const Report report = MakeReport(profile);
+
+  ASSERT_EQ(report.processes.at(0).groups.size(), 5U);
+  for (const GroupTimes& group : report.processes[0].groups) {
+    const absl::StatusOr<Selector> selector = Selector::Parse(group.selector);
+    ASSERT_TRUE(selector.ok()) << group.selector;
+    const auto selected = std::ranges::count_if(profile.samples, [&](const auto& sample) {
+      return sample.values[0] > 0 && selector->Matches(profile, sample);
+    });
+    EXPECT_EQ(selected, group.threads) << group.selector;
+  }
+}
+
+TEST(Trust, SumsTheLossesOfMergedWindowsAndFindsCutStacks) {
+  Profile window = Scene().Thread("t").Runs("[truncated];a", 1).Runs("start;b", 3).profile();
+  window.comments = {"samples lost (ring_full): 7", "discarded (names): 1", "A warning."};
+  ProfileMerger merger;
+  ASSERT_TRUE(merger.Add(window).ok() && merger.Add(window).ok());
+
+  const Trust trust = MakeReport(std::move(merger).Build()).trust;
+  EXPECT_EQ(trust.lost_samples, 14);
+  EXPECT_DOUBLE_EQ(trust.truncated_share, 0.25);
+  EXPECT_THAT(trust.notes, ElementsAre("A warning."));
+}
+
+TEST(ForeignProfiles, ShowGosCollectorWithoutAnyLabel) {
+  Profile profile = MakeProfile(
+      {{"runtime.gcBgMarkWorker;runtime.scanobject", {400}}, {"main.main;main.serve", {600}}},
+      {{"samples", "count"}});
+  profile.period_type = {"cpu", "nanoseconds"};
+  profile.period = 10'000'000;
+  profile.duration_ns = 10'000'000'000;
+
+  const Report report = MakeReport(profile);
+  EXPECT_THAT(Kinds(report), ElementsAre("gc"));
+  EXPECT_DOUBLE_EQ(report.findings.at(0).seconds, 4);
+  EXPECT_THAT(report.trust.notes, Contains(HasSubstr("no off-CPU time and no threads")));
+}
+
+TEST(ForeignProfiles, OfPlainCountsGetHotspotsAndAReason) {
+  EXPECT_EQ(ReportText(MakeReport(*DecodeFolded("main;a 30\nmain;b 10\n"))),
+            "No findings.\n\n"
+            "Most samples (40 in all)\n"
+            "         30  75.0 %  a\n"
+            "         10  25.0 %  b\n\n"
+            "Trust: 0.0 % in cut stacks.\n"
+            "       The profile has no CPU or off-CPU time, so it cannot show what threads did.\n");
+}
+
+TEST(ReportText, SaysWhenThereAreNoSamples) {
+  EXPECT_EQ(ReportText(MakeReport({})), "The profile has no samples.\n");
+  EXPECT_EQ(ReportHeadlines(MakeReport(MakeProfile({}))), "The profile has no samples.\n");
+}
+
+TEST(ReportText, KeepsHostileNamesAsTextWithinItsWidth) {
+  const std::string name = "\x1b]0\a\r\n\xc2\x9b\xe2\x80\xae" + std::string(2000, 'x');
+  Profile profile = Scene().Thread(name).Runs("start;" + name, 10).Thread("b").profile();
+  std::ranges::replace(profile.strings, std::string("server"), name);
+  profile.comments = {name};
+  const Report report = MakeReport(profile);
+  ASSERT_THAT(Kinds(report), ElementsAre("pinned_thread"));
+
+  const auto is_plain = [](char c) { return c == '\n' || (c >= ' ' && c <= '~'); };
+  EXPECT_TRUE(std::ranges::all_of(ReportJson(report), is_plain));
+  for (const std::string& text : {ReportText(report), ReportHeadlines(report)}) {
+    EXPECT_TRUE(std::ranges::all_of(text, is_plain)) << text;
+    for (const std::string_view line : Split(text, '\n')) EXPECT_LE(line.size(), 100U) << line;
+  }
+}
+
+TEST(ReportJson, AccountsForAllTheTimeOfAnyProfile) {
+  for (uint32_t seed = 0; seed < 100; ++seed) {
+    Profile profile = RandomProfile(seed);
+    profile.duration_ns = int64_t{seed % 3} * 500'000'000'000;
+    const Report report = MakeReport(profile);
+    const nlohmann::json process = nlohmann::json::parse(ReportJson(report))["processes"][0];
+
+    double seconds = process["idle_seconds"];
+    for (const double each : process["state_seconds"]) seconds += each;
+    EXPECT_NEAR(seconds, static_cast<double>(TotalOf(profile, 0) + TotalOf(profile, 1)) / 1e9,
+                1e-4);
+    EXPECT_THAT(ReportText(report), Not(HasSubstr("nan")));
+  }
+}
+
+}  // namespace
+}  // namespace everflame

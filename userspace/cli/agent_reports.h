@@ -1,0 +1,26 @@
+#pragma once
+
+#include <future>
+#include <thread>
+
+#include "userspace/cli/agent.h"
+#include "userspace/server/profile_source.h"
+
+namespace everflame {
+
+absl::Status CheckReports(const ReportingFlags& flags, int64_t window_ns);
+
+// Writes a report on each period of this agent's history, from a thread of its own.
+class PeriodicReports {
+ public:
+  PeriodicReports(const ReportingFlags& flags, int64_t window_ns, ProfileSource& history);
+  PeriodicReports(const PeriodicReports&) = delete;
+  PeriodicReports& operator=(const PeriodicReports&) = delete;
+  ~PeriodicReports();
+
+ private:
+  std::promise<void> stop_;
+  std::thread writer_;  // Not started if no report was asked for.
+};
+
+}  // namespace everflame

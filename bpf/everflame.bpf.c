@@ -195,8 +195,7 @@ int on_exit(void* context) {
   return close_account(context, task, state);
 }
 
-SEC("?uprobe")
-int on_pause_point(void* context) {
+static __always_inline int at_pause_point(void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread_state* state = find_profiled_thread(task);
   if (!state) return 0;
@@ -222,8 +221,7 @@ int on_pause_point(void* context) {
   return 0;
 }
 
-SEC("?uprobe")
-int on_allocation(void* context) {
+static __always_inline int at_allocation(void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread_state* state = find_thread(task);
   if (!state || !may_take_stack(task, state)) return 0;
@@ -247,6 +245,19 @@ int on_allocation(void* context) {
   submit(&slot, allocation_wakes_agent(now_ns));
   return 0;
 }
+
+/* A program is loaded either for perf events or for links. */
+SEC("?uprobe")
+int on_pause_point(void* context) { return at_pause_point(context); }
+
+SEC("?uprobe")
+int on_pause_link(void* context) { return at_pause_point(context); }
+
+SEC("?uprobe")
+int on_allocation(void* context) { return at_allocation(context); }
+
+SEC("?uprobe")
+int on_allocation_link(void* context) { return at_allocation(context); }
 
 static __always_inline __u64 count_switches(struct task_struct* task) {
   barrier();

@@ -62,7 +62,7 @@ service:
 
 security:
   # One of the sets below. narrow needs kernel.perf_event_paranoid at 2 or less, and gives up the
-  # JVM's uprobes.
+  # JVM's uprobes before Linux 6.10.
   capabilities: portable
   capabilitySets:
     portable: [SYS_ADMIN, SYS_PTRACE, SYSLOG, DAC_READ_SEARCH]

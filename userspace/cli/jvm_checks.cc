@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "userspace/kernel/features.h"
+#include "userspace/kernel/uprobe_link.h"
 #include "userspace/process/mapped_file.h"
 #include "userspace/runtime/hotspot/flag_table.h"
 #include "userspace/runtime/hotspot/java_heap.h"
@@ -79,6 +80,8 @@ Check CheckJvmCounters(const hotspot::Vm& vm) {
           "replace -XX:-UsePerfData by -XX:+PerfDisableSharedMem, which writes no file either"};
 }
 
+bool MaySetUprobes() { return HasCapability(CAP_SYS_ADMIN) || HasUprobeLinks(); }
+
 Check UprobesForbidden(const char* name) {
   return {name, Check::Status::kWarning, "uprobes cannot be placed without CAP_SYS_ADMIN",
           "run as root, or grant CAP_SYS_ADMIN"};
@@ -90,7 +93,7 @@ Check CheckPauseProbes(const hotspot::ProbePoints& points) {
             "libjvm.so has neither symbols nor USDT probes: no gc_pause or safepoint states",
             kUseUnstrippedJvm};
   }
-  if (!HasCapability(CAP_SYS_ADMIN)) return UprobesForbidden("jvm pauses");
+  if (!MaySetUprobes()) return UprobesForbidden("jvm pauses");
   return {.name = "jvm pauses",
           .detail = fmt::format("uprobes can be placed by {}",
                                 points.pauses_from_usdt ? "USDT notes" : "symbols")};
@@ -102,7 +105,7 @@ Check CheckAllocationProbes(const hotspot::ProbePoints& points) {
             "libjvm.so has no symbols for its allocation paths: -e alloc finds nothing",
             kUseUnstrippedJvm};
   }
-  if (!HasCapability(CAP_SYS_ADMIN)) return UprobesForbidden("jvm allocations");
+  if (!MaySetUprobes()) return UprobesForbidden("jvm allocations");
   return {.name = "jvm allocations", .detail = "uprobes can be placed for -e alloc"};
 }
 

@@ -119,8 +119,8 @@ void JvmProbes::CheckAttachment(Probed& probed) {
   if (error == ESRCH) return;  // It has exited.
   Report("jvms_not_probed",
          fmt::format("cannot set uprobes in the JVM with PID {} ({}), so single GC pauses and "
-                     "allocations are not seen; they need CAP_SYS_ADMIN and a kernel with "
-                     "CONFIG_UPROBE_EVENTS, and --no-jvm-probes does without them",
+                     "allocations are not seen; they need CONFIG_UPROBE_EVENTS, and before "
+                     "Linux 6.10 also CAP_SYS_ADMIN; --no-jvm-probes does without them",
                      probed.pid, std::generic_category().message(error)));
 }
 

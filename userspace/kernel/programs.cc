@@ -9,6 +9,7 @@
 
 #include "everflame.skel.h"
 #include "userspace/base/clock.h"
+#include "userspace/kernel/uprobe_link.h"
 #include "userspace/kernel/uprobes.h"
 #include "userspace/process/cgroup.h"
 
@@ -88,8 +89,9 @@ absl::StatusOr<std::unique_ptr<Programs>> Programs::Load(const KernelOptions& op
   }
   RETURN_IF_ERROR(programs->ListTargets(options.target));
   RETURN_IF_ERROR(programs->AttachAll(features));
-  programs->uprobes_ =
-      std::make_unique<Uprobes>(skeleton->progs.on_pause_point, skeleton->progs.on_allocation);
+  programs->uprobes_ = std::make_unique<Uprobes>(
+      Uprobes::Handler{skeleton->progs.on_pause_point, skeleton->progs.on_pause_link},
+      Uprobes::Handler{skeleton->progs.on_allocation, skeleton->progs.on_allocation_link});
   return programs;
 }
 
@@ -108,6 +110,14 @@ void Programs::ChoosePrograms(const KernelOptions& options, const KernelFeatures
   bpf_program__set_autoload(programs.on_parting_function, features.has_kprobes);
   bpf_program__set_autoload(programs.on_pause_point, options.probe_pauses);
   bpf_program__set_autoload(programs.on_allocation, options.allocations_per_second != 0);
+  const bool has_links = HasUprobeLinks();
+  for (const auto& [for_links, for_events] :
+       {std::pair(programs.on_pause_link, programs.on_pause_point),
+        std::pair(programs.on_allocation_link, programs.on_allocation)}) {
+    bpf_program__set_autoload(for_links, has_links && bpf_program__autoload(for_events));
+    bpf_program__set_expected_attach_type(for_links,
+                                          static_cast<bpf_attach_type>(kUprobeLinkAttachType));
+  }
 }
 
 absl::Status Programs::ListTargets(const Target& target) {

@@ -7,6 +7,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <thread>
 #include <vector>
 
@@ -37,8 +38,13 @@ class Uprobes {
     std::atomic<int> error = kPending;  // Then 0 or an errno.
   };
 
-  Uprobes(const bpf_program* pause_program, const bpf_program* allocation_program)
-      : pause_program_(pause_program), allocation_program_(allocation_program) {}
+  // One program, loaded in two ways.
+  struct Handler {
+    const bpf_program* for_events = nullptr;
+    const bpf_program* for_links = nullptr;  // Not loaded if the kernel has no such links.
+  };
+
+  Uprobes(Handler pauses, Handler allocations) : pauses_(pauses), allocations_(allocations) {}
   ~Uprobes();
 
   // Attachments must not outlive this object.
@@ -51,10 +57,15 @@ class Uprobes {
 
   void Work();
   void Link(Job& job) const;
+  // These give 0 or an errno.
+  static int LinkTogether(const Handler& handler, const Request& request,
+                          std::span<const Site> sites, Job& job);
+  static int LinkEach(const Handler& handler, const Request& request, std::span<const Site> sites,
+                      Job& job);
   void Enqueue(std::deque<std::shared_ptr<Job>>& queue, std::shared_ptr<Job> job);
 
-  const bpf_program* const pause_program_;
-  const bpf_program* const allocation_program_;
+  const Handler pauses_;
+  const Handler allocations_;
   std::atomic<size_t> attachments_ = 0;
 
   std::mutex mutex_;

@@ -6,6 +6,8 @@
 
 namespace everflame {
 
+void GuardedClose(int fd);  // See guarded_call.h.
+
 // Owns one file descriptor.
 class Descriptor {
  public:
@@ -17,7 +19,7 @@ class Descriptor {
     return *this;
   }
   ~Descriptor() {
-    if (fd_ >= 0) close(fd_);
+    if (fd_ >= 0) GuardedClose(fd_);
   }
 
   int get() const { return fd_; }

@@ -9,18 +9,46 @@
 
 #include <array>
 #include <cstdio>
+#include <cstring>
 #include <limits>
+
+#include "userspace/base/guarded_call.h"
+#include "userspace/base/text.h"
 
 namespace everflame {
 namespace {
 
-absl::Status ForEachChunk(int fd, const std::function<absl::Status(std::string_view)>& visit) {
+constexpr size_t kLongestReadBytes = 64 << 10;
+
+CallSubject FileSystemOf(int fd) { return {CallSubject::Kind::kFileSystem, fd}; }
+
+// Much of /proc/PID waits for locks that the process holds.
+CallSubject OwnerOf(std::string_view path) {
+  if (!path.starts_with("/proc/")) return {};
+  path.remove_prefix(std::strlen("/proc/"));
+  const std::optional<pid_t> thread = ParseInteger<pid_t>(TakeUntil(path, '/'));
+  return thread ? CallSubject{CallSubject::Kind::kProcess, *thread} : CallSubject{};
+}
+
+template <typename Answer>
+std::optional<Answer> AskAboutFile(long number, int fd) {
+  const std::span<uint8_t> buffer = CallBuffer(sizeof(Answer));
+  if (GuardedCall(FileSystemOf(fd), number, fd, buffer.data()) != 0) return std::nullopt;
+  Answer answer;
+  std::memcpy(&answer, buffer.data(), sizeof(Answer));
+  return answer;
+}
+
+absl::Status ForEachChunk(int fd, CallSubject subject,
+                          const std::function<absl::Status(std::string_view)>& visit) {
   std::array<char, 32768> buffer;
   while (true) {
-    const ssize_t count = read(fd, buffer.data(), buffer.size());
+    const uint8_t* chunk = CallBuffer(buffer.size()).data();
+    const ssize_t count = GuardedCall(subject, SYS_read, fd, chunk, buffer.size());
     if (count == 0) return absl::OkStatus();
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return ErrnoFailure("cannot read");
+    std::memcpy(buffer.data(), chunk, count);
     RETURN_IF_ERROR(visit({buffer.data(), static_cast<size_t>(count)}));
   }
 }
@@ -32,6 +60,13 @@ absl::Status Naming(const std::string& path, const absl::Status& status) {
 
 }  // namespace
 
+Descriptor OpenPath(const std::string& path, int flags) {
+  return Descriptor(static_cast<int>(
+      GuardedCall(OwnerOf(path), SYS_openat, AT_FDCWD, path.c_str(), flags | O_CLOEXEC)));
+}
+
+std::optional<struct stat> StatusOf(int fd) { return AskAboutFile<struct stat>(SYS_fstat, fd); }
+
 absl::StatusOr<std::string> ReadAll(int fd, size_t max_bytes) {
   const auto too_large = [&] {
     return InvalidInput("larger than the limit of {} bytes", max_bytes);
@@ -41,7 +76,7 @@ absl::StatusOr<std::string> ReadAll(int fd, size_t max_bytes) {
     if (static_cast<uint64_t>(status.st_size) > max_bytes) return too_large();
     content.reserve(status.st_size);
   }
-  RETURN_IF_ERROR(ForEachChunk(fd, [&](std::string_view chunk) {
+  RETURN_IF_ERROR(ForEachChunk(fd, {}, [&](std::string_view chunk) {
     if (content.size() + chunk.size() > max_bytes) return too_large();
     content += chunk;
     return absl::OkStatus();
@@ -60,10 +95,10 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) 
 absl::Status ForEachLine(const std::string& path,
                          const std::function<void(std::string_view)>& visit) {
   constexpr size_t kMaxLineBytes = 1 << 20;
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor file = OpenPath(path, O_RDONLY);
   if (!file) return ErrnoFailure("cannot open {}", path);
   std::string pending;
-  const absl::Status status = ForEachChunk(file.get(), [&](std::string_view chunk) {
+  const absl::Status status = ForEachChunk(file.get(), OwnerOf(path), [&](std::string_view chunk) {
     pending += chunk;
     size_t start = 0;
     for (size_t end = 0; (end = pending.find('\n', start)) != std::string::npos; start = end + 1) {
@@ -81,10 +116,12 @@ size_t ReadAt(int fd, uint64_t offset, std::span<uint8_t> out) {
   if (offset > std::numeric_limits<off_t>::max() - out.size()) return 0;
   size_t done = 0;
   while (done < out.size()) {
+    const std::span<uint8_t> chunk = CallBuffer(std::min(out.size() - done, kLongestReadBytes));
     const ssize_t count =
-        pread(fd, out.data() + done, out.size() - done, static_cast<off_t>(offset + done));
+        GuardedCall(FileSystemOf(fd), SYS_pread64, fd, chunk.data(), chunk.size(), offset + done);
     if (count < 0 && errno == EINTR) continue;
     if (count <= 0) break;
+    std::memcpy(out.data() + done, chunk.data(), count);
     done += count;
   }
   return done;
@@ -114,37 +151,43 @@ absl::Status ReplaceFile(const std::string& path, std::string_view content) {
 }
 
 absl::StatusOr<Descriptor> ReopenRegularFile(const Descriptor& path_only) {
-  struct stat status{};
-  struct statfs file_system{};
-  if (fstat(path_only.get(), &status) != 0 || fstatfs(path_only.get(), &file_system) != 0) {
-    return ErrnoFailure("cannot inspect the file");
-  }
+  const std::optional<struct stat> status = StatusOf(path_only.get());
+  const auto file_system =
+      status ? AskAboutFile<struct statfs>(SYS_fstatfs, path_only.get()) : std::nullopt;
+  if (!file_system) return ErrnoFailure("cannot inspect the file");
   // Files of /proc and /sys look regular, but reading them can block or reveal an environment.
-  const bool synthetic = file_system.f_type == PROC_SUPER_MAGIC ||
-                         file_system.f_type == SYSFS_MAGIC || file_system.f_type == TRACEFS_MAGIC ||
-                         file_system.f_type == DEBUGFS_MAGIC;
-  if (!S_ISREG(status.st_mode) || synthetic) return InvalidInput("not a regular file");
+  const auto type = file_system->f_type;
+  const bool synthetic = type == PROC_SUPER_MAGIC || type == SYSFS_MAGIC || type == TRACEFS_MAGIC ||
+                         type == DEBUGFS_MAGIC;
+  if (!S_ISREG(status->st_mode) || synthetic) return InvalidInput("not a regular file");
   const std::string link = fmt::format("/proc/self/fd/{}", path_only.get());
-  Descriptor file(open(link.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  Descriptor file(static_cast<int>(GuardedCall(FileSystemOf(path_only.get()), SYS_openat, AT_FDCWD,
+                                               link.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)));
   if (!file) return ErrnoFailure("cannot open the file");
   return file;
 }
 
 absl::StatusOr<RootDirectory> RootDirectory::Open(const std::string& path) {
-  Descriptor directory(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  Descriptor directory = OpenPath(path, O_PATH | O_DIRECTORY);
   if (!directory) return ErrnoFailure("cannot open {}", path);
   return RootDirectory(std::move(directory));
 }
 
 absl::StatusOr<Descriptor> RootDirectory::OpenRegularFile(const std::string& path) const {
-  const open_how how{.flags = O_PATH | O_CLOEXEC,
-                     .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+  CallSubject subject{CallSubject::Kind::kTree, fd()};
   // EAGAIN means that a rename elsewhere raced with a "..".
   for (int attempt = 0; attempt < 4; ++attempt) {
     const Descriptor found(
-        static_cast<int>(syscall(SYS_openat2, fd(), path.c_str(), &how, sizeof(how))));
+        static_cast<int>(GuardedCall(subject, SYS_openat2, fd(), path.c_str(), &how, sizeof(how))));
     if (found) return ReopenRegularFile(found);
-    if (errno != EAGAIN) break;
+    if (errno == ETIMEDOUT) {
+      // Some mount in this tree hangs. A lookup that needs no file system's help cannot.
+      how.resolve |= RESOLVE_CACHED;
+      subject = {};
+    } else if (errno != EAGAIN) {
+      break;
+    }
   }
   return ErrnoFailure("cannot open {}", path);
 }

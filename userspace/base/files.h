@@ -1,7 +1,10 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,7 +12,12 @@
 #include "userspace/base/descriptor.h"
 #include "userspace/base/status.h"
 
+// What reads a target's files here, or its entries in /proc, is a guarded call.
 namespace everflame {
+
+// Empty, with errno set, on failure.
+Descriptor OpenPath(const std::string& path, int flags);
+std::optional<struct stat> StatusOf(int fd);
 
 // The whole content of a file, a pipe or a /proc entry. Fails on more than `max_bytes`.
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes);

@@ -1,7 +1,6 @@
 #include "userspace/binary/elf_file.h"
 
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstring>
@@ -48,10 +47,10 @@ std::vector<T> ElfFile::ReadTable(uint64_t file_offset, size_t count) const {
 }
 
 absl::StatusOr<std::shared_ptr<const ElfFile>> ElfFile::Open(Descriptor file) {
-  struct stat status{};
-  if (fstat(file.get(), &status) != 0) return ErrnoFailure("cannot inspect the file");
+  const std::optional<struct stat> status = StatusOf(file.get());
+  if (!status) return ErrnoFailure("cannot inspect the file");
   std::shared_ptr<ElfFile> elf(new ElfFile(std::move(file)));
-  elf->size_ = status.st_size;
+  elf->size_ = status->st_size;
 
   const auto headers = elf->ReadTable<Elf64_Ehdr>(0, 1);
   if (headers.empty() || std::memcmp(headers[0].e_ident, ELFMAG, SELFMAG) != 0) {

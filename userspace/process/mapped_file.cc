@@ -1,7 +1,6 @@
 #include "userspace/process/mapped_file.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 namespace everflame {
 namespace {
@@ -9,13 +8,12 @@ namespace {
 // Overlayfs and btrfs report other devices to stat than to the maps, and overlayfs may put a layer
 // number in the inode's high bits.
 bool IsMappedInode(const absl::StatusOr<Descriptor>& file, const Mapping& mapping) {
-  struct stat status{};
-  return file.ok() && fstat(file->get(), &status) == 0 &&
-         static_cast<uint32_t>(status.st_ino) == static_cast<uint32_t>(mapping.inode);
+  const std::optional<struct stat> status = file.ok() ? StatusOf(file->get()) : std::nullopt;
+  return status && static_cast<uint32_t>(status->st_ino) == static_cast<uint32_t>(mapping.inode);
 }
 
 absl::StatusOr<Descriptor> OpenInOwnRoot(const std::string& path) {
-  const Descriptor found(open(path.c_str(), O_PATH | O_CLOEXEC));
+  const Descriptor found = OpenPath(path, O_PATH);
   if (!found) return ErrnoFailure("cannot open {}", path);
   return ReopenRegularFile(found);
 }

@@ -1,10 +1,13 @@
 #include "userspace/process/memory.h"
 
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+
+#include "userspace/base/guarded_call.h"
 
 namespace everflame {
 
@@ -20,13 +23,16 @@ std::optional<size_t> ProcessMemory::ReadRanges(std::span<const Range> ranges,
                    .iov_len = ranges[i].size};
       wanted += ranges[i].size;
     }
-    const iovec local{.iov_base = out.data() + done,
-                      .iov_len = std::min(wanted, out.size() - done)};
-    ssize_t bytes = process_vm_readv(pid_, &local, 1, remote.data(), count, 0);
-    if (bytes < 0 && errno == ESRCH && thread_ != pid_) {
-      bytes = process_vm_readv(thread_, &local, 1, remote.data(), count, 0);
-    }
+    const std::span<uint8_t> buffer = CallBuffer(std::min(wanted, out.size() - done));
+    const iovec local{.iov_base = buffer.data(), .iov_len = buffer.size()};
+    const auto read = [&](pid_t thread) {
+      return GuardedCall({CallSubject::Kind::kProcess, thread}, SYS_process_vm_readv, thread,
+                         &local, 1, remote.data(), count, 0);
+    };
+    ssize_t bytes = read(pid_);
+    if (bytes < 0 && errno == ESRCH && thread_ != pid_) bytes = read(thread_);
     if (bytes < 0) return errno == EFAULT ? std::optional(done) : std::nullopt;
+    std::copy_n(buffer.data(), bytes, out.data() + done);
     done += bytes;
     if (static_cast<size_t>(bytes) < wanted) break;
     ranges = ranges.subspan(count);

@@ -33,11 +33,11 @@ std::optional<FollowedFile::Version> FollowedFile::Reopen() {
   if (absl::StatusOr<Descriptor> file = root_->OpenRegularFile(path_); file.ok()) {
     file_ = *std::move(file);
   }
-  struct stat status{};
-  if (!file_ || fstat(file_.get(), &status) != 0) return std::nullopt;
-  const int64_t seconds = std::clamp<int64_t>(status.st_mtim.tv_sec, 0, INT64_MAX / kSecond - 2);
-  return Version{status.st_dev, status.st_ino, static_cast<uint64_t>(status.st_size),
-                 seconds * kSecond + status.st_mtim.tv_nsec};
+  const std::optional<struct stat> status = file_ ? StatusOf(file_.get()) : std::nullopt;
+  if (!status) return std::nullopt;
+  const int64_t seconds = std::clamp<int64_t>(status->st_mtim.tv_sec, 0, INT64_MAX / kSecond - 2);
+  return Version{status->st_dev, status->st_ino, static_cast<uint64_t>(status->st_size),
+                 seconds * kSecond + status->st_mtim.tv_nsec};
 }
 
 // Covers all of a short prefix, and evenly spread blocks of a long one, its first and last

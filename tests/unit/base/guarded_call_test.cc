@@ -1,0 +1,52 @@
+#include "userspace/base/guarded_call.h"
+#include <fcntl.h>
+#include <gtest/gtest.h>
+#include <sys/syscall.h>
+#include "userspace/base/clock.h"
+#include "userspace/base/descriptor.h"
+
+namespace everflame {
+namespace {
+
+TEST(GuardedThread, GoesOnWithoutACallThatHangsAndTriesAgainOnceItHasReturned) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  const Descriptor reader(ends[0]);
+  const Descriptor writer(ends[1]);
+  const HungCalls before = CountHungCalls();
+  const auto read_byte = [&] {
+    const uint8_t* byte = CallBuffer(1).data();
+    const CallSubject pipes{CallSubject::Kind::kFileSystem, reader.get()};
+    return GuardedCall(pipes, SYS_read, reader.get(), byte, 1) == 1 ? int{*byte} : -errno;
+  };
+
+  const GuardedThread thread("test", 40 * kMillisecond, [&] {
+    thread_local std::string own;
+    own = std::string(100, 'x');
+    for (uint64_t round = 1; round <= 3; ++round) {
+      const pid_t tid = gettid();
+      EXPECT_EQ(read_byte(), -ETIMEDOUT);
+      EXPECT_NE(gettid(), tid);
+      EXPECT_EQ(read_byte(), -ETIMEDOUT);
+      EXPECT_EQ(CountHungCalls().abandoned, before.abandoned + round);  // The second was not made.
+
+      ASSERT_EQ(write(writer.get(), "ab", 2), 2);
+      while (CountHungCalls().returned < before.returned + round) usleep(1000);
+      EXPECT_EQ(read_byte(), 'b');
+    }
+    EXPECT_EQ(own, std::string(100, 'x'));
+  });
+}
+
+TEST(GuardedThread, WaitsForACallThatIsOnlyBusy) {
+  const Descriptor zeros(open("/dev/zero", O_RDONLY | O_CLOEXEC));
+  const GuardedThread thread("test", kMillisecond, [&] {
+    constexpr long kBytes = 128 << 20;
+    const CallSubject devices{CallSubject::Kind::kFileSystem, zeros.get()};
+    EXPECT_EQ(GuardedCall(devices, SYS_read, zeros.get(), CallBuffer(kBytes).data(), kBytes),
+              kBytes);
+  });
+}
+
+}  // namespace
+}  // namespace everflame

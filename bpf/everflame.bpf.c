@@ -12,6 +12,7 @@ int on_cpu_tick(struct bpf_perf_event_data* event) {
   struct thread_state* state =
       settings.target == TARGET_CGROUP ? review_thread(task) : find_thread(task);
   if (!state || !may_take_stack(task, state)) return 0;
+  count_sample();
 
   struct bpf_dynptr slot;
   __u32 capture = is_kernel_address(event->regs.ip) ? CAPTURE_BOTH : CAPTURE_USER;
@@ -45,6 +46,7 @@ static __always_inline int after_wait(void* context, __u32 capture) {
   struct wait_times wait = end_wait(task, state, state->resumed_ns ?: bpf_ktime_get_ns());
   __u64 weight_ns = weigh_wait(state, wait);
   if (!weight_ns || !may_take_stack(task, state)) return 0;
+  count_sample();
   /* Short waits give way to on-CPU samples. A long one is worth more than any of them. */
   if (weight_ns < LONG_WAIT_NS && ring_used_bytes() > 2 * settings.wakeup_bytes) {
     __sync_fetch_and_add(&losses.wait_samples, 1);
@@ -234,6 +236,7 @@ static __always_inline int at_allocation(void* context) {
     __sync_fetch_and_add(&losses.allocations_thinned, 1);
     return 0;
   }
+  count_sample();
 
   struct bpf_dynptr slot;
   struct record* record =
@@ -276,7 +279,10 @@ static __always_inline int emit_checkpoint(void* context, struct task_struct* ta
   struct bpf_dynptr slot;
   __u32 capture = CAPTURE_OTHER_TASK | (take_stack ? CAPTURE_BOTH : CAPTURE_NOTHING);
   struct record* record = begin_record(context, &slot, RECORD_CHECKPOINT, task, state, capture);
-  if (!record) return give_up(&slot, &losses.events);
+  if (!record) {
+    if (take_stack) count_sample();
+    return give_up(&slot, take_stack ? &losses.wait_samples : &losses.events);
+  }
   read_totals(task, state, record);
   record->flags |= state->wait_flags | (same_stack ? FLAG_SAME_STACK : 0);
   if (is_on_cpu(task) || switches != count_switches(task)) {
@@ -285,6 +291,7 @@ static __always_inline int emit_checkpoint(void* context, struct task_struct* ta
     record->kernel_frames = 0;
   } else if (take_stack) {
     state->swept_at_switches = switches;
+    if ((record->flags & FLAG_USER_STACK) || record->kernel_frames) count_sample();
   }
   submit(&slot, false);
   return 0;

@@ -45,6 +45,7 @@ static __always_inline bool review_exclusion(struct task_struct* task, struct th
 }
 
 static __always_inline bool may_take_stack(struct task_struct* task, struct thread_state* state) {
+  if (controls.stopped) return false;
   if (!settings.selects_processes) return true;
   return !review_exclusion(task, state) && !controls.awaits_verdicts;
 }

@@ -44,8 +44,9 @@ struct controls {
   __u64 sweep_takes_stacks;
   __u64 awaits_verdicts; /* On the processes that were there first. No stack is taken meanwhile. */
   __u64 exits_wake_agent;
+  __u64 stopped; /* Only sweeps take samples any more. */
 };
-ABI_ASSERT_SIZE(struct controls, 32);
+ABI_ASSERT_SIZE(struct controls, 40);
 
 struct kernel_losses {
   __u64 cpu_samples;         /* The ring was full. */

@@ -51,7 +51,10 @@ void AddProcessMetrics(MetricFamilies& families, int64_t start_unix_ns) {
 
 MetricFamilies SelfMetrics(const Health& health, int64_t start_unix_ns) {
   MetricFamilies families;
-  AddCounts(families, Counter("everflame_samples_total", "Stacks taken, by how their walk ended."),
+  AddValue(families, Counter("everflame_samples_taken_total", "Samples that the kernel took."),
+           health.taken);
+  AddCounts(families,
+            Counter("everflame_samples_total", "Samples in profiles, by how their walk ended."),
             "outcome", health.samples);
   AddCounts(families, Counter("everflame_samples_lost_total", "Samples that are in no profile."),
             "reason", health.lost);

@@ -14,8 +14,9 @@ namespace everflame {
 // Source lines and inlined calls from one file's DWARF. Units are parsed when first needed.
 class DwarfLines {
  public:
-  // Takes images from ReadDwarfImage; that of dwz's supplementary file may be empty.
-  DwarfLines(std::vector<char> image, std::vector<char> supplement);
+  // Takes images from ReadDwarfImage; that of dwz's supplementary file may be empty. A unit whose
+  // lines would take far more than `max_bytes` is left out.
+  DwarfLines(std::vector<char> image, std::vector<char> supplement, size_t max_bytes = SIZE_MAX);
 
   // As DwarfUnit::Resolve, but empty if no unit covers the address.
   std::vector<SourceFrame> Resolve(uint64_t elf_address);
@@ -33,7 +34,7 @@ class DwarfLines {
   };
 
   void ForgetUnits();
-  void IndexUnits();
+  void IndexUnits(size_t max_bytes);
 
   Reader supplement_;
   Reader main_;

@@ -53,7 +53,7 @@ class FileSymbols::Opened {
     return stacks;
   }
 
-  bool dwarf_too_large() const { return dwarf_too_large_; }
+  uint64_t skipped_dwarf_bytes() const { return skipped_dwarf_bytes_; }
 
   size_t MemoryBytes() const {
     return sizeof(*this) + (dwarf_ ? dwarf_->MemoryBytes() : 0) +
@@ -81,10 +81,13 @@ class FileSymbols::Opened {
     if (bytes == 0 || go_) return;
     const auto supplement = FindSupplementaryFile(file, root);
     if (supplement) bytes += DwarfImageBytes(*supplement);
-    dwarf_too_large_ = bytes > max_bytes;
-    if (dwarf_too_large_) return;
+    if (bytes > max_bytes) {
+      skipped_dwarf_bytes_ = bytes;
+      return;
+    }
     dwarf_.emplace(ReadDwarfImage(file, max_bytes),
-                   supplement ? ReadDwarfImage(*supplement, max_bytes) : std::vector<char>());
+                   supplement ? ReadDwarfImage(*supplement, max_bytes) : std::vector<char>(),
+                   max_bytes);
   }
 
   std::vector<SourceFrame> ResolveNative(uint64_t address, const SymbolMatch& symbol) {
@@ -123,7 +126,7 @@ class FileSymbols::Opened {
   std::vector<SymbolTable> tables_;
   bool has_full_table_ = false;
   std::optional<DwarfLines> dwarf_;
-  bool dwarf_too_large_ = false;
+  uint64_t skipped_dwarf_bytes_ = 0;
   std::optional<std::shared_ptr<const FdeIndex>> unwind_index_;  // Opened on first use.
   std::string last_symbol_;  // Neighbouring addresses often share a function.
   std::string last_display_name_;
@@ -139,7 +142,7 @@ std::vector<std::vector<SourceFrame>> FileSymbols::Resolve(
     std::span<const uint64_t> sorted_elf_addresses) {
   if (sorted_elf_addresses.empty()) return {};
   if (!opened_) opened_ = std::make_unique<Opened>(sources_, max_dwarf_bytes_);
-  dwarf_too_large_ = opened_->dwarf_too_large();
+  skipped_dwarf_bytes_ = std::max(skipped_dwarf_bytes_, opened_->skipped_dwarf_bytes());
   return opened_->Resolve(sorted_elf_addresses);
 }
 

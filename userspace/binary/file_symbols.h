@@ -31,8 +31,12 @@ class FileSymbols {
   // source names is called `file+0x1a2b0`, and has no system name.
   std::vector<std::vector<SourceFrame>> Resolve(std::span<const uint64_t> sorted_elf_addresses);
 
-  // Whether lines and inlined calls are missing because the DWARF exceeds `max_dwarf_bytes`.
-  bool dwarf_too_large() const { return dwarf_too_large_; }
+  // The size of the DWARF if it exceeded `max_dwarf_bytes`, so that lines and inlined calls are
+  // missing. Otherwise 0.
+  uint64_t skipped_dwarf_bytes() const { return skipped_dwarf_bytes_; }
+  bool dwarf_too_large() const { return skipped_dwarf_bytes_ != 0; }
+  // Counts the next time that the file is opened.
+  void set_max_dwarf_bytes(size_t bytes) { max_dwarf_bytes_ = bytes; }
 
   size_t MemoryBytes() const;
   // Drops DWARF, indexes and debug files. The next Resolve opens them again.
@@ -43,7 +47,7 @@ class FileSymbols {
 
   SymbolSources sources_;
   size_t max_dwarf_bytes_;
-  bool dwarf_too_large_ = false;
+  uint64_t skipped_dwarf_bytes_ = 0;
   std::unique_ptr<Opened> opened_;
 };
 

@@ -9,6 +9,7 @@
 #include "userspace/cli/agent_captures.h"
 #include "userspace/cli/agent_history.h"
 #include "userspace/cli/agent_kubernetes.h"
+#include "userspace/cli/agent_memory.h"
 #include "userspace/cli/agent_peers.h"
 #include "userspace/cli/agent_push.h"
 #include "userspace/cli/agent_reports.h"
@@ -55,6 +56,7 @@ void AddMonitoringRoutes(HttpServer& server, const Session& session,
 absl::Status CheckAgent(const AgentFlags& flags) {
   Kubernetes kubernetes;
   ASSIGN_OR_RETURN(const SessionOptions options, PlanAgent(flags, kubernetes));
+  RETURN_IF_ERROR(PlanMemoryLimit(flags).status());
   RETURN_IF_ERROR(PlanPeers(flags, options).status());
   Pushers never_started;
   RETURN_IF_ERROR(AddStores(flags, options.labels, nullptr, never_started));
@@ -65,7 +67,10 @@ absl::Status CheckAgent(const AgentFlags& flags) {
 
 absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   Kubernetes kubernetes;
-  ASSIGN_OR_RETURN(const SessionOptions options, PlanAgent(flags, kubernetes));
+  ASSIGN_OR_RETURN(SessionOptions options, PlanAgent(flags, kubernetes));
+  ASSIGN_OR_RETURN(const size_t memory_limit_bytes, PlanMemoryLimit(flags));
+  MemoryGovernor governor(memory_limit_bytes, ResidentBytes);
+  options.governor = &governor;
   ASSIGN_OR_RETURN(const ListenAddress address,
                    ForOption("--listen", ListenAddress::Parse(flags.listen)));
   PrepareForSampling();
@@ -76,15 +81,16 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
                    PlanPeers(flags, options, [&] { return server->token(); }));
 
   ASSIGN_OR_RETURN(const std::unique_ptr<History> history, OpenHistory(flags.history, options));
-  HistorySource local_history(history->store());
+  HistorySource local_history(history->store(), &governor);
   TargetMetrics metrics;
   std::function<std::string()> metrics_page;  // Needs the session, which needs the sinks.
   Pushers pushers;
-  RETURN_IF_ERROR(AddStores(flags, options.labels, [&] { return metrics_page(); }, pushers));
-  RETURN_IF_ERROR(kubernetes.AddTraceStores(flags, options.labels, pushers));
+  const AgentFlags fitted = WithPushQueuesFitted(flags, memory_limit_bytes);
+  RETURN_IF_ERROR(AddStores(fitted, options.labels, [&] { return metrics_page(); }, pushers));
+  RETURN_IF_ERROR(kubernetes.AddTraceStores(fitted, options.labels, pushers));
   kubernetes.Start();
   WindowAssembler windows({&metrics, history.get(), &pushers});
-  LiveProfiles live;
+  LiveProfiles live(memory_limit_bytes / 8, &governor);
   ASSIGN_OR_RETURN(const std::unique_ptr<Session> session,
                    Session::Start(options, [&](const Slice& slice) {
                      live.Add(slice);
@@ -93,6 +99,7 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   metrics_page = [&, start_unix_ns = UnixNs()] {
     return metrics.snapshot()->text +
            (SerializeMetrics(SelfMetrics(session->health(), start_unix_ns)) +
+            SerializeMetrics(MemoryMetrics(governor)) +
             SerializeMetrics(HistoryMetrics(history->stats())) +
             SerializeMetrics(kubernetes.Metrics()) + SerializeMetrics(pushers.Metrics()));
   };
@@ -108,6 +115,7 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
 
   signals.Take();
   spdlog::info("stopping");
+  ExitWithin(25 * kSecond);  // Kubernetes allows 30 s.
   peers->Close();
   captures->Close();
   kubernetes.Stop();

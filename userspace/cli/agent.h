@@ -61,6 +61,7 @@ struct AgentFlags {
   std::vector<std::string> include;  // Selectors.
   std::vector<std::string> exclude;
   std::string log_level = "info";
+  int64_t memory_limit_bytes = kDefaultMemoryLimitBytes;
   AccessOptions access;
   HistoryFlags history;
   ReportingFlags reporting;

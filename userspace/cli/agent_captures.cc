@@ -9,6 +9,8 @@ namespace {
 
 // The size of a capture's profile is checked this often.
 constexpr int64_t kCaptureWindowNs = 5 * kSecond;
+// Its ring, its caches, and the kernel's types while its programs are loaded.
+constexpr size_t kCaptureStartBytes = 12 << 20;
 
 class SessionRecording final : public CaptureRunner::Recording {
  public:
@@ -50,17 +52,25 @@ std::unique_ptr<CaptureRunner> MakeCaptureRunner(const SessionOptions& options,
                                                  const Session& continuous) {
   SessionOptions base = options;
   base.target = continuous.SameTarget();
+  const size_t limit_bytes = options.governor->limit_bytes();
+  const CaptureLimits limits{.max_profile_bytes = limit_bytes / 8,
+                             .max_kept_bytes = limit_bytes / 4,
+                             .governor = options.governor};
+  const auto starting = std::make_shared<std::mutex>();
   return std::make_unique<CaptureRunner>(
-      [base](const CaptureRequest& request, const Selector& selector,
-             CaptureRunner::Deliver deliver)
+      [base, starting](const CaptureRequest& request, const Selector& selector,
+                       CaptureRunner::Deliver deliver)
           -> absl::StatusOr<std::unique_ptr<CaptureRunner::Recording>> {
         ASSIGN_OR_RETURN(const SessionOptions plan, PlanCapture(base, request, selector));
+        const std::lock_guard lock(*starting);  // So that each sees what the last one took.
+        RETURN_IF_ERROR(base.governor->Admit("captures", kCaptureStartBytes));
         ASSIGN_OR_RETURN(std::unique_ptr<Session> session,
                          Session::Start(plan, [deliver = std::move(deliver)](const Slice& slice) {
                            deliver(*slice.profile);
                          }));
         return std::make_unique<SessionRecording>(std::move(session));
-      });
+      },
+      limits);
 }
 
 }  // namespace everflame

@@ -6,9 +6,12 @@ namespace everflame {
 
 absl::StatusOr<std::unique_ptr<History>> OpenHistory(const HistoryFlags& flags,
                                                      const SessionOptions& session) {
+  const size_t limit_bytes = session.governor->limit_bytes();
   HistoryOptions options{.directory = flags.data_dir,
                          .retention_ns = flags.retention_ns,
                          .max_disk_bytes = flags.max_disk_bytes,
+                         .max_memory_bytes = static_cast<int64_t>(limit_bytes / 16),
+                         .max_window_bytes = std::min(limit_bytes / 16, kLargestWindowBytes),
                          .types = WithUnits(SampleTypeNames(session))};
   ASSIGN_OR_RETURN(auto store, ForOption("--data-dir", HistoryStore::Open(std::move(options))));
   return std::make_unique<History>(std::move(store));

@@ -20,6 +20,7 @@ absl::StatusOr<std::unique_ptr<Peers>> PlanPeers(const AgentFlags& flags,
            .token = std::move(token),
            .ca_file = flags.peers.ca_file,
            .dns_uses_tls = !flags.peers.ca_file.empty() || !flags.access.tls_cert_file.empty(),
+           .governor = session.governor,
            .self = AgentIdentity::OfThisProcess(session.labels.at(std::string(names::kNode)))}));
 }
 

@@ -1,11 +1,13 @@
 #include "userspace/cli/own_process.h"
 
 #include <malloc.h>
+#include <spdlog/spdlog.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include <cerrno>
+#include <thread>
 
 namespace everflame {
 
@@ -20,6 +22,16 @@ void PrepareForSampling() {
   mallopt(M_ARENA_MAX, 2);
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
   signal(SIGPIPE, SIG_IGN);
+}
+
+void ExitWithin(int64_t patience_ns) {
+  std::thread([patience_ns] {
+    std::this_thread::sleep_for(std::chrono::nanoseconds(patience_ns));
+    spdlog::error("stopping takes too long, so what is not yet stored is lost");
+    // A thread that is stuck in the kernel would keep our programs, port and lock.
+    close_range(0, ~0U, 0);
+    _exit(1);
+  }).detach();
 }
 
 StopSignals::StopSignals() {

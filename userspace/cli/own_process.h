@@ -1,6 +1,7 @@
 #pragma once
 
 #include <csignal>
+#include <cstdint>
 #include <optional>
 
 #include "userspace/base/descriptor.h"
@@ -10,6 +11,9 @@ namespace everflame {
 // Readies this process for sampling: no core dumps, since its memory holds other programs'
 // stacks, and as many descriptors as it may have.
 void PrepareForSampling();
+
+// Ends this process with a failure after that time, whatever its threads are waiting for.
+void ExitWithin(int64_t patience_ns);
 
 // Turns the signals that ask us to stop into something to poll for. Create it before any thread.
 class StopSignals {

@@ -59,9 +59,9 @@ Event WaitForEnd(EndWatcher& watcher, const RecordPlan& plan, const Session& ses
        now_ns = MonotonicNs()) {
     if (show_progress) {
       const Health health = session.health();
-      fmt::print(
-          stderr, "\r\x1b[Krecording: {:.0f} s, {} stacks, {} threads, {} lost (Ctrl-C ends it)",
-          ToSeconds(now_ns - start_ns), SumOf(health.samples), health.threads, SumOf(health.lost));
+      fmt::print(stderr,
+                 "\r\x1b[Krecording: {:.0f} s, {} stacks, {} threads, {} lost (Ctrl-C ends it)",
+                 ToSeconds(now_ns - start_ns), health.taken, health.threads, SumOf(health.lost));
     }
     event = watcher.Wait(std::min(end_ns - now_ns, show_progress ? kSecond / 2 : 3600 * kSecond));
   }

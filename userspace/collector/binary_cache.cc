@@ -41,15 +41,17 @@ BinaryCache::Root BinaryCache::OpenRoot(pid_t thread) {
   absl::StatusOr<RootDirectory> directory =
       RootDirectory::Open(fmt::format("/proc/{}/root", thread));
   struct statx status{};
-  if (!directory.ok() ||
-      statx(directory->fd(), "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) != 0) {
+  if (!directory.ok() || statx(directory->fd(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+                               STATX_INO | STATX_MNT_ID, &status) != 0) {
     return nullptr;
   }
   const std::pair<uint64_t, uint64_t> key(status.stx_mnt_id, status.stx_ino);
   if (const auto found = roots_.find(key); found != roots_.end()) {
     if (Root root = found->second.lock()) return root;
   }
-  if (roots_.size() >= max_files_) {
+  const auto on_this_mount = std::ranges::count_if(
+      roots_, [&](const auto& item) { return item.first.first == key.first; });
+  if (!IsFairShare(on_this_mount, roots_.size())) {
     ++files_over_limit_;
     return nullptr;
   }
@@ -59,11 +61,11 @@ BinaryCache::Root BinaryCache::OpenRoot(pid_t thread) {
 }
 
 std::optional<BinaryCache::Identity> BinaryCache::Identify(const Place& place, int fd) {
-  struct stat status{};
-  if (fstat(fd, &status) != 0) return std::nullopt;
+  const std::optional<struct stat> status = StatusOf(fd);
+  if (!status) return std::nullopt;
   const auto modified_ns =
-      static_cast<uint64_t>(status.st_mtim.tv_sec) * kSecond + status.st_mtim.tv_nsec;
-  return Identity(place, status.st_size, modified_ns);
+      static_cast<uint64_t>(status->st_mtim.tv_sec) * kSecond + status->st_mtim.tv_nsec;
+  return Identity(place, status->st_size, modified_ns);
 }
 
 std::shared_ptr<Binary> BinaryCache::FindUnchanged(const Place& place) const {
@@ -102,8 +104,8 @@ std::shared_ptr<Binary> BinaryCache::Open(pid_t thread, const Mapping& mapping, 
   if (!binaries_.contains(*identity)) {
     const auto elf = ElfFile::Open(*std::move(file));
     if (!elf.ok()) return Unreadable(mapping.path);
-    if (binaries_.size() >= max_files_) CloseUnused(now_ns);
-    if (binaries_.size() >= max_files_) {
+    if (!HasRoomFor(root.get())) CloseUnused(now_ns);
+    if (!HasRoomFor(root.get())) {
       ++files_over_limit_;
       return Unreadable(mapping.path);
     }
@@ -112,6 +114,28 @@ std::shared_ptr<Binary> BinaryCache::Open(pid_t thread, const Mapping& mapping, 
   last_seen_at_[place] = *identity;
   binaries_[*identity]->last_used_ns = now_ns;
   return binaries_[*identity];
+}
+
+// Whoever has three times as many places as are left gets no more, so some are left for the next.
+bool BinaryCache::IsFairShare(size_t own, size_t all) const {
+  return all < max_files_ && own < 3 * (max_files_ - all);
+}
+
+bool BinaryCache::HasRoomFor(const RootDirectory* root) const {
+  if (IsFairShare(binaries_.size(), binaries_.size())) return true;
+  // A container can make many roots with chroot, so its mount stands for it.
+  absl::flat_hash_map<const RootDirectory*, uint64_t> mounts;
+  for (const auto& [key, known] : roots_) mounts[known.lock().get()] = key.first;
+  mounts[nullptr] = 0;
+  const uint64_t mount = mounts[root];
+  const auto own = std::ranges::count_if(
+      binaries_, [&](const auto& item) { return mounts[item.second->file->root.get()] == mount; });
+  return IsFairShare(own, binaries_.size());
+}
+
+void BinaryCache::ReleaseMemory() {
+  CloseUnused(INT64_MAX);
+  for (const auto& [identity, binary] : binaries_) binary->table->ReleaseMemory();
 }
 
 void BinaryCache::CloseUnused(int64_t unused_since_ns) {

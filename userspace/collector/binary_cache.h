@@ -18,7 +18,8 @@ struct Binary {
   int64_t last_used_ns = 0;
 };
 
-// Opens mapped files and processes' roots, each once. It holds a bounded number of descriptors.
+// Opens mapped files and processes' roots, each once. It holds a bounded number of descriptors,
+// and no container can take them all.
 class BinaryCache {
  public:
   using Root = std::shared_ptr<const RootDirectory>;
@@ -33,6 +34,7 @@ class BinaryCache {
 
   // Closes what no process maps and no stack holds, and brings the unwind rules within their limit.
   void Trim(int64_t now_ns);
+  void ReleaseMemory();
 
   uint64_t unreadable_files() const { return unreadable_files_; }
   uint64_t files_over_limit() const { return files_over_limit_; }
@@ -46,6 +48,8 @@ class BinaryCache {
 
   static std::optional<Identity> Identify(const Place& place, int fd);
   std::shared_ptr<Binary> FindUnchanged(const Place& place) const;
+  bool IsFairShare(size_t own, size_t all) const;
+  bool HasRoomFor(const RootDirectory* root) const;
   void CloseUnused(int64_t unused_since_ns);
 
   size_t max_files_;

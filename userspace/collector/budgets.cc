@@ -11,6 +11,10 @@ namespace {
 
 constexpr size_t kMiB = 1 << 20;
 
+size_t MemoryLimitOf(const SessionOptions& options) {
+  return options.governor != nullptr ? options.governor->limit_bytes() : kDefaultMemoryLimitBytes;
+}
+
 // Room for a quarter of a second of typical samples on every CPU.
 size_t RingBytes(const SessionOptions& options, size_t cpus, double wait_stacks_per_second) {
   constexpr size_t kTypicalSampleBytes = 16 << 10;
@@ -18,7 +22,11 @@ size_t RingBytes(const SessionOptions& options, size_t cpus, double wait_stacks_
       (options.cpu ? cpus * options.frequency_hz : 0) +
       (options.offcpu ? static_cast<size_t>(wait_stacks_per_second) : 0);
   const size_t least = options.window_ns == 0 ? 32 * kMiB : 4 * kMiB;
-  const size_t most = (!options.is_capture ? 64 : cpus > 16 ? 16 : 4) * kMiB;
+  size_t most = (!options.is_capture ? 64 : cpus > 16 ? 16 : 4) * kMiB;
+  if (options.window_ns != 0) {
+    const size_t share = MemoryLimitOf(options) / (options.is_capture ? 8 : 4);
+    most = std::clamp(std::bit_floor(share), least, most);
+  }
   return std::clamp(std::bit_ceil(samples_per_second * kTypicalSampleBytes / 4), least, most);
 }
 
@@ -31,6 +39,17 @@ size_t MaxOpenFiles(size_t cpus, size_t max_descriptors) {
   return std::clamp<size_t>((std::max(max_descriptors, reserved) - reserved) / 3, 16, 4096);
 }
 
+// Together these exceed the limit, since few are spent at once. The governor sees to the sum.
+void FitMemoryLimit(size_t limit_bytes, Budgets& budgets) {
+  RecorderOptions& recorder = budgets.recorder;
+  recorder.max_rule_bytes = limit_bytes / 8;
+  recorder.max_java_bytes = limit_bytes / 16 * 3;
+  recorder.perf_map_limits = {.max_memory_bytes = limit_bytes / 8, .max_bytes_per_poll = 2 * kMiB};
+  budgets.profile.symbolizer_limits.max_names_bytes = limit_bytes / 8;
+  budgets.max_pending_bytes = limit_bytes / 16;
+  budgets.max_queued_bytes = limit_bytes / 8;
+}
+
 // Several captures may run beside the continuous session, which must not go short of anything.
 void FitCapture(Budgets& budgets) {
   RecorderOptions& recorder = budgets.recorder;
@@ -38,6 +57,7 @@ void FitCapture(Budgets& budgets) {
   recorder.jvm_probes.max_jvms = std::max<size_t>(2, recorder.jvm_probes.max_jvms / 8);
   recorder.max_rule_bytes /= 2;
   budgets.profile.symbolizer_limits.max_names_bytes /= 2;
+  budgets.profile.symbolizer_limits.max_open_bytes = kMiB;  // DWARF is dropped after each use.
   budgets.max_queued_bytes /= 2;
   budgets.measure_bpf_cost = false;
 }
@@ -63,12 +83,12 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
       .children_inherit_exclusion = !options.rules.empty() && !options.rules.Mention(names::kPid),
       .frequency_hz = options.frequency_hz,
       .ring_bytes = RingBytes(options, cpus, budgets.wait_stacks_per_second)};
-  budgets.recorder = {.max_depth = options.max_depth,
-                      .max_open_files = MaxOpenFiles(cpus, max_descriptors),
-                      .max_rule_bytes = (continuous ? 16 : 128) * kMiB,
-                      .max_java_bytes = (continuous ? 24 : 256) * kMiB,
-                      .perf_map_limits = {.max_memory_bytes = (continuous ? 16 : 128) * kMiB,
-                                          .max_bytes_per_poll = (continuous ? 2 : 64) * kMiB}};
+  budgets.recorder = {
+      .max_depth = options.max_depth,
+      .max_open_files = MaxOpenFiles(cpus, max_descriptors),
+      .max_rule_bytes = 128 * kMiB,
+      .max_java_bytes = 256 * kMiB,
+      .perf_map_limits = {.max_memory_bytes = 128 * kMiB, .max_bytes_per_poll = 64 * kMiB}};
   budgets.recorder.jvm_probes = {.pauses = options.probe_pauses,
                                  .allocations = options.alloc,
                                  .max_jvms = MaxProbedJvms(max_descriptors)};
@@ -78,14 +98,16 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
                      .labels = options.labels,
                      .symbolizer_limits = {.max_dwarf_bytes = options.max_dwarf_bytes,
                                            .max_open_bytes = options.max_dwarf_bytes,
-                                           .max_names_bytes = (continuous ? 16 : 256) * kMiB},
+                                           .max_names_bytes = 256 * kMiB,
+                                           .governor = options.governor},
                      .name_generated_code_late = !continuous};
   // A runtime that has exited can no longer be asked about its last samples.
   budgets.hurried_drain_ns = (detailed ? 10 : 100) * kMillisecond;
   budgets.anticipates_jvm_exits = !continuous;
   budgets.measure_bpf_cost = continuous;
-  budgets.max_pending_bytes = (continuous ? 8 : 32) * kMiB;
-  budgets.max_queued_bytes = (continuous ? 32 : 512) * kMiB;
+  budgets.max_pending_bytes = 32 * kMiB;
+  budgets.max_queued_bytes = 512 * kMiB;
+  if (continuous) FitMemoryLimit(MemoryLimitOf(options), budgets);
   if (options.is_capture) FitCapture(budgets);
   return budgets;
 }

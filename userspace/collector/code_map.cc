@@ -62,6 +62,12 @@ size_t CodeMap::Replace(std::vector<Mapping> mappings) {
   return refused;
 }
 
+void CodeMap::UnbindUnreadable() {
+  for (Entry& entry : *entries_) {
+    if (entry.binary && !entry.binary->file->elf) entry = {.mapping = std::move(entry.mapping)};
+  }
+}
+
 CodeMap::Entry* CodeMap::Find(uint64_t address) {
   const auto found = std::ranges::partition_point(
       *entries_, [&](const Entry& entry) { return entry.mapping.end <= address; });

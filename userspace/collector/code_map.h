@@ -22,6 +22,9 @@ class CodeMap {
   // Keeps the bindings of the mappings that are unchanged. Returns how many found no room.
   size_t Replace(std::vector<Mapping> mappings);
 
+  // Lets the files that could not be opened be tried again.
+  void UnbindUnreadable();
+
   // Valid until the next Add() or Replace().
   Entry* Find(uint64_t address);
   std::span<Entry> entries() { return *entries_; }

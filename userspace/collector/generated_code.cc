@@ -10,18 +10,27 @@ GeneratedCode::GeneratedCode(const thread_identity& who, BinaryCache::Root root,
       memory_(context.perf_map_memory),
       unix_offset_ns_(UnixNs() - MonotonicNs()) {
   PerfMapLimits limits = context.perf_map_limits;
-  limits.not_before_unix_ns = static_cast<int64_t>(who.process_start_ns) + unix_offset_ns_;
+  // The map may have been written before the clock stepped forward.
+  limits.not_before_unix_ns = static_cast<int64_t>(who.process_start_ns) +
+                              std::min(unix_offset_ns_, context.start_unix_offset_ns);
   const std::string path = fmt::format("/tmp/perf-{}.map", who.inner_pid);
   unnamed_ = std::make_shared<UnnamedCode>(
       root ? std::make_shared<PerfMap>(std::move(root), path, limits) : nullptr);
+}
+
+void GeneratedCode::Shrink() {
+  constexpr size_t kSparedBytes = 128 << 10;
+  PerfMap* map = unnamed_->map.get();
+  if (map == nullptr) return;
+  map->ShrinkTo(std::max(map->MemoryBytes() / 2, kSparedBytes));
+  memory_.Set(map->MemoryBytes());
 }
 
 void GeneratedCode::Poll() {
   polled_in_batch_ = context_.batch;
   unix_offset_ns_ = UnixNs() - MonotonicNs();
   if (memory_.MustShrink()) {
-    unnamed_ = std::make_shared<UnnamedCode>(nullptr);
-    memory_.Set(0);
+    Shrink();
     ++context_.discarded["perf_maps_over_limit"];
   }
   PerfMap* map = unnamed_->map.get();

@@ -15,6 +15,8 @@ class GeneratedCode {
   // The frame is valid until the next ReleaseFrames().
   Frame Name(uint64_t address, int64_t sample_ns);
   void ReleaseFrames() { in_use_.clear(); }
+  // Gives up half of a large perf map, for good.
+  void Shrink();
 
  private:
   void Poll();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "userspace/base/clock.h"
 #include "userspace/base/shared_budget.h"
 #include "userspace/collector/binary_cache.h"
 #include "userspace/profile/health.h"
@@ -14,6 +15,7 @@ struct ImageContext {
   SharedBudget perf_map_memory;
   SharedBudget java_memory;  // The code and methods of all JVMs.
   int64_t start_ns = 0;
+  int64_t start_unix_offset_ns = UnixNs() - MonotonicNs();
   size_t new_mapping_bytes = 0;  // In this period.
   Health::Counts discarded;
   uint64_t batch = 0;  // Counts drains. What is read from a target is checked once in each.

@@ -126,7 +126,7 @@ ProcessGate::Verdict ProcessGate::OnRecord(const RecordView& view,
   // Inside exec, a record may belong to either program. Filter() sorts that out.
   if (view.Has(FLAG_PARTING)) return std::max(process.verdict, Verdict::kUndecided);
   TellKernel(view, process);
-  if (process.verdict == Verdict::kExcluded && view.Has(FLAG_USER_STACK)) ++excluded_stacks_;
+  if (process.verdict == Verdict::kExcluded && view.IsSample()) ++excluded_stacks_;
   return process.verdict;
 }
 
@@ -138,7 +138,7 @@ void ProcessGate::Filter(RawProfile& profile, bool is_last) {
     return process.AwaitsPod(now_ns) ? std::min(process.verdict, Verdict::kUndecided)
                                      : process.verdict;
   };
-  SortOut(profile.samples, held_samples_, [&](RawSample& sample) {
+  const auto judge = [&](RawSample& sample) {
     const auto found = cases_.find(sample.situation.image);
     if (found == cases_.end()) {
       Case unknown;
@@ -148,6 +148,11 @@ void ProcessGate::Filter(RawProfile& profile, bool is_last) {
     }
     sample.process = found->second.labels;
     return verdict_of(found->second);
+  };
+  SortOut(profile.samples, held_samples_, [&](RawSample& sample) {
+    const Verdict verdict = judge(sample);
+    if (verdict == Verdict::kExcluded) excluded_stacks_ += sample.stacks;
+    return verdict;
   });
   SortOut(profile.jvm_usage, held_usage_, [&](JvmUsage& usage) {
     const auto found = cases_.find(usage.id);

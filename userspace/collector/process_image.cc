@@ -91,6 +91,13 @@ void ProcessImage::OpenProgramFile() {
   if (program != code_.entries().end()) FindRegion(program->mapping.start);
 }
 
+void ProcessImage::ReleaseCaches(Pressure pressure) {
+  code_.UnbindUnreadable();
+  may_be_new_jvm_ = true;
+  if (watched_) watched_->ReleaseMemory();
+  if (generated_ && pressure >= Pressure::kRate) generated_->Shrink();
+}
+
 void ProcessImage::Observe(const record& record) {
   if (std::memcmp(latest_.process_name, record.who.process_name, NAME_BYTES) != 0) labels_.reset();
   latest_ = record.who;

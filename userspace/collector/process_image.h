@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bpf/abi/record.h"
+#include "userspace/base/memory_governor.h"
 #include "userspace/collector/code_map.h"
 #include "userspace/collector/generated_code.h"
 #include "userspace/collector/watched_jvm.h"
@@ -22,6 +23,8 @@ class ProcessImage final : public AddressSpace {
   bool IsMapped(uint64_t address) { return code_.Find(address) != nullptr; }
   void OpenMappedFiles();
   void OpenProgramFile();
+  // Forgets what can be read again, and also perf map entries if `pressure` is high.
+  void ReleaseCaches(Pressure pressure);
 
   // Call this with each record, before its stack is walked.
   void Observe(const record& record);

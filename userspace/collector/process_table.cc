@@ -94,6 +94,11 @@ std::vector<JvmUsage> ProcessTable::TakeJvmUsage() {
   return all;
 }
 
+void ProcessTable::ReleaseCaches(Pressure pressure) {
+  for (auto& [pid, entry] : processes_) entry.image->ReleaseCaches(pressure);
+  context_.binaries.ReleaseMemory();
+}
+
 void ProcessTable::ForgetUnseenSince(int64_t time_ns) {
   absl::erase_if(processes_, [&](const auto& item) { return item.second.last_seen_ns < time_ns; });
 }

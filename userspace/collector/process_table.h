@@ -22,6 +22,7 @@ class ProcessTable {
   const std::shared_ptr<ProcessImage>& ImageFor(const record& record);
 
   std::vector<JvmUsage> TakeJvmUsage();
+  void ReleaseCaches(Pressure pressure);
   void ForgetUnseenSince(int64_t time_ns);
   size_t size() const { return processes_.size(); }
 

@@ -25,6 +25,8 @@ class ProfileMaker {
   // The sum of what was added since the last call.
   Profile Finish(std::vector<std::string> comments);
 
+  void ReleaseCaches() { symbolizer_.ReleaseMemory(); }
+
   // Why kernel frames have no names, if they have none.
   const std::optional<std::string>& kernel_warning() const { return kernel_warning_; }
 

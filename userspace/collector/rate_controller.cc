@@ -11,6 +11,7 @@ constexpr int64_t kControlIntervalNs = 250 * kMillisecond;
 constexpr int64_t kMaxWaitThresholdNs = 4 * kSecond;  // The kernel draws 32 random bits within it.
 constexpr int64_t kMaxCpuPeriodNs = kSecond;
 constexpr int64_t kCalmBeforeSpeedingUpNs = 5 * kSecond;
+constexpr int kMaxSlowdown = 16;
 
 }  // namespace
 
@@ -28,8 +29,26 @@ void RateController::Observe(int64_t now_ns, uint64_t wait_samples, uint64_t she
   lost_ticks_ = false;
 }
 
+void RateController::SetStrained(int64_t now_ns, bool strained) {
+  if (strained) {
+    calm_since_ns_ = now_ns;
+    if (now_ns - slowed_ns_ < kSecond) return;
+    slowed_ns_ = now_ns;
+    slowdown_ = std::min(2 * slowdown_, kMaxSlowdown);
+  } else if (now_ns - calm_since_ns_ >= kCalmBeforeSpeedingUpNs) {
+    calm_since_ns_ = now_ns;
+    slowdown_ = std::max(slowdown_ / 2, 1);
+  }
+}
+
+SamplingRates RateController::rates() const {
+  const int64_t slowed_period_ns = std::min(slowdown_ * chosen_.cpu_period_ns, kMaxCpuPeriodNs);
+  return {.cpu_period_ns = std::max(rates_.cpu_period_ns, slowed_period_ns),
+          .wait_threshold_ns = rates_.wait_threshold_ns};
+}
+
 void RateController::AdjustWaitThreshold(double seconds) {
-  const double load = static_cast<double>(waits_) / seconds / wait_budget_;
+  const double load = static_cast<double>(waits_) / seconds / (wait_budget_ / slowdown_);
   if (load > 0.5 && load <= 1) return;
   const double factor = load > 1 ? std::min(load * 1.2, 4.0) : 0.7;
   rates_.wait_threshold_ns =

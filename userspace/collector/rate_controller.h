@@ -14,7 +14,10 @@ class RateController {
   // The counts are those since the last call. Shed waits are ones that found the ring too full.
   void Observe(int64_t now_ns, uint64_t wait_samples, uint64_t shed_waits, uint64_t lost_ticks);
 
-  SamplingRates rates() const { return rates_; }
+  // While it is, both rates are halved every second, down to a sixteenth.
+  void SetStrained(int64_t now_ns, bool strained);
+
+  SamplingRates rates() const;
 
  private:
   void AdjustWaitThreshold(double seconds);
@@ -25,6 +28,9 @@ class RateController {
   const double wait_budget_;
   int64_t since_ns_;
   int64_t period_changed_ns_ = 0;
+  int slowdown_ = 1;
+  int64_t slowed_ns_ = 0;
+  int64_t calm_since_ns_ = 0;
   uint64_t waits_ = 0;
   bool lost_ticks_ = false;
 };

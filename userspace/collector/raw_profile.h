@@ -67,6 +67,7 @@ struct RawSample {
   Situation situation;
   std::shared_ptr<const ProcessLabels> process;
   pid_t tid = 0;
+  uint32_t stacks = 0;  // How many of the kernel's samples are in it.
   int64_t ticks = 0;
   int64_t cpu_ns = 0;
   int64_t blocked_ns = 0;
@@ -91,7 +92,6 @@ struct RawProfile {
   std::vector<RawSample> samples;
   std::vector<JvmUsage> jvm_usage;
   size_t bytes = 0;
-  uint64_t stacks_taken = 0;
 };
 
 }  // namespace everflame

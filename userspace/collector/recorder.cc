@@ -40,7 +40,7 @@ Recorder::Recorder(const RecorderOptions& options, std::function<bool(pid_t)> ha
     : max_depth_(options.max_depth),
       context_{.binaries = BinaryCache(options.max_open_files, options.max_rule_bytes),
                .perf_map_limits = options.perf_map_limits,
-               .perf_map_memory = SharedBudget(3 * options.perf_map_limits.max_memory_bytes),
+               .perf_map_memory = SharedBudget(2 * options.perf_map_limits.max_memory_bytes),
                .java_memory = SharedBudget(options.max_java_bytes),
                .start_ns = MonotonicNs()},
       processes_(context_, std::move(has_pending_exec)),
@@ -51,10 +51,16 @@ Recorder::Recorder(const RecorderOptions& options, std::function<bool(pid_t)> ha
 // A process is sampled while it is undecided, but not probed.
 bool Recorder::Admit(const RecordView& view, const std::shared_ptr<ProcessImage>& image) {
   const ProcessGate::Verdict verdict = gate_.OnRecord(view, image);
-  if (verdict == ProcessGate::Verdict::kIncluded) return jvm_probes_.OnRecord(view, image);
   if (verdict == ProcessGate::Verdict::kUndecided) return true;
+  if (verdict == ProcessGate::Verdict::kIncluded) {
+    const bool belongs = jvm_probes_.OnRecord(view, image);
+    if (!belongs && view.IsSample()) ++stray_samples_;
+    return belongs;
+  }
   jvm_probes_.Detach(*image);
-  threads_.erase(view->who.thread_key);
+  if (auto thread = threads_.extract(view->who.thread_key)) {
+    thread.mapped().ledger.Flush(OutputOf(thread.mapped()));  // For the gate to judge and count.
+  }
   return false;
 }
 
@@ -112,15 +118,6 @@ Situation Recorder::Capture(const RecordView& view, ProcessImage& image, const T
   return situation;
 }
 
-void Recorder::Count(const Situation& situation) {
-  const Stack* stack = situation.user.get();
-  const bool truncated = stack != nullptr && stack->truncated;
-  ++outcomes_[!truncated                           ? "complete"
-              : stack->frames.size() >= max_depth_ ? "too_deep"
-                                                   : "truncated"];
-  ++profile_.stacks_taken;
-}
-
 ThreadLedger::Output Recorder::OutputOf(const Thread& thread) {
   return [this, &thread](RawSample sample) {
     const auto image = std::ranges::find(thread.images, sample.situation.image, &ProcessImage::id);
@@ -132,9 +129,12 @@ ThreadLedger::Output Recorder::OutputOf(const Thread& thread) {
 }
 
 void Recorder::OnCheckpoint(const RecordView& view, ProcessImage& image, Thread& thread) {
-  if (thread.exited) return;
-  if (view.Has(FLAG_USER_STACK) || !view.kernel_stack.empty()) {
-    Count(thread.swept.emplace(Capture(view, image, thread)));
+  if (thread.exited) {
+    if (view.IsSample()) ++stray_samples_;
+    return;
+  }
+  if (view.IsSample()) {
+    thread.ledger.CountStack(thread.swept.emplace(Capture(view, image, thread)));
   } else if (!view.Has(FLAG_SAME_STACK)) {
     thread.swept.reset();
   }
@@ -156,26 +156,30 @@ void Recorder::OnCheckpoint(const RecordView& view, ProcessImage& image, Thread&
 
 // Its weight is final, so it does not wait in the ledger.
 void Recorder::OnAllocation(const RecordView& view, ProcessImage& image, const Thread& thread) {
-  const Situation situation = Capture(view, image, thread);
-  Count(situation);
-  OutputOf(thread)({.situation = situation,
+  OutputOf(thread)({.situation = Capture(view, image, thread),
+                    .stacks = 1,
                     .allocated_bytes = static_cast<int64_t>(view->probe.bytes),
                     .allocated_class = jvm_probes_.AllocatedClass(view, image)});
 }
 
 void Recorder::OnRecord(const RecordView& view) {
+  if (ignores_new_threads_ && !threads_.contains(view->who.thread_key)) {
+    if (view.IsSample()) ++ignored_samples_;
+    return;
+  }
   const std::shared_ptr<ProcessImage>& shared_image = processes_.ImageFor(*view.header);
   if (!Admit(view, shared_image)) return;
   ProcessImage& image = *shared_image;
   Thread& thread = ThreadFor(view, shared_image);
+  if (view.IsSample()) ++new_samples_;
   const auto weight_ns = static_cast<int64_t>(view->weight_ns);
   switch (view->kind) {
     case RECORD_ON_CPU:
     case RECORD_WAIT: {
       const Situation situation = Capture(view, image, thread);
-      Count(situation);
       if (view->kind == RECORD_ON_CPU) return thread.ledger.AddTick(situation, weight_ns);
       ++wait_samples_;
+      thread.ledger.CountStack(situation);
       return thread.ledger.AddWait(situation, WaitOf(*view.header), weight_ns);
     }
     case RECORD_CHECKPOINT:
@@ -233,7 +237,7 @@ RawProfile Recorder::TakeProfile(int64_t sweep_start_ns, bool is_last) {
   gate_.Filter(profile_, is_last);
   profile_.bytes = stacks_.bytes() + profile_.samples.size() * sizeof(RawSample);
   stacks_.Clear();
-  new_threads_ = context_.new_mapping_bytes = 0;
+  new_samples_ = new_threads_ = context_.new_mapping_bytes = 0;
   last_sweep_ns_ = sweep_start_ns;
   processes_.ForgetUnseenSince(sweep_start_ns - kExitGraceNs);
   jvm_probes_.EndPeriod(is_last);
@@ -243,12 +247,13 @@ RawProfile Recorder::TakeProfile(int64_t sweep_start_ns, bool is_last) {
 
 size_t Recorder::PendingBytes() const {
   constexpr size_t kBytesPerThread = 2048;  // Many are the only thread of a new process.
-  return stacks_.bytes() + profile_.stacks_taken * sizeof(RawSample) +
-         new_threads_ * kBytesPerThread + context_.new_mapping_bytes;
+  return stacks_.bytes() + new_samples_ * sizeof(RawSample) + new_threads_ * kBytesPerThread +
+         context_.new_mapping_bytes;
 }
 
 void Recorder::FillIn(Health& health) const {
-  health.samples = outcomes_;
+  health.lost["stray"] = stray_samples_;
+  health.lost["memory_limit"] = ignored_samples_;
   health.discarded = context_.discarded;
   health.discarded["files_not_readable"] = context_.binaries.unreadable_files();
   health.discarded["files_over_limit"] = context_.binaries.files_over_limit();

@@ -37,6 +37,8 @@ class Recorder final : public KernelSource::Reader {
 
   void ExpectCommand(pid_t pid) { processes_.Expect(pid); }
   void SetRates(SamplingRates rates) { rates_ = rates; }
+  void IgnoreNewThreads(bool ignore) { ignores_new_threads_ = ignore; }
+  void ReleaseCaches(Pressure pressure) { processes_.ReleaseCaches(pressure); }
 
   void OnRecord(const RecordView& view) override;
   void OnMappingEvent(const MappingEvent& event) override { processes_.OnMappingEvent(event); }
@@ -67,7 +69,6 @@ class Recorder final : public KernelSource::Reader {
   Situation Capture(const RecordView& view, ProcessImage& image, const Thread& thread);
   StackPtr WalkUserStack(const RecordView& view, ProcessImage& image);
   StackPtr InternKernelStack(const RecordView& view);
-  void Count(const Situation& situation);
   void OnCheckpoint(const RecordView& view, ProcessImage& image, Thread& thread);
   void OnAllocation(const RecordView& view, ProcessImage& image, const Thread& thread);
   void RelabelEarlyJvmSamples();
@@ -85,10 +86,13 @@ class Recorder final : public KernelSource::Reader {
   StackInterner stacks_;
   std::vector<Frame> frames_;
   RawProfile profile_;
+  size_t new_samples_ = 0;
   size_t new_threads_ = 0;
   int64_t last_sweep_ns_ = 0;
 
-  Health::Counts outcomes_ = {{"complete", 0}, {"too_deep", 0}, {"truncated", 0}};
+  bool ignores_new_threads_ = false;
+  uint64_t ignored_samples_ = 0;
+  uint64_t stray_samples_ = 0;  // Of another process's probe, or of a thread that had ended.
   uint64_t wait_samples_ = 0;
 };
 

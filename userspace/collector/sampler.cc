@@ -87,6 +87,7 @@ void Sampler::RefreshCpus() {
 }
 
 RawProfile Sampler::EndPeriod(bool is_last) {
+  if (is_last) source_->programs().StopSampling();
   source_->Drain(recorder_);
   const int64_t now_ns = MonotonicNs();
   const int64_t now_unix_ns = UnixNs();
@@ -103,6 +104,7 @@ Health Sampler::health() const {
   Health health{.updated_ns = MonotonicNs()};
   recorder_.FillIn(health);
   const kernel_losses losses = source_->programs().losses();
+  health.taken = source_->programs().samples_taken();
   health.lost["ring_full"] = losses.cpu_samples + losses.allocation_samples;
   health.lost["waits_shed"] = losses.wait_samples;
   health.discarded["allocations_thinned"] = losses.allocations_thinned;

@@ -18,6 +18,11 @@ class Sampler {
   void Step(int64_t deadline_ns);
   void Wake() { source_->Wake(); }
 
+  // These give way when the rest of the agent lacks memory or time.
+  void SetStrained(bool strained) { rates_.SetStrained(MonotonicNs(), strained); }
+  void IgnoreNewThreads(bool ignore) { recorder_.IgnoreNewThreads(ignore); }
+  void ReleaseCaches(Pressure pressure) { recorder_.ReleaseCaches(pressure); }
+
   size_t PendingBytes() const { return recorder_.PendingBytes(); }
   int64_t period_start_ns() const { return period_start_ns_; }
   RawProfile EndPeriod(bool is_last);

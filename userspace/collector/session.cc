@@ -1,15 +1,13 @@
 #include "userspace/collector/session.h"
 
 #include <malloc.h>
-#include <pthread.h>
 #include <spdlog/spdlog.h>
 
 #include <atomic>
-#include <thread>
+#include <future>
 
-#include "userspace/base/bounded_queue.h"
 #include "userspace/base/clock.h"
-#include "userspace/collector/sampler.h"
+#include "userspace/collector/load_shedder.h"
 #include "userspace/kernel/perf_event.h"
 
 namespace everflame {
@@ -19,9 +17,17 @@ namespace {
 constexpr int64_t kLongestPeriodNs = 10 * kSecond;
 // A sweep visits every thread, so requests for cuts must not be able to keep us sweeping.
 constexpr int64_t kShortestPeriodNs = 100 * kMillisecond;
+// How long a target's file or memory may take to answer. The ring fills meanwhile.
+constexpr int64_t kDrainingPatienceNs = 2 * kSecond;
+constexpr int64_t kNamingPatienceNs = 4 * kSecond;
+
+struct Losses {
+  Health health;
+  MemoryGovernor::Sheds sheds;
+};
 
 // What a reader of the profile should know about the losses between two moments.
-std::vector<std::string> DescribeLosses(const Health& before, const Health& after) {
+std::vector<std::string> DescribeLosses(const Losses& before, const Losses& after) {
   std::vector<std::string> notes;
   const auto describe = [&](const char* what, Health::Counts earlier, const Health::Counts& later) {
     for (const auto& [reason, count] : later) {
@@ -29,8 +35,9 @@ std::vector<std::string> DescribeLosses(const Health& before, const Health& afte
       notes.push_back(fmt::format("{} ({}): {}", what, reason, count - earlier[reason]));
     }
   };
-  describe("samples lost", before.lost, after.lost);
-  describe("discarded", before.discarded, after.discarded);
+  describe("samples lost", before.health.lost, after.health.lost);
+  describe("discarded", before.health.discarded, after.health.discarded);
+  describe("shed for the memory limit", before.sheds, after.sheds);
   return notes;
 }
 
@@ -47,28 +54,36 @@ class ThreadedSession final : public Session {
       : same_target_(SameTargetAs(options.target, source->programs())),
         window_ns_(options.window_ns),
         max_pending_bytes_(budgets.max_pending_bytes),
+        is_capture_(options.is_capture),
+        governor_(options.governor),
         deliver_(std::move(deliver)),
-        sampler_(std::move(source), budgets),
+        sampler_(std::in_place, std::move(source), budgets),
+        shedder_(options.governor, options.window_ns != 0),
         maker_(budgets.profile),
-        periods_(budgets.max_queued_bytes) {
-    if (options.offcpu) hook_limit_ = ResumeHookLimit(sampler_.features().resume_hook);
+        periods_(budgets.max_queued_bytes, options.max_depth) {
+    if (options.offcpu) hook_limit_ = ResumeHookLimit(sampler_->features().resume_hook);
   }
-  ~ThreadedSession() override { ThreadedSession::Stop(); }
+  ~ThreadedSession() override {
+    ThreadedSession::Stop();
+    // Closing the targets' files can hang too.
+    const GuardedThread closer("everflame-close", kDrainingPatienceNs, [this] {
+      maker_.reset();
+      sampler_.reset();
+    });
+  }
 
   absl::Status Begin() {
     if (hook_limit_) spdlog::warn("{}", *hook_limit_);
-    RETURN_IF_ERROR(sampler_.Begin());
-    PublishHealth();
-    drainer_ = std::thread([this] { Drain(); });
-    namer_ = std::thread([this] { Name(); });
-    pthread_setname_np(drainer_.native_handle(), "everflame-drain");
-    pthread_setname_np(namer_.native_handle(), "everflame-name");
+    described_ = LossesSoFar();
+    drainer_.emplace("everflame-drain", kDrainingPatienceNs, [this] { Drain(); });
+    RETURN_IF_ERROR(begun_future_.get());
+    namer_.emplace("everflame-name", kNamingPatienceNs, [this] { Name(); });
     return absl::OkStatus();
   }
 
   uint64_t RequestCut() override {
     const uint64_t cut = ++requested_cuts_;
-    sampler_.Wake();
+    sampler_->Wake();
     return cut;
   }
 
@@ -80,71 +95,71 @@ class ThreadedSession final : public Session {
   Target SameTarget() const override { return same_target_; }
 
   void Stop() override {
-    if (!drainer_.joinable()) return;
     stopping_ = true;
-    sampler_.Wake();
-    drainer_.join();
-    periods_.Close();
-    namer_.join();
+    sampler_->Wake();
+    drainer_.reset();
+    namer_.reset();
   }
 
  private:
-  struct Period {
-    RawProfile raw;
-    uint64_t last_cut = 0;
-    bool ends_window = false;
-  };
-
   void Drain() {
-    int64_t window_end_ns = window_ns_ == 0 ? INT64_MAX : sampler_.period_start_ns() + window_ns_;
+    const absl::Status status = sampler_->Begin();
+    PublishHealth();
+    begun_.set_value(status);
+    if (!status.ok()) return;
+    int64_t window_end_ns = window_ns_ == 0 ? INT64_MAX : sampler_->period_start_ns() + window_ns_;
     uint64_t served_cuts = 0;
     while (!stopping_) {
       const auto period_end_ns = [&] {
         const int64_t longest_ns =
             requested_cuts_ > served_cuts ? kShortestPeriodNs : kLongestPeriodNs;
-        return std::min(window_end_ns, sampler_.period_start_ns() + longest_ns);
+        return std::min(window_end_ns, sampler_->period_start_ns() + longest_ns);
       };
-      sampler_.Step(period_end_ns());
+      sampler_->Step(period_end_ns());
+      shedder_.Step(*sampler_, periods_);
       const int64_t now_ns = MonotonicNs();
-      if (now_ns >= period_end_ns() || sampler_.PendingBytes() > max_pending_bytes_) {
-        const bool ends_window = now_ns >= window_end_ns;
+      const bool is_short = shedder_.is_short_of_memory();
+      const bool is_full = sampler_->PendingBytes() > max_pending_bytes_ / (is_short ? 4 : 1);
+      if (now_ns >= period_end_ns() || is_full) {
+        const bool ends_window = now_ns >= window_end_ns || (is_full && is_short);
         while (window_end_ns <= now_ns) window_end_ns += window_ns_;
         served_cuts = requested_cuts_;
-        Hand({sampler_.EndPeriod(/*is_last=*/false), served_cuts, ends_window}, /*must=*/false);
+        periods_.Push({sampler_->EndPeriod(/*is_last=*/false), served_cuts, ends_window});
+        shedder_.EndPeriod(health_.threads);
       }
       PublishHealth();
     }
-    Period last{sampler_.EndPeriod(/*is_last=*/true), requested_cuts_, true};
+    Period last{sampler_->EndPeriod(/*is_last=*/true), requested_cuts_, true};
+    PublishHealth();  // For its comments.
+    periods_.Finish(std::move(last));
     PublishHealth();
-    Hand(std::move(last), /*must=*/true);
-  }
-
-  void Hand(Period period, bool must) {
-    while (!periods_.TryPush(period, period.raw.bytes)) {
-      if (!must) {
-        lost_in_queue_ += period.raw.stacks_taken;
-        return;
-      }
-      std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    }
   }
 
   void PublishHealth() {
-    Health health = sampler_.health();
-    health.lost["naming_too_slow"] = lost_in_queue_;
+    Health health = sampler_->health();
+    periods_.FillIn(health);
+    health.discarded["reads_that_hung"] = shedder_.hung_calls();
     const std::lock_guard lock(health_mutex_);
     health_ = std::move(health);
   }
 
+  Losses LossesSoFar() const {
+    return {health(), governor_ != nullptr ? governor_->sheds() : MemoryGovernor::Sheds()};
+  }
+
   void Name() {
-    Health described;
     while (std::optional<Period> period = periods_.Pop()) {
-      maker_.Add(std::exchange(period->raw, {}));
+      if (period->only_releases_caches) {
+        maker_->ReleaseCaches();
+        malloc_trim(0);
+        continue;
+      }
+      AddInTurn(std::exchange(period->raw, {}));
       if (window_ns_ == 0 && !period->ends_window) continue;
-      const Health now = health();
-      std::vector<std::string> comments = DescribeLosses(std::exchange(described, now), now);
+      const Losses now = LossesSoFar();
+      std::vector<std::string> comments = DescribeLosses(std::exchange(described_, now), now);
       if (hook_limit_) comments.push_back(*hook_limit_);
-      deliver_({.profile = std::make_shared<const Profile>(maker_.Finish(std::move(comments))),
+      deliver_({.profile = std::make_shared<const Profile>(maker_->Finish(std::move(comments))),
                 .last_cut = period->last_cut,
                 .ends_window = period->ends_window});
       // The allocator would otherwise keep the memory of the busiest window for good.
@@ -152,24 +167,36 @@ class ThreadedSession final : public Session {
     }
   }
 
+  // Captures take turns, so that only one at a time has DWARF in memory.
+  void AddInTurn(const RawProfile& raw) {
+    static std::mutex turn;
+    const auto lock = is_capture_ ? std::unique_lock(turn) : std::unique_lock<std::mutex>();
+    maker_->Add(raw);
+  }
+
   const Target same_target_;
   const int64_t window_ns_;
   const size_t max_pending_bytes_;
+  const bool is_capture_;
+  MemoryGovernor* const governor_;
   const Deliver deliver_;
   std::optional<std::string> hook_limit_;
 
-  Sampler sampler_;  // The draining thread's.
-  uint64_t lost_in_queue_ = 0;
-  ProfileMaker maker_;  // The naming thread's.
+  std::optional<Sampler> sampler_;  // The draining thread's.
+  LoadShedder shedder_;
+  std::optional<ProfileMaker> maker_;  // The naming thread's.
+  Losses described_;
 
-  BoundedQueue<Period> periods_;
+  PeriodQueue periods_;
+  std::promise<absl::Status> begun_;
+  std::future<absl::Status> begun_future_ = begun_.get_future();
   std::atomic<uint64_t> requested_cuts_ = 0;
   std::atomic<bool> stopping_ = false;
   mutable std::mutex health_mutex_;
   Health health_;
 
-  std::thread drainer_;
-  std::thread namer_;
+  std::optional<GuardedThread> drainer_;
+  std::optional<GuardedThread> namer_;
 };
 
 }  // namespace

@@ -3,10 +3,13 @@
 #include <map>
 #include <string>
 
+#include "userspace/base/memory_governor.h"
 #include "userspace/collector/process_rules.h"
 #include "userspace/kernel/options.h"
 
 namespace everflame {
+
+constexpr size_t kDefaultMemoryLimitBytes = 128 << 20;
 
 struct SessionOptions {
   Target target;
@@ -26,6 +29,8 @@ struct SessionOptions {
   // With windows: it runs for a short while beside another session, on more samples and less
   // memory.
   bool is_capture = false;
+  // With windows: the budgets follow its limit, and the session gives way when it says so.
+  MemoryGovernor* governor = nullptr;
 };
 
 // The sample types that such a session's profiles have, in order.

@@ -24,6 +24,7 @@ double Owed(int64_t total_ns, int64_t& reported_ns, int64_t length_ns) {
 
 void ThreadLedger::AddTick(const Situation& situation, int64_t weight_ns) {
   Amounts& amounts = pending_[situation];
+  ++amounts.stacks;
   ++amounts.ticks;
   amounts.cpu.estimated_ns += static_cast<double>(weight_ns);
 }
@@ -142,6 +143,7 @@ void ThreadLedger::Settle(const Checkpoint& checkpoint, SamplingRates rates, con
 void ThreadLedger::Flush(const Output& output) {
   for (const auto& [situation, amounts] : pending_) {
     RawSample sample{.situation = situation,
+                     .stacks = amounts.stacks,
                      .ticks = amounts.ticks,
                      .cpu_ns = std::llround(amounts.cpu.total_ns()),
                      .blocked_ns = std::llround(amounts.blocked.total_ns()),

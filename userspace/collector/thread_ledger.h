@@ -53,6 +53,9 @@ class ThreadLedger {
   // A weight that differs from the wait's length means that it was sampled.
   void AddWait(const Situation& situation, Wait wait, int64_t weight_ns);
 
+  // Call this for a wait that is a sample. A checkpoint may book the same wait again.
+  void CountStack(const Situation& situation) { ++pending_[situation].stacks; }
+
   void Settle(const Checkpoint& checkpoint, SamplingRates rates, const Output& output);
   // Gives out the samples as they are, when no checkpoint will come.
   void Flush(const Output& output);
@@ -65,6 +68,7 @@ class ThreadLedger {
     double total_ns() const { return measured_ns + estimated_ns; }
   };
   struct Amounts {
+    uint32_t stacks = 0;
     int64_t ticks = 0;
     Amount cpu, blocked, runqueue;
   };

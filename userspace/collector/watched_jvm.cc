@@ -26,6 +26,11 @@ JvmUsage WatchedJvm::TakeUsage() {
   return usage;
 }
 
+void WatchedJvm::ReleaseMemory() {
+  if (jvm_.unwinder() != nullptr) jvm_.unwinder()->ReleaseMemory();
+  memory_.Set(0);
+}
+
 bool WatchedJvm::Walk(const Registers& registers, const StackCopy& stack, AddressSpace& space,
                       int64_t sample_ns, size_t max_depth, std::vector<Frame>& frames) {
   bool complete = false;

@@ -27,6 +27,7 @@ class WatchedJvm {
   // Reads the counters and the list of threads now and then.
   void PollIfDue(int64_t now_ns);
   JvmUsage TakeUsage();
+  void ReleaseMemory();
 
   // As ProcessImage::Walk(), for an address space whose runtime is this JVM.
   bool Walk(const Registers& registers, const StackCopy& stack, AddressSpace& space,

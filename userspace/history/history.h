@@ -22,10 +22,8 @@ class History final : public Sink {
   HistoryStats stats() const;
 
  private:
-  static constexpr size_t kMaxQueuedBytes = 16 << 20;
-
   const std::unique_ptr<HistoryStore> store_;
-  BoundedQueue<std::shared_ptr<const Profile>> queue_{kMaxQueuedBytes};
+  BoundedQueue<std::shared_ptr<const Profile>> queue_{2 * store_->options().max_window_bytes};
   std::atomic<uint64_t> dropped_ = 0;
   std::thread writer_;
 };

@@ -7,7 +7,7 @@
 namespace everflame {
 namespace {
 
-constexpr SizeLimit kAnswerLimit{5 << 20, 6'144};
+constexpr size_t kAnswerLabelSets = 6'144;
 // Parts have detail that their roll-up has lost, so they are read while that stays quick.
 constexpr ReadingBudget kProfileBudget{.pieces = 400, .bytes = 4 << 20};
 constexpr ReadingBudget kTimelineBudget{.pieces = 400, .bytes = 64 << 20};
@@ -49,10 +49,11 @@ auto AgainAfterDamage(const HistoryStore& store, const Attempt& attempt) {
 }  // namespace
 
 absl::StatusOr<HistoryAnswer<Profile>> QueryProfile(HistoryStore& store, UnixRange range,
-                                                    const SampleFilter& filter) {
+                                                    const SampleFilter& filter, size_t max_bytes) {
+  const SizeLimit limit{max_bytes / 2, kAnswerLabelSets * max_bytes / kLargestAnswerBytes};
   return AgainAfterDamage(store, [&]() -> absl::StatusOr<HistoryAnswer<Profile>> {
     const Pieces pieces = store.pieces();
-    BoundedSum sum(store.options().types, kAnswerLimit);
+    BoundedSum sum(store.options().types, limit);
     const auto add = [&](const Piece&, const Profile& profile) {
       sum.Add(profile, filter);
       return absl::OkStatus();

@@ -9,9 +9,6 @@
 namespace everflame {
 namespace {
 
-constexpr SizeLimit kWindowLimit{8 << 20, 16'384};
-constexpr SizeLimit kRollUpLimit{3 << 20, 3'072};
-constexpr SizeLimit kRollUpTotalsLimit{3 << 20, 8'192};
 constexpr size_t kMaxPieces = 20'000;     // Very short windows would make the list itself a burden.
 constexpr int64_t kSetAsideDivisor = 10;  // Damaged files may fill this part of the disk budget.
 
@@ -21,16 +18,16 @@ int64_t BytesOf(const Pieces& pieces, bool on_disk) {
   return bytes;
 }
 
-std::string EncodeWindow(const Profile& window, int64_t start_unix_ns) {
+std::string EncodeWindow(const Profile& window, int64_t start_unix_ns, size_t max_bytes) {
   const auto section = [&](const SampleFilter& filter) {
-    BoundedSum sum(window.types, kWindowLimit);
+    BoundedSum sum(window.types, {max_bytes, max_bytes / 512});
     sum.Add(window, filter);
     Profile profile = std::move(sum).BuildWithinLimit();
     profile.start_unix_ns = start_unix_ns;
     return profile;
   };
   const Profile totals = section({.stacks = false});
-  if (HeldBytes(window) <= kWindowLimit.bytes && window.start_unix_ns == start_unix_ns) {
+  if (HeldBytes(window) <= max_bytes && window.start_unix_ns == start_unix_ns) {
     return EncodePiece(window, totals);
   }
   return EncodePiece(section({}), totals);
@@ -73,7 +70,7 @@ void HistoryStore::Append(const Profile& window, Moment now) {
     const std::lock_guard lock(mutex_);
     Expire(now.boot_ns);
   }
-  Add(piece, EncodeWindow(window, piece.start_unix_ns));
+  Add(piece, EncodeWindow(window, piece.start_unix_ns, options_.max_window_bytes));
 
   while (true) {
     Pieces parts;  // Copies, so that the other pieces' files can be deleted meanwhile.
@@ -104,8 +101,9 @@ absl::Status HistoryStore::RollUp(Pieces parts) {
                 .last = parts.back().last,
                 .start_unix_ns = INT64_MAX,
                 .end_boot_ns = INT64_MIN};
-  BoundedSum stacks(options_.types, kRollUpLimit);
-  BoundedSum totals(options_.types, kRollUpTotalsLimit);
+  const size_t max_bytes = options_.max_window_bytes / 8 * 3;
+  BoundedSum stacks(options_.types, {max_bytes, max_bytes / 1024});
+  BoundedSum totals(options_.types, {max_bytes, max_bytes / 384});
   for (const Piece& part : parts) {
     for (const auto& [sum, section] :
          {std::pair(&stacks, PieceSection::kStacks), std::pair(&totals, PieceSection::kTotals)}) {

@@ -9,12 +9,15 @@
 
 namespace everflame {
 
+constexpr size_t kLargestWindowBytes = 8 << 20;
+
 struct HistoryOptions {
   std::string directory;  // Empty to keep the history in memory only.
   int64_t retention_ns = kSecond * 24 * 3600;
   int64_t max_disk_bytes = int64_t{512} << 20;
-  int64_t max_memory_bytes = int64_t{8} << 20;  // For pieces that are not on disk.
-  std::vector<Profile::ValueType> types;        // Those that even an empty answer has.
+  int64_t max_memory_bytes = int64_t{8} << 20;    // For pieces that are not on disk.
+  size_t max_window_bytes = kLargestWindowBytes;  // A roll-up gets three eighths of it.
+  std::vector<Profile::ValueType> types;          // Those that even an empty answer has.
 };
 
 struct HistoryStats {

@@ -172,6 +172,8 @@ absl::Status Programs::AttachAll(const KernelFeatures& features) {
 int Programs::ring_fd() const { return bpf_map__fd(skeleton_->maps.ring); }
 int Programs::cpu_tick_program_fd() const { return bpf_program__fd(skeleton_->progs.on_cpu_tick); }
 kernel_losses Programs::losses() const { return skeleton_->bss->losses; }
+uint64_t Programs::samples_taken() const { return skeleton_->bss->samples_taken; }
+void Programs::StopSampling() { skeleton_->bss->controls.stopped = true; }
 
 int64_t Programs::RunTimeNs() const {
   int64_t total_ns = 0;

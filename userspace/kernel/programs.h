@@ -28,6 +28,9 @@ class Programs {
   int ring_fd() const;
   int cpu_tick_program_fd() const;
   kernel_losses losses() const;
+  uint64_t samples_taken() const;
+  // From now on, only sweeps take samples.
+  void StopSampling();
   // It grows only while somebody has the kernel's BPF statistics switched on.
   int64_t RunTimeNs() const;
   void SetWaitThreshold(int64_t threshold_ns);

@@ -18,6 +18,12 @@ struct RecordView {
   bool Has(record_flag flag) const { return (header->flags & flag) != 0; }
   int64_t time_ns() const { return static_cast<int64_t>(header->time_ns); }
   Registers UserRegisters() const;
+  // Whether the kernel has counted it among the samples taken.
+  bool IsSample() const {
+    if (header->kind == RECORD_CHECKPOINT) return Has(FLAG_USER_STACK) || !kernel_stack.empty();
+    return header->kind == RECORD_ON_CPU || header->kind == RECORD_WAIT ||
+           header->kind == RECORD_ALLOCATION;
+  }
 
   const record* header = nullptr;
   std::span<const uint64_t> kernel_stack;  // Leaf first.

@@ -12,9 +12,11 @@ struct Health {
   using Counts = std::map<std::string_view, uint64_t>;
 
   int64_t updated_ns = 0;  // On the monotonic clock.
-  Counts samples;          // Stacks that were taken, by how their walk ended.
-  Counts lost;             // Samples that are in no profile, by reason.
-  Counts discarded;        // Whatever else a limit or a fault made us drop.
+  // By the kernel's count. Each soon joins `samples`, `lost` or `excluded_stacks`.
+  uint64_t taken = 0;
+  Counts samples;    // Stacks that are in profiles, by how their walk ended.
+  Counts lost;       // Samples that are in no profile, by reason.
+  Counts discarded;  // Whatever else a limit or a fault made us drop.
   uint64_t threads = 0;
   uint64_t processes = 0;
   uint64_t excluded_processes = 0;  // Those of which the kernel confirms that it skips them.

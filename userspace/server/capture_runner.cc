@@ -126,6 +126,10 @@ class CaptureRunner::Capture {
     auto sum = std::make_shared<Profile>(std::move(merger).Build());
     sum->jvm_usage = {};
     const size_t bytes = CapturedBytes(*sum);
+    // Adding the next part takes a second copy, with indexes.
+    const absl::Status room = limits_.governor != nullptr
+                                  ? limits_.governor->Admit("captures", 2 * bytes)
+                                  : absl::OkStatus();
 
     lock.lock();
     if (!merged.ok()) {
@@ -137,6 +141,7 @@ class CaptureRunner::Capture {
     } else if (!dropped_) {
       profile_ = std::move(sum);
       bytes_ = bytes;
+      if (!room.ok() && !stopping_) status_.warning = "it ended early: " + Message(room);
     }
     changed_.notify_all();
   }
@@ -145,6 +150,7 @@ class CaptureRunner::Capture {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, std::chrono::nanoseconds(status_.request.duration_ns),
                       [this] { return ends_early(); });
+    stopping_ = true;
     lock.unlock();
     recording->Stop();
 
@@ -171,6 +177,7 @@ class CaptureRunner::Capture {
   CaptureStatus status_;
   std::shared_ptr<const Profile> profile_;
   size_t bytes_ = 0;
+  bool stopping_ = false;
   bool dropped_ = false;
   std::atomic<bool> expired_ = false;
 

@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 
+#include "userspace/base/memory_governor.h"
 #include "userspace/profile/selector.h"
 #include "userspace/server/capture_service.h"
 
@@ -18,6 +19,7 @@ struct CaptureLimits {
   size_t max_kept = 32;                 // Beyond these two, the oldest results are forgotten.
   size_t max_kept_bytes = 32 << 20;
   int64_t keep_ns = 3600 * kSecond;
+  MemoryGovernor* governor = nullptr;  // May end a capture early.
 };
 
 // Runs this agent's own captures, and keeps their results in memory for a while.

@@ -7,6 +7,10 @@
 namespace everflame {
 namespace {
 
+// For the piece that is being read, condensing, and rendering.
+constexpr size_t kPeakBytesPerAnswerByte = 4;
+constexpr size_t kSmallestAnswerBytes = 1 << 20;
+
 absl::StatusOr<UnixRange> HistoryRangeOf(const ProfileQuery& query) {
   if (query.from_unix_ns < 0 || query.to_unix_ns <= query.from_unix_ns) {
     return InvalidInput("the range must begin after 1970, and before it ends");
@@ -16,15 +20,22 @@ absl::StatusOr<UnixRange> HistoryRangeOf(const ProfileQuery& query) {
 
 }  // namespace
 
+size_t HistorySource::RoomBytes() const {
+  return governor_ != nullptr ? governor_->RoomBefore(Pressure::kRate) : SIZE_MAX;
+}
+
 template <typename Query>
-auto HistorySource::InTurn(const Query& query) -> decltype(query()) {
+auto HistorySource::InTurn(const Query& query) -> decltype(query(0)) {
   std::unique_lock lock(mutex_);
   if (admitted_ == kMaxAdmitted) {
     return absl::ResourceExhaustedError(
         fmt::format("{} queries are already in progress; try again shortly", kMaxAdmitted));
   }
   ++admitted_;
-  turn_ended_.wait(lock, [this] { return running_ < kMaxRunning; });
+  turn_ended_.wait(lock, [this] {
+    constexpr size_t kPeakBytes = kPeakBytesPerAnswerByte * kLargestAnswerBytes;
+    return running_ == 0 || (running_ < kMaxRunning && RoomBytes() / kMaxRunning >= kPeakBytes);
+  });
   ++running_;
   lock.unlock();
   const absl::Cleanup end_turn = [&] {
@@ -33,12 +44,19 @@ auto HistorySource::InTurn(const Query& query) -> decltype(query()) {
     --admitted_;
     turn_ended_.notify_one();
   };
-  return query();
+  const size_t answer_bytes =
+      std::clamp(RoomBytes() / kPeakBytesPerAnswerByte, kSmallestAnswerBytes, kLargestAnswerBytes);
+  if (governor_ != nullptr) {
+    RETURN_IF_ERROR(governor_->Admit("queries", kPeakBytesPerAnswerByte * kSmallestAnswerBytes));
+  }
+  return query(answer_bytes);
 }
 
 absl::StatusOr<QueryResult> HistorySource::Merged(const ProfileQuery& query) {
   ASSIGN_OR_RETURN(const UnixRange range, HistoryRangeOf(query));
-  const auto run = [&] { return QueryProfile(store_, range, {query.selector, query.labels}); };
+  const auto run = [&](size_t max_bytes) {
+    return QueryProfile(store_, range, {query.selector, query.labels}, max_bytes);
+  };
   ASSIGN_OR_RETURN(HistoryAnswer<Profile> answer, InTurn(run));
   return QueryResult{.profile = std::move(answer.content),
                      .covered_from_unix_ns = answer.covered.from_ns,
@@ -51,7 +69,7 @@ absl::StatusOr<TimelineResult> HistorySource::Timeline(const ProfileQuery& query
     return InvalidInput("the range has more than {} steps; take a longer step", kMaxSteps);
   }
   if (step_ns > INT64_MAX - range.to_ns) return InvalidInput("the step is too long");
-  const auto run = [&] {
+  const auto run = [&](size_t /*max_bytes*/) {
     return QueryTimeline(store_, range, step_ns, {query.selector, query.labels});
   };
   ASSIGN_OR_RETURN(auto answer, InTurn(run));

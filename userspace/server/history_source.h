@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "userspace/base/memory_governor.h"
 #include "userspace/server/profile_source.h"
 
 namespace everflame {
@@ -15,16 +16,20 @@ class HistorySource final : public ProfileSource {
   static constexpr int kMaxRunning = 2;
   static constexpr int kMaxAdmitted = 10;  // Running or waiting.
 
-  explicit HistorySource(HistoryStore& store) : store_(store) {}
+  // When the governor has little room, queries run one at a time and give less detail.
+  explicit HistorySource(HistoryStore& store, MemoryGovernor* governor = nullptr)
+      : store_(store), governor_(governor) {}
 
   absl::StatusOr<QueryResult> Merged(const ProfileQuery& query) override;
   absl::StatusOr<TimelineResult> Timeline(const ProfileQuery& query, int64_t step_ns) override;
 
  private:
   template <typename Query>
-  auto InTurn(const Query& query) -> decltype(query());
+  auto InTurn(const Query& query) -> decltype(query(0));
+  size_t RoomBytes() const;
 
   HistoryStore& store_;
+  MemoryGovernor* const governor_;
   std::mutex mutex_;
   std::condition_variable turn_ended_;
   int admitted_ = 0;

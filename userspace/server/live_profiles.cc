@@ -26,6 +26,7 @@ absl::StatusOr<Profile> LiveProfiles::Collect(int64_t duration_ns, const Selecto
     return absl::ResourceExhaustedError(
         fmt::format("{} profiles are being collected already; try again later", kMaxReaders));
   }
+  if (governor_ != nullptr) RETURN_IF_ERROR(governor_->Admit("queries", 0));
   const auto reader = readers_.emplace(readers_.end());
   reader->selector = &selector;
   bool abandoned = false;
@@ -46,16 +47,24 @@ absl::StatusOr<Profile> LiveProfiles::Collect(int64_t duration_ns, const Selecto
     await(reader->finished, INT64_MAX);
   }
   Profile profile = std::move(reader->merger).Build();
-  if (reader->full) {
-    profile.comments.push_back(
-        fmt::format("The profile ends early, at its limit of {} MiB. A selector makes it smaller.",
-                    max_bytes_ >> 20));
-  }
+  if (!reader->why_early.empty()) profile.comments.push_back(reader->why_early);
   readers_.erase(reader);
   if (abandoned) return absl::CancelledError("the client stopped waiting");
   if (profile.types.empty())
     return absl::UnavailableError("the agent took no profile in that time");
   return profile;
+}
+
+std::string LiveProfiles::WhyEndEarly(const Profile& sum) {
+  const size_t bytes = BytesInTables(sum);
+  if (bytes > max_bytes_) {
+    return fmt::format(
+        "The profile ends early, at its limit of {} MiB. A selector makes it smaller.",
+        max_bytes_ >> 20);
+  }
+  if (governor_ == nullptr) return "";
+  const absl::Status room = governor_->Admit("queries", 2 * bytes);  // To render it.
+  return room.ok() ? "" : "The profile ends early: " + Message(room);
 }
 
 void LiveProfiles::Add(const Slice& slice) {
@@ -68,8 +77,8 @@ void LiveProfiles::Add(const Slice& slice) {
     }
     reader.merger.Add(*slice.profile, *reader.selector).IgnoreError();  // All have the same types.
     const bool is_last = slice.last_cut >= reader.last_cut;
-    reader.full = !is_last && BytesInTables(reader.merger.partial_sum()) > max_bytes_;
-    reader.finished = is_last || reader.full;
+    if (!is_last) reader.why_early = WhyEndEarly(reader.merger.partial_sum());
+    reader.finished = is_last || !reader.why_early.empty();
   }
   changed_.notify_all();
 }

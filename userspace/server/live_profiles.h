@@ -5,7 +5,7 @@
 #include <list>
 #include <mutex>
 
-#include "userspace/base/status.h"
+#include "userspace/base/memory_governor.h"
 #include "userspace/profile/merge.h"
 #include "userspace/profile/slice.h"
 
@@ -16,8 +16,10 @@ class LiveProfiles {
  public:
   static constexpr size_t kMaxReaders = 8;
 
-  // A profile that outgrows `max_bytes` ends early, and says so in a comment.
-  explicit LiveProfiles(size_t max_bytes = 16 << 20) : max_bytes_(max_bytes) {}
+  // A profile that outgrows `max_bytes` or the governor's room ends early, and says so in a
+  // comment.
+  explicit LiveProfiles(size_t max_bytes = 16 << 20, MemoryGovernor* governor = nullptr)
+      : max_bytes_(max_bytes), governor_(governor) {}
 
   // Waits for that long, unless `client_gone` comes true. `request_cut` returns the number of the
   // cut that it asked for.
@@ -36,11 +38,14 @@ class LiveProfiles {
     uint64_t last_cut = UINT64_MAX;
     bool started = false;
     bool finished = false;
-    bool full = false;
+    std::string why_early;
     ProfileMerger merger;
   };
 
+  std::string WhyEndEarly(const Profile& sum);
+
   const size_t max_bytes_;
+  MemoryGovernor* const governor_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::list<Reader> readers_;

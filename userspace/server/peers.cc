@@ -173,6 +173,13 @@ std::vector<std::string> Peers::Ask(
         Send(peers[i], call_for(peers[i]), credentials, deadline_ns - MonotonicNs());
     const std::lock_guard lock(accepting);
     outcomes[i] = CheckPeerAnswer(peers[i], response);
+    constexpr size_t kSmallReplyBytes = 16 << 10;
+    constexpr size_t kGrowthWhenUnpacked = 24;
+    if (outcomes[i].ok() && options_.governor != nullptr &&
+        response->body.size() > kSmallReplyBytes) {
+      outcomes[i] =
+          options_.governor->Admit("queries", kGrowthWhenUnpacked * response->body.size());
+    }
     if (outcomes[i].ok()) outcomes[i] = accept(peers[i], *response);
   });
   std::vector<std::string> missing;

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "userspace/base/memory_governor.h"
 #include "userspace/net/http_client.h"
 
 namespace everflame {
@@ -30,7 +31,8 @@ struct PeerOptions {
   std::function<std::string()> token;  // Asked each time, since it may be replaced.
   std::string ca_file;
   bool dns_uses_tls = false;
-  AgentIdentity self;  // Empty outside an agent.
+  MemoryGovernor* governor = nullptr;  // May refuse large answers.
+  AgentIdentity self;                  // Empty outside an agent.
   int64_t roll_call_timeout_ns = 3 * kSecond;
   int64_t timeout_ns = 20 * kSecond;
   size_t max_reply_bytes = size_t{8} << 20;

@@ -1,15 +1,11 @@
 #include "userspace/symbolize/file_names.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
-
-#include "userspace/base/text.h"
 
 namespace everflame {
 
 FileNames::FileNames(SymbolSources sources, size_t max_dwarf_bytes)
-    : path_(sources.path), symbols_(std::move(sources), max_dwarf_bytes) {}
+    : symbols_(std::move(sources), max_dwarf_bytes) {}
 
 void FileNames::Prepare(std::span<const uint64_t> elf_addresses) {
   std::vector<uint64_t> unknown;
@@ -19,12 +15,7 @@ void FileNames::Prepare(std::span<const uint64_t> elf_addresses) {
   if (unknown.empty()) return;
   std::ranges::sort(unknown);
 
-  const bool knew_too_large = symbols_.dwarf_too_large();
   std::vector<std::vector<SourceFrame>> resolved = symbols_.Resolve(unknown);
-  if (symbols_.dwarf_too_large() && !knew_too_large) {
-    spdlog::info("{}: no lines or inlined calls, as its DWARF exceeds --max-dwarf",
-                 ToPrintable(path_));
-  }
   for (size_t i = 0; i < unknown.size(); ++i) {
     SourceLines& lines = lines_[unknown[i]];
     for (SourceFrame& frame : resolved[i]) {

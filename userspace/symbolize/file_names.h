@@ -42,7 +42,6 @@ class FileNames {
   FileSymbols& symbols() { return symbols_; }
 
  private:
-  std::string path_;
   FileSymbols symbols_;
   absl::node_hash_set<FunctionName> functions_;
   absl::flat_hash_map<uint64_t, SourceLines> lines_;

@@ -2,6 +2,7 @@
 
 #include <absl/container/node_hash_map.h>
 
+#include "userspace/base/memory_governor.h"
 #include "userspace/process/code.h"
 #include "userspace/symbolize/file_names.h"
 
@@ -11,6 +12,7 @@ struct SymbolizerLimits {
   size_t max_dwarf_bytes = 512 << 20;  // For one file.
   size_t max_open_bytes = 1 << 30;     // DWARF and indexes that are kept between batches.
   size_t max_names_bytes = 256 << 20;
+  MemoryGovernor* governor = nullptr;  // If there is one, DWARF gets only memory that is spare.
 };
 
 // Keeps the names of every file that is still in use, within limits.
@@ -23,8 +25,9 @@ class Symbolizer {
   const FileNames& Prepare(const Code& file, const SymbolSources& sources,
                            std::span<const uint64_t> elf_addresses);
 
-  // Forgets files that are gone, and names beyond the limit.
+  // Forgets files that are gone, names beyond the limit, and names that could now have more detail.
   void Trim();
+  void ReleaseMemory() { files_.clear(); }
 
  private:
   struct Entry {
@@ -34,11 +37,14 @@ class Symbolizer {
   };
 
   std::vector<Entry*> NewestFirst();
+  size_t DwarfAllowance() const;
   void LimitOpenBytes();
+  void ReportSkippedDwarf(const std::string& path, uint64_t bytes);
 
   SymbolizerLimits limits_;
   absl::node_hash_map<const Code*, Entry> files_;
   uint64_t uses_ = 0;
+  int64_t quiet_until_ns_ = 0;
 };
 
 }  // namespace everflame

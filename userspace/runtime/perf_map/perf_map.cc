@@ -75,9 +75,13 @@ void PerfMap::AddLine(std::string_view line) {
   if (*size == 0) return;
   updates_.back().ranges.Assign(*start, *start + *size,
                                 std::make_shared<NamedCode>(names::kJitMapping, std::string(line)));
+  ShrinkTo(limits_.max_memory_bytes);
+}
+
+void PerfMap::ShrinkTo(size_t max_bytes) {
   // Older updates go first: dropping a line must not uncover one that it had overruled.
   for (Update& update : updates_) {
-    while (update.ranges.bytes() > 0 && MemoryBytes() > limits_.max_memory_bytes) {
+    while (update.ranges.bytes() > 0 && MemoryBytes() > max_bytes) {
       dropped_entries_ += update.ranges.DropOldest();
     }
   }

@@ -38,6 +38,9 @@ class PerfMap {
   // Null if there is none, and while a long file is only partly read: the rest may overrule it.
   std::shared_ptr<const NamedCode> Find(uint64_t address, int64_t sample_unix_ns);
 
+  // Drops entries, first the oldest that were never sampled.
+  void ShrinkTo(size_t max_bytes);
+
   uint64_t bad_lines() const { return bad_lines_ + file_.overlong_lines(); }
   uint64_t dropped_entries() const { return dropped_entries_; }
   size_t MemoryBytes() const;

@@ -1,0 +1,74 @@
+#include <fcntl.h>
+#include <gtest/gtest.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "userspace/base/clock.h"
+#include "userspace/collector/binary_cache.h"
+#include "userspace/collector/rate_controller.h"
+#include "userspace/symbolize/symbolizer.h"
+
+namespace everflame {
+namespace {
+
+TEST(BinaryCache, LeavesPlacesForOtherContainers) {
+  std::string folder = testing::TempDir() + "binaries-XXXXXX";
+  ASSERT_NE(mkdtemp(folder.data()), nullptr);
+  BinaryCache cache(/*max_files=*/16, /*max_rule_bytes=*/1 << 20);
+  std::vector<std::shared_ptr<Binary>> mapped;
+  const auto readable_of_20 = [&](const BinaryCache::Root& root) {
+    int readable = 0;
+    for (int i = 0; i < 20; ++i) {
+      const std::string path = folder + "/" + std::to_string(mapped.size());
+      std::filesystem::copy_file("/bin/true", path);
+      struct stat status{};
+      stat(path.c_str(), &status);
+      mapped.push_back(cache.Open(getpid(), {.inode = status.st_ino, .path = path}, root));
+      readable += mapped.back()->file->elf != nullptr ? 1 : 0;
+    }
+    return readable;
+  };
+
+  EXPECT_EQ(readable_of_20(cache.OpenRoot(getpid())), 12);
+  EXPECT_EQ(readable_of_20(nullptr), 3);
+  std::filesystem::remove_all(folder);
+}
+
+TEST(RateController, SlowsDownUnderStrainAndRecovers) {
+  RateController controller({.cpu_period_ns = 10 * kMillisecond}, 100, 0);
+  int64_t now_ns = 0;
+  const auto period_ms_after = [&](int seconds, bool strained) {
+    for (int i = 0; i < 10 * seconds; ++i) controller.SetStrained(now_ns += kSecond / 10, strained);
+    return controller.rates().cpu_period_ns / kMillisecond;
+  };
+
+  EXPECT_EQ(period_ms_after(2, true), 40);
+  EXPECT_EQ(period_ms_after(60, true), 160);
+  EXPECT_EQ(period_ms_after(5, false), 80);
+  EXPECT_EQ(period_ms_after(60, false), 10);
+}
+
+TEST(Symbolizer, GivesLinesAgainOnceThereIsMemoryForDwarf) {
+  const auto elf = ElfFile::Open(OpenPath(EVERFLAME_WITH_DWARF, O_RDONLY));
+  ASSERT_TRUE(elf.ok());
+  const auto file = std::make_shared<FileCode>("mixed", *elf, nullptr);
+  const Elf64_Shdr& text = (*elf)->FindSection(".text")->header;
+  const uint64_t address = text.sh_addr + text.sh_size - 8;
+  size_t used_bytes = 100 << 20;
+  MemoryGovernor governor(100 << 20, [&] { return used_bytes; });
+  Symbolizer symbolizer({.governor = &governor});
+  const auto line = [&] {
+    symbolizer.Trim();
+    return symbolizer.Prepare(*file, {.elf = *elf}, {&address, 1}).Find(address)[0].number;
+  };
+
+  EXPECT_EQ(line(), 0);
+  EXPECT_EQ(line(), 0);
+  used_bytes = 0;
+  EXPECT_GT(line(), 0);
+  EXPECT_EQ(governor.sheds().at("dwarf"), 1);
+}
+
+}  // namespace
+}  // namespace everflame

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+
+#include "userspace/base/bounded_queue.h"
+#include "userspace/collector/raw_profile.h"
+
+namespace everflame {
+
+struct Period {
+  RawProfile raw;
+  uint64_t last_cut = 0;
+  bool ends_window = false;
+  bool only_releases_caches = false;  // It has no samples, and takes no time.
+  int64_t queued_ns = 0;
+};
+
+// Takes periods from the draining thread to the naming thread, and counts their samples as reported
+// or lost. A period that finds no room loses its stacks, but keeps each thread's totals.
+class PeriodQueue {
+ public:
+  PeriodQueue(size_t max_bytes, size_t max_depth)
+      : max_bytes_(max_bytes), max_depth_(max_depth), queue_(max_bytes) {}
+
+  // These are the draining thread's. Only Finish() waits.
+  void Push(Period period);
+  void Finish(Period last);
+  void AskToReleaseCaches();
+  // How long ago the period that is being named was queued.
+  int64_t DelayNs(int64_t now_ns) const;
+  void FillIn(Health& health) const;
+
+  // The naming thread's. Nothing after the last period.
+  std::optional<Period> Pop();
+
+ private:
+  bool TryPush(Period& period);
+  void HoldTotals(Period period);
+
+  const size_t max_bytes_;
+  const size_t max_depth_;
+  BoundedQueue<Period> queue_;
+  std::optional<Period> held_;  // The sum of those that found no room. It goes next.
+  std::atomic<int64_t> naming_queued_ns_ = 0;
+
+  uint64_t complete_ = 0;
+  uint64_t too_deep_ = 0;
+  uint64_t truncated_ = 0;
+  uint64_t lost_stacks_ = 0;
+  uint64_t lost_totals_ = 0;
+};
+
+}  // namespace everflame

@@ -5,6 +5,7 @@
 //   flood LINES                 append that many lines; the last one for function N says flood_N
 //   run N, run-in-thread N      use 0.3 s of CPU in function N
 //   sleep SECONDS
+//   await FIFO                  wait until somebody writes to it
 //   run-from-file PATH          write the function to a file, map that, and run it
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -81,6 +82,8 @@ FRAME void obey(const char* command, const char* argument) {
     pthread_join(start_worker(call_generated, function_address(atol(argument))), NULL);
   } else if (strcmp(command, "run-from-file") == 0) {
     run_from_file(argument);
+  } else if (strcmp(command, "await") == 0) {
+    REQUIRE(read(open(argument, O_RDONLY), &(char){0}, 1) == 1);
   } else {
     REQUIRE(strcmp(command, "sleep") == 0);
     nap(atof(argument));

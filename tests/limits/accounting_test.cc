@@ -153,7 +153,7 @@ TEST_F(Accounting, HoldsWhileMemoryIsShortAndTheSessionRecovers) {
 
   Stop();
   for (const std::string what : {"caches", "rate", "samples"}) {
-    EXPECT_THAT(Comments(), testing::HasSubstr("shed for the memory limit (" + what + ")"));
+    EXPECT_THAT(Comments(), testing::HasSubstr("discarded for the memory limit (" + what + ")"));
   }
 }
 

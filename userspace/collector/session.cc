@@ -37,7 +37,7 @@ std::vector<std::string> DescribeLosses(const Losses& before, const Losses& afte
   };
   describe("samples lost", before.health.lost, after.health.lost);
   describe("discarded", before.health.discarded, after.health.discarded);
-  describe("shed for the memory limit", before.sheds, after.sheds);
+  describe("discarded for the memory limit", before.sheds, after.sheds);
   return notes;
 }
 

@@ -27,7 +27,7 @@ constexpr const char* kRuntimeFiles =
 constexpr const char* kWaitingForWork =
     R"(ThreadPoolExecutor\.getTask|ForkJoinPool\.(?:awaitWork|deactivate)|)"
     R"((?:Queue|Deque)\.(?:take|poll|remove)|TimerThread\.mainLoop|SelectorImpl\.|)"
-    R"(HashedWheelTimer|WatchService|ProcessHandleImpl\.waitForProcessExit|)"
+    R"(HashedWheelTimer|RevolverScheduler|WatchService|ProcessHandleImpl\.waitForProcessExit|)"
     R"(TaskMailboxImpl\.take|py4j\..*\.(?:run|waitForCommands)$|RedirectThread\.run)";
 
 constexpr const char* kRunningTask =

@@ -62,6 +62,16 @@ def spark(directory, seconds):
                "org.apache.spark.executor.Executor$TaskRunner.run")
 
 
+def flink(directory):
+    jars = sorted(profilers.TOOLS.glob("flink/**/pyflink/lib/*.jar"))
+    if not jars:
+        raise SystemExit("Flink is missing. Run: scripts/install-test-tools flink")
+    class_path = ":".join(map(str, [directory, *jars]))
+    compile_here("FlinkJob", 17, class_path, directory)
+    return Job(java_home(17), class_path, ["-Xmx1g", "FlinkJob"],
+               "org.apache.flink.runtime.taskmanager.Task.run")
+
+
 def javac(directory):
     """Compiles the JDK's own XML module."""
     with zipfile.ZipFile(java_home(25) / "lib/src.zip") as archive:

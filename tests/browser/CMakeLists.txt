@@ -1,8 +1,10 @@
-# The other scripts here run under `npm test`. This one starts agents, and so needs CTest's root.
+# The scripts of this folder itself run under `npm test`. These start agents, and so need CTest's root.
 add_test(NAME ConnectClient.QueriesAgents
   COMMAND node --test "${CMAKE_CURRENT_SOURCE_DIR}/connect/querier.test.js")
-set_tests_properties(ConnectClient.QueriesAgents PROPERTIES LABELS integration TIMEOUT 300
-  ENVIRONMENT "EVERFLAME_BUILD=${PROJECT_BINARY_DIR}")
+add_test(NAME WebUi.TellsTheThreeStories
+  COMMAND node --test "${CMAKE_CURRENT_SOURCE_DIR}/ui/web_ui.test.js")
+set_tests_properties(ConnectClient.QueriesAgents WebUi.TellsTheThreeStories PROPERTIES
+  LABELS integration TIMEOUT 300 ENVIRONMENT "EVERFLAME_BUILD=${PROJECT_BINARY_DIR}")
 
 add_executable(workload_stories ui/stories.c)
 target_compile_options(workload_stories PRIVATE -O2 -fno-optimize-sibling-calls -D_GNU_SOURCE

@@ -26,6 +26,7 @@ export async function launchBrowser() {
   /** `problems` gathers errors, dialogs, and requests for anything that does not start with `home`. */
   async function newPage(home) {
     const page = await browser.newPage();
+    page.setDefaultTimeout(60_000);
     const problems = [];
     page.on('pageerror', (error) => problems.push(error.message));
     page.on('console', (message) => {

@@ -41,7 +41,10 @@ export async function startAgent(port, args) {
   const job = run('unshare', ['--pid', '--fork', '--mount-proc', '--kill-child', 'bash', '-c',
     'everflame agent "$@" & while read -r line; do eval "$line"; done', 'bash',
     '--listen', `127.0.0.1:${port}`, ...args]);
-  await job.awaitText(/listening on/);
+  await job.awaitText(/listening on/).catch((error) => {
+    job.child.stdin.end();  // Or the test would never exit.
+    throw error;
+  });
   return {
     url: `http://127.0.0.1:${port}`,
     launch: (line) => job.child.stdin.write(`${line}\n`),

@@ -73,10 +73,13 @@ FRAME static void handle_request(void) {
 static void server(void) {
   name_this_thread("checkout");
   signal(SIGUSR1, release);
+  int served[2] = {0, 0};
   for (double next = wall_seconds();; next += 0.04) {
     const double early = next - wall_seconds();
     if (early > 0) nap(early);
+    const int is_new = released != 0;
     handle_request();
+    if (++served[is_new] == 40) dprintf(1, "40 served by the %s release\n", is_new ? "new" : "old");
   }
 }
 

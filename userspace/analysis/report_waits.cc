@@ -78,7 +78,7 @@ class WaitFinder {
     // A loop that sleeps or polls looks the same as one long wait, and so may one that reads.
     const bool awaits_answer = wait.state == "network" || wait.state == "pipe" ||
                                (wait.state == "idle" && stacks_.Facts(wait.stack).in_task);
-    if (!NeverLastsLong(wait.state) && !(awaits_answer && thread.running_seconds < 0.05)) {
+    if (!NeverLastsLong(wait.state) && (!awaits_answer || thread.running_seconds >= 0.05)) {
       return std::nullopt;
     }
     wait.seconds = 0;

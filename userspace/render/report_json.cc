@@ -13,7 +13,8 @@ double ToMillionths(double value) { return std::round(value * 1e6) / 1e6; }
 ReportNode WithoutEmptyMembers(const ReportNode& object) {
   ReportNode kept = ReportNode::object();
   for (const auto& [name, value] : object.items()) {
-    if (!value.is_null() && value != "") kept[name] = value;
+    const bool is_blank = value.is_string() && value.get_ref<const std::string&>().empty();
+    if (!value.is_null() && !is_blank) kept[name] = value;
   }
   return kept;
 }

@@ -3,7 +3,8 @@ find_program(GCC_PROGRAM gcc REQUIRED)
 find_program(MUSL_GCC_PROGRAM musl-gcc REQUIRED)
 
 everflame_test(unwind_test unit everflame::unwind PkgConfig::UNWIND_ORACLE)
-target_compile_definitions(unwind_test PRIVATE PROGRAMS_DIRECTORY="${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_definitions(unwind_test PRIVATE PROGRAMS_DIRECTORY="${CMAKE_CURRENT_BINARY_DIR}"
+  PROMETHEUS_PROGRAM="${EVERFLAME_TOOLS}/bin/prometheus")
 
 # The same program, with each kind of unwind data. Sanitizers and other flags of the build stay out.
 function(unwind_test_program name compiler)

@@ -19,7 +19,7 @@ namespace {
 
 constexpr const char* kLibc = "/lib/x86_64-linux-gnu/libc.so.6";
 constexpr const char* kLibstdcxx = "/lib/x86_64-linux-gnu/libstdc++.so.6";
-constexpr const char* kPrometheus = "/usr/bin/prometheus";
+constexpr const char* kPrometheus = PROMETHEUS_PROGRAM;
 
 uint64_t RandomTextAddress(const ElfFile& elf, std::mt19937_64& random) {
   const Elf64_Shdr& text = elf.FindSection(".text")->header;

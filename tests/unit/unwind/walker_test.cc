@@ -87,7 +87,7 @@ INSTANTIATE_TEST_SUITE_P(Walker, EveryInstruction,
                          [](const auto& test) { return test.param; });
 
 TEST(Walker, CrossesTheStacksOfAStrippedGoProgram) {
-  const char* program = "/usr/bin/prometheus";
+  const char* program = PROMETHEUS_PROGRAM;
   const auto table = GoTable::Open(OpenElf(program));
   ASSERT_TRUE(table);
   Score score;

@@ -79,7 +79,8 @@ absl::StatusOr<DiffSides> ChooseSides(const Profile& before, const Profile& afte
     return InvalidInput(
         "cannot compare {} in {} with {} in {}; name a type that both have with --type, such as "
         "samples if both were sampled at one rate",
-        sides[0].type(), sides[0].unit, sides[1].type(), sides[1].unit);
+        ToPrintable(sides[0].type()), ToPrintable(sides[0].unit), ToPrintable(sides[1].type()),
+        ToPrintable(sides[1].unit));
   }
   return sides;
 }

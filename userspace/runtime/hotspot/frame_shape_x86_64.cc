@@ -63,7 +63,7 @@ Ahead LookAhead(Bytes code, uint32_t frame_bytes) {
     if (branched) continue;
     ahead.lowered_before_branch = -ahead.raised;
     const bool stores_in_slot = next->opcode == 0x89 && next->base == Instruction::kRsp &&
-                                next->displacement + 16 == static_cast<int64_t>(frame_bytes);
+                                next->displacement == int64_t{frame_bytes} - 16;
     if (next->reg == Instruction::kRbp && (IsPush(*next) || stores_in_slot)) {
       ahead.saves_fp_before_branch = true;
     }

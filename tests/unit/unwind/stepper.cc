@@ -30,18 +30,6 @@ struct WatchedThread {
   int steps_left = 0;
 };
 
-Registers ReadThreadRegisters(pid_t tid) {
-  user_regs_struct r{};
-  ptrace(PTRACE_GETREGS, tid, nullptr, &r);
-  Registers registers;
-  unsigned number = 0;
-  for (const uint64_t value : {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9,
-                               r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip}) {
-    registers.Set(number++, value);
-  }
-  return registers;
-}
-
 void WatchStep(pid_t tid, const Registers& now, WatchedThread& thread) {
   const Registers last = std::exchange(thread.last, now);
   const auto top = [&]() -> uint64_t { return ptrace(PTRACE_PEEKDATA, tid, now.sp(), nullptr); };
@@ -111,6 +99,18 @@ pid_t StartTraced(std::vector<std::string> command) {
 }
 
 }  // namespace
+
+Registers ReadThreadRegisters(pid_t tid) {
+  user_regs_struct r{};
+  ptrace(PTRACE_GETREGS, tid, nullptr, &r);
+  Registers registers;
+  unsigned number = 0;
+  for (const uint64_t value : {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9,
+                               r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip}) {
+    registers.Set(number++, value);
+  }
+  return registers;
+}
 
 std::shared_ptr<const ElfFile> OpenElf(const std::string& path) {
   return ElfFile::Open(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC))).value_or(nullptr);

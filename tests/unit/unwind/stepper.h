@@ -13,6 +13,8 @@
 namespace everflame {
 
 std::shared_ptr<const ElfFile> OpenElf(const std::string& path);
+// Of a thread that ptrace has stopped.
+Registers ReadThreadRegisters(pid_t tid);
 
 // A stopped child's mappings.
 class ChildSpace final : public AddressSpace {

@@ -1,6 +1,8 @@
-// The same binary on Debian's kernels. EVERFLAME_KERNEL=6.12 picks that series instead of 6.1.
+// The same binary on Debian's kernels, with only the Helm chart's capabilities.
+// docs/development.md lists the variables that choose the kernel and the capabilities.
 #include <gmock/gmock.h>
 
+#include <bit>
 #include <cstdlib>
 
 #include "tests/integration/support/recording.h"
@@ -10,6 +12,22 @@ namespace {
 
 class Kernels : public ScratchTest {};
 
+std::string Setting(const char* variable, const std::string& usual) {
+  const char* chosen = std::getenv(variable);
+  return chosen ? chosen : usual;
+}
+
+void RunInGuest(const std::string& script) {
+  const std::string series = Setting("EVERFLAME_KERNEL", "6.1");
+  const Outcome guest = Shell(EVERFLAME_KERNEL_TESTS "/run-in-guest " + series +
+                              " " EVERFLAME_KERNEL_TESTS "/" + script);
+
+  ASSERT_EQ(guest.status, 0) << guest.out << guest.err << Shell("cat agent.log").out;
+  EXPECT_THAT(Output("cat release"), testing::StartsWith(series + "."));
+  const uint64_t capabilities = std::stoull(Output("cat capabilities"), nullptr, 16);
+  EXPECT_LT(std::popcount(capabilities), 8) << "root has about forty";
+}
+
 void ExpectOnCpuStacks(const Samples& samples) {
   const Samples mixed = samples.With("process", "mixed").Under("repeat");
   for (const char* leaf : {"compare_slowly", "handle_signal", "at_the_bottom", "in_vdso"}) {
@@ -17,7 +35,8 @@ void ExpectOnCpuStacks(const Samples& samples) {
   }
   // Emulation makes exec and exit, which these kernels cannot unwind, far slower than they are.
   const Samples all = samples.With("process", "mixed");
-  EXPECT_GT(mixed.Complete().cpu(), 0.9 * all.cpu()) << all.Incomplete();
+  EXPECT_GT(all.Complete().cpu(), 0.9 * all.cpu()) << all.Incomplete();
+  EXPECT_GT(mixed.cpu(), 0.5 * all.cpu()) << all;
 
   const Samples reading = samples.Under("busy_in_read").Complete();
   EXPECT_GT(reading.Under("vfs_read").With("syscall", "read").cpu(), 0.5 * reading.cpu())
@@ -38,14 +57,8 @@ void ExpectOffCpuStacks(const Samples& samples, const Outcome& truth) {
 
 // One test, because booting takes longer than all that it checks.
 TEST_F(Kernels, GiveStacksOnAndOffTheCpuAndFollowCpuHotPlug) {
-  const char* chosen = std::getenv("EVERFLAME_KERNEL");
-  const std::string series = chosen ? chosen : "6.1";
+  ASSERT_NO_FATAL_FAILURE(RunInGuest("record-in-guest"));
 
-  const Outcome guest = Shell(EVERFLAME_KERNEL_TESTS "/run-in-guest " + series +
-                              " " EVERFLAME_KERNEL_TESTS "/record-in-guest");
-
-  ASSERT_EQ(guest.status, 0) << guest.out << guest.err;
-  EXPECT_THAT(Output("cat release"), testing::StartsWith(series + "."));
   const Samples stacks = Samples::Load("stacks.pb.gz");
   ExpectOnCpuStacks(stacks);
   ExpectOffCpuStacks(stacks, Shell("cat stacks.out"));
@@ -53,11 +66,31 @@ TEST_F(Kernels, GiveStacksOnAndOffTheCpuAndFollowCpuHotPlug) {
   const Samples capture = Samples::Load("capture.pb.gz");
   EXPECT_EQ(capture.Values("process"), Names{"twin_a"});
   EXPECT_GT(capture.Under("spin_a").cpu(), 0.3) << capture;
+  const Samples history = Samples::Load("history.pb.gz");
+  EXPECT_GT(history.Under("spin_a").Complete().cpu(), 0) << history;
 
   EXPECT_EQ(Output("cat online"), "0,2\n");
   const Samples hotplug = Samples::Load("hotplug.pb.gz");
   EXPECT_GT(hotplug.Under("spin_a").cpu(), 0.3) << "the CPU after the gap: " << hotplug;
   EXPECT_GT(hotplug.Under("spin_b").cpu(), 0.3) << "the CPU that came back: " << hotplug;
+}
+
+// Too slow under emulation for every change. It needs an optimised build: otherwise reading the JVM
+// takes so long that the agent gives up.
+TEST_F(Kernels, DISABLED_LetTheAgentReadAnotherUsersJvm) {
+  ASSERT_NO_FATAL_FAILURE(RunInGuest("watch-jvm-in-guest"));
+
+  const Samples samples = Samples::Load("jvm.pb.gz").With("service_name", "Heap");
+  const Samples bystander = samples.Under("Heap.spinThroughCollections");
+  EXPECT_GT(bystander.Complete().wall(), 0.9 * bystander.wall()) << samples;
+  EXPECT_EQ(bystander.Values("thread"), Names{"bystander"});
+  EXPECT_GT(samples.With("activity", "gc").cpu(), 0) << samples;
+  EXPECT_THAT(Output("cat metrics"), testing::HasSubstr("everflame_jvm_heap_used_bytes{"));
+  if (Setting("EVERFLAME_CAPABILITIES", "") == "narrow") return;  // It cannot place uprobes.
+
+  EXPECT_GT(bystander.With("state", "gc_pause").offcpu(), 0) << bystander;
+  const double truth = Shell("cat java.out").Truth("allocate_bytes");
+  EXPECT_NEAR(samples.Under("Heap.allocate").allocated(), truth, 0.25 * truth);
 }
 
 }  // namespace

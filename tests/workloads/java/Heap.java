@@ -89,7 +89,7 @@ public final class Heap {
   // A fixed order would resonate with the size of the allocation buffers.
   private static void allocate() {
     Random random = new Random(1);
-    for (int i = 0; i < 5_000_000; i++) {
+    for (int i = Integer.getInteger("arrays", 5_000_000); i > 0; i--) {
       if (random.nextInt(4) == 0) {
         allocateLongs();
       } else {

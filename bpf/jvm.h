@@ -18,7 +18,7 @@ enum {
 static volatile struct {
   __u64 window_start_ns;
   __u64 woke_agent_ns;
-  __u32 taken; /* In this window. Each rise of the threshold makes room for a few more. */
+  __u32 taken; /* In this window. Each rise of the threshold makes room for more. */
   __u32 doublings;
   __u32 agent_is_behind; /* A sample was sent without a wake-up. */
 } allocation_pace;
@@ -50,7 +50,8 @@ static __always_inline __u64 weigh_allocation(struct thread_state* state, __u64 
   state->allocation_threshold = threshold;
   __u64 weight = pick(&state->allocations, bytes, threshold);
   if (weight && ++allocation_pace.taken >= settings.allocations_per_window) {
-    allocation_pace.taken = settings.allocations_per_window * 7 / 8;
+    /* With less room, a burst would drive the threshold so high that few samples carry it all. */
+    allocation_pace.taken = settings.allocations_per_window / 2;
     allocation_pace.doublings++;
   }
   return weight;

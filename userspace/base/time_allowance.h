@@ -13,11 +13,16 @@ class TimeAllowance {
   // Runs `work` and returns true, unless the allowance is spent.
   template <typename Work>
   bool Run(const Work& work) {
-    if (paid_until_ns_ != 0 && paid_until_ns_ - MonotonicNs() > kBurstNs * kEarningNsPerNs)
-      return false;
-    const int64_t start_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID);
+    const int64_t start_ns = MonotonicNs();
+    if (paid_until_ns_ - start_ns > kBurstNs * kEarningNsPerNs) return false;
+    // The CPU clock takes a system call, so a reading that is nearly right is used again.
+    if (start_ns - cpu_read_at_ns_ > kQuickNs / 2) {
+      cpu_ns_ = ReadClockNs(CLOCK_THREAD_CPUTIME_ID);
+      cpu_read_at_ns_ = start_ns;
+    }
     work();
-    const int64_t spent_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    if (MonotonicNs() - start_ns <= kQuickNs) return true;
+    const int64_t spent_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID) - cpu_ns_;
     if (spent_ns > kQuickNs) {
       paid_until_ns_ = std::max(paid_until_ns_, MonotonicNs()) + spent_ns * kEarningNsPerNs;
     }
@@ -30,6 +35,8 @@ class TimeAllowance {
   static constexpr int64_t kEarningNsPerNs = 10;
 
   int64_t paid_until_ns_ = 0;
+  int64_t cpu_ns_ = 0;
+  int64_t cpu_read_at_ns_ = 0;
 };
 
 }  // namespace everflame

@@ -18,23 +18,31 @@ std::optional<int64_t> JvmMeter::Growth::Take() {
   return *latest - std::exchange(taken, *latest);
 }
 
-JvmMeter::JvmMeter(const hotspot::Vm& vm, bool is_new)
+JvmMeter::JvmMeter(hotspot::Jvm& jvm, bool is_new)
     : is_new_(is_new),
-      counters_(vm.memory, vm.structs.Find("PerfMemory::_start").offset),
-      allocations_(vm),
+      counters_(jvm.counters()),
+      allocations_(jvm.vm()),
       poll_interval_ns_(10 * kMillisecond) {}
 
 bool JvmMeter::PollIfDue(int64_t now_ns) {
   if (now_ns < next_poll_ns_) return false;
-  Poll();
-  // Often while the JVM starts up, since it may not live long. Each thread adds to the cost.
-  const auto threads = static_cast<int64_t>(allocations_.threads());
-  poll_interval_ns_ = std::min(poll_interval_ns_ * 3 / 2, kSecond / 2 + threads * 5 * kMillisecond);
+  // Often while the JVM starts up, since it may not live long.
+  poll_interval_ns_ = std::min(poll_interval_ns_ * 3 / 2, kSecond / 2);
   next_poll_ns_ = now_ns + poll_interval_ns_;
+  PollCounters();
   return true;
 }
 
-void JvmMeter::Poll() {
+bool JvmMeter::PollThreadsIfDue(int64_t now_ns) {
+  if (now_ns < next_thread_poll_ns_) return false;
+  allocated_bytes_.Update(allocations_.ReadTotal(), is_new_);
+  // Each thread adds to the cost.
+  const auto threads = static_cast<int64_t>(allocations_.threads());
+  next_thread_poll_ns_ = now_ns + poll_interval_ns_ * std::max<int64_t>(1, threads / 10);
+  return true;
+}
+
+void JvmMeter::PollCounters() {
   if (main_name_.empty()) main_name_ = counters_.ReadMainName();
   latest_ = counters_.Read();
   pauses_.Update(latest_.gc_pauses, is_new_);
@@ -42,7 +50,6 @@ void JvmMeter::Poll() {
   safepoints_.Update(latest_.safepoints, is_new_);
   safepoint_ns_.Update(latest_.safepoint_ns, is_new_);
   jit_ns_.Update(latest_.jit_ns, is_new_);
-  allocated_bytes_.Update(allocations_.ReadTotal(), is_new_);
 }
 
 // The counters give only the number of pauses and their sum.
@@ -58,7 +65,8 @@ std::optional<std::vector<int64_t>> JvmMeter::TakeEvenPauses() {
 }
 
 JvmUsage JvmMeter::TakeUsage() {
-  Poll();
+  PollCounters();
+  allocated_bytes_.Update(allocations_.ReadTotal(), is_new_);
   return {.gc_pauses_ns = TakeEvenPauses(),
           .safepoints = safepoints_.Take(),
           .safepoint_ns = safepoint_ns_.Take(),

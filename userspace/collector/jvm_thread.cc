@@ -10,6 +10,8 @@ namespace {
 
 // The kernel shows a new name only if the thread chose it, and only if its first 15 bytes differ.
 constexpr int64_t kRereadNameNs = 200 * kMillisecond;
+constexpr int64_t kRereadSteadyNameNs = 2 * kSecond;
+constexpr int64_t kRereadDormantNameNs = 60 * kSecond;
 constexpr int64_t kFirstRetryNs = 10 * kMillisecond;
 constexpr int64_t kLongestRetryNs = 10 * kSecond;
 
@@ -36,10 +38,11 @@ void JvmThread::Observe(const record& record, ProcessImage& image, uint64_t batc
   const std::string_view name(record.who.thread_name, strnlen(record.who.thread_name, NAME_BYTES));
   const bool renamed = name != kernel_name_;
   const auto now_ns = static_cast<int64_t>(record.time_ns);
-  if (!renamed && now_ns < next_look_ns_) return;
+  const bool dormant = (record.flags & FLAG_SAME_STACK) != 0 && labels_;
+  if (!renamed && now_ns - looked_ns_ < (dormant ? kRereadDormantNameNs : retry_ns_)) return;
   kernel_name_ = name;
   jvm->WithinAllowance([&] { Look(jvm->threads(), record.who.inner_tid, renamed, batch); });
-  next_look_ns_ = now_ns + retry_ns_;
+  looked_ns_ = now_ns;
 }
 
 void JvmThread::Look(hotspot::JavaThreads& threads, uint32_t inner_tid, bool renamed,
@@ -47,8 +50,11 @@ void JvmThread::Look(hotspot::JavaThreads& threads, uint32_t inner_tid, bool ren
   std::optional<hotspot::JavaThreads::Description> java =
       threads.Describe(inner_tid, kernel_name_, batch);
   if (java && !java->name.empty()) {
+    changes_its_name_ = changes_its_name_ || (is_java_ && labels_ && labels_->name != java->name);
     is_java_ = true;
-    retry_ns_ = kRereadNameNs;
+    retry_ns_ = changes_its_name_
+                    ? kRereadNameNs
+                    : std::clamp(retry_ns_ * 5 / 4, kRereadNameNs, kRereadSteadyNameNs);
     return Set(std::move(java->name), java->role);
   }
   retry_ns_ = renamed ? kFirstRetryNs : std::min(2 * retry_ns_, kLongestRetryNs);

@@ -22,7 +22,8 @@ class JvmThread {
   uint64_t image_ = 0;
   std::string kernel_name_;
   bool is_java_ = false;
-  int64_t next_look_ns_ = 0;
+  bool changes_its_name_ = false;
+  int64_t looked_ns_ = 0;
   int64_t retry_ns_ = 0;
   std::shared_ptr<const ThreadLabels> labels_;
   std::shared_ptr<const ThreadLabels> first_labels_;

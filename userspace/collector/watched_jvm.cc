@@ -10,13 +10,18 @@ WatchedJvm::WatchedJvm(std::unique_ptr<hotspot::Vm> vm, int64_t process_start_ns
       memory_(context.java_memory),
       jvm_(std::move(vm)),
       threads_(jvm_.vm()),
-      meter_(jvm_.vm(), process_start_ns > context.start_ns) {}
+      meter_(jvm_, process_start_ns > context.start_ns) {}
 
 void WatchedJvm::PollIfDue(int64_t now_ns) {
   if (now_ns < next_poll_ns_) return;
   next_poll_ns_ = now_ns + kMillisecond;  // Spares a burst of records the clock.
   WithinAllowance([&] {
-    if (meter_.PollIfDue(now_ns)) threads_.Survey();
+    if (!meter_.PollIfDue(now_ns)) return;
+    if (meter_.PollThreadsIfDue(now_ns)) {
+      threads_.SurveyAll();
+    } else {
+      threads_.SurveyNewcomers();
+    }
   });
 }
 
@@ -52,7 +57,7 @@ bool WatchedJvm::WalkUntilSound(const Registers& registers, const StackCopy& sta
   memory_.Set(java.MemoryBytes());
 
   for (int walks = 0; walks < kMaxWalks; ++walks) {
-    java.BeginWalk(sample_ns);
+    java.BeginWalk(sample_ns, jvm_.unloads().QuietSinceNs(sample_ns));
     const WalkEnd end = WalkStack(registers, stack, space, max_depth, frames);
     const hotspot::Verdict verdict = java.FinishWalk();
     if (verdict == hotspot::Verdict::kSound) return end == WalkEnd::kRoot;

@@ -124,6 +124,29 @@ TEST(WitnessCheck, TellsWhatWasReplacedLongAgoFromWhatWasReplacedAroundTheSample
   EXPECT_EQ(verdict(busy, 10'050, 10'060), Verdict::kStale);
 }
 
+TEST(WitnessCheck, TrustsAMethodOnlyWhileNothingIsUnloadedAndNotForLong) {
+  const ProcessMemory memory(getpid());
+  volatile uint32_t name = 1;
+  const auto verdict_after_a_change = [&](int64_t sample_s, int64_t quiet_since_s) {
+    name = 1;
+    Witness method;
+    method.Add(reinterpret_cast<uint64_t>(&name), {.size = 4}, 1);
+    const auto verdict = [&](int64_t second, int64_t quiet_since_second) {
+      WitnessCheck check;
+      check.Begin(second * kSecond, second * kSecond, quiet_since_second * kSecond);
+      check.UseUnlessQuiet(method);
+      return check.Finish(memory);
+    };
+    EXPECT_EQ(verdict(100, 1), Verdict::kSound);
+    name = 2;
+    return verdict(sample_s, quiet_since_s);
+  };
+
+  EXPECT_EQ(verdict_after_a_change(105, 1), Verdict::kSound);
+  EXPECT_EQ(verdict_after_a_change(105, 102), Verdict::kStale);
+  EXPECT_EQ(verdict_after_a_change(111, 1), Verdict::kStale);
+}
+
 TEST(JavaDecoders, GiveBoundedAnswersForRandomBytes) {
   std::mt19937 random(3);
   for (int round = 0; round < 3000; ++round) {

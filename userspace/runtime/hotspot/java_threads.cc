@@ -60,18 +60,20 @@ std::optional<ListedThread> JavaThreads::Find(uint32_t inner_tid, uint64_t batch
     if (thread && thread->tid == inner_tid) return thread;
   }
   if (searched_in_batch_ == batch) return std::nullopt;
-  if (addresses_.size() > ThreadList::kMaxThreads) addresses_.clear();
+  searched_in_batch_ = batch;
+  if (!knows_older_threads_ || addresses_.size() > ThreadList::kMaxThreads) addresses_.clear();
   std::optional<ListedThread> found;
   uint64_t oldest_vtable = 0;
+  bool met_known = false;
   const bool saw_all = list_.ForEach([&](const ListedThread& thread) {
-    addresses_[thread.tid] = thread.address;
+    met_known = std::exchange(addresses_[thread.tid], thread.address) == thread.address;
     oldest_vtable = thread.vtable;
     if (thread.tid == inner_tid) found = thread;
-    return !found || plain_vtable_ == 0;
+    return !met_known;
   });
-  if (saw_all || !found) searched_in_batch_ = batch;
   // The oldest is the main thread or the reference handler.
   if (saw_all && plain_vtable_ == 0) plain_vtable_ = oldest_vtable;
+  knows_older_threads_ = (saw_all || met_known) && plain_vtable_ != 0;
   return found;
 }
 
@@ -103,17 +105,35 @@ JavaThreads::Description JavaThreads::DescribeListed(const ListedThread& thread,
   return {.name = std::move(name), .role = role};
 }
 
-void JavaThreads::Survey() {
+std::optional<JavaThreads::Description> JavaThreads::DescribeNewcomer(const ListedThread& thread) {
+  std::optional<JavaHeap::Name> name = ReadRawName(thread.address);
+  if (!name) return std::nullopt;
+  return DescribeListed(thread, std::move(name->text), {});
+}
+
+void JavaThreads::SurveyNewcomers() {
+  if (plain_vtable_ == 0) return;
+  list_.ForEach([&](const ListedThread& thread) {
+    if (surveyed_.contains(thread.tid) || surveyed_.size() > ThreadList::kMaxThreads) return false;
+    const std::optional<Description> description = DescribeNewcomer(thread);
+    if (description) surveyed_[thread.tid] = *description;
+    return description.has_value();
+  });
+}
+
+void JavaThreads::SurveyAll() {
   if (plain_vtable_ == 0) return;
   absl::flat_hash_map<uint32_t, Description> living;
   const bool saw_all = list_.ForEach([&](const ListedThread& thread) {
+    addresses_[thread.tid] = thread.address;
     if (const auto known = surveyed_.find(thread.tid); known != surveyed_.end()) {
       living.insert(*known);
-    } else if (auto name = ReadRawName(thread.address)) {
-      living[thread.tid] = DescribeListed(thread, std::move(name->text), {});
+    } else if (std::optional<Description> description = DescribeNewcomer(thread)) {
+      living[thread.tid] = *std::move(description);
     }
     return true;
   });
+  knows_older_threads_ = saw_all && addresses_.size() <= ThreadList::kMaxThreads;
   if (saw_all) surveyed_before_ = std::exchange(surveyed_, std::move(living));
 }
 

@@ -27,11 +27,14 @@ class JavaThreads {
                                       uint64_t batch);
 
   // Notes the names of new threads. Some have their first sample only as they or the JVM end.
-  void Survey();
+  void SurveyNewcomers();
+  // Also forgets the threads that have ended, and makes up for what a short search has missed.
+  void SurveyAll();
 
  private:
   Description DescribeListed(const ListedThread& thread, std::string name,
                              std::string_view kernel_name) const;
+  std::optional<Description> DescribeNewcomer(const ListedThread& thread);
   std::optional<Description> Recall(uint32_t inner_tid, std::string_view kernel_name) const;
   std::optional<JavaHeap::Name> ReadRawName(uint64_t address);
   std::optional<ListedThread> Find(uint32_t inner_tid, uint64_t batch);
@@ -44,7 +47,8 @@ class JavaThreads {
   // By tid: the last survey, and the one before for the threads that have ended since.
   absl::flat_hash_map<uint32_t, Description> surveyed_, surveyed_before_;
   std::optional<uint64_t> searched_in_batch_;
-  uint64_t plain_vtable_ = 0;  // The JVM's own Java threads are of subclasses.
+  bool knows_older_threads_ = false;  // So that a search can end at the first known one.
+  uint64_t plain_vtable_ = 0;         // The JVM's own Java threads are of subclasses.
 };
 
 }  // namespace everflame::hotspot

@@ -16,7 +16,8 @@ class JavaUnwinder final : public ManagedRuntime {
   static absl::StatusOr<std::unique_ptr<JavaUnwinder>> Open(const Vm& vm);
   JavaUnwinder(const Vm& vm, const StackLayout& layout);
 
-  void BeginWalk(int64_t sample_ns);
+  // No method may have been freed between the two times.
+  void BeginWalk(int64_t sample_ns, int64_t quiet_since_ns);
   // Unless this is kSound, the walk's frames are invalid.
   Verdict FinishWalk();
 

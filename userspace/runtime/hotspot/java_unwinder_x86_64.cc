@@ -20,8 +20,8 @@ JavaUnwinder::JavaUnwinder(const Vm& vm, const StackLayout& layout)
       call_stub_(std::make_shared<NamedCode>(names::kJavaStubMapping, "call_stub")),
       frozen_frames_(std::make_shared<NamedCode>(names::kJavaStubMapping, "[frozen frames]")) {}
 
-void JavaUnwinder::BeginWalk(int64_t sample_ns) {
-  check_.Begin(sample_ns, MonotonicNs());
+void JavaUnwinder::BeginWalk(int64_t sample_ns, int64_t quiet_since_ns) {
+  check_.Begin(sample_ns, MonotonicNs(), quiet_since_ns);
   anchor_.reset();
   code_.DropReplaced();
   bytes_before_walk_ = MemoryBytes();

@@ -2,16 +2,22 @@
 
 #include "userspace/runtime/hotspot/java_unwinder.h"
 #include "userspace/runtime/hotspot/pause_log.h"
-#include "userspace/runtime/hotspot/vm.h"
+#include "userspace/runtime/hotspot/unload_watch.h"
 
 namespace everflame::hotspot {
 
 // One running JVM, read from outside. It belongs to the draining thread.
 class Jvm {
  public:
-  explicit Jvm(std::unique_ptr<Vm> vm) : vm_(std::move(vm)), unwinder_(JavaUnwinder::Open(*vm_)) {}
+  explicit Jvm(std::unique_ptr<Vm> vm)
+      : vm_(std::move(vm)),
+        counters_(vm_->memory, vm_->structs.Find("PerfMemory::_start").offset),
+        unloads_(*vm_, counters_),
+        unwinder_(JavaUnwinder::Open(*vm_)) {}
 
   Vm& vm() { return *vm_; }
+  PerfCounters& counters() { return counters_; }
+  UnloadWatch& unloads() { return unloads_; }
 
   // Null if the layout tables lack something, which the status then names.
   JavaUnwinder* unwinder() { return unwinder_.ok() ? unwinder_->get() : nullptr; }
@@ -24,6 +30,8 @@ class Jvm {
 
  private:
   std::unique_ptr<Vm> vm_;
+  PerfCounters counters_;
+  UnloadWatch unloads_;
   absl::StatusOr<std::unique_ptr<JavaUnwinder>> unwinder_;
   PauseLog pauses_;
 };

@@ -62,7 +62,7 @@ const std::shared_ptr<Method>& MethodCache::Find(uint64_t address) {
     bytes_ += BytesOf(*method);
     found = methods_.emplace(address, std::move(method)).first;
   }
-  check_.Use(found->second->witness);
+  check_.UseUnlessQuiet(found->second->witness);
   return found->second;
 }
 

@@ -29,7 +29,7 @@ bool IsWantedCounter(std::string_view name, const CounterEntry& entry) {
   return entry.type == 'J' && entry.vector_length == 0 &&
          (name.starts_with("sun.gc.collector.") || name.starts_with("sun.gc.generation.") ||
           name.starts_with("sun.rt.safepoint") || name == "java.ci.totalTime" ||
-          name == "sun.os.hrt.frequency");
+          name == "sun.os.hrt.frequency" || name == PerfCounters::kUnloadedClasses);
 }
 
 }  // namespace

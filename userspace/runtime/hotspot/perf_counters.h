@@ -31,6 +31,11 @@ class PerfCounters {
   Totals Read();
   // Empty until the JVM has started up.
   std::string ReadMainName();
+  // Absent until another call has found the counter. Classes of the shared archive are left out,
+  // since their memory is never used again.
+  std::optional<int64_t> ReadUnloadedClasses() const { return Sum(kUnloadedClasses); }
+
+  static constexpr std::string_view kUnloadedClasses = "java.cls.unloadedClasses";
 
  private:
   void IndexNewEntries();

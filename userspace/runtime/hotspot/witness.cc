@@ -10,6 +10,15 @@ void WitnessCheck::UseIfOlder(Witness& witness, int64_t time_ns) {
   pending_.emplace_back(&witness, std::exchange(witness.checked_ns, std::max(now_ns_, sample_ns_)));
 }
 
+void WitnessCheck::UseUnlessQuiet(Witness& witness) {
+  // A stale slot of a stack can lead to what is dead but not yet overwritten.
+  constexpr int64_t kLongestTrustNs = 10 * kSecond;
+  if (witness.held_for_ns > std::max(quiet_since_ns_, sample_ns_ - kLongestTrustNs)) {
+    witness.checked_ns = std::max(witness.checked_ns, sample_ns_);
+  }
+  Use(witness);
+}
+
 void WitnessCheck::Judge(const Witness& broken) {
   verdict_ = std::max(verdict_, IsStale(broken) ? Verdict::kStale : Verdict::kUndecidable);
 }
@@ -47,6 +56,7 @@ Verdict WitnessCheck::Finish(const ProcessMemory& memory) {
       witness->checked_ns = checked_ns;
       continue;
     }
+    witness->held_for_ns = sample_ns_;
     for (const Witness::Value& value : witness->values) {
       const size_t at = *position++;
       faulted = faulted || at + value.size > *readable;

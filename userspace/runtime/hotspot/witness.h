@@ -24,6 +24,7 @@ struct Witness {
 
   absl::InlinedVector<Value, 6> values;
   int64_t checked_ns = 0;
+  int64_t held_for_ns = 0;  // The time of the last sample for which it was read and held.
   bool broken = false;
   // If it broke while in use, samples until we noticed may belong to the old thing or the new.
   int64_t undecidable_until_ns = 0;
@@ -39,7 +40,8 @@ enum class Verdict : uint8_t {
 class WitnessCheck {
  public:
   // What was checked after `sample_ns` is as good for that sample as it can be.
-  void Begin(int64_t sample_ns, int64_t now_ns) {
+  void Begin(int64_t sample_ns, int64_t now_ns, int64_t quiet_since_ns = INT64_MAX) {
+    quiet_since_ns_ = quiet_since_ns;
     sample_ns_ = sample_ns;
     now_ns_ = now_ns;
     pending_.clear();
@@ -49,6 +51,9 @@ class WitnessCheck {
 
   // The witness must live until Finish().
   void Use(Witness& witness) { UseIfOlder(witness, sample_ns_); }
+  // For what nothing has freed since Begin()'s `quiet_since_ns`: once it has been on a stack after
+  // that time, it is checked only now and then.
+  void UseUnlessQuiet(Witness& witness);
   // For what goes into another cache, and so must be right now and not only for this sample.
   void UseAfresh(Witness& witness) { UseIfOlder(witness, now_ns_); }
   bool IsStale(const Witness& witness) const {
@@ -66,6 +71,7 @@ class WitnessCheck {
   Verdict verdict_ = Verdict::kSound;
   int64_t sample_ns_ = 0;
   int64_t now_ns_ = 0;
+  int64_t quiet_since_ns_ = INT64_MAX;
   std::vector<std::pair<Witness*, int64_t>> pending_;  // With the time of the check before.
   std::vector<ProcessMemory::Range> ranges_;
   std::vector<size_t> positions_;

@@ -70,6 +70,7 @@ void ProfileMaker::Add(const RawProfile& raw) {
                           options_.name_generated_code_late ? &unnamed_ : nullptr);
   locations.AddAll(raw);
   for (const RawSample& sample : raw.samples) AddSample(sample, locations);
+  process_labels_.clear();
   symbolizer_.Trim();
   for (JvmUsage usage : raw.jvm_usage) {
     usage.labels.insert(options_.labels.begin(), options_.labels.end());
@@ -110,25 +111,39 @@ std::string_view ProfileMaker::ActivityOf(const Situation& situation,
                                                                                    : activity;
 }
 
+const Profile::LabelSet& ProfileMaker::LabelsOf(const ProcessLabels& process) {
+  const auto [known, is_new] = process_labels_.try_emplace(&process);
+  Profile::LabelSet& labels = known->second;
+  if (!is_new) return labels;
+  const auto add = [&](std::string_view key, std::string_view text) {
+    labels.push_back({.key = builder_.AddString(key), .text = builder_.AddString(text)});
+  };
+  labels.push_back({.key = builder_.AddString(names::kPid), .number = process.pid});
+  add(names::kProcess, process.name);
+  add(names::kServiceName, process.service);
+  add(names::kRuntime, process.runtime);
+  for (const auto& [key, text] : process.pod.values) add(key, text);
+  for (const auto& [key, text] : options_.labels) add(key, text);
+  return labels;
+}
+
 Profile::LabelSet ProfileMaker::LabelsOf(const RawSample& sample, std::string_view syscall,
                                          std::string_view activity) {
+  constexpr size_t kLabelsOfASample = 6;
+  const Profile::LabelSet& shared = LabelsOf(*sample.process);
   Profile::LabelSet labels;
+  labels.reserve(shared.size() + kLabelsOfASample);
+  labels = shared;
   const auto add = [&](std::string_view key, std::string_view text) {
     labels.push_back({.key = builder_.AddString(key), .text = builder_.AddString(text)});
   };
   const auto& thread = sample.situation.thread_name;
-  labels.push_back({.key = builder_.AddString(names::kPid), .number = sample.process->pid});
   labels.push_back({.key = builder_.AddString(names::kTid), .number = sample.tid});
-  add(names::kProcess, sample.process->name);
   add(names::kThread, sample.situation.thread
                           ? sample.situation.thread->name
                           : std::string_view(thread.data(), strnlen(thread.data(), thread.size())));
-  add(names::kServiceName, sample.process->service);
-  add(names::kRuntime, sample.process->runtime);
   add(names::kActivity, activity);
   add(names::kSyscall, syscall);
-  for (const auto& [key, text] : sample.process->pod.values) add(key, text);
-  for (const auto& [key, text] : options_.labels) add(key, text);
   return labels;
 }
 

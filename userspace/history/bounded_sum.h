@@ -33,7 +33,7 @@ class BoundedSum {
   void AddSamples(const Profile& profile, const SampleFilter& filter);
   void CondenseAbove(size_t factor);
 
-  const SizeLimit limit_;
+  SizeLimit limit_;
   ProfileBuilder builder_;
   Profile header_;
   bool condensed_ = false;

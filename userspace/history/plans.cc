@@ -115,6 +115,10 @@ PieceChoice PlanReading(PieceSpan pieces, UnixRange range, ReadingBudget budget,
   return cover;
 }
 
+bool RollUpTogether(const Piece& first, const Piece& second) {
+  return PeriodNumber(first, kRollUpPeriodsNs[0]) == PeriodNumber(second, kRollUpPeriodsNs[0]);
+}
+
 PieceChoice PlanRollUp(PieceSpan pieces, int64_t now_boot_ns, int64_t retention_ns) {
   const PieceChoice roots = RootsOf(pieces);
   for (const int64_t period_ns : kRollUpPeriodsNs) {

@@ -35,6 +35,9 @@ struct ReadingBudget {
 PieceChoice PlanReading(PieceSpan pieces, UnixRange range, ReadingBudget budget,
                         absl::FunctionRef<bool(const Piece&)> is_fine_enough);
 
+// Whether the shortest kind of roll-up would hold both.
+bool RollUpTogether(const Piece& first, const Piece& second);
+
 // Neighbours that are due to be rolled up, finest first; empty if there are none.
 PieceChoice PlanRollUp(PieceSpan pieces, int64_t now_boot_ns, int64_t retention_ns);
 

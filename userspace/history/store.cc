@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "userspace/history/bounded_sum.h"
-
 namespace everflame {
 namespace {
 
@@ -18,19 +16,13 @@ int64_t BytesOf(const Pieces& pieces, bool on_disk) {
   return bytes;
 }
 
-std::string EncodeWindow(const Profile& window, int64_t start_unix_ns, size_t max_bytes) {
-  const auto section = [&](const SampleFilter& filter) {
-    BoundedSum sum(window.types, {max_bytes, max_bytes / 512});
-    sum.Add(window, filter);
-    Profile profile = std::move(sum).BuildWithinLimit();
-    profile.start_unix_ns = start_unix_ns;
-    return profile;
-  };
-  const Profile totals = section({.stacks = false});
-  if (HeldBytes(window) <= max_bytes && window.start_unix_ns == start_unix_ns) {
-    return EncodePiece(window, totals);
-  }
-  return EncodePiece(section({}), totals);
+Profile SectionOf(const Profile& window, int64_t start_unix_ns, size_t max_bytes,
+                  const SampleFilter& filter) {
+  BoundedSum sum(window.types, {max_bytes, max_bytes / 512});
+  sum.Add(window, filter);
+  Profile profile = std::move(sum).BuildWithinLimit();
+  profile.start_unix_ns = start_unix_ns;
+  return profile;
 }
 
 }  // namespace
@@ -70,8 +62,25 @@ void HistoryStore::Append(const Profile& window, Moment now) {
     const std::lock_guard lock(mutex_);
     Expire(now.boot_ns);
   }
-  Add(piece, EncodeWindow(window, piece.start_unix_ns, options_.max_window_bytes));
+  const size_t max_bytes = options_.max_window_bytes;
+  const Profile totals = SectionOf(window, piece.start_unix_ns, max_bytes, {.stacks = false});
+  std::optional<Profile> fitted;
+  if (HeldBytes(window) > max_bytes || window.start_unix_ns != piece.start_unix_ns) {
+    fitted = SectionOf(window, piece.start_unix_ns, max_bytes, {});
+  }
+  const Profile& stacks = fitted ? *fitted : window;
+  Add(piece, EncodePiece(stacks, totals));
+  RollUpWhatIsDue(now);
 
+  if (!open_minute_ || !RollUpTogether(open_minute_->first, piece)) {
+    open_minute_.emplace(OpenMinute{.first = piece, .sum = NewRollUp()});
+  }
+  ++open_minute_->windows;
+  open_minute_->sum.Add(PieceSection::kStacks, stacks);
+  open_minute_->sum.Add(PieceSection::kTotals, totals);
+}
+
+void HistoryStore::RollUpWhatIsDue(Moment now) {
   while (true) {
     Pieces parts;  // Copies, so that the other pieces' files can be deleted meanwhile.
     {
@@ -96,30 +105,38 @@ void HistoryStore::Add(Piece piece, std::string content) {
   Evict(/*on_disk=*/false, options_.max_memory_bytes);
 }
 
+absl::StatusOr<RollUpSum> HistoryStore::Sum(const Pieces& parts) {
+  std::optional<OpenMinute> open = std::exchange(open_minute_, std::nullopt);
+  if (open && open->first.first == parts.front().first && open->windows == parts.size() &&
+      parts.back().last - parts.front().first + 1 == parts.size()) {
+    return std::move(open->sum);
+  }
+  open.reset();
+  RollUpSum sum = NewRollUp();
+  for (const Piece& part : parts) {
+    for (const PieceSection section : {PieceSection::kStacks, PieceSection::kTotals}) {
+      ASSIGN_OR_RETURN(const Profile profile, Read(part, section));
+      sum.Add(section, profile);
+    }
+  }
+  return sum;
+}
+
 absl::Status HistoryStore::RollUp(Pieces parts) {
+  absl::StatusOr<RollUpSum> sum = Sum(parts);
+  // The next plan has a damaged piece's own parts in its place.
+  if (!sum.ok()) return absl::IsDataLoss(sum.status()) ? absl::OkStatus() : sum.status();
   Piece roll_up{.first = parts.front().first,
                 .last = parts.back().last,
                 .start_unix_ns = INT64_MAX,
                 .end_boot_ns = INT64_MIN};
-  const size_t max_bytes = options_.max_window_bytes / 8 * 3;
-  BoundedSum stacks(options_.types, {max_bytes, max_bytes / 1024});
-  BoundedSum totals(options_.types, {max_bytes, max_bytes / 384});
   for (const Piece& part : parts) {
-    for (const auto& [sum, section] :
-         {std::pair(&stacks, PieceSection::kStacks), std::pair(&totals, PieceSection::kTotals)}) {
-      const absl::StatusOr<Profile> profile = Read(part, section);
-      // The next plan has the damaged piece's own parts in its place.
-      if (absl::IsDataLoss(profile.status())) return absl::OkStatus();
-      RETURN_IF_ERROR(profile.status());
-      sum->Add(*profile);
-    }
     roll_up.start_unix_ns = std::min(roll_up.start_unix_ns, part.start_unix_ns);
     roll_up.end_unix_ns = std::max(roll_up.end_unix_ns, part.end_unix_ns);
     roll_up.end_boot_ns = std::max(roll_up.end_boot_ns, part.end_boot_ns);
   }
   parts.clear();
-  Add(roll_up,
-      EncodePiece(std::move(stacks).BuildWithinLimit(), std::move(totals).BuildWithinLimit()));
+  Add(roll_up, std::move(*sum).Encode());
   const std::lock_guard lock(mutex_);
   // With next to no room it is evicted at once, and making it again would never end.
   return Find(roll_up) != pieces_.end() ? absl::OkStatus() : Failure("no room for a roll-up");

@@ -4,8 +4,8 @@
 
 #include "userspace/base/clock.h"
 #include "userspace/history/directory.h"
-#include "userspace/history/piece_codec.h"
 #include "userspace/history/plans.h"
+#include "userspace/history/roll_up_sum.h"
 
 namespace everflame {
 
@@ -63,11 +63,21 @@ class HistoryStore {
   HistoryStats stats() const;
 
  private:
+  // The latest windows, summed as they came, which spares decoding them for their roll-up.
+  struct OpenMinute {
+    Piece first;
+    size_t windows = 0;
+    RollUpSum sum;
+  };
+
   explicit HistoryStore(HistoryOptions options) : options_(std::move(options)) {}
 
   absl::Status Recover(Moment now);
   void Add(Piece piece, std::string content);
+  void RollUpWhatIsDue(Moment now);
   absl::Status RollUp(Pieces parts);
+  RollUpSum NewRollUp() const { return {options_.types, options_.max_window_bytes / 8 * 3}; }
+  absl::StatusOr<RollUpSum> Sum(const Pieces& parts);
   void WriteBacklog();
   absl::Status Write(const Piece& piece);
 
@@ -80,6 +90,7 @@ class HistoryStore {
   const HistoryOptions options_;
   std::optional<HistoryDirectory> directory_;
   uint64_t next_window_ = 1;
+  std::optional<OpenMinute> open_minute_;
   bool writes_fail_ = false;
 
   mutable std::mutex mutex_;

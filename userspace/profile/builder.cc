@@ -99,10 +99,9 @@ Profile::Id ProfileBuilder::AddLabels(Profile::LabelSet labels) {
     return std::tie(left.key, left.text, left.number) <
            std::tie(right.key, right.text, right.number);
   });
-  size_t hash = 0;
-  for (const Profile::Label& label : labels) {
-    hash = absl::HashOf(hash, label.key, label.text, label.number);
-  }
+  static_assert(std::has_unique_object_representations_v<Profile::Label>);
+  const size_t hash = absl::HashOf(absl::string_view(reinterpret_cast<const char*>(labels.data()),
+                                                     labels.size() * sizeof(Profile::Label)));
   return Intern(label_sets_, profile_.label_sets, hash, std::move(labels));
 }
 

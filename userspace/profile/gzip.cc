@@ -1,6 +1,7 @@
 #include "userspace/profile/gzip.h"
 
 #include <absl/functional/function_ref.h>
+#include <libdeflate.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -15,8 +16,7 @@ namespace everflame {
 namespace {
 
 constexpr int kGzipWindowBits = MAX_WBITS + 16;
-constexpr int kCompressionLevel = 3;  // The last of zlib's fast levels.
-constexpr int kMemoryLevel = 8;
+constexpr int kCompressionLevel = 1;
 constexpr size_t kMaxUnmeasuredBytes = 16 << 20;
 
 using StreamGuard = std::unique_ptr<z_stream, int (*)(z_stream*)>;
@@ -62,21 +62,16 @@ absl::StatusOr<size_t> Inflate(std::string_view input, size_t max_bytes,
 
 }  // namespace
 
+// libdeflate takes a third of zlib's time. It cannot stream, which reading within a limit needs.
 std::string Gzip(std::string_view bytes) {
-  z_stream stream{};
-  if (deflateInit2(&stream, kCompressionLevel, Z_DEFLATED, kGzipWindowBits, kMemoryLevel,
-                   Z_DEFAULT_STRATEGY) != Z_OK) {
-    throw std::bad_alloc();
-  }
-  const StreamGuard guard(&stream, deflateEnd);
-  Chunk chunk;
-  std::string compressed;
-  for (int result = Z_OK; result == Z_OK;) {
-    Refill(stream, bytes, chunk);
-    result = deflate(&stream, bytes.empty() ? Z_FINISH : Z_NO_FLUSH);
-    compressed.append(chunk.data(), chunk.size() - stream.avail_out);
-  }
-  return compressed;
+  const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor(
+      libdeflate_alloc_compressor(kCompressionLevel), libdeflate_free_compressor);
+  if (!compressor) throw std::bad_alloc();
+  // Most of this is never touched, and so takes no memory.
+  const size_t room = libdeflate_gzip_compress_bound(compressor.get(), bytes.size());
+  const auto buffer = std::make_unique_for_overwrite<char[]>(room);
+  return {buffer.get(), libdeflate_gzip_compress(compressor.get(), bytes.data(), bytes.size(),
+                                                 buffer.get(), room)};
 }
 
 absl::StatusOr<std::string> Gunzip(std::string_view bytes, size_t max_bytes) {

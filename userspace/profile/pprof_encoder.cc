@@ -62,7 +62,6 @@ class PprofEncoder {
   }
 
   void WriteSamples() {
-    const std::vector<std::string> label_sets = EncodeLabelSets();
     for (const Profile::Sample& sample : profile_.samples) {
       const Profile::Values& values = sample.values;
       if (std::all_of(values.begin(), values.end(), [](int64_t v) { return v <= 0; })) continue;
@@ -72,24 +71,26 @@ class PprofEncoder {
       row_.Flush(pprof::sample::kLocationId, part_);
       for (const int64_t value : values) part_.Varint(std::max<int64_t>(value, 0));
       row_.Flush(pprof::sample::kValue, part_);
-      row_.bytes() += label_sets[sample.labels];
+      WriteLabels(profile_.label_sets[sample.labels]);
       out_.Flush(pprof::profile::kSample, row_);
     }
   }
 
-  std::vector<std::string> EncodeLabelSets() {
-    std::vector<std::string> encoded;
-    encoded.reserve(profile_.label_sets.size());
-    for (const Profile::LabelSet& labels : profile_.label_sets) {
-      for (const Profile::Label& label : labels) {
+  // Neighbouring samples share most of their labels, so each place remembers its last encoding.
+  void WriteLabels(const Profile::LabelSet& labels) {
+    if (last_labels_.size() < labels.size()) last_labels_.resize(labels.size());
+    for (size_t i = 0; i < labels.size(); ++i) {
+      auto& [label, encoded] = last_labels_[i];
+      if (label != labels[i]) {
+        label = labels[i];
         part_.Number(pprof::label::kKey, label.key);
         part_.Number(pprof::label::kStr, label.text);
         part_.Number(pprof::label::kNum, label.number);
-        row_.Flush(pprof::sample::kLabel, part_);
+        encoded.bytes().clear();
+        encoded.Flush(pprof::sample::kLabel, part_);
       }
-      encoded.push_back(std::exchange(row_.bytes(), {}));
+      row_.bytes() += encoded.bytes();
     }
-    return encoded;
   }
 
   void WriteMappings() {
@@ -147,6 +148,7 @@ class PprofEncoder {
 
   const Profile& profile_;
   std::vector<std::string> header_strings_;  // These follow the profile's own.
+  std::vector<std::pair<Profile::Label, ProtoWriter>> last_labels_;
   ProtoWriter out_;
   ProtoWriter row_;   // A message in out_.
   ProtoWriter part_;  // A message or packed numbers in row_.

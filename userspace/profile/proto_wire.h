@@ -2,7 +2,6 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
-#include <array>
 #include <bit>
 #include <cstdint>
 #include <string>
@@ -45,12 +44,8 @@ class ProtoWriter {
 
   // One of a run of packed numbers.
   void Varint(uint64_t value) {
-    std::array<uint8_t, 10> buffer;
-    const uint8_t* end =
-        google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(value, buffer.data());
-    for (const uint8_t* byte = buffer.data(); byte != end; ++byte) {
-      bytes_.push_back(static_cast<char>(*byte));
-    }
+    for (; value >= 0x80; value >>= 7) bytes_.push_back(static_cast<char>(value | 0x80));
+    bytes_.push_back(static_cast<char>(value));
   }
 
   std::string& bytes() { return bytes_; }

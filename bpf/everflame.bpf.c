@@ -306,9 +306,11 @@ int on_sweep(struct bpf_iter__task* iteration) {
   if (!state) return 0;
   /* One thread is enough to have an excluded process judged again. */
   if (review_exclusion(task, state) && task->pid != task->tgid) return 0;
+  bool unchanged = count_switches(task) == state->swept_at_switches;
   emit_checkpoint(iteration, task, state);
-  /* One byte a thread lets the agent read a few threads at a time and drain the ring between. */
-  char progress = 0;
-  bpf_seq_write(iteration->meta->seq, &progress, 1);
+  /* These let the agent read a few stacks' worth of threads at a time, and drain the ring between.
+   */
+  char progress[SWEEP_BYTES_PER_STACK] = {};
+  bpf_seq_write(iteration->meta->seq, progress, unchanged ? 1 : sizeof(progress));
   return 0;
 }

@@ -13,6 +13,8 @@
 enum {
   NAME_BYTES = 16,
   USER_REGISTER_COUNT = 17,
+  /* What a sweep writes for a thread whose stack it may have copied. Any other gets one byte. */
+  SWEEP_BYTES_PER_STACK = 16,
   KERNEL_STACK_BYTES = 127 * 8,
   /* Stacks are copied in aligned pieces, so that a page that is not resident spoils only itself. */
   STACK_PIECE_BYTES = 1024,

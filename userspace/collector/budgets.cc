@@ -70,7 +70,7 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
   const int allocations_per_second = detailed ? 1000 : 200;
   Budgets budgets;
   budgets.wait_stacks_per_second = static_cast<double>(detailed ? std::max<size_t>(2000, 250 * cpus)
-                                                                : std::max<size_t>(100, 25 * cpus));
+                                                                : std::max<size_t>(50, 8 * cpus));
   budgets.rates = {.cpu_period_ns = options.cpu ? kSecond / options.frequency_hz : 0,
                    .wait_threshold_ns = options.offcpu ? kMillisecond : 0};
   budgets.kernel = {

@@ -214,10 +214,9 @@ absl::Status Programs::Sweep(bool take_stacks, const std::function<void()>& drai
   const Descriptor iterator(bpf_iter_create(bpf_link__fd(sweep_.get())));
   if (!iterator) return ErrnoFailure("cannot start a sweep of the threads");
   // The largest stacks of this many threads fit in half of the smallest ring.
-  std::array<char, 7> one_byte_per_thread{};
+  std::array<char, size_t{7} * SWEEP_BYTES_PER_STACK> progress{};
   while (true) {
-    const ssize_t count =
-        read(iterator.get(), one_byte_per_thread.data(), one_byte_per_thread.size());
+    const ssize_t count = read(iterator.get(), progress.data(), progress.size());
     if (count < 0 && errno != EAGAIN && errno != EINTR)
       return ErrnoFailure("cannot sweep the threads");
     drain();

@@ -1,5 +1,6 @@
 #include "userspace/collector/binary_cache.h"
 
+#include <absl/container/flat_hash_set.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
@@ -14,11 +15,24 @@ namespace {
 
 // Long enough to span the steps of a build, and no longer: an open file blocks an unmount.
 constexpr int64_t kKeepUnusedNs = 2 * kSecond;
+// Reading a file's symbols again for each run of a probe or a cron job would cost more than all
+// else.
+constexpr int64_t kKeepOnBusyMountNs = 70 * kSecond;
+constexpr size_t kMaxKeptOnBusyMounts = 32;
+
+bool IsUnused(const std::shared_ptr<Binary>& binary) {
+  return binary.use_count() == 1 && binary->file.use_count() == 1;
+}
 
 std::shared_ptr<Binary> MakeBinary(std::string path, std::shared_ptr<const ElfFile> elf,
                                    BinaryCache::Root root) {
   auto binary = std::make_shared<Binary>();
-  if (elf) binary->table = std::make_unique<UnwindTable>(elf);
+  if (elf) {
+    binary->table = std::make_unique<UnwindTable>(elf);
+    struct statx status{};
+    statx(elf->fd(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status);
+    binary->mount = status.stx_mnt_id;
+  }
   binary->file = std::make_shared<FileCode>(std::move(path), std::move(elf), std::move(root));
   return binary;
 }
@@ -140,13 +154,33 @@ void BinaryCache::ReleaseMemory() {
 
 void BinaryCache::CloseUnused(int64_t unused_since_ns) {
   absl::erase_if(binaries_, [&](const auto& item) {
-    const std::shared_ptr<Binary>& binary = item.second;
-    return binary.use_count() == 1 && binary->file.use_count() == 1 &&
-           binary->last_used_ns <= unused_since_ns;
+    return IsUnused(item.second) && item.second->last_used_ns <= unused_since_ns;
   });
 }
 
+// A mount that holds a mapped file cannot be unmounted anyway, so its other files may stay open.
+std::vector<std::shared_ptr<Binary>> BinaryCache::WorthKeeping(int64_t now_ns) const {
+  const auto mount_of = [](const Binary& binary) {
+    return std::pair(binary.file->root.get(), binary.mount);
+  };
+  absl::flat_hash_set<std::pair<const RootDirectory*, uint64_t>> busy;
+  for (const auto& [identity, binary] : binaries_) {
+    if (binary.use_count() > 1 && binary->mount != 0) busy.insert(mount_of(*binary));
+  }
+  std::vector<std::shared_ptr<Binary>> kept;
+  for (const auto& [identity, binary] : binaries_) {
+    if (IsUnused(binary) && now_ns - binary->last_used_ns < kKeepOnBusyMountNs &&
+        busy.contains(mount_of(*binary))) {
+      kept.push_back(binary);
+    }
+  }
+  std::ranges::sort(kept, std::greater(), &Binary::last_used_ns);
+  kept.resize(std::min(kept.size(), kMaxKeptOnBusyMounts));
+  return kept;
+}
+
 void BinaryCache::Trim(int64_t now_ns) {
+  const std::vector<std::shared_ptr<Binary>> held_meanwhile = WorthKeeping(now_ns);
   CloseUnused(now_ns - kKeepUnusedNs);
   const auto is_gone = [](const auto& item) { return item.second.expired(); };
   absl::erase_if(roots_, is_gone);

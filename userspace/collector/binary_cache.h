@@ -16,6 +16,7 @@ struct Binary {
   std::shared_ptr<const FileCode> file;
   std::unique_ptr<UnwindTable> table;  // Null unless the file is ELF and could be read.
   int64_t last_used_ns = 0;
+  uint64_t mount = 0;  // 0 if unknown.
 };
 
 // Opens mapped files and processes' roots, each once. It holds a bounded number of descriptors,
@@ -32,7 +33,7 @@ class BinaryCache {
   std::shared_ptr<Binary> Open(pid_t thread, const Mapping& mapping, const Root& root);
   std::shared_ptr<Binary> Unreadable(const std::string& path);
 
-  // Closes what no process maps and no stack holds, and brings the unwind rules within their limit.
+  // Closes what has not been needed for a while, and brings the unwind rules within their limit.
   void Trim(int64_t now_ns);
   void ReleaseMemory();
 
@@ -50,6 +51,7 @@ class BinaryCache {
   std::shared_ptr<Binary> FindUnchanged(const Place& place) const;
   bool IsFairShare(size_t own, size_t all) const;
   bool HasRoomFor(const RootDirectory* root) const;
+  std::vector<std::shared_ptr<Binary>> WorthKeeping(int64_t now_ns) const;
   void CloseUnused(int64_t unused_since_ns);
 
   size_t max_files_;

@@ -35,6 +35,26 @@ TEST(BinaryCache, LeavesPlacesForOtherContainers) {
   std::filesystem::remove_all(folder);
 }
 
+TEST(BinaryCache, KeepsAnUnusedFileForAWhileOnlyIfItsMountIsBusyAnyway) {
+  BinaryCache cache(/*max_files=*/16, /*max_rule_bytes=*/1 << 20);
+  const BinaryCache::Root root = cache.OpenRoot(getpid());
+  const auto open = [&](const std::string& path) {
+    struct stat status{};
+    stat(path.c_str(), &status);
+    return cache.Open(getpid(), {.inode = status.st_ino, .path = path}, root);
+  };
+  const auto stays_for = [&](int64_t seconds) {
+    const std::weak_ptr<Binary> unused = open("/usr/bin/true");
+    cache.Trim(MonotonicNs() + seconds * kSecond);
+    return !unused.expired();
+  };
+
+  EXPECT_FALSE(stays_for(10));
+  const std::shared_ptr<Binary> mapped = open("/usr/bin/false");
+  EXPECT_TRUE(stays_for(10));
+  EXPECT_FALSE(stays_for(100));
+}
+
 TEST(RateController, SlowsDownUnderStrainAndRecovers) {
   RateController controller({.cpu_period_ns = 10 * kMillisecond}, 100, 0);
   int64_t now_ns = 0;

@@ -24,8 +24,7 @@ THREAD_ROOT = re.compile(
 @dataclasses.dataclass
 class Run:
     stacks: collections.Counter  # Samples by stack, outermost frame first.
-    tree_cpu: float  # Seconds used by the profiler, the command and their children.
-    machine_cpu: float  # Seconds in which any CPU was busy, as the kernel's tick counts them.
+    cpu_seconds: float  # Of the profiler, the command and their children.
 
 
 def reaches_root(frames):
@@ -43,19 +42,16 @@ def run(command, directory):
     return result.stdout
 
 
-def cpu_seconds():
+def children_cpu_seconds():
     tree = resource.getrusage(resource.RUSAGE_CHILDREN)
-    with open("/proc/stat", encoding="ascii") as stat:
-        user, nice, system, _, _, irq, softirq = map(int, stat.readline().split()[1:8])
-    machine = (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
-    return tree.ru_utime + tree.ru_stime, machine
+    return tree.ru_utime + tree.ru_stime
 
 
 def timed(commands, directory):
-    """The CPU seconds that the commands took, counted both ways."""
-    before = cpu_seconds()
+    """The CPU seconds that the commands took."""
+    before = children_cpu_seconds()
     outputs = [run(command, directory) for command in commands]
-    used = [now - then for now, then in zip(cpu_seconds(), before)]
+    used = children_cpu_seconds() - before
     # A workload that writes a perf map reports its pid.
     for pid in re.findall(r"^pid (\d+)$", outputs[0], re.MULTILINE):
         pathlib.Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
@@ -72,7 +68,7 @@ def everflame(command, hertz, directory):
         if found := re.search(r"^ *(\d+)   (.*)", trace, re.MULTILINE | re.DOTALL):
             frames = [line.strip().removesuffix(" (inline)") for line in found[2].splitlines()]
             stacks[tuple(reversed(frames))] += int(found[1])
-    return Run(stacks, *used)
+    return Run(stacks, used)
 
 
 def perf(command, hertz, directory, call_graph):
@@ -88,7 +84,7 @@ def perf(command, hertz, directory, call_graph):
         _, *lines = sample.strip("\n").splitlines()
         frames = [line.strip().partition(" ")[2] for line in reversed(lines)]
         stacks[tuple(frames)] += 1
-    return Run(stacks, *used)
+    return Run(stacks, used)
 
 
 def perf_dwarf(command, hertz, directory):

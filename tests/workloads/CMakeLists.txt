@@ -4,7 +4,7 @@ set(flags -O2 -fomit-frame-pointer -fno-optimize-sibling-calls -fno-builtin -D_G
   -Wall -Wextra $<$<BOOL:${EVERFLAME_WERROR}>:-Werror> "-I${PROJECT_SOURCE_DIR}")
 set(built "")
 
-foreach(name mixed recursion pipeline plugin_host many_functions planted processes wait_states waits jit)
+foreach(name mixed recursion pipeline plugin_host many_functions planted processes wait_states waits jit crowd)
   add_executable(workload_${name} ${name}.c)
   list(APPEND programs ${name})
 endforeach()

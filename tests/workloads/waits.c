@@ -105,7 +105,8 @@ FRAME void busy_in_read(void) {
   static char buffer[1 << 20];
   FILE* zeros = fopen("/dev/zero", "r");
   REQUIRE(zeros != NULL);
-  while (cpu_seconds() < 0.7) REQUIRE(read(fileno(zeros), buffer, sizeof(buffer)) > 0);
+  const double end = cpu_seconds() + 0.7;
+  while (cpu_seconds() < end) REQUIRE(read(fileno(zeros), buffer, sizeof(buffer)) > 0);
   fclose(zeros);
 }
 

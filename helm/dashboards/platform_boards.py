@@ -84,11 +84,11 @@ def highest(title: str, description: str, expression: str, unit: str, width: int
                  width=width)
 
 
-def counted(title: str, description: str, name: str, *labels: str) -> Json:
+def counted(title: str, description: str, name: str, *labels: str, width: int = 8) -> Json:
     legend = " ".join(f"{{{{{label}}}}}" for label in labels)
     return graph(title, description,
                  metric(f"sum by ({', '.join(labels)}) ({own_rate(name)})", legend), unit="cps",
-                 width=8)
+                 width=width)
 
 
 def agent_headlines() -> list[Json]:
@@ -148,6 +148,11 @@ def agent() -> Json:
                 "percentunit"),
         highest("Memory", "Resident. The pod's limit also counts the BPF maps.",
                 own("process_resident_memory_bytes"), "bytes"),
+        highest("Memory limit in use", "From 70 % of memory_limit, an agent gives up detail.",
+                f"{own('everflame_memory_used_bytes')} / {own('everflame_memory_limit_bytes')}",
+                "percentunit", width=12),
+        counted("Shed for memory", "What gave way to memory_limit. Only samples loses time.",
+                "everflame_memory_sheds_total", "what", width=12),
         *agent_sampling(),
         row("History, stores and Kubernetes"),
         highest("History size", "On disk.", own("everflame_history_disk_bytes"), "bytes"),

@@ -19,6 +19,7 @@ config:
   window: 10s
   retention: 24h
   max_disk: 512MiB
+  memory_limit: 128MiB    # Where the agent sheds detail. Keep resources.limits.memory well above it
   # pod_label: [component, spark-role=spark_role]
   # exclude: ['{namespace="vault"}']
   # label: {cluster: production}

@@ -132,12 +132,14 @@ tests:
           - labels: ALERTS{alertname="EverflameSamplesLost", alertstate="firing", severity="warning", node="losing"}
             value: 1
 
-  - name: a store that is away or refuses, but not an odd retry or a split
+  - name: a store that is away or refuses, but not an odd retry, a split or unwanted traces
     interval: 1m
     input_series:
       - {series: 'everflame_exports_total{exporter="parca", outcome="success"}', values: 70x30}
       - {series: 'everflame_exports_total{exporter="parca", outcome="retried"}', values: 0+4x30}
       - {series: 'everflame_exports_total{exporter="otlp", outcome="rejected"}', values: 0+6x30}
+      - {series: 'everflame_exports_total{exporter="otlp_traces", outcome="rejected"}', values: 0+6x30}
+      - {series: 'everflame_exports_total{exporter="otlp_traces_2", outcome="rejected"}', values: 0+6x30}
       - {series: 'everflame_exports_total{exporter="pyroscope", outcome="success"}', values: 0+6x30}
       - {series: 'everflame_exports_total{exporter="pyroscope", outcome="split"}', values: 0+3x30}
       - {series: 'everflame_exports_total{exporter="pyroscope", outcome="retried"}', values: 0+1x30}

@@ -140,6 +140,13 @@ class Dashboards(ProfiledCluster):
             [{}, {"namespace": "shop", "pod": "ledger.v2", "container": "app"},
              {"namespace": "batch", "pod": "cruncher", "container": "app"}]))
 
+    def test_a_jvms_metrics_have_its_pods_labels(self) -> None:
+        query = ("count by (namespace, pod, container, service_name) "
+                 '({__name__=~"everflame_jvm_.+"})')
+        eventually(lambda: self.assertEqual(self.series({"instant": True}, query), [
+            {"namespace": "shop", "pod": "ledger.v2", "container": "app",
+             "service_name": "ledger.v2"}]))
+
     def test_every_alert_reads_series_that_exist(self) -> None:
         rules = (CHART / "files/alerts.yaml").read_text()
         for selector in set(re.findall(r"\b(?:everflame_\w+|up(?={))(?:{.*?})?", rules)):

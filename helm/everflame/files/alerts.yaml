@@ -117,13 +117,17 @@ groups:
           summary: Everflame loses samples on {{ $labels.node }}
           description: >-
             {{ $value | humanizePercentage }} of the samples are in no profile. Open "Lost samples" for the reason.
-            If the agent is at its CPU limit, raise that. If not, lower the frequency or exclude the busiest processes.
+            For memory_limit, raise config.memory_limit and the pod's limit. If the agent is at its CPU limit, raise
+            that. If not, lower the frequency or exclude the busiest processes.
           dashboard_url: &agent /d/everflame-agent?from=now-1h&var-node={{ $labels.node | urlquery }}
 
+      # Many OTLP receivers take only profiles, and reject the traces of pods' starts.
       - alert: EverflameExportsFailing
         expr: |
-          sum by (node, exporter) (rate(everflame_exports_total{outcome=~"retried|rejected|dropped|expired"}[5m]))
-          / sum by (node, exporter) (rate(everflame_exports_total[5m]))
+          sum by (node, exporter) (
+            rate(everflame_exports_total{outcome=~"retried|dropped|expired"}[5m])
+            or rate(everflame_exports_total{outcome="rejected", exporter!~"otlp_traces.*"}[5m])
+          ) / sum by (node, exporter) (rate(everflame_exports_total[5m]))
           > 0.25
         for: 10m
         labels: {severity: warning}

@@ -4,6 +4,7 @@
 #include <absl/strings/match.h>
 #include <absl/time/time.h>
 
+#include <climits>
 #include <nlohmann/json.hpp>
 
 #include "userspace/base/clock.h"
@@ -171,16 +172,35 @@ std::optional<Pod> ReadPod(const Json& object, const PodSchema& schema) {
   return pod;
 }
 
-Json ParseOrDiscard(std::string_view json) { return Json::parse(json, nullptr, false); }
+// A pod's author chooses its size, and a tree of small values takes thirty times its text. So the
+// large parts that we do not read are skipped, and whatever follows too many other values.
+Json ParseNeededParts(std::string_view json, int pod_depth) {
+  constexpr int kMaxItems = 32'768;  // Keys and values.
+  using Event = Json::parse_event_t;
+  int items = 0;
+  int skipped_depth = INT_MAX;
+  const auto keep = [&](int depth, Event event, const Json& parsed) {
+    if (event == Event::object_end || event == Event::array_end) return true;
+    if (event == Event::key && depth <= skipped_depth) {
+      const int level = depth - pod_depth;
+      const bool is_unused = (level == 1 && parsed == "spec") ||
+                             (level == 2 && parsed == "managedFields") ||
+                             (level == 4 && parsed == "volumeMounts");
+      skipped_depth = is_unused ? depth : INT_MAX;
+    }
+    return depth < skipped_depth && ++items <= kMaxItems;
+  };
+  return Json::parse(json, keep, /*allow_exceptions=*/false);
+}
 
 }  // namespace
 
 std::optional<Pod> ParsePod(std::string_view json, const PodSchema& schema) {
-  return ReadPod(ParseOrDiscard(json), schema);
+  return ReadPod(ParseNeededParts(json, /*pod_depth=*/0), schema);
 }
 
 absl::StatusOr<PodEvent> ParsePodEvent(std::string_view json, const PodSchema& schema) {
-  const Json line = ParseOrDiscard(json);
+  const Json line = ParseNeededParts(json, /*pod_depth=*/1);
   const Json& object = Field(line, "object");
   const std::string_view type = Text(line, "type");
   if (type == "ERROR") {
@@ -199,7 +219,7 @@ absl::StatusOr<PodEvent> ParsePodEvent(std::string_view json, const PodSchema& s
 }
 
 ListEnd ParseListEnd(std::string_view json) {
-  const Json list = ParseOrDiscard(json);
+  const Json list = Json::parse(json, nullptr, /*allow_exceptions=*/false);
   const Json& metadata = Field(list, "metadata");
   const auto* next_page = Field(metadata, "continue").get_ptr<const std::string*>();
   return {.resource_version = Identifier(metadata, "resourceVersion"),

@@ -67,9 +67,13 @@ size_t PodDirectory::live_pods() const {
 
 PodDirectory::Entry* PodDirectory::FindOrAdd(const std::string& uid) {
   if (entries_.size() >= kMaxPods && !entries_.contains(uid)) {
-    const auto oldest = std::ranges::min_element(
-        entries_, {}, [](const auto& item) { return item.second.gone_ns; });
-    if (oldest->second.gone_ns == INT64_MAX) return nullptr;
+    // Failed pods stay until they are collected, and one node can have thousands.
+    const auto worth = [](const auto& item) {
+      const Pod& pod = item.second.pod;
+      return std::tuple(item.second.gone_ns, !pod.has_ended, pod.steps[kCreated]);
+    };
+    const auto oldest = std::ranges::min_element(entries_, {}, worth);
+    if (oldest->second.gone_ns == INT64_MAX && !oldest->second.pod.has_ended) return nullptr;
     entries_.erase(oldest);
   }
   return &entries_[uid];

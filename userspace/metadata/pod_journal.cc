@@ -12,6 +12,11 @@ namespace {
 
 constexpr int kJournalVersion = 1;
 constexpr size_t kMaxJournalBytes = size_t{4} << 20;
+// By default, a whole cluster keeps 12,500 pods that have ended.
+constexpr size_t kMaxReportedPods = 16'384;
+// A new node's first pods start beside the agent. Older starts are not news, and may have been
+// counted by an agent whose directory is gone.
+constexpr int64_t kLookBackWithoutRecordNs = 600 * kSecond;
 
 const std::string& CgroupUidOf(const Pod& pod) {
   return pod.static_hash.empty() ? pod.uid : pod.static_hash;
@@ -34,7 +39,7 @@ PodJournal::PodJournal(const std::string& directory, int64_t now_unix_ns)
   if (path_.empty()) return;
   const absl::Status status = Load();
   if (status.ok() || absl::IsNotFound(status)) {
-    unrecorded_until_unix_ns_ = 0;
+    unrecorded_until_unix_ns_ = status.ok() ? 0 : now_unix_ns - kLookBackWithoutRecordNs;
     return;
   }
   spdlog::warn("kubernetes: pods that have already started are not timed: {}", Message(status));
@@ -89,6 +94,7 @@ std::optional<PodStart> PodJournal::Observe(const Pod& pod) {
 std::optional<PodStart> PodJournal::Finish(const Pod& pod) {
   PodStart start = StartOf(pod);
   start.steps = starting_.extract(pod.uid).mapped().steps;
+  if (reported_.size() >= kMaxReportedPods) return std::nullopt;
   reported_.insert(pod.uid);
   has_changed_ = true;
   const bool may_be_repeat = std::ranges::max(start.steps) < unrecorded_until_unix_ns_;

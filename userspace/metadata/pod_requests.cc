@@ -82,8 +82,12 @@ absl::StatusOr<PodRequests::Listing> PodRequests::List() {
   const auto add = [&](std::string_view json) {
     std::optional<Pod> pod = ParsePod(json, options_.schema);
     if (!pod) return on_discard_(json.empty() ? "too_large" : "malformed");
-    if (listing.pods.size() >= PodDirectory::kMaxPods) return on_discard_("too_many");
-    listing.pods.push_back(*std::move(pod));
+    if (listing.pods.size() < PodDirectory::kMaxPods)
+      return listing.pods.push_back(*std::move(pod));
+    on_discard_("too_many");
+    if (pod->has_ended) return;
+    const auto ended = std::ranges::find_if(listing.pods, &Pod::has_ended);
+    if (ended != listing.pods.end()) *ended = *std::move(pod);
   };
   std::string query = "resourceVersion=0";
   for (int page = 0; page < kMaxPages; ++page) {

@@ -12,6 +12,7 @@ namespace {
 
 constexpr int64_t kShortestPauseNs = 250 * kMillisecond;
 constexpr int64_t kLongestPauseNs = 30 * kSecond;
+constexpr int64_t kDoubtVersionFromPauseNs = 2 * kShortestPauseNs;  // By the third failure.
 // Only a watch that lasts this long shows a healthy server. One that ends each at once is not.
 constexpr int64_t kHealthyWatchNs = 5 * kSecond;
 constexpr int64_t kLogNamesIntervalNs = 2 * kSecond;
@@ -74,6 +75,8 @@ void PodWatcher::Run() {
     if (stopping_) return;
     // Silence is also the answer to a version from the future, as after etcd has been restored.
     if (absl::IsOutOfRange(status) || absl::IsDeadlineExceeded(status)) resource_version_.clear();
+    // A server or a proxy may refuse our version in some other way, and would then do so for ever.
+    if (!status.ok() && pause_ns >= kDoubtVersionFromPauseNs) resource_version_.clear();
     if (!status.ok() && !absl::IsOutOfRange(status)) SetConnected(status);
     pause_ns = std::clamp(2 * pause_ns, kShortestPauseNs, kLongestPauseNs);
     Pause(absl::Uniform(random, pause_ns / 2, pause_ns));

@@ -23,7 +23,7 @@ const std::string kAllPhases = std::string(kEarlyPhases) + "containers_ready=4 r
 
 class PodStarts : public WithDirectory {
  protected:
-  PodJournal Open() const { return {directory_, UnixNs()}; }
+  PodJournal Open() const { return {directory_, ready_.steps[kReady] + 60 * kSecond}; }
   std::string path() const { return directory_ + "/" + PodJournal::kFileName; }
 
   const Pod ready_ = MakePod("a", "", StatusJson(true));
@@ -46,6 +46,25 @@ TEST_F(PodStarts, AreReportedOnceEvenAcrossARestart) {
 TEST_F(PodStarts, WithoutARecordCountOnlyIfTheyEndAfterTheAgentsStart) {
   EXPECT_FALSE(PodJournal("", ready_.steps[kReady] + kSecond / 2).Observe(ready_));
   EXPECT_TRUE(PodJournal("", ready_.steps[kReady] - 2 * kSecond).Observe(ready_));
+}
+
+TEST_F(PodStarts, FromLongAgoCountOnlyIfARecordShowsThatTheyWereMissed) {
+  const int64_t next_hour_ns = ready_.steps[kReady] + 3600 * kSecond;
+  PodJournal first(directory_, next_hour_ns);
+  EXPECT_FALSE(first.Observe(ready_));
+  ASSERT_TRUE(first.Save().ok());
+  EXPECT_TRUE(PodJournal(directory_, next_hour_ns).Observe(MakePod("b", "", StatusJson(true))));
+}
+
+TEST_F(PodStarts, AreRememberedOnlyUpToALimit) {
+  PodJournal journal = Open();
+  Pod pod = ready_;
+  int counted = 0;
+  for (int i = 0; i < 17'000; ++i) {
+    pod.uid = std::to_string(i);
+    counted += journal.Observe(pod).has_value() ? 1 : 0;
+  }
+  EXPECT_EQ(counted, 16'384);
 }
 
 TEST_F(PodStarts, OfPodsThatNeverBecomeReadyHaveTheirEarlyPhases) {

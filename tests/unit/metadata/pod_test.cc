@@ -67,6 +67,36 @@ TEST(ParsePod, TakesFieldsOfTheWrongTypeAsAbsent) {
   }
 }
 
+// `count` copies of a JSON member or item, in which {} is the copy's number.
+std::string Repeated(const std::string& pattern, int count) {
+  std::string text;
+  for (int i = 0; i < count; ++i)
+    text += (i == 0 ? "" : ",") + fmt::format(fmt::runtime(pattern), i);
+  return text;
+}
+
+TEST(ParsePod, SkipsTheLargePartsThatItDoesNotNeed) {
+  const std::string pod = fmt::format(
+      R"({{"metadata":{{"name":"a","uid":"a","managedFields":[{0}],"labels":{{"spec":"v"}}}},)"
+      R"("spec":{{"tolerations":[{0}]}},"status":{{"containerStatuses":[)"
+      R"({{"volumeMounts":[{0}],"name":"db","containerID":"docker://1"}}]}}}})",
+      Repeated("{{}}", 40'000));
+  const PodSchema schema{.copied_labels = {{"copy", "spec"}}};
+  for (const Pod& parsed :
+       {ParsePod(pod, schema).value(),
+        ParsePodEvent(R"({"type":"ADDED","object":)" + pod + "}", schema).value().pod}) {
+    EXPECT_EQ(parsed.labels.at("copy"), "v");
+    EXPECT_THAT(parsed.containers, ElementsAre(Pair("1", "db")));
+  }
+}
+
+TEST(ParsePod, KeepsTheNameOfAPodWithTooManyLabels) {
+  const Pod pod =
+      MakePod("a", R"("labels":{)" + Repeated(R"("k{}":"")", 20'000) + "}", StatusJson(true));
+  EXPECT_EQ(pod.labels.at("pod"), "a");
+  EXPECT_EQ(pod.steps[kReady], 0);  // It lies beyond the limit.
+}
+
 TEST(PodDirectory, FindsAStaticPodByItsHashAndAContainerByItsIdAlone) {
   const std::string hash(kStaticPodHashDigits, 'c');
   PodDirectory pods;
@@ -104,6 +134,9 @@ TEST(PodDirectory, MakesRoomOnlyAtTheCostOfPodsThatHaveEnded) {
   EXPECT_FALSE(pods.Put(MakePod("a")));
   pods.Remove("7", 0);
   EXPECT_TRUE(pods.Put(MakePod("a")));
+  pods.Put({.uid = "8", .has_ended = true});
+  EXPECT_TRUE(pods.Put(MakePod("b")));
+  EXPECT_FALSE(pods.Put(MakePod("c")));
 }
 
 }  // namespace

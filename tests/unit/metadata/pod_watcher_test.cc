@@ -103,6 +103,26 @@ TEST_F(WatchedPods, ResumeWithAFreshTokenAfterARefusal) {
   EXPECT_EQ(watcher_->report().requests["denied"], 1);
 }
 
+TEST_F(WatchedPods, AreListedAgainIfTheirVersionKeepsFailing) {
+  const Reply error{R"({"type":"ERROR","object":{"code":504,"message":"Too large version"}})"};
+  Start({ListReply(5, PodJson("a")), error, error, error, ListReply(2, PodJson("b"))});
+
+  EXPECT_THAT(AwaitRequests(6), testing::ElementsAre(IsList(), IsWatchFrom(5), IsWatchFrom(5),
+                                                     IsWatchFrom(5), IsList(), IsWatchFrom(2)));
+}
+
+TEST_F(WatchedPods, ThatRunAreNotCrowdedOutByFailedOnes) {
+  std::string items;
+  for (size_t i = 0; i < PodDirectory::kMaxPods; ++i) {
+    items += PodJson(std::to_string(i), "", R"("phase":"Failed")") + ",";
+  }
+  Start({ListReply(5, items + PodJson("listed", kOptOutJson)), {EventLine("ADDED", "new", 6)}});
+
+  AwaitRequests(3);
+  EXPECT_TRUE(pods_->Resolve({.pod_uid = "listed"}).opted_out);
+  EXPECT_EQ(NameOf("new"), "new");
+}
+
 TEST_F(WatchedPods, AreListedAgainAfterSilenceAndSurviveAListThatIsCutShort) {
   options_.requests.silence_timeout_ns = kSecond;
   Start({ListReply(5, PodJson("a")),
@@ -134,6 +154,7 @@ TEST_F(WatchedPods, HaveTheNamesOfTheirLogsWhileTheApiServerIsAway) {
 
 TEST_F(WatchedPods, KeepTheirOptOutAndAreNotTimedAgainAfterARestart) {
   const Reply list = ListReply(5, PodJson("a", kOptOutJson, StatusJson(true)));
+  std::ofstream(directory_ + "/" + PodJournal::kFileName) << "everflame-pods 1\nend\n";
   Start({list});
   AwaitRequests(2);
   EXPECT_EQ(starts_, 1);

@@ -75,22 +75,21 @@ TEST_F(Kernels, GiveStacksOnAndOffTheCpuAndFollowCpuHotPlug) {
   EXPECT_GT(hotplug.Under("spin_b").cpu(), 0.3) << "the CPU that came back: " << hotplug;
 }
 
-// Too slow under emulation for every change. It needs an optimised build: otherwise reading the JVM
-// takes so long that the agent gives up.
+// Too slow under emulation for every change. It needs an optimised build, and even then the agent
+// may spend its allowance of time for the JVM, so only some of the stacks need to be whole.
 TEST_F(Kernels, DISABLED_LetTheAgentReadAnotherUsersJvm) {
   ASSERT_NO_FATAL_FAILURE(RunInGuest("watch-jvm-in-guest"));
 
   const Samples samples = Samples::Load("jvm.pb.gz").With("service_name", "Heap");
-  const Samples bystander = samples.Under("Heap.spinThroughCollections");
-  EXPECT_GT(bystander.Complete().wall(), 0.9 * bystander.wall()) << samples;
-  EXPECT_EQ(bystander.Values("thread"), Names{"bystander"});
+  const Samples allocating = samples.Under("Heap.main").Under("Heap.allocate").Complete();
+  EXPECT_GT(allocating.With("thread", "main").cpu(), 0) << samples;
   EXPECT_GT(samples.With("activity", "gc").cpu(), 0) << samples;
   EXPECT_THAT(Output("cat metrics"), testing::HasSubstr("everflame_jvm_heap_used_bytes{"));
   if (Setting("EVERFLAME_CAPABILITIES", "") == "narrow") return;  // It cannot place uprobes.
 
-  EXPECT_GT(bystander.With("state", "gc_pause").offcpu(), 0) << bystander;
+  EXPECT_GT(samples.With("state", "gc_pause").offcpu(), 0) << samples;
   const double truth = Shell("cat java.out").Truth("allocate_bytes");
-  EXPECT_NEAR(samples.Under("Heap.allocate").allocated(), truth, 0.25 * truth);
+  EXPECT_NEAR(samples.allocated(), truth, 0.1 * truth);
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ from dashboards_cluster import ProfiledCluster
 # These names have characters that mean something in a regular expression.
 NARROWED = {"node": "node-1.example", "namespace": "shop", "service": "ledger.v2",
             "workload": "ledger.v2", "pod": "ledger.v2", "container": "app"}
+BEGAN = time.time()  # A pod starts once, so ranges must reach back to that.
 
 
 def spell(variable: Json, chosen: dict[str, str], style: str) -> str:
@@ -58,7 +59,7 @@ class Dashboards(ProfiledCluster):
         if target.get("instant"):
             found = self.ask_prometheus("query", query=query)["result"]
         else:
-            found = self.ask_prometheus("query_range", query=query, start=now - 60, end=now,
+            found = self.ask_prometheus("query_range", query=query, start=BEGAN, end=now,
                                         step=1)["result"]
         return [each["metric"] for each in found
                 if any(math.isfinite(float(value))

@@ -140,6 +140,15 @@ TEST_F(Jvms, KeepTheirChainThroughDeoptimisedC2Code) {
   }
 }
 
+TEST_F(Jvms, ReachTheRootFromInsideAStringComparison) {
+  for (const int jdk : {8, 25}) {
+    const Samples comparing =
+        RecordJava(Java(jdk) + "-Xbatch CompareStrings").samples.Matching("^CompareStrings");
+
+    EXPECT_GT(comparing.Complete().cpu(), 0.95 * comparing.cpu()) << jdk << comparing.Incomplete();
+  }
+}
+
 TEST_F(Jvms, WhoseCodeCacheIsFlushedNeverShowTheCodeThatLayThereBefore) {
   const Recording run = RecordJava(
       Java(25) + "-Xcomp -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=3m Generations 8");

@@ -129,9 +129,11 @@ Step JavaUnwinder::UnwindMethod(Blob& blob, Cursor& cursor, std::vector<Frame>& 
   FrameShape shape = at_java_call ? complete : code_.ShapeAt(blob, *pc);
   Caller caller = caller_of(shape);
   bool found = at_java_call || IsJavaCaller(caller);
-  // The code ahead can mislead: it may have been patched, or jump before it tells.
-  for (const FrameShape other : {complete, FrameShape{0, false, false}}) {
-    if (found || (other.depth == 0 && !cursor.interrupted)) break;
+  // The code ahead can mislead: it may have been patched, or jump before it tells. The code for
+  // String.compareTo keeps one word pushed throughout its loops.
+  const FrameShape one_pushed{complete.depth + 8, complete.fp_saved};
+  for (const FrameShape other : {complete, one_pushed, FrameShape{0, false, false}}) {
+    if (found || (other != complete && !cursor.interrupted)) break;
     shape = other;
     caller = caller_of(shape);
     found = IsJavaCaller(caller);

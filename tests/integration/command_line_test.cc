@@ -79,7 +79,8 @@ TEST_F(CommandLine, WrongUsageExitsWithTwoAndRunsNothing) {
   ExpectRefusal("everflame record -d soon -- touch ran", 2, "soon");
   ExpectRefusal("everflame record -e cycles -- touch ran", 2, "cycles");
   ExpectRefusal("everflame record -o out.unknown -- touch ran", 2, "out.unknown");
-  ExpectRefusal("everflame no-such-command", 2, "command");
+  ExpectRefusal("everflame reprot file", 2, "no command 'reprot'");
+  ExpectRefusal("everflame report one two three", 2, "expected: two three");
   EXPECT_FALSE(std::filesystem::exists("ran"));
 }
 

@@ -143,6 +143,7 @@ TEST_F(TopInAPipe, ReadsAFileAndRefusesWrongUsage) {
   EXPECT_THAT(Output("everflame top file --callers copy"), ContainsRegex("75.0% +30 [^\n]* a\n"));
   EXPECT_THAT(Output("everflame top file --callers cop"), HasSubstr("exactly this name"));
   EXPECT_EQ(Shell("everflame top missing").status, 1);
+  EXPECT_THAT(Shell("everflame top 4242").err, HasSubstr("-p 4242"));
   for (const std::string wrong : {"-p $$", "--show all", "--type wall", "--rows -1"}) {
     EXPECT_EQ(Shell("everflame top file " + wrong).status, 2) << wrong;
   }

@@ -1,5 +1,6 @@
 #include "userspace/cli/command_line.h"
 
+#include <absl/strings/str_join.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -257,6 +258,15 @@ void StartLogging(const std::string& level, bool is_service) {
   spdlog::set_pattern(is_service ? "%Y-%m-%dT%H:%M:%S.%e%z %l %v" : "everflame: %v");
 }
 
+// The parser's own message lists surplus words backwards.
+std::string DescribeWrongUsage(const CLI::App& app, const CLI::ParseError& error) {
+  const std::vector<std::string> surplus = app.remaining(/*recurse=*/true);
+  const bool is_about_them = error.get_exit_code() == static_cast<int>(CLI::ExitCodes::ExtrasError);
+  if (!is_about_them || surplus.empty()) return error.what();
+  if (app.get_subcommands().empty()) return fmt::format("there is no command '{}'", surplus[0]);
+  return "these arguments were not expected: " + absl::StrJoin(surplus, " ");
+}
+
 int Complain(std::string_view message, int exit_status) {
   fmt::print(stderr, "everflame: {}\n", ToPrintable(message));
   return exit_status;
@@ -285,7 +295,7 @@ int RunCommandLine(std::vector<std::string> arguments) {
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     const auto used = app.get_subcommands();
-    return Complain(fmt::format("{}; see 'everflame {}--help'", error.what(),
+    return Complain(fmt::format("{}; see 'everflame {}--help'", DescribeWrongUsage(app, error),
                                 used.empty() ? "" : used[0]->get_name() + " "),
                     kExitUsage);
   }

@@ -1,5 +1,7 @@
 #include "userspace/cli/top.h"
 
+#include <unistd.h>
+
 #include "userspace/base/clock.h"
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
@@ -44,6 +46,8 @@ absl::StatusOr<TopPlan> PlanTop(const TopFlags& flags) {
   const TargetFlags& target = flags.target;
   if (flags.file.empty()) {
     RETURN_IF_ERROR(PlanLiveTop(flags, plan));
+  } else if (ParseInteger<pid_t>(flags.file) && access(flags.file.c_str(), F_OK) != 0) {
+    return InvalidInput("there is no file {0}; to watch that process, use -p {0}", flags.file);
   } else if (target.all || target.cgroup || !target.pids.empty() || !flags.command.empty()) {
     return InvalidInput("give either a file or a target to profile, not both");
   }

@@ -5,11 +5,13 @@ import java.nio.file.Path;
 import java.util.TreeMap;
 
 /**
- * FixedWork ROUNDS warms up, and then does that much work 30 frames deep. It prints the seconds that
- * this took, and the CPU seconds that all the JVM's threads used meanwhile.
+ * FixedWork ROUNDS [PASSES] warms up, and then does that much work 30 frames deep. It prints the
+ * seconds that this took, and the CPU seconds that all the JVM's threads used meanwhile. Each of the
+ * PASSES adds a few percent, in {@code checksum}.
  */
 public final class FixedWork {
   private static volatile long sink;
+  private static int passes;
 
   private FixedWork() {}
 
@@ -21,7 +23,15 @@ public final class FixedWork {
     for (int i = 0; i < 1000; i++) {
       counts.merge(Integer.toString(i * 7919 % 503), 1, Integer::sum);
     }
-    return counts.size();
+    return counts.size() + (passes > 0 ? checksum(counts.size()) : 0);
+  }
+
+  private static long checksum(long seed) {
+    long sum = seed;
+    for (int i = 0; i < passes * 9000; i++) {
+      sum = sum * 31 + (sum >>> 7) + i;
+    }
+    return sum;
   }
 
   private static void work(int rounds) {
@@ -41,6 +51,7 @@ public final class FixedWork {
 
   public static void main(String[] args) throws IOException {
     int rounds = Integer.parseInt(args[0]);
+    passes = args.length > 1 ? Integer.parseInt(args[1]) : 0;
     work(rounds / 2);
     long cpu = cpuNanoseconds();
     long start = System.nanoTime();

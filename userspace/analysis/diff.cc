@@ -1,6 +1,5 @@
 #include "userspace/analysis/diff.h"
 
-#include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +7,8 @@
 #include <set>
 
 #include "userspace/analysis/diff_causes.h"
+#include "userspace/analysis/diff_inlining.h"
+#include "userspace/analysis/sample_units.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/builder.h"
 #include "userspace/profile/names.h"
@@ -27,18 +28,6 @@ struct DiffSide {
   const std::string& type() const { return profile.types[profile.default_type].name; }
 };
 using DiffSides = std::array<DiffSide, 2>;
-
-std::pair<std::string, double> BaseUnit(const std::string& unit) {
-  static constexpr std::tuple<std::string_view, const char*, double> kUnits[] = {
-      {"ns", "nanoseconds", 1},     {"microseconds", "nanoseconds", 1e3},
-      {"us", "nanoseconds", 1e3},   {"milliseconds", "nanoseconds", 1e6},
-      {"ms", "nanoseconds", 1e6},   {"seconds", "nanoseconds", 1e9},
-      {"kilobytes", "bytes", 1024}, {"megabytes", "bytes", 1 << 20}};
-  for (const auto& [name, base, factor] : kUnits) {
-    if (unit == name) return {base, factor};
-  }
-  return {unit, 1};
-}
 
 // Empty if each side has to use its own default.
 std::string SharedType(const Profile& before, const Profile& after) {
@@ -63,9 +52,9 @@ absl::StatusOr<DiffSides> ChooseSides(const Profile& before, const Profile& afte
     if (!viewed.ok()) return InvalidInput("{}: {}", kSideNames[i], Message(viewed.status()));
     DiffSide& side = sides[i];
     side.profile = *std::move(viewed);
-    std::tie(side.unit, side.to_unit) =
-        BaseUnit(side.profile.types[side.profile.default_type].unit);
-    side.scale = side.to_unit;
+    const BaseUnit base = BaseUnitOf(side.profile.types[side.profile.default_type].unit);
+    side.unit = base.name;
+    side.scale = side.to_unit = base.factor;
     if (!options.per_second) continue;
     if (side.profile.duration_ns <= 0) {
       return InvalidInput(
@@ -83,24 +72,6 @@ absl::StatusOr<DiffSides> ChooseSides(const Profile& before, const Profile& afte
         ToPrintable(sides[1].unit));
   }
   return sides;
-}
-
-// Joins the stacks that are equal once `skip(caller, function)` has removed frames.
-template <typename Skip>
-void JoinStacks(PairedStacks& pair, const Skip& skip) {
-  absl::flat_hash_map<CallPath, size_t> places;
-  std::vector<PairedStacks::Stack> joined;
-  for (const auto& [path, amounts] : pair.stacks) {
-    CallPath kept;
-    for (const uint32_t function : path) {
-      if (kept.empty() || !skip(kept.back(), function)) kept.push_back(function);
-    }
-    const auto [place, is_new] = places.try_emplace(kept, joined.size());
-    if (is_new) joined.push_back({std::move(kept)});
-    joined[place->second].amounts.before += amounts.before;
-    joined[place->second].amounts.after += amounts.after;
-  }
-  pair.stacks = std::move(joined);
 }
 
 // The last thread of a process to end frees all its memory, under whatever it was waiting in.
@@ -142,38 +113,6 @@ PairedStacks PairStacks(const DiffSides& sides, std::vector<std::string>& notes)
   return pair;
 }
 
-// Without debug information, an inlined function's time is its caller's own. So a function that
-// only one side has, and that makes up for a change in its caller's own time, joins that caller.
-void UndoInlining(PairedStacks& pair, const NoiseModel& noise, std::vector<std::string>& notes) {
-  const std::vector<Diff::Amounts> sums = SumParts(pair);
-  const auto is_one_sided = [&](uint32_t function) {
-    return sums[WholePart(function)].before == 0 || sums[WholePart(function)].after == 0;
-  };
-  std::vector<Diff::Amounts> with_callees(pair.functions.size());
-  for (const auto& [path, amounts] : pair.stacks) {
-    const auto caller = std::find_if_not(path.rbegin(), path.rend(), is_one_sided);
-    if (caller == path.rend()) continue;
-    with_callees[*caller].before += amounts.before;
-    with_callees[*caller].after += amounts.after;
-  }
-  std::set<std::string_view> inlined;
-  JoinStacks(pair, [&](uint32_t caller, uint32_t function) {
-    const Diff::Amounts own = sums[OwnPart(caller)];
-    const Diff::Amounts joint = with_callees[caller];
-    const bool joins = is_one_sided(function) && !is_one_sided(caller) &&
-                       noise.Differ(own.before, own.after) &&
-                       !noise.Differ(joint.before, joint.after) &&
-                       std::abs(joint.change()) < std::abs(own.change()) / 2 &&
-                       own.change() * sums[WholePart(function)].change() < 0;
-    if (joins) inlined.insert(pair.functions[function].name);
-    return joins;
-  });
-  if (inlined.empty()) return;
-  notes.push_back(fmt::format(
-      "{}{} seems inlined on one side, and counts as its caller on both.", *inlined.begin(),
-      inlined.size() > 1 ? fmt::format(", like {} more,", inlined.size() - 1) : ""));
-}
-
 NoiseModel FitNoise(const DiffSides& sides, const PairedStacks& pair, const Diff& diff,
                     const DiffOptions& options) {
   const auto weight = [](const DiffSide& side) {
@@ -199,7 +138,8 @@ NoiseModel FitNoise(const DiffSides& sides, const PairedStacks& pair, const Diff
   return noise;
 }
 
-Diff::Gate JudgeGate(const PairedStacks& pair, const Diff& diff, double fraction) {
+Diff::Gate JudgeParts(const PairedStacks& pair, const std::vector<Diff::Change>& changes,
+                      const Diff& diff, double fraction) {
   Diff::Gate gate{.fraction = fraction};
   const auto judge = [&](Diff::Amounts amounts, const std::string& function) {
     if (gate.tripped || amounts.change() <= fraction * diff.total.before ||
@@ -209,7 +149,7 @@ Diff::Gate JudgeGate(const PairedStacks& pair, const Diff& diff, double fraction
     gate = {fraction, true, function, amounts.change()};
   };
   // In the order that explains best.
-  for (const Diff::Change& change : diff.changes) judge(change.amounts, change.function);
+  for (const Diff::Change& change : changes) judge(change.amounts, change.function);
   judge(diff.total, "");
   const std::vector<Diff::Amounts> sums = SumParts(pair);
   for (uint32_t part = 0; part < sums.size(); ++part) {
@@ -217,6 +157,31 @@ Diff::Gate JudgeGate(const PairedStacks& pair, const Diff& diff, double fraction
     if (name != names::kTruncatedFrame) judge(sums[part], name);
   }
   return gate;
+}
+
+// The cost of a page fault depends on the hypervisor, and how much a JVM compiles on chance.
+PairedStacks SteadyStacks(PairedStacks pair) {
+  const auto is_unsteady = [&](uint32_t id) {
+    const std::string& name = pair.functions[id].name;
+    return name == "asm_exc_page_fault" || name == "CompileBroker::compiler_thread_loop";
+  };
+  std::erase_if(pair.stacks, [&](const PairedStacks::Stack& stack) {
+    return std::ranges::any_of(stack.path, is_unsteady);
+  });
+  return pair;
+}
+
+Diff::Gate JudgeGate(const PairedStacks& pair, Diff& diff, double fraction) {
+  Diff::Gate gate = JudgeParts(pair, diff.changes, diff, fraction);
+  if (!gate.tripped || diff.noise.drift == 0) return gate;
+  const PairedStacks steady = SteadyStacks(pair);
+  const std::vector<Diff::Change> causes =
+      FindCauses(steady, diff.noise, diff.common_factor, kMaxChanges);
+  if (JudgeParts(steady, causes, diff, fraction).tripped) return gate;
+  diff.notes.emplace_back(
+      "Page faults and JIT compilation vary so much between runs that the gate counts them only in "
+      "the total. --drift 0 judges them too.");
+  return {.fraction = fraction};
 }
 
 void AddDiffNotes(const DiffSides& sides, Diff& diff) {
@@ -254,9 +219,10 @@ Profile BuildPair(const PairedStacks& pair, const std::string& unit) {
   std::vector<std::optional<Profile::Id>> locations(pair.functions.size());
   const auto location_of = [&](uint32_t id) {
     if (locations[id]) return *locations[id];
-    const auto& [name, mapping, file] = pair.functions[id];
-    const Profile::Id function =
-        builder.AddFunction({.name = builder.AddString(name), .file = builder.AddString(file)});
+    const LinedUpStacks::Function& named = pair.functions[id];
+    const std::string& mapping = named.mapping;
+    const Profile::Id function = builder.AddFunction(
+        {.name = builder.AddString(named.name), .file = builder.AddString(named.file)});
     return locations[id].emplace(builder.AddLocation(
         {.mapping = mapping.empty() ? Profile::kNoMapping
                                     : builder.AddMapping({.path = builder.AddString(mapping)}),
@@ -289,12 +255,10 @@ absl::StatusOr<Diff> CompareProfiles(const Profile& before, const Profile& after
   ASSIGN_OR_RETURN(const DiffSides sides, ChooseSides(before, after, options));
   Diff diff{.type = sides[0].type(), .unit = sides[0].unit, .per_second = options.per_second};
   PairedStacks pair = PairStacks(sides, diff.notes);
-  for (const PairedStacks::Stack& stack : pair.stacks) {
-    diff.total.before += stack.amounts.before;
-    diff.total.after += stack.amounts.after;
-  }
+  for (const PairedStacks::Stack& stack : pair.stacks) diff.total += stack.amounts;
   diff.noise = FitNoise(sides, pair, diff, options);
   UndoInlining(pair, diff.noise, diff.notes);
+  UndoJitMoves(pair, diff.noise, diff.notes);
   diff.common_factor = FindCommonFactor(pair, diff.noise);
   diff.changes = FindCauses(pair, diff.noise, diff.common_factor, kMaxChanges);
   std::ranges::sort(diff.changes, std::greater(), [](const Diff::Change& change) {

@@ -34,6 +34,10 @@ struct Diff {
     double before = 0;
     double after = 0;
     double change() const { return after - before; }
+    void operator+=(Amounts other) {
+      before += other.before;
+      after += other.after;
+    }
   };
   struct Change {
     std::string function;

@@ -14,11 +14,6 @@ namespace {
 
 using DiffAmounts = Diff::Amounts;
 
-void AddAmounts(DiffAmounts& sum, DiffAmounts amounts) {
-  sum.before += amounts.before;
-  sum.after += amounts.after;
-}
-
 DiffAmounts Without(DiffAmounts whole, DiffAmounts part) {
   return {std::max(0.0, whole.before - part.before), std::max(0.0, whole.after - part.after)};
 }
@@ -61,7 +56,7 @@ class CauseFinder {
         stacks_by_part_(sums_.size()) {
     for (uint32_t stack = 0; stack < parts_.size(); ++stack) {
       for (const uint32_t part : parts_[stack]) {
-        AddAmounts(sums_[part], pair.stacks[stack].amounts);
+        sums_[part] += pair.stacks[stack].amounts;
         stacks_by_part_[part].push_back(stack);
       }
     }
@@ -127,7 +122,7 @@ class CauseFinder {
       auto depth = static_cast<double>(path.begin() - std::ranges::find(path, part));
       for (const uint32_t other : path) {
         Overlap& overlap = overlaps[other];
-        AddAmounts(overlap.amounts, amounts);
+        overlap.amounts += amounts;
         overlap.depth += depth++ * (amounts.before + amounts.after);
       }
     }
@@ -157,7 +152,7 @@ class CauseFinder {
     for (const uint32_t stack : stacks_by_part_[part]) {
       const auto callee = std::ranges::find(parts_[stack], part) + 1;
       if (callee == parts_[stack].end()) return std::nullopt;
-      AddAmounts(by_callee[*callee], pair_.stacks[stack].amounts);
+      by_callee[*callee] += pair_.stacks[stack].amounts;
     }
     const DiffAmounts whole = sums_[part];
     std::vector<std::pair<double, uint32_t>> ranked;
@@ -167,7 +162,7 @@ class CauseFinder {
     std::ranges::sort(ranked, std::greater());
     DiffAmounts few;
     for (size_t i = 0; i < std::min(ranked.size(), kFew) && ranked[i].first > 0; ++i) {
-      AddAmounts(few, by_callee[ranked[i].second]);
+      few += by_callee[ranked[i].second];
       const DiffAmounts rest = Without(whole, few);
       if (Excess(few) / Excess(whole) < kMost || !OutPaces(few, rest)) continue;
       // A callee that is unchanged for its other callers is not where the change begins.
@@ -228,7 +223,7 @@ class CauseFinder {
       std::erase_if(stacks_by_part_[other], [&](uint32_t stack) { return taken[stack]; });
       sums_[other] = {};
       for (const uint32_t stack : stacks_by_part_[other]) {
-        AddAmounts(sums_[other], pair_.stacks[stack].amounts);
+        sums_[other] += pair_.stacks[stack].amounts;
       }
     }
   }
@@ -244,11 +239,26 @@ class CauseFinder {
 
 }  // namespace
 
+void JoinStacks(PairedStacks& pair, absl::FunctionRef<bool(uint32_t, uint32_t)> skip) {
+  absl::flat_hash_map<CallPath, size_t> places;
+  std::vector<PairedStacks::Stack> joined;
+  for (const auto& [path, amounts] : pair.stacks) {
+    CallPath kept;
+    for (const uint32_t function : path) {
+      if (kept.empty() || !skip(kept.back(), function)) kept.push_back(function);
+    }
+    const auto [place, is_new] = places.try_emplace(kept, joined.size());
+    if (is_new) joined.push_back({std::move(kept)});
+    joined[place->second].amounts += amounts;
+  }
+  pair.stacks = std::move(joined);
+}
+
 std::vector<Diff::Amounts> SumParts(const PairedStacks& pair) {
   std::vector<DiffAmounts> sums(2 * pair.functions.size());
   const std::vector<CallPath> parts = PartsOfStacks(pair);
   for (size_t i = 0; i < parts.size(); ++i) {
-    for (const uint32_t part : parts[i]) AddAmounts(sums[part], pair.stacks[i].amounts);
+    for (const uint32_t part : parts[i]) sums[part] += pair.stacks[i].amounts;
   }
   return sums;
 }
@@ -259,8 +269,8 @@ double FindCommonFactor(const PairedStacks& pair, const NoiseModel& noise) {
   std::vector<DiffAmounts> own(pair.functions.size());
   DiffAmounts total;
   for (const auto& [path, amounts] : pair.stacks) {
-    AddAmounts(own[path.back()], amounts);
-    AddAmounts(total, amounts);
+    own[path.back()] += amounts;
+    total += amounts;
   }
   std::erase_if(own, [&](DiffAmounts each) {
     return std::min(each.before, each.after) < kLeastSamples * noise.coarse;
@@ -274,7 +284,7 @@ double FindCommonFactor(const PairedStacks& pair, const NoiseModel& noise) {
   size_t count = 0;
   for (const DiffAmounts each : own) {
     if (!noise.Differ(median * each.before, each.after)) {
-      AddAmounts(alike, each);
+      alike += each;
       ++count;
     } else if (!noise.Differ(each.before, each.after)) {
       return 1;  // It kept its time, so the others changed for reasons of their own.

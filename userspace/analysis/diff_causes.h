@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <vector>
 
 #include "userspace/analysis/diff.h"
@@ -16,6 +18,9 @@ struct PairedStacks {
   std::vector<LinedUpStacks::Function> functions;
   std::vector<Stack> stacks;
 };
+
+// Joins the stacks that are equal once `skip(caller, function)` has removed frames.
+void JoinStacks(PairedStacks& pair, absl::FunctionRef<bool(uint32_t, uint32_t)> skip);
 
 // A function with its callees is one part of a profile, and its own code is another.
 constexpr uint32_t WholePart(uint32_t function) { return 2 * function; }

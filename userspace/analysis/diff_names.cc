@@ -9,6 +9,7 @@
 #include <set>
 
 #include "userspace/base/text.h"
+#include "userspace/profile/names.h"
 
 namespace everflame {
 namespace {
@@ -107,7 +108,7 @@ std::string DescribeMergedFiles(const std::set<std::string>& files) {
 std::string StableName(std::string_view name) {
   static const RE2 kAtEnd(
       R"((?:\.(?:isra|part|constprop|lto_priv|llvm|__uniq|specialized|cold)\.\d+(?:\.cold)?)"
-      R"(| \[clone [^\]]*\]| \(\.[a-z_]+[.0-9]*\)|::h[0-9a-f]{16})+$)");
+      R"(| \[clone [^\]]*\]| \(\.[a-z_]+[.0-9]*\)|::h[0-9a-f]{16}|_\[[01ij]\])+$)");
   static const RE2 kInJava(
       R"((\$\$Lambda)(?:\$\d+)?(?:[./+_](?:0x[0-9a-f]+|\d+))*|(\$[A-Z]*MH)[./+_](?:0x[0-9a-f]+|\d+))"
       R"(|(Generated[A-Za-z]*Accessor|\$Proxy)\d+)");
@@ -129,18 +130,25 @@ LinedUpStacks LineUpStacks(const Profile& before, const Profile& after) {
     const Profile& profile = *profiles[side];
     absl::flat_hash_map<Profile::Id, uint32_t> known;
     const auto id_of = [&](const Profile::Location& location, const Profile::Line& line) {
-      const auto [entry, is_new] = known.try_emplace(line.function);
-      if (!is_new) return entry->second;
+      const std::string_view name = profile.FunctionName(line);
       const std::string& mapping = profile.strings[location.mapping == Profile::kNoMapping
                                                        ? 0
                                                        : profile.mappings[location.mapping].path];
-      const auto [named, is_new_name] = by_name.try_emplace(
-          matcher.Match(profile.FunctionName(line), mapping), result.functions.size());
-      if (is_new_name) {
-        result.functions.push_back(
-            {named->first, mapping, profile.strings[profile.functions[line.function].file]});
+      const auto [entry, is_new] = known.try_emplace(line.function);
+      if (is_new) {
+        const auto [named, is_new_name] =
+            by_name.try_emplace(matcher.Match(name, mapping), result.functions.size());
+        if (is_new_name) {
+          result.functions.push_back(
+              {named->first, mapping, profile.strings[profile.functions[line.function].file]});
+        }
+        entry->second = named->second;
       }
-      return entry->second = named->second;
+      // The suffix is async-profiler's.
+      result.functions[entry->second].inlined_by_jit |=
+          mapping == names::kJavaInlinedMapping || name.ends_with("_[i]") ||
+          (mapping == names::kJavaCompiledMapping && &line != &location.lines.back());
+      return entry->second;
     };
     result.paths[side] = ExpandStacks(profile, id_of);
   }

@@ -16,6 +16,7 @@ struct LinedUpStacks {
     std::string name;
     std::string mapping;  // The path; empty if there is none.
     std::string file;
+    bool inlined_by_jit = false;  // In some stack of either side.
   };
   std::vector<Function> functions;
   std::array<std::vector<CallPath>, 2> paths;  // For each stack of each profile.

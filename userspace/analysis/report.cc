@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "userspace/analysis/report_findings.h"
+#include "userspace/analysis/sample_units.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/comments.h"
 #include "userspace/profile/names.h"

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "userspace/analysis/sample_units.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/names.h"
 
@@ -260,13 +261,6 @@ class ProcessDigester {
 };
 
 }  // namespace
-
-double SecondsPerUnit(std::string_view unit) {
-  if (unit == "nanoseconds") return 1e-9;
-  if (unit == "microseconds") return 1e-6;
-  if (unit == "milliseconds") return 1e-3;
-  return unit == "seconds" ? 1 : 0;
-}
 
 Columns FindColumns(const Profile& profile) {
   const auto time = [&](std::string_view name) -> std::optional<Columns::Time> {

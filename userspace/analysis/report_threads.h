@@ -68,9 +68,6 @@ struct Columns {
 
 Columns FindColumns(const Profile& profile);
 
-// 0 if the unit is not one of time.
-double SecondsPerUnit(std::string_view unit);
-
 std::vector<ProcessDigest> DigestProcesses(const Profile& profile, const Columns& columns,
                                            const StackReader& stacks);
 

@@ -57,7 +57,7 @@ std::string AmountsAsJson(const Diff& diff, Diff::Amounts amounts) {
 std::string RenderDiffText(const Diff& diff) {
   const auto [before, after] = diff.total;
   std::string text = fmt::format(
-      "Total {}: {} -> {}, {} ({}), {} the noise of {}.\n", ToPrintable(diff.type),
+      "Total {}: {} -> {}, {} ({}), {} the noise of {}.\n", ShortenToColumns(diff.type, 32),
       DiffAmount(diff, before), DiffAmount(diff, after), SignedAmount(diff, after - before),
       RelativeChange(diff.total), diff.noise.Differ(before, after) ? "beyond" : "within",
       DiffAmount(diff, diff.noise.Noise(before, after)));
@@ -75,7 +75,7 @@ std::string RenderDiffText(const Diff& diff) {
                     diff.changes.empty() ? "All functions" : "The other functions",
                     RelativeChange({1, diff.common_factor}));
   }
-  for (const std::string& note : diff.notes) text += "Note: " + ToPrintable(note) + "\n";
+  for (const std::string& note : diff.notes) text += "Note: " + ShortenToColumns(note, 400) + "\n";
   if (diff.gate) text += DescribeGate(diff) + "\n";
   return text;
 }

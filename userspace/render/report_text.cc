@@ -164,16 +164,12 @@ std::string TimesSection(const Report& report, bool with_groups) {
 }
 
 std::string HotspotLines(const Hotspots& table, size_t rows) {
-  const auto amount = [&](double value) {
-    return table.unit == "seconds" ? AmountText(value * 1e9, "nanoseconds")
-                                   : AmountText(value, table.unit);
-  };
-  std::string lines =
-      Paragraph("", fmt::format("{} ({} in all)", table.title, amount(table.total)));
+  std::string lines = Paragraph(
+      "", fmt::format("{} ({} in all)", table.title, AmountText(table.total, table.unit)));
   for (const Hotspots::Row& row : FirstOf(table.rows, rows)) {
-    lines +=
-        fmt::format("{:>11} {:5.1f} %  {}\n", amount(row.amount), 100 * row.amount / table.total,
-                    ShortenToColumns(row.name, kReportColumns - 21));
+    lines += fmt::format("{:>11} {:5.1f} %  {}\n", AmountText(row.amount, table.unit),
+                         100 * row.amount / table.total,
+                         ShortenToColumns(row.name, kReportColumns - 21));
   }
   return lines;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "userspace/analysis/sample_units.h"
 #include "userspace/base/clock.h"
 #include "userspace/base/text.h"
 #include "userspace/render/amount_text.h"
@@ -23,7 +24,7 @@ bool TopText::HasTotals() const {
 
 // One thread at 100 % is a small share of many threads' time, so rows also show their own load.
 bool TopText::HasLoad() const {
-  return query_.subject != TopQuery::Subject::kFunctions && type_.unit == "nanoseconds" &&
+  return query_.subject != TopQuery::Subject::kFunctions && SecondsPerUnit(type_.unit) > 0 &&
          profile_.duration_ns > 0;
 }
 
@@ -46,7 +47,8 @@ std::string TopText::Title() const {
     title += " in " + ShortenToColumns(name, 48);
   }
   if (!query_.filter.empty()) title += fmt::format(" matching \"{}\"", ToPrintable(query_.filter));
-  title += fmt::format(", {}: {}", ToPrintable(type_.name), AmountText(table_.total, type_.unit));
+  title += fmt::format(", {}: {}", ShortenToColumns(type_.name, 32),
+                       AmountText(table_.total, type_.unit));
   if (profile_.duration_ns > 0)
     title += fmt::format(" in {:.1f} s", ToSeconds(profile_.duration_ns));
   return title;
@@ -78,7 +80,8 @@ std::string TopText::Row(size_t index, size_t columns) const {
   std::string text = share_and_amount(row.self);
   if (HasTotals()) text += " " + share_and_amount(row.total);
   if (HasLoad()) {
-    text += fmt::format(" {:6.1f}%", 100 * row.total / static_cast<double>(profile_.duration_ns));
+    text += fmt::format(" {:6.1f}%", 100 * row.total * SecondsPerUnit(type_.unit) /
+                                         ToSeconds(profile_.duration_ns));
   }
   const size_t used = std::min(columns, text.size() + DetailColumns() + 3);
   return fmt::format("{}  {} {}", text,

@@ -178,6 +178,7 @@ TEST(DiffNames, LoseWhatChangesBetweenBuildsAndRuns) {
            {"App$$Lambda$3.1234567.call", "App$$Lambda.call"},
            {"LambdaForm$DMH/0x0000000800c0.invoke", "LambdaForm$DMH.invoke"},
            {"GeneratedMethodAccessor12.invoke", "GeneratedMethodAccessor.invoke"},
+           {"java/util/HashMap.get_[j]", "java/util/HashMap.get"},
            {"com.acme.part.Wheel.turn", "com.acme.part.Wheel.turn"}}) {
     EXPECT_EQ(StableName(written), stable);
   }
@@ -211,6 +212,65 @@ TEST(DiffNames, AFunctionThatOneBuildInlinesIsNoChange) {
   EXPECT_THAT(Causes(diff), IsEmpty());
   EXPECT_FALSE(diff.gate->tripped);
   EXPECT_THAT(diff.notes, ElementsAre(HasSubstr("step seems inlined")));
+}
+
+// A loop in which `merge` has inlined `find` and `insert`. Its caller has inlined `hash`.
+Profile JavaLoop(int64_t find, int64_t insert, int64_t hash, std::string tier = "inlined") {
+  tier = "@[java:" + tier + "]";
+  const std::string merge = "run@[java:compiled];merge" + tier;
+  return Sampled({{merge + ";find" + tier, find},
+                  {merge + ";insert" + tier, insert},
+                  {"run@[java:compiled];hash" + tier, hash}},
+                 kPeriod / 10);
+}
+
+Diff Gated(const Profile& before, const Profile& after) {
+  return CompareProfiles(before, after, {.fail_above = 0.05}).value();
+}
+
+TEST(DiffOfJava, TimeThatMovesBetweenInlinedMethodsIsNoChange) {
+  for (const char* tier_after : {"inlined", "compiled"}) {
+    const Diff diff = Gated(JavaLoop(300, 1500, 200), JavaLoop(1400, 450, 200, tier_after));
+
+    EXPECT_THAT(Causes(diff), IsEmpty());
+    EXPECT_FALSE(diff.gate->tripped);
+    EXPECT_THAT(diff.notes, ElementsAre(testing::StartsWith("merge has inlined methods")));
+    EXPECT_EQ(RenderDiffFolded(diff), "run;hash 200000 200000\nrun;merge 1800000 1850000\n");
+  }
+  EXPECT_THAT(
+      Causes(Compare("run_[j];a_[i] 300,run_[j];b_[i] 900", "run_[1];a_[j] 900,run_[1];b_[i] 300")),
+      IsEmpty());
+}
+
+TEST(DiffOfJava, ASlowerMethodIsNamedWhateverMovesBesideIt) {
+  const auto causes = [](int64_t find, int64_t insert, int64_t hash) {
+    return Causes(Gated(JavaLoop(300, 1500, 200), JavaLoop(find, insert, hash)));
+  };
+  EXPECT_THAT(causes(300, 1500, 400), ElementsAre("+hash."));
+  EXPECT_THAT(causes(1400, 400, 400), ElementsAre("+hash."));
+  EXPECT_THAT(causes(270, 1350, 360), ElementsAre("+hash."));  // On a faster machine.
+  EXPECT_THAT(causes(1800, 1200, 200), ElementsAre("+find."));
+}
+
+TEST(DiffOfJava, MethodsThatAreNeverInlinedKeepTheirOwnTime) {
+  const Diff diff =
+      Gated(JavaLoop(300, 1500, 200, "compiled"), JavaLoop(1400, 400, 200, "compiled"));
+  EXPECT_THAT(Causes(diff), ElementsAre("+find.", "-insert."));
+  EXPECT_TRUE(diff.gate->tripped);
+}
+
+TEST(DiffGate, CountsPageFaultsAndCompilationOnlyInTheTotal) {
+  for (const std::string unsteady :
+       {"main;asm_exc_page_fault;clear_page", "CompileBroker::compiler_thread_loop;optimise"}) {
+    const auto run = [&](int64_t samples) {
+      return Sampled({{"main;work", 2000}, {unsteady, samples}}, kPeriod / 10);
+    };
+    EXPECT_FALSE(Gated(run(40), run(240)).gate->tripped);
+    EXPECT_THAT(Gated(run(40), run(240)).notes, ElementsAre(HasSubstr("only in the total")));
+    EXPECT_TRUE(Gated(run(40), run(1500)).gate->tripped);
+    EXPECT_TRUE(
+        CompareProfiles(run(40), run(240), {.drift = 0, .fail_above = 0.05})->gate->tripped);
+  }
 }
 
 TEST(DiffUnits, PerSecondDividesEachSideByItsLength) {
@@ -255,6 +315,11 @@ TEST(DiffOutput, KeepsMarkupAndEscapesAsText) {
   EXPECT_EQ(json["changes"][0]["function"], name);
   EXPECT_EQ(json["changes"][0]["change"], 500);
   EXPECT_EQ(json["gate"]["tripped"], true);
+}
+
+TEST(DiffOutput, KeepsTheNamesInNotesAsText) {
+  const Diff diff = Compare("m;work 1000", "m;work 400,m;work;a\u202eb 600");
+  EXPECT_THAT(RenderDiffText(diff), HasSubstr(R"(Note: a\u202eb seems inlined)"));
 }
 
 TEST(DiffOutput, IsValidForAnyTwoProfilesAndEmptyForOne) {

@@ -1,6 +1,7 @@
 #include "tests/unit/profile/test_profiles.h"
 #include "userspace/render/columns.h"
 #include "userspace/render/top_screen.h"
+#include "userspace/render/top_text.h"
 
 namespace everflame {
 namespace {
@@ -55,6 +56,15 @@ TEST(TopTable, ListsCallersThreadsAndSyscalls) {
   EXPECT_THAT(Rows(0, {.subject = TopQuery::Subject::kThreads}),
               ElementsAre("db: worker (7) 10 10"));
   EXPECT_THAT(Rows(1, {.subject = TopQuery::Subject::kSyscalls}), ElementsAre("fsync 4 4"));
+}
+
+TEST(TopTable, ShowsAnotherProfilersUnitOfTimeAsTime) {
+  Profile profile = MakeProfile({{"main", {1500}, {{"thread", "io"}}}}, {{"wall", "milliseconds"}});
+  profile.duration_ns = 3 * kS;
+  const TopQuery query{.subject = TopQuery::Subject::kThreads};
+  const TopTable table = BuildTopTable(profile, 0, query);
+
+  EXPECT_THAT(TopText(profile, 0, query, table).Plain(1), ContainsRegex("1.50 s +50.0% "));
 }
 
 TEST(TopTable, NamesTheFileThatHasMostOfARowsTime) {

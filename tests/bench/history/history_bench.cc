@@ -157,6 +157,9 @@ bool MeasureQueries(HistoryStore& store) {
                 [&] { return QueryTimeline(store, day, 60 * kSecond, by_service).ok(); });
   ok &= Measure("24 h of all label sets",
                 [&] { return QueryTimeline(store, day, 24 * kHour, {}).ok(); });
+  ok &= Measure("2.4 h as pprof", [&] {
+    return RendersAllTicks(store, {kEnd - 24 * kHour / 10, kEnd}, Format::kPprof);
+  });
   ok &= Measure("5 min as pprof",
                 [&] { return RendersAllTicks(store, {kEnd - kHour / 12, kEnd}, Format::kPprof); });
   return ok;

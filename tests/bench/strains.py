@@ -31,7 +31,7 @@ def enter_own_namespaces():
 @contextlib.contextmanager
 def background(command, directory, log_name="log"):
     with open(directory / log_name, "a", encoding="utf-8") as log, subprocess.Popen(
-        command, cwd=directory, env=ENVIRONMENT, stdout=log, stderr=log, start_new_session=True
+        command, cwd=directory, env=ENVIRONMENT, stdout=log, stderr=log, process_group=0
     ) as process:
         try:
             yield process

@@ -27,8 +27,12 @@ class Pods : public ScratchTest {
                    options);
     url_ = agent_->Await(R"(listening on (http\S+)\n)");
   }
+  // Not its parent, nsenter, which stops when it sees its child stop, and so might do so too late.
+  void SignalAgent(const std::string& name) const {
+    Output(fmt::format("kill -{} $(cat /proc/{}/task/*/children)", name, agent_->pid()));
+  }
   void StopAgent() {
-    Output("kill -TERM $(cat /proc/" + std::to_string(agent_->pid()) + "/task/*/children)");
+    SignalAgent("TERM");
     EXPECT_EQ(agent_->Finish().status, 0);
   }
 
@@ -160,7 +164,7 @@ class Pods : public ScratchTest {
   void CatchesUpAfterA410() {
     PretendNode::CreatePod("name: brief");
     AwaitMetric("kubernetes_pods", 3);
-    agent_->SignalGroup(SIGSTOP);
+    SignalAgent("STOP");
     PretendNode::CreatePod("name: elsewhere-too", "node-2");
     node_->ControlPlane("restart-api");
     PretendNode::Kubectl("delete pod brief --force");

@@ -18,11 +18,14 @@ function(everflame_test name label)
   target_link_libraries(${name} PRIVATE everflame_options GTest::gmock_main ${ARGN})
   # Optimising GoogleTest's templates takes longer than running them.
   target_compile_options(${name} PRIVATE -O0)
+  set(properties TIMEOUT 300)
   if(label STREQUAL "unit")
     add_dependencies(unit_tests ${name})
+  elseif(label STREQUAL "kernels")
+    set(properties TIMEOUT 600 COST 1000)  # The longest test starts first.
   endif()
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-    PROPERTIES LABELS ${label} TIMEOUT 300)
+    PROPERTIES LABELS ${label} ${properties})
 endfunction()
 
 include(GoogleTest)

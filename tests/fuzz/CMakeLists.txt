@@ -19,6 +19,10 @@ list(REMOVE_ITEM fuzzed everflame_render)  # It only writes, and is slow to comp
 foreach(library IN LISTS fuzzed)
   target_compile_options(${library} PRIVATE -fsanitize=fuzzer-no-link)
 endforeach()
+# For the other libraries, optimising takes longer than it saves.
+foreach(library base binary profile runtime unwind)
+  target_compile_options(everflame_${library} PRIVATE -O1)
+endforeach()
 add_custom_command(OUTPUT Subject.class VERBATIM
   DEPENDS ${program_sources} "${unwind_tests}/programs/obstacles.c"
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/programs/build" "${EVERFLAME_TOOLS}/jdk8/bin/javac")

@@ -1,3 +1,11 @@
+# Without a request, the checks' own pods would hardly get the CPU.
+apiVersion: v1
+kind: LimitRange
+metadata: {name: requests}
+spec:
+  limits:
+    - {type: Container, defaultRequest: {cpu: 300m}}
+---
 # What the agent is to find. The programs are those of tests/workloads.
 apiVersion: apps/v1
 kind: Deployment

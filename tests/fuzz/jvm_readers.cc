@@ -72,7 +72,7 @@ bool ReadJavaStacks(const hotspot::Vm& vm, const std::vector<Sample>& samples) {
   std::vector<Frame> frames;
   bool found = false;
   for (const Sample& sample : samples) {
-    java->BeginWalk(MonotonicNs());
+    java->BeginWalk(MonotonicNs(), /*quiet_since_ns=*/INT64_MAX);
     CheckedWalk(sample, space, frames);
     if (java->FinishWalk() == hotspot::Verdict::kSound) found |= HasInlinedCall(frames);
     REQUIRE(java->MemoryBytes() < size_t{1} << 30);
@@ -95,7 +95,8 @@ bool ReadJavaThreads(const hotspot::Vm& vm) {
     REQUIRE(ToValidUtf8(description->name) == description->name);
     found |= description->name == "main";
   }
-  threads.Survey();
+  threads.SurveyNewcomers();
+  threads.SurveyAll();
   REQUIRE(hotspot::AllocationCounter(vm).ReadTotal().value_or(0) >= 0);
   return found;
 }

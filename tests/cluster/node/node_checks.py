@@ -76,16 +76,15 @@ class Installed(unittest.TestCase):
         return Counter({stack: int(amount) for stack, _, amount in lines})
 
     def assert_mostly(self, pattern: str, selector: str, least: float = 0.8, **query: str) -> None:
-        """Once two seconds match the selector, most of them must be in stacks like the pattern."""
-        def enough() -> Counter[str]:
+        """Most of the selected time must be in stacks like the pattern, once start-up is past."""
+        def check() -> None:
             stacks = self.stacks(selector, **query)
             self.assertGreater(stacks.total(), 2e6, selector)
-            return stacks
+            matching = sum(stacks[each] for each in stacks if re.search(pattern, each))
+            self.assertGreater(matching, least * stacks.total(), stacks.most_common(5))
+            print(f"{matching / stacks.total():.1%} of {stacks.total() / 1e6:.1f} s: {pattern}")
 
-        stacks = eventually(enough, PATIENCE, 10)
-        share = sum(stacks[each] for each in stacks if re.search(pattern, each)) / stacks.total()
-        print(f"{share:.1%} of {stacks.total() / 1e6:.1f} s match {pattern}")
-        self.assertGreater(share, least, stacks.most_common(5))
+        eventually(check, PATIENCE, 10)
 
     def test_a_native_pod_has_its_labels_and_names(self) -> None:
         name = kubectl_get("pods", "--selector=app=cruncher")["items"][0]["metadata"]["name"]

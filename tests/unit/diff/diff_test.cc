@@ -30,6 +30,7 @@ Diff Compare(const std::string& before, const std::string& after, const DiffOpti
 // "+f" if f grew with its callees, and "-f." if its own code shrank.
 std::vector<std::string> Causes(const Diff& diff) {
   std::vector<std::string> causes;
+  causes.reserve(diff.changes.size());
   for (const Diff::Change& change : diff.changes) {
     causes.push_back((change.amounts.change() > 0 ? "+" : "-") + change.function +
                      (change.own ? "." : ""));
@@ -40,6 +41,7 @@ std::vector<std::string> Causes(const Diff& diff) {
 // Each stack has that many samples of `period`.
 Profile Sampled(const std::map<std::string, int64_t>& counts, int64_t period = kPeriod) {
   std::vector<TestSample> samples;
+  samples.reserve(counts.size());
   for (const auto& [stack, count] : counts) samples.push_back({stack, {count * period, count}});
   return MakeProfile(samples, {{"cpu", "nanoseconds"}, {"samples", "count"}});
 }

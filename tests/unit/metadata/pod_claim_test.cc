@@ -39,13 +39,13 @@ const std::string kBurstableSlice =
 TEST(CgroupClaim, OfContainerdUnderBothDrivers) {
   ExpectClaims(kClaimedUid, kClaimedId,
                {kBurstableSlice + "/cri-containerd-{ID}.scope",
-                "/kubepods.slice/kubepods-besteffort.slice/kubepods-besteffort-pod{U_}.slice/"
-                "cri-containerd-{ID}.scope",
+                ("/kubepods.slice/kubepods-besteffort.slice/kubepods-besteffort-pod{U_}.slice/"
+                 "cri-containerd-{ID}.scope"),
                 "/kubepods.slice/kubepods-pod{U_}.slice/cri-containerd-{ID}.scope",
                 "/kubepods/burstable/pod{U}/{ID}", "/kubepods/besteffort/pod{U}/{ID}",
                 "/kubepods/pod{U}/{ID}", "/kubepods/pod{U}/{ID} (deleted)",
-                "/system.slice/containerd.service/"
-                "kubepods-burstable-pod{U_}.slice:cri-containerd:{ID}"});
+                ("/system.slice/containerd.service/"
+                 "kubepods-burstable-pod{U_}.slice:cri-containerd:{ID}")});
 }
 
 TEST(CgroupClaim, OfCrioLeavesItsMonitorOutOfTheContainer) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "userspace/base/text.h"
@@ -25,8 +26,8 @@ std::vector<CallPath> PartsOfStacks(const PairedStacks& pair) {
   for (size_t i = 0; i < all.size(); ++i) {
     const CallPath& path = pair.stacks[i].path;
     all[i].push_back(OwnPart(path.back()));
-    for (auto function = path.rbegin(); function != path.rend(); ++function) {
-      if (std::exchange(last_stack[*function], i) != i) all[i].push_back(WholePart(*function));
+    for (const uint32_t function : std::views::reverse(path)) {
+      if (std::exchange(last_stack[function], i) != i) all[i].push_back(WholePart(function));
     }
     std::ranges::reverse(all[i]);
   }

@@ -27,7 +27,7 @@ std::string SettingText(const ConfigValue& map, std::string_view key) {
 }
 
 absl::StatusOr<std::string> CheckedToken(std::string_view text, std::string_view origin) {
-  const std::string token(Trim(text));
+  std::string token(Trim(text));
   if (CheckHeader("Authorization", token).ok()) return token;
   return InvalidInput("{}: a token must be a single line", origin);
 }

@@ -22,7 +22,7 @@ absl::StatusOr<std::optional<double>> ParsePercent(std::string_view option,
   if (!text) return std::nullopt;
   double percent = 0;
   const std::string number = text->substr(0, text->size() - (text->ends_with('%') ? 1 : 0));
-  if (!absl::SimpleAtod(number, &percent) || !(percent >= 0 && percent <= 1e9)) {
+  if (!absl::SimpleAtod(number, &percent) || std::isnan(percent) || percent < 0 || percent > 1e9) {
     return InvalidInput("{}: '{}' is not a percentage of 0 or more, such as 5", option, *text);
   }
   return percent / 100;

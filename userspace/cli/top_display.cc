@@ -11,7 +11,7 @@ absl::StatusOr<bool> PrintTopTable(const Profile& profile, const TopPlan& plan,
                                    std::string_view before) {
   const TopTable table = BuildTopTable(profile, profile.default_type, plan.query);
   const TopText text(profile, profile.default_type, plan.query, table);
-  const absl::Status status = WriteAll(STDOUT_FILENO, std::string(before) + text.Plain(plan.rows));
+  absl::Status status = WriteAll(STDOUT_FILENO, std::string(before) + text.Plain(plan.rows));
   if (!status.ok() && errno != EPIPE) return status;
   return status.ok();
 }

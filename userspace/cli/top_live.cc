@@ -107,7 +107,7 @@ absl::Status ShowLiveTop(Terminal& terminal, const TopPlan& plan, const LiveTop&
                          : lost > 0 ? fmt::format("{} samples lost", lost)
                                     : messages.Last());
         absl::StatusOr<std::optional<Profile>> sum = live.windows.TakeSum(plan.view);
-        if (sum.ok() && *sum) screen.SetProfile(std::make_shared<const Profile>(**std::move(sum)));
+        if (sum.ok() && *sum) screen.SetProfile(std::make_shared<const Profile>(std::move(**sum)));
         return sum.status();
       });
 }

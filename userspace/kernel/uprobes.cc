@@ -36,6 +36,7 @@ Uprobes::~Uprobes() {
   worker_.join();
   // Most of a detachment is a wait for other CPUs, and many can share one.
   std::vector<std::jthread> detachers;
+  detachers.reserve(to_detach_.size());
   for (const std::shared_ptr<Job>& job : to_detach_) {
     detachers.emplace_back([job] { job->links.clear(); });
   }

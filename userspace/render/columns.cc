@@ -52,7 +52,7 @@ std::vector<Glyph> ToGlyphs(std::string_view text) {
 
 // Takes glyphs from `next` on while they fit, and returns the first that does not.
 template <typename Iterator>
-Iterator TakeGlyphs(Iterator next, Iterator end, size_t& columns) {
+Iterator TakeGlyphs(Iterator next, const Iterator& end, size_t& columns) {
   for (; next != end && next->columns <= columns; ++next) columns -= next->columns;
   return next;
 }

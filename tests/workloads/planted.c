@@ -30,7 +30,7 @@ static FRAME void* await_work(void* number) {
 static double queued_seconds(void) {
   char text[128] = "";
   const int file = open("/proc/thread-self/schedstat", O_RDONLY);
-  REQUIRE(read(file, text, sizeof(text) - 1) > 0);
+  REQUIRE(pread(file, text, sizeof(text) - 1, 0) > 0);
   close(file);
   return atof(strchr(text, ' ')) / 1e9;
 }

@@ -101,8 +101,7 @@ class Installed(unittest.TestCase):
             by="node,namespace,workload,service_name,pod,container")
 
     def test_the_nodes_own_services_have_names_and_no_pod(self) -> None:
-        self.assert_mostly(r"^\[no pod\];.*;manager_loop;.*schedule", '{pid="1"}', type="offcpu",
-                           by="pod")
+        self.assert_mostly(";manager_loop;.*schedule", '{pid="1", pod=""}', type="offcpu")
 
     def test_a_pod_that_opted_out_is_absent(self) -> None:
         self.assertEqual(kubectl_get("pod/private")["status"]["phase"], "Running")

@@ -122,7 +122,7 @@ TEST_F(JvmProbes, TellOtherSafepointsFromCollections) {
     EXPECT_GT(stopped.With("state", "safepoint").offcpu(),
               stopped.With("state", "gc_pause").offcpu())
         << jdk << ": " << stopped;
-    EXPECT_EQ(samples.Matching("^VM_ThreadDump::doit").Values("activity"), Names{"vm"}) << jdk;
+    EXPECT_EQ(samples.Matching(R"(^VM_ThreadDump::doit\b)").Values("activity"), Names{"vm"}) << jdk;
   }
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <map>
-
+#include "exporters/push/store_client.h"
 #include "userspace/base/clock.h"
 #include "userspace/cli/flags.h"
 #include "userspace/server/access.h"
@@ -14,22 +13,12 @@ struct HistoryFlags {
   int64_t max_disk_bytes = int64_t{512} << 20;
 };
 
-// One place to push to. What it does not set itself is filled in from the --push-* options.
-struct StoreFlags {
-  std::string url;
-  std::string ca_file;
-  std::string bearer_token_file;
-  std::string username;
-  std::string password_file;
-  std::string tenant;
-  std::map<std::string, std::string> headers;
-};
-
+// What a store does not set itself is filled in from the --push-* options.
 struct PushFlags {
-  std::vector<StoreFlags> pyroscope;
-  std::vector<StoreFlags> parca;
-  std::vector<StoreFlags> otlp;
-  std::vector<StoreFlags> remote_write;
+  std::vector<StoreOptions> pyroscope;
+  std::vector<StoreOptions> parca;
+  std::vector<StoreOptions> otlp;
+  std::vector<StoreOptions> remote_write;
   int64_t timeout_ns = 10 * kSecond;
   int64_t queue_bytes = int64_t{16} << 20;  // For each store.
   bool use_proxy = false;
@@ -66,7 +55,7 @@ struct AgentFlags {
   HistoryFlags history;
   ReportingFlags reporting;
   PushFlags push;
-  StoreFlags store_defaults;  // Already part of each store in `push`.
+  StoreOptions store_defaults;  // Already part of each store in `push`.
   PeerFlags peers;
   KubernetesFlags kubernetes;
 };

@@ -115,7 +115,7 @@ absl::Status Kubernetes::Plan(const AgentFlags& flags, const StoreLabels& fixed_
 absl::Status Kubernetes::AddTraceStores(const AgentFlags& flags, const StoreLabels& labels,
                                         Pushers& pushers) {
   if (!pods_) return absl::OkStatus();
-  for (StoreFlags store : flags.push.otlp) {
+  for (StoreOptions store : flags.push.otlp) {
     store.url = OtlpBaseUrl(store.url);
     const auto& queue = trace_queues_.emplace_back(std::make_shared<PodStartQueue>());
     RETURN_IF_ERROR(

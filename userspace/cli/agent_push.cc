@@ -10,20 +10,13 @@ constexpr size_t kMaxPyroscopeUserLabels = 16;
 
 }  // namespace
 
-absl::Status AddEach(const char* option, const std::vector<StoreFlags>& stores,
+absl::Status AddEach(const char* option, const std::vector<StoreOptions>& stores,
                      const Protocol& protocol, const PushFlags& push, Pushers& pushers) {
-  for (const StoreFlags& store : stores) {
-    const absl::Status added =
-        pushers.Add(protocol, {.url = store.url,
-                               .ca_file = store.ca_file,
-                               .bearer_token_file = store.bearer_token_file,
-                               .username = store.username,
-                               .password_file = store.password_file,
-                               .tenant = store.tenant,
-                               .headers = store.headers,
-                               .timeout_ns = push.timeout_ns,
-                               .max_queue_bytes = static_cast<size_t>(push.queue_bytes),
-                               .use_environment_proxy = push.use_proxy});
+  for (StoreOptions store : stores) {
+    store.timeout_ns = push.timeout_ns;
+    store.max_queue_bytes = static_cast<size_t>(push.queue_bytes);
+    store.use_environment_proxy = push.use_proxy;
+    const absl::Status added = pushers.Add(protocol, store);
     if (!added.ok()) return {added.code(), fmt::format("{}: {}", option, Message(added))};
   }
   return absl::OkStatus();

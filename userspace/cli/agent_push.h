@@ -6,7 +6,7 @@
 namespace everflame {
 
 // Errors begin with `option`.
-absl::Status AddEach(const char* option, const std::vector<StoreFlags>& stores,
+absl::Status AddEach(const char* option, const std::vector<StoreOptions>& stores,
                      const Protocol& protocol, const PushFlags& push, Pushers& pushers);
 
 // Adds the stores that the options name. `metrics_page` is not called before Pushers::Start().

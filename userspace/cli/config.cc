@@ -141,7 +141,7 @@ void FillFromBelow(const OptionTable& options, ConfigLayer below, ConfigLayer& l
   layer.merge(below);
 }
 
-void FillStore(const StoreFlags& defaults, StoreFlags& store) {
+void FillStore(const StoreOptions& defaults, StoreOptions& store) {
   if (store.ca_file.empty()) store.ca_file = defaults.ca_file;
   if (store.tenant.empty()) store.tenant = defaults.tenant;
   // A store with credentials of its own must not be sent those that are meant for the others.
@@ -161,7 +161,7 @@ void FillStore(const StoreFlags& defaults, StoreFlags& store) {
 void FillDefaults(AgentFlags& flags) {
   PushFlags& push = flags.push;
   for (auto* stores : {&push.pyroscope, &push.parca, &push.otlp, &push.remote_write}) {
-    for (StoreFlags& store : *stores) FillStore(flags.store_defaults, store);
+    for (StoreOptions& store : *stores) FillStore(flags.store_defaults, store);
   }
   if (std::array<char, HOST_NAME_MAX + 1> host{};
       flags.node_name.empty() && gethostname(host.data(), HOST_NAME_MAX) == 0) {

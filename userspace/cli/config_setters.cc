@@ -62,7 +62,7 @@ absl::StatusOr<std::vector<ConfigValue>> PairsOf(const ConfigValue& value,
   return pairs;
 }
 
-absl::Status SetStore(const ConfigValue& value, StoreFlags& store) {
+absl::Status SetStore(const ConfigValue& value, StoreOptions& store) {
   if (value.kind != ValueKind::kMap) return SetText(value, store.url);
   const std::map<std::string, std::string*> texts = {
       {"url", &store.url},
@@ -155,7 +155,7 @@ absl::Status SetHeaders(const ConfigValue& value, std::map<std::string, std::str
   return absl::OkStatus();
 }
 
-absl::Status SetStores(const ConfigValue& value, std::vector<StoreFlags>& out) {
+absl::Status SetStores(const ConfigValue& value, std::vector<StoreOptions>& out) {
   for (const ConfigValue& item : ItemsOf(value))
     RETURN_IF_ERROR(SetStore(item, out.emplace_back()));
   return absl::OkStatus();

@@ -21,6 +21,6 @@ absl::Status SetLabels(const ConfigValue& value, std::vector<std::string>& out);
 // From a map, or a list of "NAME: VALUE" or NAME=VALUE.
 absl::Status SetHeaders(const ConfigValue& value, std::map<std::string, std::string>& out);
 // From a URL, a map of a store's settings, or a list of either.
-absl::Status SetStores(const ConfigValue& value, std::vector<StoreFlags>& out);
+absl::Status SetStores(const ConfigValue& value, std::vector<StoreOptions>& out);
 
 }  // namespace everflame

@@ -9,6 +9,7 @@
 #include "userspace/base/text.h"
 #include "userspace/cli/child_command.h"
 #include "userspace/cli/end_watcher.h"
+#include "userspace/cli/lost_samples.h"
 #include "userspace/cli/outputs.h"
 #include "userspace/collector/session.h"
 #include "userspace/render/report_text.h"
@@ -44,12 +45,6 @@ absl::StatusOr<RecordPlan> PlanRecording(const RecordFlags& flags) {
   return plan;
 }
 
-uint64_t SumOf(const Health::Counts& counts) {
-  uint64_t sum = 0;
-  for (const auto& [key, count] : counts) sum += count;
-  return sum;
-}
-
 Event WaitForEnd(EndWatcher& watcher, const RecordPlan& plan, const Session& session,
                  bool show_progress) {
   const int64_t start_ns = MonotonicNs();
@@ -61,7 +56,7 @@ Event WaitForEnd(EndWatcher& watcher, const RecordPlan& plan, const Session& ses
       const Health health = session.health();
       fmt::print(stderr,
                  "\r\x1b[Krecording: {:.0f} s, {} stacks, {} threads, {} lost (Ctrl-C ends it)",
-                 ToSeconds(now_ns - start_ns), health.taken, health.threads, SumOf(health.lost));
+                 ToSeconds(now_ns - start_ns), health.taken, health.threads, LostSamples(health));
     }
     event = watcher.Wait(std::min(end_ns - now_ns, show_progress ? kSecond / 2 : 3600 * kSecond));
   }

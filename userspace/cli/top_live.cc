@@ -11,6 +11,7 @@
 #include "userspace/base/clock.h"
 #include "userspace/cli/child_command.h"
 #include "userspace/cli/end_watcher.h"
+#include "userspace/cli/lost_samples.h"
 #include "userspace/collector/session.h"
 #include "userspace/profile/merge.h"
 
@@ -101,8 +102,7 @@ absl::Status ShowLiveTop(Terminal& terminal, const TopPlan& plan, const LiveTop&
   return ShowTopScreen(
       terminal, plan, live.signals, live.pids, [&](TopScreen& screen, bool all_exited) {
         if (all_exited && !std::exchange(exited, true)) live.session.Stop();
-        uint64_t lost = 0;
-        for (const auto& [reason, count] : live.session.health().lost) lost += count;
+        const uint64_t lost = LostSamples(live.session.health());
         screen.SetStatus(exited     ? "[exited]"
                          : lost > 0 ? fmt::format("{} samples lost", lost)
                                     : messages.Last());

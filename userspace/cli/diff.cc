@@ -6,8 +6,8 @@
 
 #include "userspace/base/files.h"
 #include "userspace/base/text.h"
+#include "userspace/cli/inputs.h"
 #include "userspace/cli/outputs.h"
-#include "userspace/profile/load.h"
 #include "userspace/render/diff_text.h"
 #include "userspace/render/format.h"
 #include "userspace/render/html.h"
@@ -55,12 +55,9 @@ absl::StatusOr<int> RunDiff(const DiffFlags& flags) {
   RETURN_IF_ERROR(CheckDiffOutputs(flags));
   if (flags.before == "-" && flags.after == "-") return InvalidInput("only one side can be stdin");
 
-  // A damaged file is a failure, not wrong usage.
-  const absl::StatusOr<Profile> before = LoadProfile(flags.before);
-  if (!before.ok()) return Failure("{}", Message(before.status()));
-  const absl::StatusOr<Profile> after = LoadProfile(flags.after);
-  if (!after.ok()) return Failure("{}", Message(after.status()));
-  ASSIGN_OR_RETURN(const Diff diff, CompareProfiles(*before, *after, options));
+  ASSIGN_OR_RETURN(const Profile before, LoadInput(flags.before));
+  ASSIGN_OR_RETURN(const Profile after, LoadInput(flags.after));
+  ASSIGN_OR_RETURN(const Diff diff, CompareProfiles(before, after, options));
   // A mistyped selector or a failed recording must not pass for ever.
   if (diff.gate && diff.total.after == 0) {
     return Failure("AFTER has no {} to judge; check the recording, --selector and --type",

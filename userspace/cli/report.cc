@@ -5,7 +5,7 @@
 
 #include "userspace/base/files.h"
 #include "userspace/cli/flags.h"
-#include "userspace/profile/load.h"
+#include "userspace/cli/inputs.h"
 #include "userspace/render/report_json.h"
 #include "userspace/render/report_text.h"
 
@@ -13,14 +13,12 @@ namespace everflame {
 
 absl::StatusOr<int> RunReport(const ReportFlags& flags) {
   ASSIGN_OR_RETURN(const View view, ParseView({.selector = flags.selector}));
-  absl::StatusOr<Profile> profile = LoadProfile(flags.input);
-  // A damaged file is a failure, not wrong usage.
-  if (!profile.ok()) return Failure("{}", Message(profile.status()));
-  if (!view.selector.empty() && !profile->samples.empty()) {
-    ASSIGN_OR_RETURN(*profile, ApplyView(*profile, view));
-    if (profile->samples.empty()) spdlog::warn("no sample matches the selector");
+  ASSIGN_OR_RETURN(Profile profile, LoadInput(flags.input));
+  if (!view.selector.empty() && !profile.samples.empty()) {
+    ASSIGN_OR_RETURN(profile, ApplyView(profile, view));
+    if (profile.samples.empty()) spdlog::warn("no sample matches the selector");
   }
-  const Report report = MakeReport(*profile);
+  const Report report = MakeReport(profile);
   RETURN_IF_ERROR(
       WriteAll(STDOUT_FILENO, flags.json ? ReportJson(report) + "\n" : ReportText(report)));
   return 0;

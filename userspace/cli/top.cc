@@ -5,8 +5,8 @@
 #include "userspace/base/clock.h"
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
+#include "userspace/cli/inputs.h"
 #include "userspace/cli/top_live.h"
-#include "userspace/profile/load.h"
 
 namespace everflame {
 namespace {
@@ -55,9 +55,8 @@ absl::StatusOr<TopPlan> PlanTop(const TopFlags& flags) {
 }
 
 absl::Status TopOfFile(const TopFlags& flags, const TopPlan& plan) {
-  const absl::StatusOr<Profile> loaded = LoadProfile(flags.file);
-  if (!loaded.ok()) return Failure("{}", Message(loaded.status()));
-  ASSIGN_OR_RETURN(Profile profile, ApplyView(*loaded, plan.view));
+  ASSIGN_OR_RETURN(const Profile loaded, LoadInput(flags.file));
+  ASSIGN_OR_RETURN(Profile profile, ApplyView(loaded, plan.view));
   if (profile.types.empty()) return Failure("{} has no sample types", flags.file);
   if (flags.once || !Terminal::IsPresent()) return PrintTopTable(profile, plan).status();
   StopSignals signals;

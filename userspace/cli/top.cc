@@ -50,6 +50,8 @@ absl::StatusOr<TopPlan> PlanTop(const TopFlags& flags) {
     return InvalidInput("there is no file {0}; to watch that process, use -p {0}", flags.file);
   } else if (target.all || target.cgroup || !target.pids.empty() || !flags.command.empty()) {
     return InvalidInput("give either a file or a target to profile, not both");
+  } else if (flags.sampling != SamplingFlags{} || flags.interval != TopFlags{}.interval) {
+    return InvalidInput("a file is not sampled; leave out the sampling options and --interval");
   }
   return plan;
 }

@@ -121,19 +121,25 @@ void CountSamples(const Profile& profile, const Columns& columns, Trust& trust) 
 }
 
 void ReadComments(const Profile& profile, Trust& trust) {
-  constexpr size_t kMaxNotes = 12;
+  constexpr size_t kMaxWarnings = 12;
   for (const std::string_view comment : profile.comments) {
     const std::optional<CountComment> counted = ParseCountComment(comment);
     if (counted && comment.starts_with(kLostComment)) {
       trust.lost_samples = SaturatingAdd(trust.lost_samples, counted->count);
-    } else if (!counted && trust.notes.size() < kMaxNotes) {
-      trust.notes.emplace_back(Utf8Prefix(comment, 400));
+    } else if (!counted && trust.warnings.size() < kMaxWarnings) {
+      trust.warnings.emplace_back(Utf8Prefix(comment, 400));
     }
   }
 }
 
 }  // namespace
 }  // namespace reporting
+
+std::vector<std::string> Trust::NotesAndWarnings() const {
+  std::vector<std::string> all = notes;
+  all.insert(all.end(), warnings.begin(), warnings.end());
+  return all;
+}
 
 Report MakeReport(const Profile& profile) {
   Report report{.start_unix_ns = profile.start_unix_ns,

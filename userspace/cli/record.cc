@@ -70,12 +70,7 @@ absl::Status SaveRecording(const Profile& recorded, const RecordPlan& plan) {
   absl::Status status =
       viewed.ok() ? WriteOutputs(*viewed, plan.outputs, plan.title) : viewed.status();
   if (status.ok()) {
-    Report report = MakeReport(*viewed);
-    // The session has warned of these as it went.
-    std::erase_if(report.trust.notes, [&](const std::string& note) {
-      return std::ranges::count(recorded.comments, note) != 0;
-    });
-    std::fputs(ReportHeadlines(report).c_str(), stderr);
+    std::fputs(ReportHeadlines(MakeReport(*viewed)).c_str(), stderr);
     spdlog::info("wrote {}", ToPrintable(fmt::format("{}", fmt::join(plan.outputs, ", "))));
     return status;
   }

@@ -99,7 +99,7 @@ std::string ReportJson(const Report& report) {
       {"trust", WithoutEmptyMembers({{"samples", OptionalNode(trust.samples)},
                                      {"lost_samples", trust.lost_samples},
                                      {"truncated_share", ToMillionths(trust.truncated_share)},
-                                     {"notes", trust.notes}})}};
+                                     {"notes", trust.NotesAndWarnings()}})}};
   return node.dump(-1, ' ', /*ensure_ascii=*/true, ReportNode::error_handler_t::replace);
 }
 

@@ -184,7 +184,7 @@ std::string HotspotsSection(const Report& report) {
   return lines;
 }
 
-std::string TrustSection(const Report& report) {
+std::string TrustSection(const Report& report, const std::vector<std::string>& notes) {
   constexpr size_t kNotes = 3;
   const Trust& trust = report.trust;
   std::vector<std::string> facts;
@@ -200,14 +200,15 @@ std::string TrustSection(const Report& report) {
   }
   facts.push_back(fmt::format("{:.1f} % in cut stacks", 100 * trust.truncated_share));
   std::string lines = Paragraph("Trust: ", absl::StrJoin(facts, ", ") + ".");
-  for (const std::string& note : FirstOf(trust.notes, kNotes)) lines += Paragraph("       ", note);
+  for (const std::string& note : FirstOf(notes, kNotes)) lines += Paragraph("       ", note);
   return lines;
 }
 
-std::string JoinSections(const Report& report, std::vector<std::string> sections) {
+std::string JoinSections(const Report& report, const std::vector<std::string>& notes,
+                         std::vector<std::string> sections) {
   if (report.processes.empty() && report.hotspots.empty()) {
     std::string lines = kNoSamples;
-    for (const std::string& note : report.trust.notes) lines += Paragraph("", note);
+    for (const std::string& note : notes) lines += Paragraph("", note);
     return lines;
   }
   std::erase(sections, "");
@@ -217,15 +218,19 @@ std::string JoinSections(const Report& report, std::vector<std::string> sections
 }  // namespace
 
 std::string ReportText(const Report& report) {
-  return JoinSections(report, {FindingsSection(report, /*in_full=*/2, /*listed=*/4),
-                               TimesSection(report, /*with_groups=*/true), HotspotsSection(report),
-                               TrustSection(report)});
+  const std::vector<std::string> notes = report.trust.NotesAndWarnings();
+  return JoinSections(report, notes,
+                      {FindingsSection(report, /*in_full=*/2, /*listed=*/4),
+                       TimesSection(report, /*with_groups=*/true), HotspotsSection(report),
+                       TrustSection(report, notes)});
 }
 
 std::string ReportHeadlines(const Report& report) {
+  const std::vector<std::string>& notes = report.trust.notes;
   return JoinSections(
-      report, {TimesSection(report, /*with_groups=*/false), HotspotsSection(report),
-               FindingsSection(report, /*in_full=*/0, /*listed=*/3) + TrustSection(report)});
+      report, notes,
+      {TimesSection(report, /*with_groups=*/false), HotspotsSection(report),
+       FindingsSection(report, /*in_full=*/0, /*listed=*/3) + TrustSection(report, notes)});
 }
 
 }  // namespace everflame

@@ -10,7 +10,7 @@ namespace everflame {
 // One screen: the first findings with their stacks, the busiest threads and the hottest functions.
 std::string ReportText(const Report& report);
 
-// The few lines with which a recording ends.
+// The few lines with which a recording ends. Its warnings were logged as they arose.
 std::string ReportHeadlines(const Report& report);
 
 }  // namespace everflame

@@ -212,7 +212,17 @@ TEST(Trust, SumsTheLossesOfMergedWindowsAndFindsCutStacks) {
   const Trust trust = MakeReport(std::move(merger).Build()).trust;
   EXPECT_EQ(trust.lost_samples, 14);
   EXPECT_DOUBLE_EQ(trust.truncated_share, 0.25);
-  EXPECT_THAT(trust.notes, ElementsAre("A warning."));
+  EXPECT_THAT(trust.warnings, ElementsAre("A warning."));
+}
+
+TEST(Trust, RepeatsTheWarningsOfARecordingExceptAtItsEnd) {
+  Profile profile = Workers({1}).profile();
+  profile.comments = {"A warning."};
+  const Report report = MakeReport(profile);
+
+  EXPECT_THAT(ReportText(report), HasSubstr("A warning."));
+  EXPECT_THAT(ReportJson(report), HasSubstr(R"("notes":["A warning."])"));
+  EXPECT_THAT(ReportHeadlines(report), Not(HasSubstr("A warning.")));
 }
 
 TEST(ForeignProfiles, ShowGosCollectorWithoutAnyLabel) {

@@ -85,16 +85,19 @@ void FindPlainHotspots(const Profile& profile, const StackReader& stacks, Report
 
 // Why a finding may be missing, if there is a reason.
 std::optional<std::string> LimitOfFindings(const Profile& profile, const Columns& columns,
-                                           const std::vector<ProcessDigest>& processes) {
+                                           const std::vector<ProcessDigest>& processes,
+                                           bool judged) {
   if (!columns.cpu && !columns.offcpu) {
     return "The profile has no CPU or off-CPU time, so it cannot show what threads did.";
   }
-  if (profile.duration_ns <= 0 && !columns.offcpu) {
+  if (profile.duration_ns <= 0 && !judged) {
     return "The profile does not say how long it lasted, so nothing in it can be judged.";
   }
   if (profile.duration_ns > 0 && profile.duration_ns < 1'000'000'000) {
     return "Findings need at least a second.";
   }
+  if (!judged)
+    return "Findings need a process that lives for a second, and a quarter of the profile or 30 s.";
   const bool has_threads = std::ranges::any_of(
       processes, [](const ProcessDigest& process) { return process.times.threads > 0; });
   if (!columns.offcpu) {
@@ -148,13 +151,17 @@ Report MakeReport(const Profile& profile) {
   const reporting::Columns columns = reporting::FindColumns(profile);
   std::vector<reporting::ProcessDigest> processes = DigestProcesses(profile, columns, stacks);
   report.findings = RankFindings(processes, stacks, report.duration_seconds);
+  report.trust.judged = std::ranges::any_of(processes, [&](const auto& process) {
+    return reporting::CanBeJudged(process, report.duration_seconds);
+  });
   reporting::FindHotspots(processes, stacks, report);
   if (!columns.cpu && !columns.offcpu && profile.default_type < profile.types.size() &&
       profile.default_type != columns.allocated) {
     reporting::FindPlainHotspots(profile, stacks, report);
   }
 
-  const std::optional<std::string> limit = reporting::LimitOfFindings(profile, columns, processes);
+  const std::optional<std::string> limit =
+      reporting::LimitOfFindings(profile, columns, processes, report.trust.judged);
   if (limit && !profile.samples.empty()) report.trust.notes.push_back(*limit);
   reporting::CountSamples(profile, columns, report.trust);
   reporting::ReadComments(profile, report.trust);

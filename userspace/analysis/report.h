@@ -70,6 +70,7 @@ struct Hotspots {
 };
 
 struct Trust {
+  bool judged = false;             // Otherwise, that there are no findings says nothing.
   std::optional<int64_t> samples;  // Taken on a CPU.
   int64_t lost_samples = 0;
   double truncated_share = 0;      // Of the time that matters, 0 to 1.

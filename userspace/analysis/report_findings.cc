@@ -10,11 +10,6 @@
 namespace everflame::reporting {
 namespace {
 
-// A build starts many compilers that each fill a core for a moment.
-bool LivedLongEnough(const ProcessDigest& process, double period_seconds) {
-  return process.span_seconds >= std::clamp(period_seconds / 4, 1.0, 30.0);
-}
-
 void PlaceInProcess(const ProcessDigest& process, Finding& finding) {
   finding.process = process.times.process;
   finding.pid = process.times.pid;
@@ -62,12 +57,18 @@ std::string NameText(std::string_view name) {
   return std::string(start) + (start.size() < name.size() ? "..." : "");
 }
 
+bool CanBeJudged(const ProcessDigest& process, double period_seconds) {
+  if (process.threads.empty() && process.allocations.empty()) return false;
+  // A build starts many compilers that each fill a core for a moment.
+  return process.span_seconds >= std::clamp(period_seconds / 4, 1.0, 30.0);
+}
+
 std::vector<Finding> RankFindings(const std::vector<ProcessDigest>& processes,
                                   const StackReader& stacks, double period_seconds) {
   constexpr int kMaxAlike = 3;
   std::vector<Candidate> all;
   for (const ProcessDigest& process : processes) {
-    if (!LivedLongEnough(process, period_seconds)) continue;
+    if (!CanBeJudged(process, period_seconds)) continue;
     const size_t first = all.size();
     FindBusyThreads(process, stacks, all);
     FindWaits(process, stacks, all);

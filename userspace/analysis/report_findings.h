@@ -58,6 +58,9 @@ void FindWaits(const ProcessDigest& process, const StackReader& stacks,
 void FindRuntimeCosts(const ProcessDigest& process, const StackReader& stacks,
                       std::vector<Candidate>& found);
 
+// Whether the profile holds enough of the process to look for findings.
+bool CanBeJudged(const ProcessDigest& process, double period_seconds);
+
 // Most important first.
 std::vector<Finding> RankFindings(const std::vector<ProcessDigest>& processes,
                                   const StackReader& stacks, double period_seconds);

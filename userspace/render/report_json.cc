@@ -96,7 +96,8 @@ std::string ReportJson(const Report& report) {
       {"findings", ListNode(report.findings, FindingNode)},
       {"processes", ListNode(report.processes, ProcessNode)},
       {"hotspots", ListNode(report.hotspots, HotspotsNode)},
-      {"trust", WithoutEmptyMembers({{"samples", OptionalNode(trust.samples)},
+      {"trust", WithoutEmptyMembers({{"judged", trust.judged},
+                                     {"samples", OptionalNode(trust.samples)},
                                      {"lost_samples", trust.lost_samples},
                                      {"truncated_share", ToMillionths(trust.truncated_share)},
                                      {"notes", trust.NotesAndWarnings()}})}};

@@ -72,7 +72,9 @@ std::string FindingLines(const Report& report, size_t index, bool in_full) {
 }
 
 std::string FindingsSection(const Report& report, size_t in_full, size_t listed) {
-  if (report.findings.empty()) return "No findings.\n";
+  if (report.findings.empty()) {
+    return report.trust.judged ? "No findings.\n" : "Too little data for findings.\n";
+  }
   std::string lines;
   const size_t shown = std::min(listed, report.findings.size());
   for (size_t i = 0; i < shown; ++i) lines += FindingLines(report, i, i < in_full);

@@ -241,12 +241,25 @@ TEST(ForeignProfiles, ShowGosCollectorWithoutAnyLabel) {
 
 TEST(ForeignProfiles, OfPlainCountsGetHotspotsAndAReason) {
   EXPECT_EQ(ReportText(MakeReport(*DecodeFolded("main;a 30\nmain;b 10\n"))),
-            "No findings.\n\n"
+            "Too little data for findings.\n\n"
             "Most samples (40 in all)\n"
             "         30  75.0 %  a\n"
             "         10  25.0 %  b\n\n"
             "Trust: 0.0 % in cut stacks.\n"
             "       The profile has no CPU or off-CPU time, so it cannot show what threads did.\n");
+}
+
+TEST(ReportText, TellsNoFindingsFromTooLittleToJudge) {
+  Profile profile = Workers({1}).profile();
+  EXPECT_THAT(ReportText(MakeReport(profile)), HasSubstr("No findings."));
+
+  for (const int64_t duration_ns : {int64_t{500'000'000}, 300 * profile.duration_ns}) {
+    profile.duration_ns = duration_ns;
+    const Report report = MakeReport(profile);
+    EXPECT_THAT(ReportText(report), HasSubstr("Too little data for findings."));
+    EXPECT_THAT(ReportJson(report), HasSubstr(R"("judged":false)"));
+    EXPECT_THAT(report.trust.notes, ElementsAre(HasSubstr("Findings need")));
+  }
 }
 
 TEST(ReportText, SaysWhenThereAreNoSamples) {

@@ -47,7 +47,7 @@ import {WHOLE_GRAPH, navigate} from './view.js';
  * @property {Finding[]} findings
  * @property {Times[]} processes
  * @property {Hotspots[]} hotspots
- * @property {{samples?: number, lost_samples: number, truncated_share: number, notes: string[]}} trust
+ * @property {{judged: boolean, samples?: number, lost_samples: number, truncated_share: number, notes: string[]}} trust
  */
 
 const FINDING_TITLES = new Map(Object.entries({
@@ -148,6 +148,16 @@ function trustSection({duration_seconds: seconds, trust}) {
       element('p', '', facts.filter(Boolean).join(' · ')), ...trust.notes.map((note) => element('p', '', note)));
 }
 
+/** @param {Report} report */
+function whyNoFindings({processes, hotspots, trust}) {
+  if (processes.length + hotspots.length === 0) {
+    return ['There are no samples. The target was idle, or the selector matched nothing.'];
+  }
+  if (!trust.judged) return [element('strong', '', 'Too little data for findings. '), trust.notes[0] ?? ''];
+  return [element('strong', '', 'Nothing stands out. '),
+    'No thread is pinned or stuck, and no lock, collector, system call or run queue takes much of the time.'];
+}
+
 export class FindingsView {
   root = element('div', {id: 'findings', className: 'sheet', tabIndex: -1});
   /** @type {Report | null} */ #report = null;
@@ -161,10 +171,7 @@ export class FindingsView {
     if (report === this.#report) return;
     this.#report = report;
     const {findings, processes, hotspots} = report;
-    const calm = element('p', 'card calm', ...(processes.length + hotspots.length > 0 ? [
-      element('strong', '', 'Nothing stands out. '),
-      'No thread is pinned or stuck, and no lock, collector, system call or run queue takes much of the time.',
-    ] : ['There are no samples. The target was idle, or the selector matched nothing.']));
+    const calm = element('p', 'card calm', ...whyNoFindings(report));
     fill(this.root, findings.length > 0 ? element('ol', '', ...foldAfter(findings.map(findingCard), 3, '')) : calm,
         ...timesSection(processes), element('div', 'hotspots', ...hotspots.map(hotspotsCard)), trustSection(report));
   }

@@ -15,6 +15,7 @@ namespace {
 struct TimeSpent {
   int64_t cpu_ns = 0;
   int64_t offcpu_ns = 0;
+  int64_t accept_ns = 0;  // Of the state `network`, the part that is a wait for work.
   std::map<std::string, int64_t> ns_by_state;
   std::set<std::string> tids;
 };
@@ -41,8 +42,8 @@ TimeSpentBy SumTimeSpent(const Timeline& timeline, bool by_thread) {
   for (const auto& [all_labels, points] : timeline.series) {
     Timeline::Labels labels = all_labels;
     const std::string state = TakeLabel(labels, names::kState);
-    for (const auto key : {names::kSyscall, names::kActivity, names::kClass})
-      TakeLabel(labels, key);
+    const std::string syscall = TakeLabel(labels, names::kSyscall);
+    for (const auto key : {names::kActivity, names::kClass}) TakeLabel(labels, key);
     const std::string tid = by_thread ? "" : TakeLabel(labels, names::kTid);
     if (!by_thread) TakeLabel(labels, names::kThread);
 
@@ -51,6 +52,9 @@ TimeSpentBy SumTimeSpent(const Timeline& timeline, bool by_thread) {
     const int64_t offcpu_ns = SeriesTotal(timeline, points, names::kOffCpu);
     row.cpu_ns = SaturatingAdd(row.cpu_ns, cpu_ns);
     row.offcpu_ns = SaturatingAdd(row.offcpu_ns, offcpu_ns);
+    if (state == "network" && syscall.starts_with("accept")) {
+      row.accept_ns = SaturatingAdd(row.accept_ns, offcpu_ns);
+    }
     int64_t& state_ns = row.ns_by_state[state];
     state_ns = SaturatingAdd(state_ns, SaturatingAdd(cpu_ns, offcpu_ns));
     if (!tid.empty()) row.tids.insert(tid);
@@ -73,6 +77,9 @@ std::string TimeSpentJson(Timeline::Labels labels, const TimeSpent& spent, bool 
   if (by_thread) {
     add_number(names::kTid);
     add_text(names::kThread);
+    if (spent.accept_ns > 0) {
+      out += fmt::format(R"("accept_seconds":{},)", ToSeconds(spent.accept_ns));
+    }
   } else {
     out += fmt::format(R"("threads":{},)", spent.tids.size());
   }

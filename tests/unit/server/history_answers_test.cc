@@ -54,5 +54,17 @@ TEST(TargetLists, SumEachStateOfAThreadOrProcess) {
   EXPECT_THAT(TargetsToJson(OneThreadInTwoStates()), testing::EndsWith(R"("threads":1,)" + times));
 }
 
+TEST(TargetLists, SayHowMuchOfAThreadsNetworkTimeAwaitsConnections) {
+  TimelineResult result;
+  result.timeline.types = {{"cpu", "nanoseconds"}, {"offcpu", "nanoseconds"}};
+  for (const char* call : {"accept4", "recvfrom"}) {
+    const Timeline::Labels labels{{"tid", "8"}, {"state", "network"}, {"syscall", call}};
+    result.timeline.series[labels][kThreeTwelve] = {0, 2 * kSecond};
+  }
+
+  EXPECT_THAT(ThreadsToJson(result), testing::HasSubstr(R"("accept_seconds":2,)"));
+  EXPECT_THAT(ThreadsToJson(result), testing::HasSubstr(R"("state_seconds":{"network":4})"));
+}
+
 }  // namespace
 }  // namespace everflame

@@ -17,6 +17,7 @@ import {WHOLE_GRAPH, navigate, toggleInView} from './view.js';
  * @property {number | string | null} pid
  * @property {{node?: string}} labels
  * @property {import('./states.js').StateSeconds} state_seconds
+ * @property {number} [accept_seconds] Of the state `network`, the part that is a wait for work.
  * @property {string[]} [names] All that it had, if `thread` does not stand for nearly all of its time.
  */
 
@@ -44,8 +45,12 @@ export function threadsOfProfile({types, labelSets, samples}) {
     const type = types.findIndex((each) => each.name === name && each.unit === 'nanoseconds');
     samples.values[type]?.forEach((ns, sample) => {
       const labels = samples.labels[sample];
-      const seconds = threadOfLabels[labels]?.state_seconds;
-      if (seconds && ns > 0) seconds[states[labels]] = (seconds[states[labels]] ?? 0) + ns / 1e9;
+      const [thread, state] = [threadOfLabels[labels], states[labels]];
+      if (!thread || ns <= 0) return;
+      thread.state_seconds[state] = (thread.state_seconds[state] ?? 0) + ns / 1e9;
+      if (state === 'network' && labelSets[labels].get('syscall')?.startsWith('accept')) {
+        thread.accept_seconds = (thread.accept_seconds ?? 0) + ns / 1e9;
+      }
     });
   }
   return [...threads.values()].filter((thread) => sumStates(thread.state_seconds) > 0);
@@ -74,7 +79,8 @@ function joinRenamed(rows) {
     }
     const names = [...new Set(parts.map(({thread}) => thread))];
     const hasOneName = names.length === 1 || sumStates(longest.state_seconds) >= ONE_NAME_FROM_SHARE * sumStates(seconds);
-    return {...longest, state_seconds: seconds, names: hasOneName ? undefined : names};
+    const accepting = parts.reduce((sum, part) => sum + (part.accept_seconds ?? 0), 0);
+    return {...longest, state_seconds: seconds, accept_seconds: accepting, names: hasOneName ? undefined : names};
   });
 }
 
@@ -85,7 +91,7 @@ function runnableSeconds({state_seconds: {running = 0, runqueue = 0}}) {
 
 /** @param {Thread} thread */
 function busySeconds(thread) {
-  return sumStates(thread.state_seconds, (state) => !IDLE_STATES.has(state));
+  return sumStates(thread.state_seconds, (state) => !IDLE_STATES.has(state)) - (thread.accept_seconds ?? 0);
 }
 
 /**

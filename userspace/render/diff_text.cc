@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "userspace/base/text.h"
 #include "userspace/render/amount_text.h"
@@ -39,7 +40,10 @@ std::string RenderChange(const Diff& diff, const Diff::Change& change) {
       DiffAmount(diff, diff.noise.Noise(before, after)),
       ShortenToColumns(change.function, kNameColumns), change.own ? "" : " (with its callees)");
   std::vector<std::string> callers;
+  std::set<std::string_view> seen;
   for (size_t i = change.stack.size() - 1; i > 0 && callers.size() < kMaxCallers; --i) {
+    // Recursion would fill the line, and hide who began it.
+    if (!seen.insert(change.stack[i - 1]).second) continue;
     callers.push_back(ShortenToColumns(change.stack[i - 1], kCallerColumns));
   }
   if (!callers.empty()) text += fmt::format("{:60}from {}\n", "", fmt::join(callers, " < "));

@@ -319,6 +319,15 @@ TEST(DiffOutput, KeepsMarkupAndEscapesAsText) {
   EXPECT_EQ(json["gate"]["tripped"], true);
 }
 
+TEST(DiffOutput, NamesACallerThatRecursOnce) {
+  const Diff diff{
+      .changes = {{.function = "lex",
+                   .amounts = {1, 2},
+                   .stack = {"start", "main", "list", "item", "list", "item", "item", "lex"}}}};
+
+  EXPECT_THAT(RenderDiffText(diff), HasSubstr("from item < list < main\n"));
+}
+
 TEST(DiffOutput, KeepsTheNamesInNotesAsText) {
   const Diff diff = Compare("m;work 1000", "m;work 400,m;work;a\u202eb 600");
   EXPECT_THAT(RenderDiffText(diff), HasSubstr(R"(Note: a\u202eb seems inlined)"));

@@ -73,12 +73,4 @@ std::optional<uint64_t> KernelSymbols::AddressOf(std::string_view name) const {
   return std::nullopt;
 }
 
-std::vector<std::string> KernelSymbols::NamesStartingWith(std::string_view prefix) const {
-  std::vector<std::string> names;
-  for (const Symbol& symbol : symbols_) {
-    if (NameOf(symbol).starts_with(prefix)) names.emplace_back(NameOf(symbol));
-  }
-  return names;
-}
-
 }  // namespace everflame

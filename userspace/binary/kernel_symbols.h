@@ -18,9 +18,8 @@ class KernelSymbols {
   // Empty if the address lies in no known function.
   std::string_view Find(uint64_t address) const;
 
-  // These two search the whole table.
+  // Searches the whole table.
   std::optional<uint64_t> AddressOf(std::string_view name) const;
-  std::vector<std::string> NamesStartingWith(std::string_view prefix) const;
 
   size_t MemoryBytes() const { return symbols_.capacity() * sizeof(Symbol) + names_.capacity(); }
 

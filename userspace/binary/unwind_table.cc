@@ -78,8 +78,7 @@ void UnwindTable::MakeRoom() {
   static_assert(kMaxUnwindRules <= kAnswerMask);
   const bool is_crowded = used_slots_ >= slots_.size() / 8 * 5;
   if (rules_.size() == kMaxUnwindRules || (is_crowded && slots_.size() == kMaxUnwindSlots)) {
-    ++overflows_;
-    Clear();
+    Clear();  // Nothing is lost: the rules are worked out again.
   } else if (is_crowded) {
     for (const uint64_t slot : std::exchange(slots_, std::vector<uint64_t>(slots_.size() * 2))) {
       if (slot != 0) SlotOf(slot >> kAnswerBits) = slot;

@@ -32,8 +32,6 @@ class UnwindTable {
   }
 
   bool is_go() const { return go_ != nullptr; }
-  // How often the cache was emptied for being full.
-  uint64_t overflows() const { return overflows_; }
 
   size_t MemoryBytes() const;
   // Forgets what was cached. The table stays usable.
@@ -81,7 +79,6 @@ class UnwindTable {
   size_t used_slots_ = 0;
   std::vector<UnwindRule> rules_;  // The first is the unknown rule.
   absl::flat_hash_map<size_t, uint16_t> rule_by_hash_;
-  uint64_t overflows_ = 0;
 };
 
 }  // namespace everflame

@@ -114,8 +114,6 @@ TEST(KernelSymbols, NamesOnlyAddressesInsideFunctions) {
   EXPECT_EQ(symbols->Find(0xffffffffc0300000), "");
   EXPECT_EQ(symbols->AddressOf("_alias"), 0xffffffff81000000);
   EXPECT_EQ(symbols->AddressOf("jiffies"), std::nullopt);
-  EXPECT_THAT(symbols->NamesStartingWith("finish"),
-              testing::ElementsAre("finish_task_switch.isra.0"));
 }
 
 TEST(KernelSymbols, SaysHowToRevealHiddenAddresses) {

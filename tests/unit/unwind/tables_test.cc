@@ -89,7 +89,6 @@ TEST(UnwindTable, BoundsItsMemoryAndAnswersAlikeAfterForgetting) {
   UnwindTable table(elf);
   const UnwindRule first = table.Find(text + 0x40000, /*interrupted=*/false);
   for (uint64_t offset = 0; offset < 100'000; ++offset) table.IsReturnAddress(text + offset);
-  EXPECT_EQ(table.overflows(), 1);
   EXPECT_LT(table.MemoryBytes(), 2 << 20);
   table.ReleaseMemory();
   EXPECT_LT(table.MemoryBytes(), 1024);

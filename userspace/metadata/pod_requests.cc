@@ -1,25 +1,14 @@
 #include "userspace/metadata/pod_requests.h"
 
-#include <absl/strings/ascii.h>
-
 #include "userspace/metadata/json_splitter.h"
 #include "userspace/metadata/pod_directory.h"
+#include "userspace/net/url.h"
 
 namespace everflame {
 namespace {
 
 constexpr int64_t kListTimeoutNs = 120 * kSecond;
 constexpr int kMaxPages = 256;
-
-std::string EscapeForQuery(std::string_view text) {
-  std::string escaped;
-  for (const unsigned char letter : text) {
-    const bool is_plain = absl::ascii_isalnum(letter) || letter == '-' || letter == '.';
-    escaped +=
-        is_plain ? std::string(1, static_cast<char>(letter)) : fmt::format("%{:02X}", letter);
-  }
-  return escaped;
-}
 
 absl::Status StatusOfAnswer(const ClientResponse& response) {
   switch (response.status) {

@@ -1,5 +1,6 @@
 #include "userspace/net/url.h"
 
+#include <absl/strings/ascii.h>
 #include <curl/curl.h>
 
 #include <memory>
@@ -29,6 +30,16 @@ absl::StatusOr<Url> Url::Parse(std::string_view text) {
       part(CURLUPART_USER, CURLU_URLDECODE) + ":" + part(CURLUPART_PASSWORD, CURLU_URLDECODE);
   if (url.credentials == ":") url.credentials.clear();
   return url;
+}
+
+std::string EscapeForQuery(std::string_view text) {
+  std::string escaped;
+  for (const unsigned char letter : text) {
+    const bool is_plain = absl::ascii_isalnum(letter) || letter == '-' || letter == '.';
+    escaped +=
+        is_plain ? std::string(1, static_cast<char>(letter)) : fmt::format("%{:02X}", letter);
+  }
+  return escaped;
 }
 
 }  // namespace everflame

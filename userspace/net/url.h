@@ -23,4 +23,7 @@ struct Url {
   std::string credentials;  // "user:password", decoded; or empty.
 };
 
+// Percent-encodes the value of a parameter.
+std::string EscapeForQuery(std::string_view text);
+
 }  // namespace everflame

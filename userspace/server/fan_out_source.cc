@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "userspace/net/url.h"
 #include "userspace/profile/names.h"
 #include "userspace/server/fan_out_sum.h"
 #include "userspace/server/history_routes.h"
@@ -16,21 +17,13 @@ namespace {
 
 constexpr size_t kMaxTimelinePoints = 1'000'000;  // From all peers together.
 
-std::string PercentEncode(std::string_view text) {
-  std::string encoded;
-  for (const unsigned char c : text) {
-    encoded += absl::ascii_isalnum(c) ? fmt::format("{:c}", c) : fmt::format("%{:02X}", c);
-  }
-  return encoded;
-}
-
 std::string QueryParameters(const ProfileQuery& query, bool local_only) {
   std::string text =
       fmt::format("from={}&to={}&selector={}&local={}", FormatTime(query.from_unix_ns),
-                  FormatTime(query.to_unix_ns), PercentEncode(query.selector_text), local_only);
+                  FormatTime(query.to_unix_ns), EscapeForQuery(query.selector_text), local_only);
   if (!query.labels) return text;
   return text + "&labels=" +
-         (query.labels->empty() ? "none" : PercentEncode(absl::StrJoin(*query.labels, ",")));
+         (query.labels->empty() ? "none" : EscapeForQuery(absl::StrJoin(*query.labels, ",")));
 }
 
 bool KeepsNodes(const ProfileQuery& query) {

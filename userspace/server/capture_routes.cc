@@ -1,12 +1,9 @@
 #include "userspace/server/capture_routes.h"
 
-#include <fmt/format.h>
-
-#include "userspace/base/text.h"
 #include "userspace/profile/view.h"
 #include "userspace/render/format.h"
 #include "userspace/server/capture_json.h"
-#include "userspace/server/profile_source.h"
+#include "userspace/server/history_routes.h"
 #include "userspace/server/report_answer.h"
 
 namespace everflame {
@@ -41,8 +38,7 @@ CaptureAnswer AnswerFromResult(CaptureService& service, const HttpRequest& reque
   ASSIGN_OR_RETURN(const Profile profile, ApplyView(*result->profile, view));
   HttpResponse response = respond(profile);
   if (!result->missing_peers.empty()) {
-    response.headers[kMissingPeersHeader] =
-        ToPrintable(fmt::format("{}", fmt::join(result->missing_peers, ", ")));
+    response.headers[kMissingPeersHeader] = ListPeers(result->missing_peers);
   }
   return response;
 }
@@ -50,8 +46,7 @@ CaptureAnswer AnswerFromResult(CaptureService& service, const HttpRequest& reque
 CaptureAnswer GetCaptureProfile(CaptureService& service, const HttpRequest& request) {
   ASSIGN_OR_RETURN(const Format format, FormatOfName(request.Parameter("format", "pprof")));
   View view{.type = request.Parameter("type")};
-  const std::string by = request.Parameter("by");
-  for (const std::string_view label : Split(by, ',')) view.by.emplace_back(label);
+  ASSIGN_OR_RETURN(view.by, LabelListParameter(request, "by"));
   return AnswerFromResult(service, request, view, [&](const Profile& profile) {
     return HttpResponse{.body = Render(profile, format, "Everflame capture"),
                         .content_type = std::string(ContentType(format))};

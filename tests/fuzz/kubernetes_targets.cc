@@ -1,13 +1,18 @@
-// What the API server sends, and the cgroup names that containers can choose.
+// What the API server sends, what the agent keeps of it, and the cgroup names that containers can
+// choose.
 #include <algorithm>
+#include <cstdlib>
 
 #include "tests/fuzz/target.h"
+#include "userspace/base/clock.h"
+#include "userspace/base/files.h"
 #include "userspace/base/text.h"
 #include "userspace/metadata/json_splitter.h"
 #include "userspace/metadata/pod_claim.h"
 #include "userspace/metadata/pod_journal.h"
 #include "userspace/metadata/systemd_unit.h"
 #include "userspace/process/cgroup.h"
+#include "userspace/profile/names.h"
 
 namespace everflame::fuzz {
 namespace {
@@ -78,6 +83,40 @@ Inputs PodEventSeeds() {
   return seeds;
 }
 
+// Whatever the file held, the next agent knows what this one did, unless a later release wrote it.
+bool RunPodJournal(std::string_view input) {
+  std::string directory = "scratch-XXXXXX";
+  REQUIRE(mkdtemp(directory.data()) != nullptr);
+  const std::string path = directory + "/" + PodJournal::kFileName;
+  REQUIRE(ReplaceFile(path, input).ok());
+  Pod pod{.uid = "0a-1b", .opted_out = true};
+  for (const auto name : {names::kNamespace, names::kPod, names::kWorkload}) {
+    pod.labels.emplace(name, "a");
+  }
+  pod.steps.fill(9 * kSecond);
+
+  PodJournal journal(directory, kSecond);
+  const bool has_read = !journal.OptedOutUids().empty();
+  journal.Observe(pod);
+  REQUIRE(journal.Save().ok());
+  std::string_view rest = input;
+  if (TakeUntil(rest, ' ') == PodJournal::kFileName &&
+      ParseInteger<int>(TakeUntil(rest, '\n')).value_or(0) > 1) {
+    REQUIRE(ReadFile(path, input.size() + 1).value() == input);
+  } else {
+    PodJournal next(directory, kSecond);
+    REQUIRE(next.OptedOutUids() == journal.OptedOutUids() && !next.Observe(pod));
+    next.KeepOnly({});
+    REQUIRE(next.OptedOutUids().empty());
+  }
+  REQUIRE(unlink(path.c_str()) == 0 && rmdir(directory.c_str()) == 0);
+  return has_read;
+}
+
+Inputs PodJournalSeeds() {
+  return {"everflame-pods 1\nreported 0a-1c\nreported 2d\nopted-out 2d\nnew-fact 3e\nend\n"};
+}
+
 bool RunCgroups(std::string_view input) {
   const std::string_view path = PickCgroupPath(input);
   REQUIRE(input.find(SystemdServiceOf(path)) != std::string_view::npos);
@@ -109,6 +148,7 @@ Inputs CgroupSeeds() {
 std::vector<Target> KubernetesTargets() {
   return {{"json_splitter", 1000, RunJsonSplitter, JsonSplitterSeeds},
           {"pod_events", 1000, RunPodEvent, PodEventSeeds},
+          {"pod_journal", 500, RunPodJournal, PodJournalSeeds},
           {"cgroups", 2000, RunCgroups, CgroupSeeds}};
 }
 

@@ -21,8 +21,9 @@ Target chosen_target;
 
 std::vector<Target> AllTargets() {
   std::vector<Target> targets;
-  for (const auto list : {BinaryTargets, CodeTargets, WalkerTargets, JvmTargets, ProcessTargets,
-                          KubernetesTargets, ProfileTargets, ReportTargets}) {
+  for (const auto list :
+       {BinaryTargets, CodeTargets, WalkerTargets, JvmTargets, ProcessTargets, KubernetesTargets,
+        ProfileTargets, ReportTargets, HttpTargets, ApiTargets, ConfigTargets}) {
     std::ranges::copy(list(), std::back_inserter(targets));
   }
   return targets;

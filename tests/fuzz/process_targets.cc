@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "tests/fuzz/scratch_file.h"
 #include "tests/fuzz/target.h"
 #include "userspace/base/text.h"
 #include "userspace/binary/kernel_symbols.h"
@@ -12,22 +13,6 @@
 
 namespace everflame::fuzz {
 namespace {
-
-// An empty file in the current directory.
-class ScratchFile {
- public:
-  ScratchFile() : file_(mkstemp(name_.data())) {}
-  ScratchFile(const ScratchFile&) = delete;
-  ScratchFile& operator=(const ScratchFile&) = delete;
-  ~ScratchFile() { unlink(name_.c_str()); }
-
-  const std::string& name() const { return name_; }
-  void Append(std::string_view text) { REQUIRE(WriteAll(file_.get(), text).ok()); }
-
- private:
-  std::string name_ = "scratch-XXXXXX";
-  Descriptor file_;
-};
 
 // On both sides of each edge that the first lines name.
 std::vector<uint64_t> AddressesIn(std::string_view text) {

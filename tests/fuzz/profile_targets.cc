@@ -16,13 +16,6 @@
 namespace everflame::fuzz {
 namespace {
 
-// An error goes to a terminal.
-bool IsAccepted(const absl::Status& status) {
-  REQUIRE(status.ok() ||
-          (!status.message().empty() && ToPrintable(Message(status)) == Message(status)));
-  return status.ok();
-}
-
 void CheckTables(const Profile& profile) {
   const auto is_string = [&](Profile::StringId id) { return id < profile.strings.size(); };
   REQUIRE(is_string(0) && profile.strings[0].empty());
@@ -121,7 +114,7 @@ Inputs PprofSeeds() {
   Profile profile = std::move(builder).Build();
   profile.period_type = profile.types[0];
   profile.period = profile.duration_ns = profile.start_unix_ns = INT64_MAX / 2;
-  profile.comments = {"a comment"};
+  profile.comments = {"a comment", "samples lost (ring_full): 12"};
   return {EncodeUncompressedPprof(profile), EncodePprof(profile)};
 }
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "userspace/base/files.h"
+#include "userspace/base/text.h"
 
 namespace everflame::fuzz {
 
@@ -15,6 +16,12 @@ void FailProperty(const char* property, const char* file, int line) {
 
 void Touch(std::string_view text) {
   [[maybe_unused]] const volatile size_t sum = std::accumulate(text.begin(), text.end(), size_t{0});
+}
+
+bool IsAccepted(const absl::Status& status) {
+  REQUIRE(status.ok() ||
+          (!status.message().empty() && ToPrintable(Message(status)) == Message(status)));
+  return status.ok();
 }
 
 std::string ReadSourceFile(const std::string& path) {

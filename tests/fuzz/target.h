@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "userspace/base/byte_reader.h"
+#include "userspace/base/status.h"
 
 namespace everflame::fuzz {
 
@@ -22,8 +23,11 @@ struct Target {
   Parts (*parts)(std::string_view input) = nullptr;
 };
 
+std::vector<Target> ApiTargets();
 std::vector<Target> BinaryTargets();
 std::vector<Target> CodeTargets();
+std::vector<Target> ConfigTargets();
+std::vector<Target> HttpTargets();
 std::vector<Target> JvmTargets();
 std::vector<Target> KubernetesTargets();
 std::vector<Target> ProcessTargets();
@@ -35,6 +39,9 @@ std::vector<Target> WalkerTargets();
 
 // Lets ASan check each byte of a view, or of text behind a pointer that may be stale.
 void Touch(std::string_view text);
+
+// Whether it is OK. An error must be fit for a terminal.
+bool IsAccepted(const absl::Status& status);
 
 // A file whose path is relative to the repository.
 std::string ReadSourceFile(const std::string& path);

@@ -117,6 +117,13 @@ pageTest('shows the one busy thread of 5,000, and its graph', writePprof(POOL), 
   assert.match(await textOf(page, '#empty'), /no Off-CPU samples/);
 });
 
+const SOCKETS = ['accept4', 'recvfrom'].map((syscall, i) => (
+  {stack: [syscall], offcpu: 10, labels: {thread: syscall, tid: `${i + 1}`, state: 'network', syscall}}));
+pageTest('takes a thread that awaits connections for idle', writePprof([...SOCKETS, POOL[4321]]), async (page) => {
+  await press(page, '2');
+  assert.equal(await textOf(page, '#thread-count'), '2 of 3 threads');
+});
+
 const TASKS = [['task 1', 3], ['task 2', 4], ['task 3', 3]].map(
     ([thread, cpu]) => ({stack: ['run'], cpu, labels: {process: 'spark', thread, tid: '7'}}));
 pageTest('gives one bar to a thread that is renamed for each task', writePprof(TASKS), async (page) => {

@@ -38,6 +38,7 @@ class FileSymbols {
   // Counts the next time that the file is opened.
   void set_max_dwarf_bytes(size_t bytes) { max_dwarf_bytes_ = bytes; }
 
+  const SymbolSources& sources() const { return sources_; }
   size_t MemoryBytes() const;
   // Drops DWARF, indexes and debug files. The next Resolve opens them again.
   void ReleaseMemory();

@@ -37,6 +37,8 @@ class FileNames {
   void Prepare(std::span<const uint64_t> elf_addresses);
   // For a prepared address. Valid until the next Prepare().
   const SourceLines& Find(uint64_t elf_address) const { return lines_.at(elf_address); }
+  // Starts afresh, so that all addresses are looked up again.
+  void Forget() { *this = FileNames(symbols_.sources(), 0); }
 
   size_t NamesBytes() const { return names_bytes_; }
   FileSymbols& symbols() { return symbols_; }

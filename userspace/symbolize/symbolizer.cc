@@ -21,11 +21,23 @@ const FileNames& Symbolizer::Prepare(const Code& file, const SymbolSources& sour
   FileSymbols& symbols = entry.names.symbols();
   const size_t open_bytes = symbols.MemoryBytes();
   const bool had_skipped_dwarf = symbols.dwarf_too_large();
-  if (open_bytes == 0) symbols.set_max_dwarf_bytes(DwarfAllowance());
+  const bool reopens = open_bytes == 0 && entry.was_closed && limits_.rest_after_rereading != 0;
+  const bool must_wait =
+      reopens && !entry.has_turn && (has_waiting_ || MonotonicNs() < rest_until_ns_);
+  if (open_bytes == 0) symbols.set_max_dwarf_bytes(must_wait ? 0 : DwarfAllowance());
   entry.last_use = ++uses_;
+  const int64_t start_ns = reopens ? ReadClockNs(CLOCK_THREAD_CPUTIME_ID) : 0;
   entry.names.Prepare(elf_addresses);
+
   if (symbols.dwarf_too_large() && !had_skipped_dwarf) {
-    ReportSkippedDwarf(sources.path, symbols.skipped_dwarf_bytes());
+    if (must_wait) entry.waiting_since = uses_;
+    ReportSkippedDwarf(sources.path, symbols.skipped_dwarf_bytes(), must_wait);
+  } else if (reopens && !must_wait && symbols.MemoryBytes() != 0) {
+    constexpr int64_t kLongestRestNs = 600 * kSecond;
+    const int64_t spent_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    rest_until_ns_ = std::max(rest_until_ns_, MonotonicNs()) +
+                     std::min(spent_ns * limits_.rest_after_rereading, kLongestRestNs);
+    entry.has_turn = false;
   }
   if (symbols.MemoryBytes() > open_bytes) LimitOpenBytes();
   return entry.names;
@@ -37,16 +49,19 @@ size_t Symbolizer::DwarfAllowance() const {
   return std::min(limits_.max_dwarf_bytes, limits_.governor->RoomBefore(Pressure::kCaches) / 4 * 3);
 }
 
-void Symbolizer::ReportSkippedDwarf(const std::string& path, uint64_t bytes) {
-  const bool for_memory = bytes <= limits_.max_dwarf_bytes;
-  if (for_memory) {
-    limits_.governor->CountShed("dwarf");
+void Symbolizer::ReportSkippedDwarf(const std::string& path, uint64_t bytes, bool must_wait) {
+  const bool fits_alone = bytes <= limits_.max_dwarf_bytes;
+  if (fits_alone) {
+    if (limits_.governor != nullptr) limits_.governor->CountShed("dwarf");
     if (MonotonicNs() < quiet_until_ns_) return;
-    quiet_until_ns_ = MonotonicNs() + 60 * kSecond;
+    quiet_until_ns_ = MonotonicNs() + (must_wait ? 3600 : 60) * kSecond;
   }
-  spdlog::info("{}: no lines or inlined calls, as its DWARF of {} MiB exceeds {}",
-               ToPrintable(path), (bytes + (1 << 20) - 1) >> 20,
-               for_memory ? "what --memory-limit leaves for it" : "--max-dwarf");
+  spdlog::info("{}: no lines or inlined calls{}, as its DWARF of {} MiB exceeds {}",
+               ToPrintable(path), must_wait ? " at new addresses for a while" : "",
+               (bytes + (1 << 20) - 1) >> 20,
+               must_wait    ? "what other files leave of --max-dwarf"
+               : fits_alone ? "what --memory-limit leaves for it"
+                            : "--max-dwarf");
 }
 
 std::vector<Symbolizer::Entry*> Symbolizer::NewestFirst() {
@@ -61,9 +76,25 @@ void Symbolizer::LimitOpenBytes() {
   size_t kept_bytes = 0;
   for (Entry* entry : NewestFirst()) {
     FileSymbols& symbols = entry->names.symbols();
-    if (kept_bytes + symbols.MemoryBytes() > limits_.max_open_bytes) symbols.ReleaseMemory();
+    if (kept_bytes + symbols.MemoryBytes() > limits_.max_open_bytes) {
+      entry->was_closed = !symbols.dwarf_too_large();
+      symbols.ReleaseMemory();
+    }
     kept_bytes += symbols.MemoryBytes();
   }
+}
+
+void Symbolizer::GiveTurnToLongestWaiting() {
+  Entry* longest = nullptr;
+  for (auto& [file, entry] : files_) {
+    if (entry.waiting_since == 0) continue;
+    if (longest == nullptr || entry.waiting_since < longest->waiting_since) longest = &entry;
+  }
+  has_waiting_ = longest != nullptr;
+  if (!has_waiting_ || MonotonicNs() < rest_until_ns_) return;
+  longest->names.Forget();
+  longest->waiting_since = 0;
+  longest->was_closed = longest->has_turn = true;
 }
 
 void Symbolizer::Trim() {
@@ -71,11 +102,13 @@ void Symbolizer::Trim() {
   size_t kept_bytes = 0;
   for (Entry* entry : NewestFirst()) {
     const uint64_t skipped_bytes = entry->names.symbols().skipped_dwarf_bytes();
-    if (skipped_bytes != 0 && skipped_bytes <= allowance) entry->file.reset();
+    const bool fits_now = skipped_bytes != 0 && skipped_bytes <= allowance;
+    if (fits_now && entry->waiting_since == 0) entry->file.reset();
     if (kept_bytes + entry->names.NamesBytes() > limits_.max_names_bytes) entry->file.reset();
     if (!entry->file.expired()) kept_bytes += entry->names.NamesBytes();
   }
   absl::erase_if(files_, [](const auto& item) { return item.second.file.expired(); });
+  GiveTurnToLongestWaiting();
 }
 
 }  // namespace everflame

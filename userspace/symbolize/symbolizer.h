@@ -13,6 +13,8 @@ struct SymbolizerLimits {
   size_t max_open_bytes = 1 << 30;     // DWARF and indexes that are kept between batches.
   size_t max_names_bytes = 256 << 20;
   MemoryGovernor* governor = nullptr;  // If there is one, DWARF gets only memory that is spare.
+  // After reading a file's DWARF again, wait this many times as long before doing so for any.
+  int64_t rest_after_rereading = 0;
 };
 
 // Keeps the names of every file that is still in use, within limits.
@@ -34,17 +36,23 @@ class Symbolizer {
     std::weak_ptr<const Code> file;
     FileNames names;
     uint64_t last_use = 0;
+    bool was_closed = false;     // To make room, so that opening it is reading it again.
+    uint64_t waiting_since = 0;  // The first use for which it had to do without its DWARF.
+    bool has_turn = false;
   };
 
   std::vector<Entry*> NewestFirst();
   size_t DwarfAllowance() const;
   void LimitOpenBytes();
-  void ReportSkippedDwarf(const std::string& path, uint64_t bytes);
+  void GiveTurnToLongestWaiting();
+  void ReportSkippedDwarf(const std::string& path, uint64_t bytes, bool must_wait);
 
   SymbolizerLimits limits_;
   absl::node_hash_map<const Code*, Entry> files_;
   uint64_t uses_ = 0;
   int64_t quiet_until_ns_ = 0;
+  int64_t rest_until_ns_ = 0;
+  bool has_waiting_ = false;
 };
 
 }  // namespace everflame

@@ -90,5 +90,33 @@ TEST(Symbolizer, GivesLinesAgainOnceThereIsMemoryForDwarf) {
   EXPECT_EQ(governor.sheds().at("dwarf"), 1);
 }
 
+TEST(Symbolizer, ReadsDwarfAgainOnlyAfterARestAndInTurn) {
+  const auto elf = ElfFile::Open(OpenPath(EVERFLAME_WITH_DWARF, O_RDONLY));
+  ASSERT_TRUE(elf.ok());
+  const auto first = std::make_shared<FileCode>("first", *elf, nullptr);
+  const auto second = std::make_shared<FileCode>("second", *elf, nullptr);
+  const Elf64_Shdr& text = (*elf)->FindSection(".text")->header;
+  const auto has_line = [&](Symbolizer& symbolizer, const Code& file, uint64_t from_end) {
+    const uint64_t address = text.sh_addr + text.sh_size - from_end;
+    return symbolizer.Prepare(file, {.elf = *elf}, {&address, 1}).Find(address)[0].number > 0;
+  };
+  Symbolizer symbolizer({.max_open_bytes = 1, .rest_after_rereading = 500});
+
+  EXPECT_TRUE(has_line(symbolizer, *first, 8));
+  EXPECT_TRUE(has_line(symbolizer, *second, 8));
+  EXPECT_TRUE(has_line(symbolizer, *first, 9));
+  EXPECT_FALSE(has_line(symbolizer, *second, 9));
+  EXPECT_FALSE(has_line(symbolizer, *first, 10));
+  EXPECT_TRUE(has_line(symbolizer, *first, 9));
+
+  const int64_t deadline_ns = MonotonicNs() + 60 * kSecond;
+  while (!has_line(symbolizer, *second, 9)) {
+    ASSERT_LT(MonotonicNs(), deadline_ns);
+    usleep(1000);
+    symbolizer.Trim();
+  }
+  EXPECT_FALSE(has_line(symbolizer, *first, 10));
+}
+
 }  // namespace
 }  // namespace everflame

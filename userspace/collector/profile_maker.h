@@ -32,15 +32,6 @@ class ProfileMaker {
 
  private:
   void LoadKernelSymbols();
-  void AddSample(const RawSample& sample, const LocationTable& locations);
-  std::span<const Profile::Id> KernelPart(const Situation& situation,
-                                          const LocationTable& locations);
-  std::vector<std::string_view> FunctionNames(std::span<const Profile::Id> stack,
-                                              size_t limit) const;
-  const Profile::LabelSet& LabelsOf(const ProcessLabels& process);
-  Profile::LabelSet LabelsOf(const RawSample& sample, std::string_view syscall,
-                             std::string_view activity);
-  std::string_view ActivityOf(const Situation& situation, std::span<const Profile::Id> user) const;
   void NameGeneratedCode(Profile& profile);
 
   const ProfileOptions options_;
@@ -50,7 +41,6 @@ class ProfileMaker {
   std::optional<std::string> kernel_warning_;
 
   ProfileBuilder builder_;
-  absl::flat_hash_map<const ProcessLabels*, Profile::LabelSet> process_labels_;  // During Add().
   UnnamedLocations unnamed_;
   std::vector<JvmUsage> jvm_usage_;
   int64_t start_unix_ns_ = 0;

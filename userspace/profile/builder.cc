@@ -95,10 +95,12 @@ Profile::Id ProfileBuilder::AddLabels(Profile::LabelSet labels) {
   std::erase_if(labels, [](const Profile::Label& label) {
     return label.key == 0 || (label.text == 0 && label.number == 0);
   });
-  std::sort(labels.begin(), labels.end(), [](const auto& left, const auto& right) {
+  const auto is_before = [](const auto& left, const auto& right) {
     return std::tie(left.key, left.text, left.number) <
            std::tie(right.key, right.text, right.number);
-  });
+  };
+  // Those of another profile mostly are.
+  if (!std::ranges::is_sorted(labels, is_before)) std::ranges::sort(labels, is_before);
   static_assert(std::has_unique_object_representations_v<Profile::Label>);
   const size_t hash = absl::HashOf(absl::string_view(reinterpret_cast<const char*>(labels.data()),
                                                      labels.size() * sizeof(Profile::Label)));

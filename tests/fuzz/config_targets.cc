@@ -36,7 +36,7 @@ bool RunConfig(std::string_view input) {
   const AgentFlags& flags = config->flags;
   REQUIRE(ParseSampling(flags.sampling).ok() && ListenAddress::Parse(flags.listen).ok());
   REQUIRE(flags.target.pids.empty() != config->origins.contains("pid"));
-  for (const StoreFlags& store : flags.push.pyroscope) {
+  for (const StoreOptions& store : flags.push.pyroscope) {
     REQUIRE(!store.url.empty());
     for (const auto& [name, value] : store.headers) REQUIRE(CheckHeader(name, value).ok());
   }

@@ -96,8 +96,10 @@ bool ReadJavaThreads(const hotspot::Vm& vm) {
     found |= description->name == "main";
   }
   threads.SurveyNewcomers();
-  threads.SurveyAll();
-  REQUIRE(hotspot::AllocationCounter(vm).ReadTotal().value_or(0) >= 0);
+  hotspot::AllocationCounter allocations(vm);
+  if (allocations.Read()) threads.Survey(allocations.threads());
+  REQUIRE(allocations.total_bytes().value_or(0) >= 0);
+  for (const uint32_t tid : tids) threads.Describe(tid, "java", /*batch=*/2);
   return found;
 }
 

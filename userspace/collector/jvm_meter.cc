@@ -24,22 +24,22 @@ JvmMeter::JvmMeter(hotspot::Jvm& jvm, bool is_new)
       allocations_(jvm.vm()),
       poll_interval_ns_(10 * kMillisecond) {}
 
-bool JvmMeter::PollIfDue(int64_t now_ns) {
+bool JvmMeter::PollIfDue(int64_t now_ns, int64_t age_ns) {
   if (now_ns < next_poll_ns_) return false;
-  // Often while the JVM starts up, since it may not live long.
-  poll_interval_ns_ = std::min(poll_interval_ns_ * 3 / 2, kSecond / 2);
+  // What the JVM does after the last reading is lost when it exits. That stays a small part.
+  poll_interval_ns_ =
+      std::min(poll_interval_ns_ * 3 / 2, std::clamp(age_ns / 40, kSecond / 2, 2 * kSecond));
   next_poll_ns_ = now_ns + poll_interval_ns_;
   PollCounters();
   return true;
 }
 
-bool JvmMeter::PollThreadsIfDue(int64_t now_ns) {
-  if (now_ns < next_thread_poll_ns_) return false;
-  allocated_bytes_.Update(allocations_.ReadTotal(), is_new_);
-  // Each thread adds to the cost.
-  const auto threads = static_cast<int64_t>(allocations_.threads());
-  next_thread_poll_ns_ = now_ns + poll_interval_ns_ * std::max<int64_t>(1, threads / 10);
-  return true;
+bool JvmMeter::PollThreads(int64_t now_ns) {
+  const bool saw_all = allocations_.Read();
+  if (saw_all) allocated_bytes_.Update(allocations_.total_bytes(), is_new_);
+  const int64_t tens_of_threads = std::max<int64_t>(1, std::ssize(threads()) / 10);
+  next_thread_poll_ns_ = now_ns + poll_interval_ns_ * tens_of_threads;
+  return saw_all;
 }
 
 void JvmMeter::PollCounters() {
@@ -66,7 +66,6 @@ std::optional<std::vector<int64_t>> JvmMeter::TakeEvenPauses() {
 
 JvmUsage JvmMeter::TakeUsage() {
   PollCounters();
-  allocated_bytes_.Update(allocations_.ReadTotal(), is_new_);
   return {.gc_pauses_ns = TakeEvenPauses(),
           .safepoints = safepoints_.Take(),
           .safepoint_ns = safepoint_ns_.Take(),

@@ -13,9 +13,13 @@ class JvmMeter {
   // What a JVM did before the first reading counts only if it `is_new`. `jvm` must outlive this.
   JvmMeter(hotspot::Jvm& jvm, bool is_new);
 
-  // Each returns whether it was. The second visits every thread, and is due less often.
-  bool PollIfDue(int64_t now_ns);
-  bool PollThreadsIfDue(int64_t now_ns);
+  // Reads the counters, and returns whether it did.
+  bool PollIfDue(int64_t now_ns, int64_t age_ns);
+  // Visiting every thread costs more, and is due less often.
+  bool ThreadsAreDue(int64_t now_ns) const { return now_ns >= next_thread_poll_ns_; }
+  // Returns whether it could read them all, and so has brought threads() up to date.
+  bool PollThreads(int64_t now_ns);
+  std::span<const hotspot::ListedThread> threads() const { return allocations_.threads(); }
   // The main class or jar. Empty while unknown.
   const std::string& main_name() const { return main_name_; }
   // Without id and labels.

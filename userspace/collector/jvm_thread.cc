@@ -10,7 +10,7 @@ namespace {
 
 // The kernel shows a new name only if the thread chose it, and only if its first 15 bytes differ.
 constexpr int64_t kRereadNameNs = 200 * kMillisecond;
-constexpr int64_t kRereadSteadyNameNs = 2 * kSecond;
+constexpr int64_t kRereadSteadyNameNs = 5 * kSecond;
 constexpr int64_t kRereadDormantNameNs = 60 * kSecond;
 constexpr int64_t kFirstRetryNs = 10 * kMillisecond;
 constexpr int64_t kLongestRetryNs = 10 * kSecond;

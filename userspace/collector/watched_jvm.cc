@@ -7,6 +7,7 @@ namespace everflame {
 WatchedJvm::WatchedJvm(std::unique_ptr<hotspot::Vm> vm, int64_t process_start_ns,
                        ImageContext& context)
     : context_(context),
+      start_ns_(process_start_ns),
       memory_(context.java_memory),
       jvm_(std::move(vm)),
       threads_(jvm_.vm()),
@@ -16,16 +17,19 @@ void WatchedJvm::PollIfDue(int64_t now_ns) {
   if (now_ns < next_poll_ns_) return;
   next_poll_ns_ = now_ns + kMillisecond;  // Spares a burst of records the clock.
   WithinAllowance([&] {
-    if (!meter_.PollIfDue(now_ns)) return;
-    if (meter_.PollThreadsIfDue(now_ns)) {
-      threads_.SurveyAll();
-    } else {
-      threads_.SurveyNewcomers();
-    }
+    if (!meter_.PollIfDue(now_ns, now_ns - start_ns_)) return;
+    if (meter_.ThreadsAreDue(now_ns)) return PollThreads(now_ns);
+    threads_.SurveyNewcomers();
   });
 }
 
+void WatchedJvm::PollThreads(int64_t now_ns) {
+  if (meter_.PollThreads(now_ns)) return threads_.Survey(meter_.threads());
+  threads_.SurveyNewcomers();
+}
+
 JvmUsage WatchedJvm::TakeUsage() {
+  WithinAllowance([&] { PollThreads(MonotonicNs()); });
   JvmUsage usage = meter_.TakeUsage();
   if (jvm_.pauses_observed()) usage.gc_pauses_ns = jvm_.TakeGcPauses();
   return usage;
@@ -48,8 +52,10 @@ bool WatchedJvm::WalkUntilSound(const Registers& registers, const StackCopy& sta
                                 AddressSpace& space, int64_t sample_ns, size_t max_depth,
                                 std::vector<Frame>& frames) {
   constexpr int kMaxWalks = 4;
+  constexpr int64_t kYoungNs = 20 * kSecond;  // It compiles much, and may soon end.
   hotspot::JavaUnwinder& java = *jvm_.unwinder();
-  context_.saw_fleeting_code = context_.saw_java = true;
+  context_.saw_java = true;
+  if (sample_ns - start_ns_ < kYoungNs) context_.saw_fleeting_code = true;
   if (memory_.MustShrink()) {
     java.ReleaseMemory();
     ++context_.discarded["java_caches_over_limit"];

@@ -34,10 +34,12 @@ class WatchedJvm {
             int64_t sample_ns, size_t max_depth, std::vector<Frame>& frames);
 
  private:
+  void PollThreads(int64_t now_ns);
   bool WalkUntilSound(const Registers& registers, const StackCopy& stack, AddressSpace& space,
                       int64_t sample_ns, size_t max_depth, std::vector<Frame>& frames);
 
   ImageContext& context_;
+  const int64_t start_ns_;
   SharedBudget::Share memory_;
   TimeAllowance allowance_;
   int64_t next_poll_ns_ = 0;

@@ -1,5 +1,7 @@
 #include "userspace/runtime/hotspot/allocation_counter.h"
 
+#include <absl/container/flat_hash_set.h>
+
 namespace everflame::hotspot {
 
 AllocationCounter::AllocationCounter(const Vm& vm)
@@ -8,23 +10,26 @@ AllocationCounter::AllocationCounter(const Vm& vm)
       ended_bytes_address_(
           vm.FindLocalSymbols({"_ZN13ThreadService23_exited_allocated_bytesE"}).front()) {}
 
-std::optional<int64_t> AllocationCounter::ReadTotal() {
-  if (!vm_.structs.Find("Thread::_allocated_bytes")) return std::nullopt;
+bool AllocationCounter::Read() {
   // Read first, so that a thread that ends meanwhile is counted late rather than twice.
   const std::optional<uint64_t> ended_bytes = vm_.memory.Read<uint64_t>(ended_bytes_address_);
-  absl::flat_hash_map<uint32_t, uint64_t> living;
+  std::vector<ListedThread> living;
+  absl::flat_hash_set<uint32_t> tids;
   uint64_t total = 0;
   const bool saw_all = list_.ForEach([&](const ListedThread& thread) {
-    total += living[thread.tid] = thread.allocated_bytes;
+    living.push_back(thread);
+    tids.insert(thread.tid);
+    total += thread.allocated_bytes;
     return true;
   });
-  if (!saw_all) return std::nullopt;
-  for (const auto& [tid, bytes] : bytes_by_tid_) {
-    if (!living.contains(tid)) last_seen_bytes_ += bytes;
+  if (!saw_all) return false;
+
+  for (const ListedThread& thread : std::exchange(threads_, std::move(living))) {
+    if (!tids.contains(thread.tid)) last_seen_bytes_ += thread.allocated_bytes;
   }
-  bytes_by_tid_ = std::move(living);
   total += ended_bytes.value_or(last_seen_bytes_);
-  return total <= INT64_MAX ? std::optional<int64_t>(total) : std::nullopt;
+  if (total <= INT64_MAX && vm_.structs.Find("Thread::_allocated_bytes")) total_bytes_ = total;
+  return true;
 }
 
 }  // namespace everflame::hotspot

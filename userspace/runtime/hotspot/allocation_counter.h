@@ -10,9 +10,11 @@ class AllocationCounter {
   // `vm` must outlive this.
   explicit AllocationCounter(const Vm& vm);
 
-  // Since the JVM started. Nothing if the threads cannot be read just now.
-  std::optional<int64_t> ReadTotal();
-  size_t threads() const { return bytes_by_tid_.size(); }
+  // Returns whether all threads could be read. If not, the last reading stands.
+  bool Read();
+  // Since the JVM started. Nothing if it does not count them.
+  std::optional<int64_t> total_bytes() const { return total_bytes_; }
+  std::span<const ListedThread> threads() const { return threads_; }
 
  private:
   const Vm& vm_;
@@ -21,7 +23,8 @@ class AllocationCounter {
   // then a thread counts with what it had when it was last seen.
   const uint64_t ended_bytes_address_;
   uint64_t last_seen_bytes_ = 0;
-  absl::flat_hash_map<uint32_t, uint64_t> bytes_by_tid_;
+  std::vector<ListedThread> threads_;
+  std::optional<int64_t> total_bytes_;
 };
 
 }  // namespace everflame::hotspot

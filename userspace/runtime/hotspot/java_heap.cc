@@ -150,18 +150,38 @@ std::optional<JavaHeap::Name> JavaHeap::ReadThreadName(uint64_t java_thread) con
   // The member holds a handle from JDK 16, and the object itself before.
   const uint64_t member = java_thread + thread_object_offset_;
   uint64_t colors = 0;
-  uint64_t thread = ReadWideReference(vm_->memory.Read<uint64_t>(member).value_or(0), colors);
+  uint64_t slot = vm_->memory.Read<uint64_t>(member).value_or(0);
+  uint64_t thread = ReadWideReference(slot, colors);
   if (!belongs(thread)) {
     colors = 0;
-    thread = ReadWideReference(member, colors);
+    slot = member;
+    thread = ReadWideReference(slot, colors);
     if (!belongs(thread)) return std::nullopt;
   }
-  std::optional<std::string> text =
-      ReadString(ReadReference(thread + name_offset_, colors), colors);
+  const uint64_t string = ReadReference(thread + name_offset_, colors);
+  std::optional<std::string> text = ReadString(string, colors);
   if (!text || text->empty() || text->find('\0') != std::string::npos) return std::nullopt;
-  const uint64_t bad_colors =
-      bad_colors_address_ == 0 ? 0 : vm_->memory.Read<uint64_t>(bad_colors_address_).value_or(~0UL);
+  if (bad_colors_address_ == 0) {
+    return Name{.text = *std::move(text), .trail = NameTrail{java_thread, slot, thread, string}};
+  }
+  const uint64_t bad_colors = vm_->memory.Read<uint64_t>(bad_colors_address_).value_or(~0UL);
   return Name{.text = *std::move(text), .may_be_stale = (colors & bad_colors) != 0};
+}
+
+bool JavaHeap::LeadsToSameName(const NameTrail& trail) const {
+  std::array<uint8_t, 256> bytes;  // The slot, then the start of the object.
+  const size_t object_bytes = size_t{std::max(name_offset_, native_thread_offset_)} + 8;
+  const std::array<ProcessMemory::Range, 2> ranges{{{trail.slot, 8}, {trail.thread, object_bytes}}};
+  if (8 + object_bytes > bytes.size() ||
+      vm_->memory.ReadRanges(ranges, bytes) != 8 + object_bytes) {
+    return false;
+  }
+  const auto word_at = [&](size_t offset) {
+    return ByteReader(Bytes(bytes).subspan(offset)).Read<uint64_t>();
+  };
+  const uint64_t name = word_at(8 + name_offset_);
+  return word_at(0) == trail.thread && word_at(8 + native_thread_offset_) == trail.java_thread &&
+         (objects_ ? objects_->Expand(name & UINT32_MAX) : name) == trail.string;
 }
 
 }  // namespace everflame::hotspot

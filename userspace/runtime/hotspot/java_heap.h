@@ -11,16 +11,26 @@ std::string DecodeJavaString(Bytes characters, bool is_utf16);
 // meanwhile, so each object is checked to be what it should be.
 class JavaHeap {
  public:
+  // The references through which a name was found.
+  struct NameTrail {
+    uint64_t java_thread = 0;
+    uint64_t slot = 0;  // Holds `thread`.
+    uint64_t thread = 0;
+    uint64_t string = 0;
+  };
   struct Name {
     std::string text;
     // ZGC repairs a reference only when it is next used. Until then it may lead to another string.
     bool may_be_stale = false;
+    std::optional<NameTrail> trail;  // None under ZGC, for the same reason.
   };
 
   // Unavailable until the JVM has loaded its first classes. `vm` must outlive the result.
   static absl::StatusOr<JavaHeap> Open(const Vm& vm);
 
   std::optional<Name> ReadThreadName(uint64_t java_thread) const;
+  // Whether the thread lives, and neither it nor its name has moved or been replaced.
+  bool LeadsToSameName(const NameTrail& trail) const;
 
  private:
   // How 32 bits stand for an address.

@@ -82,14 +82,15 @@ std::optional<JavaHeap::Name> JavaThreads::ReadRawName(uint64_t address) {
   return heap_.ok() ? heap_->ReadThreadName(address) : std::nullopt;
 }
 
-std::string JavaThreads::ReadName(uint64_t address, std::string_view kernel_name) {
+// Its text is empty if it is in doubt.
+JavaHeap::Name JavaThreads::ReadName(uint64_t address, std::string_view kernel_name) {
   const std::optional<JavaHeap::Name> name = ReadRawName(address);
   if (!name) return {};
-  if (KernelAgrees(name->text, kernel_name)) return name->text;
+  if (KernelAgrees(name->text, kernel_name)) return *name;
   // The kernel is not told the name of an attached thread, nor one that another thread gave.
-  if (name->may_be_stale) return name->text == "main" ? name->text : "";
+  if (name->may_be_stale) return name->text == "main" ? *name : JavaHeap::Name();
   const std::optional<JavaHeap::Name> again = ReadRawName(address);
-  return again && again->text == name->text ? name->text : "";
+  return again && again->text == name->text ? *name : JavaHeap::Name();
 }
 
 JavaThreads::Description JavaThreads::DescribeListed(const ListedThread& thread, std::string name,
@@ -121,20 +122,21 @@ void JavaThreads::SurveyNewcomers() {
   });
 }
 
-void JavaThreads::SurveyAll() {
+void JavaThreads::Survey(std::span<const ListedThread> all) {
   if (plain_vtable_ == 0) return;
   absl::flat_hash_map<uint32_t, Description> living;
-  const bool saw_all = list_.ForEach([&](const ListedThread& thread) {
+  addresses_.clear();
+  for (const ListedThread& thread : all) {
     addresses_[thread.tid] = thread.address;
     if (const auto known = surveyed_.find(thread.tid); known != surveyed_.end()) {
       living.insert(*known);
     } else if (std::optional<Description> description = DescribeNewcomer(thread)) {
       living[thread.tid] = *std::move(description);
     }
-    return true;
-  });
-  knows_older_threads_ = saw_all && addresses_.size() <= ThreadList::kMaxThreads;
-  if (saw_all) surveyed_before_ = std::exchange(surveyed_, std::move(living));
+  }
+  knows_older_threads_ = true;
+  surveyed_before_ = std::exchange(surveyed_, std::move(living));
+  absl::erase_if(confirmed_, [&](const auto& item) { return !addresses_.contains(item.first); });
 }
 
 std::optional<JavaThreads::Description> JavaThreads::Recall(uint32_t inner_tid,
@@ -150,10 +152,18 @@ std::optional<JavaThreads::Description> JavaThreads::Recall(uint32_t inner_tid,
 std::optional<JavaThreads::Description> JavaThreads::Describe(uint32_t inner_tid,
                                                               std::string_view kernel_name,
                                                               uint64_t batch) {
+  if (const auto known = confirmed_.find(inner_tid); known != confirmed_.end()) {
+    if (heap_->LeadsToSameName(known->second.trail)) return known->second.description;
+    confirmed_.erase(known);
+  }
   const std::optional<ListedThread> thread = Find(inner_tid, batch);
   if (!thread) return Recall(inner_tid, kernel_name);
-  Description live = DescribeListed(*thread, ReadName(thread->address, kernel_name), kernel_name);
+  JavaHeap::Name name = ReadName(thread->address, kernel_name);
+  Description live = DescribeListed(*thread, std::move(name.text), kernel_name);
   if (live.name.empty()) return Recall(inner_tid, kernel_name).value_or(live);
+  if (name.trail && plain_vtable_ != 0 && confirmed_.size() < ThreadList::kMaxThreads) {
+    confirmed_.emplace(inner_tid, Confirmed{*name.trail, live});
+  }
   if (const auto known = surveyed_.find(inner_tid); known != surveyed_.end()) known->second = live;
   return live;
 }

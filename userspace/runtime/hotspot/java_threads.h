@@ -28,17 +28,23 @@ class JavaThreads {
 
   // Notes the names of new threads. Some have their first sample only as they or the JVM end.
   void SurveyNewcomers();
-  // Also forgets the threads that have ended, and makes up for what a short search has missed.
-  void SurveyAll();
+  // The same for the whole list. It also forgets the threads that have ended, and makes up for what
+  // a short search has missed.
+  void Survey(std::span<const ListedThread> all);
 
  private:
+  struct Confirmed {
+    JavaHeap::NameTrail trail;
+    Description description;
+  };
+
   Description DescribeListed(const ListedThread& thread, std::string name,
                              std::string_view kernel_name) const;
   std::optional<Description> DescribeNewcomer(const ListedThread& thread);
   std::optional<Description> Recall(uint32_t inner_tid, std::string_view kernel_name) const;
   std::optional<JavaHeap::Name> ReadRawName(uint64_t address);
   std::optional<ListedThread> Find(uint32_t inner_tid, uint64_t batch);
-  std::string ReadName(uint64_t address, std::string_view kernel_name);
+  JavaHeap::Name ReadName(uint64_t address, std::string_view kernel_name);
 
   const Vm& vm_;
   const ThreadList list_;
@@ -46,6 +52,8 @@ class JavaThreads {
   absl::flat_hash_map<uint32_t, uint64_t> addresses_;  // By tid. They may be out of date.
   // By tid: the last survey, and the one before for the threads that have ended since.
   absl::flat_hash_map<uint32_t, Description> surveyed_, surveyed_before_;
+  // By tid. Most names never change, and checking that takes one read in place of a dozen.
+  absl::flat_hash_map<uint32_t, Confirmed> confirmed_;
   std::optional<uint64_t> searched_in_batch_;
   bool knows_older_threads_ = false;  // So that a search can end at the first known one.
   uint64_t plain_vtable_ = 0;         // The JVM's own Java threads are of subclasses.

@@ -160,11 +160,14 @@ long Attempt(Guard& guard, CallSubject subject, std::optional<uint64_t> key,
   return -1;
 }
 
-void Watch(Guard& guard, pthread_t body, std::chrono::nanoseconds interval) {
+void Watch(Guard& guard, pthread_t body, std::chrono::nanoseconds patience) {
+  const std::chrono::nanoseconds interval = patience / kLooksBeforeAbandoning;
   int64_t seen_state = 0;
   int looks = 0;
   std::unique_lock lock(guard.mutex);
-  while (!guard.changed.wait_for(lock, interval, [&] { return guard.finished; })) {
+  // Waking up is most of what watching costs, so it looks often only while a call is being made.
+  while (!guard.changed.wait_for(lock, seen_state % 2 == 1 ? interval : patience,
+                                 [&] { return guard.finished; })) {
     CallAttempt& attempt = guard.caller->attempt;
     int64_t state = attempt.state;
     looks = std::exchange(seen_state, state) == state && state % 2 == 1 ? looks + 1 : 0;
@@ -235,8 +238,7 @@ GuardedThread::GuardedThread(const char* name, int64_t patience_ns, std::functio
           guard->finished = true;
           guard->changed.notify_one();
         });
-        Watch(*guard, thread.native_handle(),
-              std::chrono::nanoseconds(patience_ns / kLooksBeforeAbandoning));
+        Watch(*guard, thread.native_handle(), std::chrono::nanoseconds(patience_ns));
         // Joining would wait for the kernel thread that it began on. If that one was abandoned, the
         // C library never reuses the stack, so the kernel's last writes to it do no harm.
         thread.detach();

@@ -47,8 +47,8 @@ struct HungCalls {
 };
 HungCalls CountHungCalls();
 
-// Runs `body`, and abandons any of its guarded calls that takes longer than `patience_ns`. The body
-// then continues with its stack and thread-local variables, but under a new thread ID.
+// Runs `body`, and abandons a guarded call after one to two times `patience_ns`. The body then
+// continues with its stack and thread-local variables, but under a new thread ID.
 class GuardedThread {
  public:
   GuardedThread(const char* name, int64_t patience_ns, std::function<void()> body);

@@ -21,6 +21,7 @@ void PrepareForSampling() {
   // memory that was needed once.
   mallopt(M_ARENA_MAX, 2);
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  mallopt(M_TRIM_THRESHOLD, 4 << 20);  // Each window needs that much again.
   signal(SIGPIPE, SIG_IGN);
 }
 

@@ -101,10 +101,12 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
                                            .max_names_bytes = 256 * kMiB,
                                            .governor = options.governor},
                      .name_generated_code_late = !continuous};
-  // A runtime that has exited can no longer be asked about its last samples.
-  budgets.hurried_drain_ns = (detailed ? 10 : 100) * kMillisecond;
+  budgets.drain = detailed ? DrainIntervals{10 * kMillisecond, 10 * kMillisecond, kSecond / 2}
+                           : DrainIntervals{100 * kMillisecond, 250 * kMillisecond, 2 * kSecond};
   budgets.anticipates_jvm_exits = !continuous;
   budgets.measure_bpf_cost = continuous;
+  // Or files that do not fit --max-dwarf together would be read again in every window.
+  if (!detailed) budgets.profile.symbolizer_limits.rest_after_rereading = 5000;
   budgets.max_pending_bytes = 32 * kMiB;
   budgets.max_queued_bytes = 512 * kMiB;
   if (continuous) FitMemoryLimit(MemoryLimitOf(options), budgets);

@@ -6,6 +6,14 @@
 
 namespace everflame {
 
+// Waking up costs more than a sample does, but a runtime that has exited can no longer be asked
+// about its last samples, and generated code is soon replaced.
+struct DrainIntervals {
+  int64_t fleeting_ns = 0;  // While new processes, young JVMs or other generated code are sampled.
+  int64_t java_ns = 0;
+  int64_t calm_ns = 0;
+};
+
 // How a session divides memory, descriptors and samples among its parts.
 struct Budgets {
   KernelOptions kernel;
@@ -13,7 +21,7 @@ struct Budgets {
   ProfileOptions profile;
   SamplingRates rates;
   double wait_stacks_per_second = 0;
-  int64_t hurried_drain_ns = 0;  // While generated code or new processes are being sampled.
+  DrainIntervals drain;
   bool anticipates_jvm_exits = false;
   bool measure_bpf_cost = false;
   size_t max_pending_bytes = 0;  // Unnamed samples; reaching it ends a period early.

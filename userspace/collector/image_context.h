@@ -20,7 +20,7 @@ struct ImageContext {
   Health::Counts discarded;
   uint64_t batch = 0;  // Counts drains. What is read from a target is checked once in each.
   bool saw_java = false;
-  bool saw_fleeting_code = false;  // Generated code, or a program that has just started.
+  bool saw_fleeting_code = false;  // A perf map's code, or a program that has just started.
 };
 
 }  // namespace everflame

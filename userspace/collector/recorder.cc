@@ -242,7 +242,9 @@ RawProfile Recorder::TakeProfile(int64_t sweep_start_ns, bool is_last) {
   processes_.ForgetUnseenSince(sweep_start_ns - kExitGraceNs);
   jvm_probes_.EndPeriod(is_last);
   context_.binaries.Trim(sweep_start_ns);
-  return std::exchange(profile_, {});
+  RawProfile profile = std::exchange(profile_, {});
+  profile_.samples.reserve(threads_.size());
+  return profile;
 }
 
 size_t Recorder::PendingBytes() const {

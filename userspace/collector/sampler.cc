@@ -7,11 +7,8 @@
 namespace everflame {
 namespace {
 
-// Generated code is soon replaced, so it is looked up promptly. Otherwise waking up is what costs.
-constexpr int64_t kCalmDrainNs = 500 * kMillisecond;
 constexpr int64_t kHurryForNs = 2 * kSecond;
 
-constexpr int64_t kCpuRefreshNs = kSecond;
 constexpr uint64_t kRefreshesPerThoroughCheck = 10;
 
 }  // namespace
@@ -22,7 +19,7 @@ Sampler::Sampler(std::unique_ptr<KernelSource> source, const Budgets& budgets)
           budgets.recorder, [this](pid_t pid) { return source_->HasPendingExec(pid); },
           &source_->programs()),
       rates_(budgets.rates, budgets.wait_stacks_per_second, MonotonicNs()),
-      hurried_drain_ns_(budgets.hurried_drain_ns) {
+      drain_(budgets.drain) {
   recorder_.SetRates(budgets.rates);
   if (budgets.measure_bpf_cost) cost_.emplace(source_->programs());
   if (budgets.anticipates_jvm_exits) next_look_ahead_ns_ = 0;
@@ -41,15 +38,19 @@ absl::Status Sampler::Begin() {
 
 void Sampler::Step(int64_t deadline_ns) {
   const int64_t now_ns = MonotonicNs();
-  source_->Wait(
-      std::min(deadline_ns - now_ns, now_ns < hurry_until_ns_ ? hurried_drain_ns_ : kCalmDrainNs));
+  const int64_t interval_ns = now_ns < hurry_until_ns_  ? drain_.fleeting_ns
+                              : now_ns < java_until_ns_ ? drain_.java_ns
+                                                        : drain_.calm_ns;
+  source_->Wait(std::min(deadline_ns - now_ns, interval_ns));
   source_->Drain(recorder_);
   const Recorder::Activity activity = recorder_.TakeActivity();
-  if (activity.saw_fleeting_code) hurry_until_ns_ = now_ns + kHurryForNs;
+  const int64_t drained_ns = MonotonicNs();
+  if (activity.saw_fleeting_code) hurry_until_ns_ = drained_ns + kHurryForNs;
+  if (activity.saw_java) java_until_ns_ = drained_ns + kHurryForNs;
   Steer(activity.wait_samples);
   java_has_run_ = java_has_run_ || activity.saw_java;
   if (java_has_run_ && now_ns >= next_look_ahead_ns_) LookAhead();
-  if (now_ns - cpus_refreshed_ns_ >= kCpuRefreshNs) RefreshCpus();
+  if (drained_ns - cpus_refreshed_ns_ >= drain_.calm_ns) RefreshCpus();
   if (cost_) cost_->Update(MonotonicNs());
 }
 

@@ -38,12 +38,13 @@ class Sampler {
   std::unique_ptr<KernelSource> source_;
   Recorder recorder_;
   RateController rates_;
-  const int64_t hurried_drain_ns_;
+  const DrainIntervals drain_;
   std::optional<CostMeter> cost_;
   kernel_losses steered_losses_{};
   int64_t period_start_ns_ = 0;
   int64_t period_start_unix_ns_ = 0;
   int64_t hurry_until_ns_ = 0;
+  int64_t java_until_ns_ = 0;
   int64_t next_look_ahead_ns_ = INT64_MAX;
   bool java_has_run_ = false;
   int64_t cpus_refreshed_ns_ = 0;

@@ -162,9 +162,17 @@ class ThreadedSession final : public Session {
       deliver_({.profile = std::make_shared<const Profile>(maker_->Finish(std::move(comments))),
                 .last_cut = period->last_cut,
                 .ends_window = period->ends_window});
-      // The allocator would otherwise keep the memory of the busiest window for good.
-      if (period->ends_window) malloc_trim(0);
+      if (period->ends_window) TrimIfGrown();
     }
+  }
+
+  // The allocator would otherwise keep the memory of the busiest window for good. What each window
+  // needs stays, since faulting it in again costs as much as filling it.
+  void TrimIfGrown() {
+    constexpr size_t kSlackBytes = 6 << 20;
+    if (ResidentBytes() < trimmed_bytes_ + kSlackBytes) return;
+    malloc_trim(0);
+    trimmed_bytes_ = ResidentBytes();
   }
 
   // Captures take turns, so that only one at a time has DWARF in memory.
@@ -186,6 +194,7 @@ class ThreadedSession final : public Session {
   LoadShedder shedder_;
   std::optional<ProfileMaker> maker_;  // The naming thread's.
   Losses described_;
+  size_t trimmed_bytes_ = 0;
 
   PeriodQueue periods_;
   std::promise<absl::Status> begun_;

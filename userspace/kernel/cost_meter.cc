@@ -7,9 +7,10 @@
 namespace everflame {
 namespace {
 
-// Together no multiple of a usual window, so that sweeps get their share.
-constexpr int64_t kMeasureNs = 700 * kMillisecond;
-constexpr int64_t kRestNs = 6100 * kMillisecond;
+// Switching the statistics patches the kernel's code on every CPU, so it is done seldom. Together
+// these are no multiple of a usual window, so that sweeps get their share.
+constexpr int64_t kMeasureNs = 1900 * kMillisecond;
+constexpr int64_t kRestNs = 20 * kSecond;
 
 }  // namespace
 

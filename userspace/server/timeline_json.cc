@@ -1,6 +1,8 @@
 #include "userspace/server/timeline_json.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "userspace/profile/input_limits.h"
 #include "userspace/render/json_text.h"
@@ -18,6 +20,12 @@ absl::StatusOr<int64_t> ReadCoveredTime(const nlohmann::json& time) {
   return ParseTime(time.get<std::string>(), 0);
 }
 
+// The library would cast any number, such as 1e300.
+bool FitsInt64(const nlohmann::json& number) {
+  return number.is_number_unsigned() ? std::in_range<int64_t>(number.get<uint64_t>())
+                                     : number.is_number_integer();
+}
+
 // Throws if a field is missing or of another kind.
 absl::StatusOr<TimelineResult> ReadTimeline(const nlohmann::json& json) {
   TimelineResult result;
@@ -32,6 +40,7 @@ absl::StatusOr<TimelineResult> ReadTimeline(const nlohmann::json& json) {
   for (const nlohmann::json& series : json.at("series")) {
     Timeline::Points& points = result.timeline.series[series.at("labels").get<Timeline::Labels>()];
     for (const nlohmann::json& point : series.at("points")) {
+      if (!std::all_of(point.begin(), point.end(), FitsInt64)) return MalformedTimeline();
       const auto numbers = point.get<std::vector<int64_t>>();
       if (numbers.size() != types.size() + 1) return MalformedTimeline();
       points[numbers.front()].assign(numbers.begin() + 1, numbers.end());

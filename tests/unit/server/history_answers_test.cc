@@ -46,6 +46,23 @@ TEST(TimelineJson, IsReadBackUnlessItIsMalformed) {
   EXPECT_FALSE(TimelineFromJson("[]").ok());
 }
 
+absl::StatusOr<TimelineResult> TimelineWith(const std::string& value, const std::string& extra) {
+  return TimelineFromJson(fmt::format(
+      R"({{"from":null,"to":null,"missing_peers":[],"types":[{{"name":"cpu","unit":"count"}}],)"
+      R"("series":[{{"labels":{{}},"points":[[1,{}]]}}],"extra":{}}})",
+      value, extra));
+}
+
+TEST(TimelineJson, HoldsOnlyWholeNumbersOf64Bits) {
+  for (const int64_t value : {INT64_MIN, INT64_MAX}) {
+    TimelineResult read = TimelineWith(std::to_string(value), "0").value();
+    EXPECT_EQ(read.timeline.series[{}][1].at(0), value);
+  }
+  for (const char* value : {"1e300", "-1e300", "0.5", "9223372036854775808", "true"}) {
+    EXPECT_TRUE(absl::IsInvalidArgument(TimelineWith(value, "0").status())) << value;
+  }
+}
+
 TEST(TargetLists, SumEachStateOfAThreadOrProcess) {
   const std::string times =
       R"("labels":{},"cpu_seconds":0.5,"offcpu_seconds":2,"state_seconds":{"lock":2,"running":0.5}}]})";

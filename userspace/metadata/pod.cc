@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "userspace/base/clock.h"
+#include "userspace/base/json_nesting.h"
 #include "userspace/base/text.h"
 #include "userspace/metadata/pod_claim.h"
 #include "userspace/profile/names.h"
@@ -176,6 +177,9 @@ std::optional<Pod> ReadPod(const Json& object, const PodSchema& schema) {
 // large parts that we do not read are skipped, and whatever follows too many other values.
 Json ParseNeededParts(std::string_view json, int pod_depth) {
   constexpr int kMaxItems = 32'768;  // Keys and values.
+  // A pod's author can nest its managedFields up to the API server's limit of 10,000.
+  constexpr int64_t kMaxNesting = 16'384;
+  if (JsonNestsTooDeeply(json, kMaxNesting)) return nullptr;
   using Event = Json::parse_event_t;
   int items = 0;
   int skipped_depth = INT_MAX;
@@ -219,6 +223,7 @@ absl::StatusOr<PodEvent> ParsePodEvent(std::string_view json, const PodSchema& s
 }
 
 ListEnd ParseListEnd(std::string_view json) {
+  if (JsonNestsTooDeeply(json)) return {};
   const Json list = Json::parse(json, nullptr, /*allow_exceptions=*/false);
   const Json& metadata = Field(list, "metadata");
   const auto* next_page = Field(metadata, "continue").get_ptr<const std::string*>();

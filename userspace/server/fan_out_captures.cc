@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "userspace/base/json_nesting.h"
 #include "userspace/render/json_text.h"
 
 namespace everflame {
@@ -14,7 +15,7 @@ constexpr int64_t kPeerGraceNs = 60 * kSecond;  // For naming the last samples.
 
 std::string TextInReply(const ClientResponse& response, const char* key) {
   constexpr size_t kMaxStatusBytes = size_t{256} << 10;
-  if (response.body.size() > kMaxStatusBytes) return {};
+  if (response.body.size() > kMaxStatusBytes || JsonNestsTooDeeply(response.body)) return {};
   const auto object = nlohmann::json::parse(response.body, nullptr, false);
   const auto value = object.find(key);
   return value != object.end() && value->is_string() ? value->get<std::string>() : "";

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "userspace/base/json_nesting.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/proto_wire.h"
 #include "userspace/render/json_text.h"
@@ -115,6 +116,7 @@ absl::Status ReadProtoInputs(std::string_view message, std::span<const ConnectIn
 }
 
 absl::Status ReadJsonInputs(std::string_view message, std::span<const ConnectInput> inputs) {
+  if (JsonNestsTooDeeply(message)) return InvalidInput("the body is nested too deeply");
   const auto object = nlohmann::json::parse(message.empty() ? "{}" : message, nullptr, false);
   if (!object.is_object()) return InvalidInput("the body is not a JSON object");
   for (const ConnectInput& input : inputs) {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "userspace/base/json_nesting.h"
 #include "userspace/profile/input_limits.h"
 #include "userspace/render/json_text.h"
 #include "userspace/server/time_range.h"
@@ -91,6 +92,7 @@ std::string TimelineToJson(const TimelineResult& result) {
 }
 
 absl::StatusOr<TimelineResult> TimelineFromJson(std::string_view text) {
+  if (JsonNestsTooDeeply(text)) return MalformedTimeline();
   try {
     return ReadTimeline(nlohmann::json::parse(text));
   } catch (const nlohmann::json::exception&) {

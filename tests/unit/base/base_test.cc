@@ -8,6 +8,7 @@
 #include "userspace/base/byte_reader.h"
 #include "userspace/base/clock.h"
 #include "userspace/base/files.h"
+#include "userspace/base/json_nesting.h"
 #include "userspace/base/text.h"
 #include "userspace/base/time_allowance.h"
 #include "userspace/base/units.h"
@@ -84,6 +85,12 @@ TEST(TimeAllowance, RefusesWorkOnceSlowWorkHasUsedItUp) {
   for (int i = 0; i < 1000; ++i) ASSERT_TRUE(allowance.Run([] {}));
   EXPECT_TRUE(allowance.Run(slow));
   EXPECT_FALSE(allowance.Run([] {}));
+}
+
+TEST(JsonNesting, CountsOnlyOpenBracketsOutsideStrings) {
+  EXPECT_FALSE(JsonNestsTooDeeply(R"({"a":[1],"b":["[{\"[{"]})", 2));
+  EXPECT_TRUE(JsonNestsTooDeeply(R"({"a":[[1]]})", 2));
+  EXPECT_TRUE(JsonNestsTooDeeply(R"(["]]\\",[[)", 2));
 }
 
 class Files : public testing::Test {

@@ -97,6 +97,18 @@ TEST(ParsePod, KeepsTheNameOfAPodWithTooManyLabels) {
   EXPECT_EQ(pod.steps[kReady], 0);  // It lies beyond the limit.
 }
 
+TEST(ParsePod, TakesNoDeeperNestingThanAnApiServerSends) {
+  const auto nested = [](size_t depth) {
+    return R"({"metadata":{"uid":"a","name":"a","resourceVersion":"7","managedFields":)" +
+           std::string(depth, '[') + std::string(depth, ']') + "}}";
+  };
+
+  EXPECT_TRUE(ParsePod(nested(10'000), {}).has_value());
+  EXPECT_FALSE(ParsePod(nested(20'000), {}).has_value());
+  EXPECT_EQ(ParseListEnd(nested(30)).resource_version, "7");
+  EXPECT_EQ(ParseListEnd(nested(31)).resource_version, "");
+}
+
 TEST(PodDirectory, FindsAStaticPodByItsHashAndAContainerByItsIdAlone) {
   const std::string hash(kStaticPodHashDigits, 'c');
   PodDirectory pods;

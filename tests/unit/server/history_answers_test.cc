@@ -63,6 +63,11 @@ TEST(TimelineJson, HoldsOnlyWholeNumbersOf64Bits) {
   }
 }
 
+TEST(TimelineJson, MayHaveUnknownFieldsUnlessTheyNestTooDeeply) {
+  EXPECT_TRUE(TimelineWith("1", std::string(31, '[') + std::string(31, ']')).ok());
+  EXPECT_FALSE(TimelineWith("1", std::string(32, '[') + std::string(32, ']')).ok());
+}
+
 TEST(TargetLists, SumEachStateOfAThreadOrProcess) {
   const std::string times =
       R"("labels":{},"cpu_seconds":0.5,"offcpu_seconds":2,"state_seconds":{"lock":2,"running":0.5}}]})";

@@ -129,6 +129,7 @@ TEST(Querier, RefusesHostileRequests) {
         Selecting(R"("step":1e6,"start":-1)"), Selecting(R"("step":1e6,"start":9,"end":8)"),
         Selecting(R"("step":1e6,"end":1e30)"), Selecting(R"("step":1e6,"groupBy":[[]])"),
         Selecting(R"("step":1e6,"labelSelector":"{a=~\"(\"}")"),
+        Selecting(R"("step":1e6,"new":)" + std::string(32, '[') + std::string(32, ']')),
         Selecting(R"("step":1e6,"labelSelector":"no:such:type{}")")}) {
     const HttpResponse response = Call("SelectSeries", body);
     EXPECT_EQ(response.status, 400) << body.substr(0, 200);
@@ -246,6 +247,14 @@ TEST(FanOut, RefusesPointsOffTheStepsAndIdsThatAreNoNames) {
 
   EXPECT_EQ(source.Timeline(query, kSecond)->timeline.series[{}][2 * kSecond][0], 15);
   EXPECT_THAT(source.Timeline(query, 3 * kSecond)->missing_peers, ElementsAre(peer.url()));
+  EXPECT_THAT(RemoteCaptures(*peers, {.local_only = true}).missing(), ElementsAre(peer.url()));
+}
+
+TEST(FanOut, RefusesACapturesStatusThatNestsTooDeeply) {
+  const std::string deep = std::string(32, '[') + std::string(32, ']');
+  const MockPeer peer("1", HttpResponse{.body = R"({"id":"a","new":)" + deep + "}"});
+  const auto peers = PeersAt({peer.url()});
+
   EXPECT_THAT(RemoteCaptures(*peers, {.local_only = true}).missing(), ElementsAre(peer.url()));
 }
 

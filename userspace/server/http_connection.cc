@@ -46,6 +46,17 @@ std::map<std::string, std::string> QueryOfTarget(std::string_view target) {
   return query;
 }
 
+// A proxy might believe the other value, and so disagree on where a request ends or whom it is for.
+bool HasConflictingHeaders(const httplib::Headers& headers) {
+  for (const char* name : {"Content-Length", "Transfer-Encoding", "Host"}) {
+    const auto [first, end] = headers.equal_range(name);
+    for (auto each = first; each != end; ++each) {
+      if (each->second != first->second) return true;
+    }
+  }
+  return false;
+}
+
 class HttpConversation final : httplib::Server {
  public:
   HttpConversation(ClientStream& stream, const HttpConnectionHooks& hooks)
@@ -103,10 +114,13 @@ class HttpConversation final : httplib::Server {
     const std::string length_text = request_.Header("Content-Length");
     const auto length = ParseInteger<uint64_t>(length_text.empty() ? "0" : length_text);
     const std::string coding = absl::AsciiStrToLower(request_.Header("Transfer-Encoding"));
-    body_is_unread_ = length != 0U || !coding.empty();
+    const bool is_ambiguous = HasConflictingHeaders(in.headers);
+    body_is_unread_ = length != 0U || !coding.empty() || is_ambiguous;
 
     admission_ = hooks_.admit(request_);
-    if (!length || (!coding.empty() && (coding != "chunked" || !length_text.empty()))) {
+    if (is_ambiguous) {
+      Refuse(400, "send only one each of Content-Length, Transfer-Encoding and Host");
+    } else if (!length || (!coding.empty() && (coding != "chunked" || !length_text.empty()))) {
       Refuse(400, "send either a Content-Length in digits or Transfer-Encoding: chunked");
     } else if (IsAdmitted() && *length > kMaxHttpBodyBytes) {
       RefuseLargeBody();

@@ -135,6 +135,21 @@ TEST_F(HttpServerTest, DoesNotTakeAnUnreadBodyForTheNextRequest) {
               testing::AllOf(Refuses(404), testing::Not(testing::HasSubstr("200 OK"))));
 }
 
+TEST_F(HttpServerTest, RefusesHeadersThatContradictEachOtherAndCloses) {
+  Start();
+  EXPECT_THAT(Echo("a", "Content-Length: 1\r\n"), Answers("<a>"));
+  for (const char* headers : {"Content-Length: 0\r\ncontent-length: 25\r\n",
+                              "Transfer-Encoding: chunked\r\nTransfer-Encoding: gzip\r\n",
+                              "Host: localhost\r\nHost: other.test\r\n"}) {
+    const RawClient client(
+        port(),
+        fmt::format("POST /api/echo HTTP/1.1\r\n{}\r\nGET /healthz HTTP/1.0\r\n\r\n", headers));
+    EXPECT_THAT(client.ReadUntilClosed(),
+                testing::AllOf(Refuses(400), testing::HasSubstr("only one each"),
+                               testing::Not(testing::HasSubstr("200 OK"))));
+  }
+}
+
 TEST_F(HttpServerTest, GivesUpOnSlowClients) {
   Start({}, 300 * kMillisecond);
   EXPECT_EQ(RawClient(port(), "").ReadUntilClosed(), "");

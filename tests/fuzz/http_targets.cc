@@ -109,7 +109,7 @@ Inputs AccessSeeds() {
 // Nothing is resolved, bound or called.
 bool RunAddresses(std::string_view input) {
   const absl::StatusOr<ListenAddress> listen = ListenAddress::Parse(input);
-  if (IsAccepted(listen.status()) && !listen->host.empty() && !listen->host.starts_with('[')) {
+  if (IsAccepted(listen.status())) {
     const absl::StatusOr<ListenAddress> again = ListenAddress::Parse(listen->ToString());
     REQUIRE(again.ok() && again->host == listen->host && again->port == listen->port);
   }

@@ -12,17 +12,22 @@ std::string WithoutBrackets(std::string_view host) {
   return std::string(host);
 }
 
+// The C library would read only up to a NUL.
+bool CanBeHost(std::string_view host) {
+  return !host.empty() && host.find_first_of(std::string_view("[]\0", 3)) == std::string_view::npos;
+}
+
 }  // namespace
 
 absl::StatusOr<ListenAddress> ListenAddress::Parse(std::string_view text) {
   const size_t colon = text.rfind(':');
   const auto port = ParseInteger<uint16_t>(text.substr(colon + 1));
-  if (colon == std::string_view::npos || !port) {
+  const std::string host = colon == 0 ? "0.0.0.0" : WithoutBrackets(text.substr(0, colon));
+  if (colon == std::string_view::npos || !port || !CanBeHost(host)) {
     return InvalidInput("'{}' is not an address to listen on; write it like 127.0.0.1:7979",
                         ToPrintable(text));
   }
-  return ListenAddress{.host = colon == 0 ? "0.0.0.0" : WithoutBrackets(text.substr(0, colon)),
-                       .port = *port};
+  return ListenAddress{.host = host, .port = *port};
 }
 
 std::string ListenAddress::ToString() const {
@@ -31,6 +36,7 @@ std::string ListenAddress::ToString() const {
 }
 
 bool IsLoopbackHost(const std::string& host) {
+  if (!CanBeHost(host)) return false;
   if (in_addr v4{}; inet_pton(AF_INET, host.c_str(), &v4) == 1) {
     return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
   }
@@ -39,7 +45,12 @@ bool IsLoopbackHost(const std::string& host) {
 }
 
 bool IsLoopbackAuthority(std::string_view authority) {
-  if (!authority.ends_with(']')) authority = authority.substr(0, authority.rfind(':'));
+  const size_t colon = authority.rfind(':');
+  if (colon != std::string_view::npos && !authority.ends_with(']')) {
+    const std::string_view port = authority.substr(colon + 1);  // HTTP allows an empty one.
+    if (!port.empty() && !ParseInteger<uint16_t>(port)) return false;
+    authority = authority.substr(0, colon);
+  }
   return IsLoopbackHost(WithoutBrackets(authority));
 }
 

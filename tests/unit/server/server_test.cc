@@ -21,18 +21,23 @@ TEST(ListenAddress, ReadsWhatItWrites) {
 }
 
 TEST(ListenAddress, NeedsAHostAndAPort) {
-  for (const char* text : {"", "7979", "localhost", "localhost:", "a:65536", "a:-1", "[::1]"}) {
+  for (const char* text : {"", "7979", "localhost", "localhost:", "a:65536", "a:-1", "[::1]",
+                           "[]:80", "[::1:80", "[[::1]]:80"}) {
     EXPECT_TRUE(absl::IsInvalidArgument(ListenAddress::Parse(text).status())) << text;
   }
+  EXPECT_FALSE(ListenAddress::Parse(std::string("127.0.0.1") + '\0' + "a:80").ok());
 }
 
 TEST(IsLoopbackAuthority, IsNotFooledByNamesThatResembleIt) {
-  for (const char* host : {"localhost", "localhost:1", "127.9.9.9:1", "[::1]", "[::1]:1"}) {
+  for (const char* host :
+       {"localhost", "localhost:", "localhost:1", "127.9.9.9:1", "[::1]", "[::1]:1"}) {
     EXPECT_TRUE(IsLoopbackAuthority(host)) << host;
   }
-  for (const char* host : {"", "0.0.0.0:1", "[::]:1", "127.0.0.1.test", "localhost.test:1"}) {
+  for (const char* host : {"", "0.0.0.0:1", "[::]:1", "127.0.0.1.test", "localhost.test:1",
+                           "localhost:a", "localhost:1@a.test", "[::1]:65536"}) {
     EXPECT_FALSE(IsLoopbackAuthority(host)) << host;
   }
+  EXPECT_FALSE(IsLoopbackAuthority(std::string("127.0.0.1") + '\0' + ".test"));
 }
 
 // Process "a" has `cpu_ns`, and process "b" a hundred times that.

@@ -18,12 +18,13 @@ constexpr int64_t kLatestUnixSeconds = 7'258'118'400;  // The year 2200.
 
 std::optional<absl::Time> ParseUnixSeconds(std::string_view text) {
   constexpr size_t kDecimals = 9;
+  const int64_t sign = text.starts_with('-') ? -1 : 1;  // The seconds of -0.5 have none.
   const std::optional<int64_t> seconds = ParseInteger<int64_t>(TakeUntil(text, '.'));
   if (!seconds || text.size() > kDecimals) return std::nullopt;
   const std::optional<uint32_t> ns =
       ParseInteger<uint32_t>(std::string(text).append(kDecimals - text.size(), '0'));
   if (!ns) return std::nullopt;
-  return absl::FromUnixSeconds(*seconds) + absl::Nanoseconds(*ns);
+  return absl::FromUnixSeconds(*seconds) + absl::Nanoseconds(sign * *ns);
 }
 
 std::optional<absl::Time> ParseRfc3339(std::string text) {

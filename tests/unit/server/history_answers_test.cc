@@ -18,6 +18,11 @@ TEST(ParseTime, ReadsEachSpellingOfOneMoment) {
   EXPECT_EQ(ParseTime(FormatTime(kThreeTwelve + 1), 0).value_or(0), kThreeTwelve + 1);
 }
 
+TEST(ParseTime, KeepsTheSignOfAFraction) {
+  EXPECT_EQ(ParseTime("0.5", 0).value(), kSecond / 2);
+  EXPECT_THAT(Message(ParseTime("-0.5", 0).status()), testing::HasSubstr("not between 1970"));
+}
+
 TEST(ParseTimeRange, RefusesWhatIsNoRange) {
   for (const char* from : {"yesterday", "1772334720000", "-1", "now-", "now", "now-367d", "1.-5",
                            "infinite-past", "2026-03-01"}) {

@@ -109,6 +109,9 @@ TEST(StoreOptions, CompleteTheAddressAndKeepItsSecretsOutOfSight) {
   EXPECT_EQ(address(parca, "https://u:p@h:1/x/?key=k"), "https://h:1/x/api/profiles/writeraw");
   EXPECT_EQ(address(parca, "http://h/api/profiles/writeraw"), "http://h/api/profiles/writeraw");
   EXPECT_EQ(address(remote_write, "http://[::1]:9/"), "http://[::1]:9/api/v1/write");
+  for (const char* zoned : {"http://[fe80::1%25eth0]:9/w", "http://[fe80::1%eth0]:9/w"}) {
+    EXPECT_EQ(address(remote_write, zoned), "http://[fe80::1%25eth0]:9/w");
+  }
   EXPECT_EQ(address(remote_write, "http://h/api/v1/push"), "http://h/api/v1/push");
 }
 
@@ -116,6 +119,9 @@ TEST(StoreOptions, ThatCannotWorkAreRefusedWithoutQuotingSecrets) {
   const std::vector<std::pair<StoreOptions, std::string>> cases = {
       {{.url = "u:secret@h"}, "must start with http"},
       {{.url = "http://u:secret@h:port"}, "not a URL"},
+      {{.url = "http://u@[fe80::1%a@b]"}, "not a URL"},
+      {{.url = "http://u:%0asecret@h"}, "control characters"},
+      {{.url = "http://u%00:secret@h"}, "control characters"},
       {{.url = "http://u:secret@h", .bearer_token_file = "f"}, "only one of"},
       {{.url = "http://h", .username = "u"}, "password file"},
       {{.url = "http://h", .bearer_token_file = "/dev/null"}, "only line"},

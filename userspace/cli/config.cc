@@ -14,6 +14,7 @@
 #include "userspace/cli/config_names.h"
 #include "userspace/cli/config_options.h"
 #include "userspace/cli/config_setters.h"
+#include "userspace/net/url.h"
 
 namespace everflame {
 namespace {
@@ -141,11 +142,21 @@ void FillFromBelow(const OptionTable& options, ConfigLayer below, ConfigLayer& l
   layer.merge(below);
 }
 
+bool HasOwnCredentials(const StoreOptions& store) {
+  const absl::StatusOr<Url> url = Url::Parse(store.url);  // The store's client reports a bad one.
+  const auto authorizes = [](const auto& header) {
+    return absl::EqualsIgnoreCase(header.first, "Authorization");
+  };
+  return !store.bearer_token_file.empty() || !store.username.empty() ||
+         !store.password_file.empty() || (url.ok() && !url->credentials.empty()) ||
+         std::ranges::any_of(store.headers, authorizes);
+}
+
 void FillStore(const StoreOptions& defaults, StoreOptions& store) {
   if (store.ca_file.empty()) store.ca_file = defaults.ca_file;
   if (store.tenant.empty()) store.tenant = defaults.tenant;
   // A store with credentials of its own must not be sent those that are meant for the others.
-  if (store.bearer_token_file.empty() && store.username.empty() && store.password_file.empty()) {
+  if (!HasOwnCredentials(store)) {
     store.bearer_token_file = defaults.bearer_token_file;
     store.username = defaults.username;
     store.password_file = defaults.password_file;

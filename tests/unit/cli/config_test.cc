@@ -83,6 +83,19 @@ parca: {url: "http://merged", <<: *own}
   EXPECT_EQ(push.parca.at(0).username, "u");
 }
 
+TEST(AgentConfig, CountsCredentialsInAUrlOrAHeaderAsAStoresOwn) {
+  const AgentFlags flags = FlagsOf(R"(
+push_token_file: token
+otlp:
+  - http://u:p@own
+  - {url: "http://own", headers: {authorization: Key k}}
+  - http://plain/a@b
+)");
+  EXPECT_EQ(flags.push.otlp.at(0).bearer_token_file, "");
+  EXPECT_EQ(flags.push.otlp.at(1).bearer_token_file, "");
+  EXPECT_EQ(flags.push.otlp.at(2).bearer_token_file, "token");
+}
+
 TEST(AgentConfig, ReadsFilesAsEditorsSaveThem) {
   for (const char* yaml :
        {"\xEF\xBB\xBFwindow: 5s\r\nlabels:\r\n  a: no\r\n", "window: 5s\rlabel: a=no\r",

@@ -30,7 +30,9 @@ struct PeerFlags {
 };
 
 struct KubernetesFlags {
-  bool enabled = false;  // A kubeconfig implies it.
+  bool InUse() const { return enabled || !kubeconfig.empty(); }
+
+  bool enabled = false;
   std::string kubeconfig;
   std::vector<std::string> pod_labels;  // Each KEY or KEY=NAME.
 };

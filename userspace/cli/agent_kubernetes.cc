@@ -87,7 +87,7 @@ absl::StatusOr<CopiedLabels> ParsePodLabels(const std::vector<std::string>& opti
 
 absl::Status Kubernetes::Plan(const AgentFlags& flags, const StoreLabels& fixed_labels) {
   const KubernetesFlags& given = flags.kubernetes;
-  if (!given.enabled && given.kubeconfig.empty()) {
+  if (!given.InUse()) {
     if (given.pod_labels.empty()) return absl::OkStatus();
     return InvalidInput("--pod-label needs --kubernetes or --kubeconfig");
   }

@@ -30,10 +30,12 @@ absl::StatusOr<size_t> PlanMemoryLimit(const AgentFlags& flags) {
 
 AgentFlags WithPushQueuesFitted(AgentFlags flags, size_t limit_bytes) {
   PushFlags& push = flags.push;
-  const size_t stores =
-      push.pyroscope.size() + push.parca.size() + push.otlp.size() + push.remote_write.size();
-  const auto share = static_cast<int64_t>(limit_bytes / 4 / std::max<size_t>(stores, 1));
-  if (stores != 0 && share < push.queue_bytes) {
+  // In a cluster, each OTLP store has a second queue, for the traces of pods' starts.
+  const size_t trace_queues = flags.kubernetes.InUse() ? push.otlp.size() : 0;
+  const size_t queues = push.pyroscope.size() + push.parca.size() + push.otlp.size() +
+                        push.remote_write.size() + trace_queues;
+  const auto share = static_cast<int64_t>(limit_bytes / 4 / std::max<size_t>(queues, 1));
+  if (queues != 0 && share < push.queue_bytes) {
     spdlog::info("the memory limit leaves {} KiB of --push-queue-size for each store", share >> 10);
     push.queue_bytes = share;
   }

@@ -5,6 +5,7 @@
 
 #include "userspace/cli/agent_kubeconfig.h"
 #include "userspace/cli/agent_kubernetes.h"
+#include "userspace/cli/agent_memory.h"
 
 namespace everflame {
 namespace {
@@ -80,6 +81,19 @@ TEST(PodLabelOptions, CannotReplaceAnotherLabel) {
     EXPECT_THAT(Message(ParsePodLabels({"taken", option}, {{"team", "x"}}).status()),
                 HasSubstr("is taken"));
   }
+}
+
+TEST(PushQueues, ShareAQuarterOfTheMemoryLimitWithThoseForTraces) {
+  const auto queue_bytes = [](const KubernetesFlags& kubernetes) {
+    AgentFlags flags{.kubernetes = kubernetes};
+    flags.push.pyroscope.resize(2);
+    flags.push.otlp.resize(1);
+    return WithPushQueuesFitted(flags, 96 << 20).push.queue_bytes;
+  };
+
+  EXPECT_EQ(queue_bytes({}), 8 << 20);
+  EXPECT_EQ(queue_bytes({.enabled = true}), 6 << 20);
+  EXPECT_EQ(queue_bytes({.kubeconfig = "config"}), 6 << 20);
 }
 
 }  // namespace

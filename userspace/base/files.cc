@@ -10,6 +10,7 @@
 #include <array>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <limits>
 
 #include "userspace/base/guarded_call.h"
@@ -56,6 +57,20 @@ absl::Status ForEachChunk(int fd, CallSubject subject,
 absl::Status Naming(const std::string& path, const absl::Status& status) {
   if (status.ok()) return status;
   return {status.code(), path + ": " + Message(status)};
+}
+
+absl::Status WriteAndRename(const std::string& temporary, const std::string& path,
+                            std::string_view content, mode_t mode, bool sync) {
+  unlink(temporary.c_str());
+  const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!file) return ErrnoFailure("cannot create {}", path);
+  absl::Status status = Naming(path, WriteAll(file.get(), content));
+  if (status.ok() &&
+      ((sync && fsync(file.get()) != 0) || rename(temporary.c_str(), path.c_str()) != 0)) {
+    status = ErrnoFailure("cannot replace {}", path);
+  }
+  if (!status.ok()) unlink(temporary.c_str());
+  return status;
 }
 
 }  // namespace
@@ -138,16 +153,19 @@ absl::Status WriteAll(int fd, std::string_view content) {
 }
 
 absl::Status ReplaceFile(const std::string& path, std::string_view content) {
-  const std::string temporary = fmt::format("{}.{}.tmp", path, gettid());
-  unlink(temporary.c_str());
-  const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!file) return ErrnoFailure("cannot create {}", path);
-  absl::Status status = Naming(path, WriteAll(file.get(), content));
-  if (status.ok() && rename(temporary.c_str(), path.c_str()) != 0) {
-    status = ErrnoFailure("cannot replace {}", path);
-  }
-  if (!status.ok()) unlink(temporary.c_str());
-  return status;
+  return WriteAndRename(fmt::format("{}.{}.tmp", path, gettid()), path, content, 0666,
+                        /*sync=*/false);
+}
+
+absl::Status ReplacePrivateFileDurably(const std::string& path, std::string_view content) {
+  const std::string parent = std::filesystem::path(path).parent_path();
+  const Descriptor directory(
+      open(parent.empty() ? "." : parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!directory) return ErrnoFailure("cannot create {}", path);
+  // With one name for the temporary file, crashes leave no more than one behind.
+  RETURN_IF_ERROR(WriteAndRename(path + ".tmp", path, content, 0600, /*sync=*/true));
+  if (fsync(directory.get()) != 0) return ErrnoFailure("cannot finish {}", path);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Descriptor> ReopenRegularFile(const Descriptor& path_only) {

@@ -34,6 +34,9 @@ absl::Status WriteAll(int fd, std::string_view content);
 
 // Writes beside `path` and renames, so that a failure leaves what was there before.
 absl::Status ReplaceFile(const std::string& path, std::string_view content);
+// The same for the agent's own state, which has one writer: only the owner can read the file, and
+// it is on the disk when this returns.
+absl::Status ReplacePrivateFileDurably(const std::string& path, std::string_view content);
 
 // Turns an O_PATH descriptor into a readable one, if it is a regular file. Opening a FIFO could
 // block, and opening a device could act on it.

@@ -69,7 +69,7 @@ absl::Status PodJournal::Save() {
   std::string text = fmt::format("{} {}\n", kFileName, kJournalVersion);
   for (const std::string& uid : reported_) text += fmt::format("reported {}\n", uid);
   for (const std::string& uid : opted_out_) text += fmt::format("opted-out {}\n", uid);
-  RETURN_IF_ERROR(ReplaceFile(path_, text + "end\n"));
+  RETURN_IF_ERROR(ReplacePrivateFileDurably(path_, text + "end\n"));
   has_changed_ = false;
   return absl::OkStatus();
 }

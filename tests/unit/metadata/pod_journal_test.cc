@@ -43,6 +43,20 @@ TEST_F(PodStarts, AreReportedOnceEvenAcrossARestart) {
   EXPECT_FALSE(restarted.Observe(ready_));  // From an API server that lags behind.
 }
 
+TEST_F(PodStarts, AreRecordedForTheAgentsUserAlone) {
+  std::ofstream(path() + ".tmp") << "left by a crash";
+  PodJournal journal = Open();
+  journal.Observe(ready_);
+  const mode_t usual_mask = umask(0);
+  EXPECT_TRUE(journal.Save().ok());
+  umask(usual_mask);
+
+  struct stat file {};
+  ASSERT_EQ(stat(path().c_str(), &file), 0);
+  EXPECT_EQ(file.st_mode & 0777, 0600U);
+  EXPECT_NE(stat((path() + ".tmp").c_str(), &file), 0);
+}
+
 TEST_F(PodStarts, WithoutARecordCountOnlyIfTheyEndAfterTheAgentsStart) {
   EXPECT_FALSE(PodJournal("", ready_.steps[kReady] + kSecond / 2).Observe(ready_));
   EXPECT_TRUE(PodJournal("", ready_.steps[kReady] - 2 * kSecond).Observe(ready_));

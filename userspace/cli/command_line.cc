@@ -24,6 +24,7 @@ namespace {
 
 constexpr int kExitFailure = 1;
 constexpr int kExitUsage = 2;
+constexpr const char* kSamplingGroup = "Sampling";
 
 // An option that can be repeated, and takes one word each time.
 CLI::Option* AddList(CLI::App& app, const char* name, std::vector<std::string>& values,
@@ -49,7 +50,7 @@ void AddTarget(CLI::App& app, TargetFlags& flags) {
 }
 
 void AddSampling(CLI::App& app, SamplingFlags& flags) {
-  app.option_defaults()->group("Sampling");
+  app.option_defaults()->group(kSamplingGroup);
   AddValue(app, "-F,--frequency", flags.frequency_hz, "HZ",
            "On-CPU samples a second, for each CPU");
   AddList(app, "-e,--events", flags.events, "LIST", "cpu, offcpu, alloc (default: cpu,offcpu)")
@@ -132,6 +133,11 @@ void AddTopOptions(CLI::App& app, TopFlags& flags) {
   AddSampling(app, flags.sampling);
   AddView(app, flags.view);
   app.remove_option(app.get_option("--by"));  // It has a table of threads instead.
+  for (CLI::Option* option : app.get_options()) {
+    const std::string name = option->get_name();
+    if (option->get_group() != kSamplingGroup && name != "--interval") continue;
+    option->each([&flags, name](const std::string&) { flags.given_live_options.insert(name); });
+  }
 }
 
 void AddAgentOption(CLI::App& app, const AgentOption& option, AgentInput& input) {

@@ -19,8 +19,6 @@ struct TargetFlags {
 };
 
 struct SamplingFlags {
-  bool operator==(const SamplingFlags&) const = default;
-
   int frequency_hz = 99;
   std::vector<std::string> events = {"cpu", "offcpu"};
   bool no_jvm_probes = false;

@@ -1,5 +1,7 @@
 #include "userspace/cli/top.h"
 
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
 #include <unistd.h>
 
 #include "userspace/base/clock.h"
@@ -50,8 +52,6 @@ absl::StatusOr<TopPlan> PlanTop(const TopFlags& flags) {
     return InvalidInput("there is no file {0}; to watch that process, use -p {0}", flags.file);
   } else if (target.all || target.cgroup || !target.pids.empty() || !flags.command.empty()) {
     return InvalidInput("give either a file or a target to profile, not both");
-  } else if (flags.sampling != SamplingFlags{} || flags.interval != TopFlags{}.interval) {
-    return InvalidInput("a file is not sampled; leave out the sampling options and --interval");
   }
   return plan;
 }
@@ -75,6 +75,9 @@ absl::Status TopOfFile(const TopFlags& flags, const TopPlan& plan) {
 absl::StatusOr<int> RunTop(const TopFlags& flags) {
   ASSIGN_OR_RETURN(TopPlan plan, PlanTop(flags));
   if (flags.file.empty()) return TopOfTarget(std::move(plan), flags.command, flags.once);
+  if (!flags.given_live_options.empty()) {
+    spdlog::warn("a file is not sampled; ignoring {}", fmt::join(flags.given_live_options, ", "));
+  }
   RETURN_IF_ERROR(TopOfFile(flags, plan));
   return 0;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "userspace/cli/flags.h"
 
 namespace everflame {
@@ -18,6 +20,7 @@ struct TopFlags {
   std::string filter;
   std::string callers;
   int rows = 40;
+  std::set<std::string> given_live_options;  // The names of those that mean nothing for a file.
 };
 
 absl::StatusOr<int> RunTop(const TopFlags& flags);

@@ -27,6 +27,16 @@ inline void AddSeries(prometheus::MetricFamily& family, MetricLabels labels, dou
   series.counter.value = series.gauge.value = value;
 }
 
+// Appends the family, with a series for each key of the map `counts` as the value of `label`.
+template <typename Counts>
+void AddCounts(MetricFamilies& families, prometheus::MetricFamily family, const char* label,
+               const Counts& counts) {
+  for (const auto& [key, count] : counts) {
+    AddSeries(family, {{label, std::string(key)}}, static_cast<double>(count));
+  }
+  families.push_back(std::move(family));
+}
+
 // `counts` has one for each bucket, not summed up, and a last one for what is above all the bounds.
 inline void AddHistogram(prometheus::MetricFamily& family, MetricLabels labels,
                          std::span<const double> bounds, std::span<const uint64_t> counts,

@@ -11,14 +11,6 @@
 namespace everflame {
 namespace {
 
-void AddCounts(MetricFamilies& families, prometheus::MetricFamily family, const char* label,
-               const Health::Counts& counts) {
-  for (const auto& [key, count] : counts) {
-    AddSeries(family, {{label, std::string(key)}}, static_cast<double>(count));
-  }
-  families.push_back(std::move(family));
-}
-
 template <typename Number>
 void AddValue(MetricFamilies& families, prometheus::MetricFamily family, Number value) {
   AddSeries(family, {}, static_cast<double>(value));

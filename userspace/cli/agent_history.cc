@@ -23,25 +23,20 @@ MetricFamilies HistoryMetrics(const HistoryStats& stats) {
     AddSeries(families.emplace_back(std::move(family)), {}, static_cast<double>(value));
   };
   using Counts = std::map<std::string, uint64_t>;
-  const auto add_by = [&](prometheus::MetricFamily family, const char* label,
-                          const Counts& values) {
-    for (const auto& [key, value] : values) {
-      AddSeries(family, {{label, key}}, static_cast<double>(value));
-    }
-    families.push_back(std::move(family));
-  };
-  add_by(Counter("everflame_history_windows_total", "Windows given to the history."), "outcome",
-         Counts{{"stored", stats.windows_stored}, {"dropped", stats.windows_dropped}});
+  AddCounts(families, Counter("everflame_history_windows_total", "Windows given to the history."),
+            "outcome",
+            Counts{{"stored", stats.windows_stored}, {"dropped", stats.windows_dropped}});
   add(Counter("everflame_history_rollups_total", "Roll-ups made."), stats.roll_ups);
   add(Counter("everflame_history_write_errors_total", "Failed attempts to write a file."),
       stats.write_errors);
   add(Counter("everflame_history_damaged_files_total", "Files set aside as unreadable."),
       stats.damaged);
-  add_by(Counter("everflame_history_deleted_total", "Windows and roll-ups deleted for a limit."),
-         "limit",
-         Counts{{"retention", stats.expired},
-                {"disk", stats.evicted_from_disk},
-                {"memory", stats.evicted_from_memory}});
+  AddCounts(families,
+            Counter("everflame_history_deleted_total", "Windows and roll-ups deleted for a limit."),
+            "limit",
+            Counts{{"retention", stats.expired},
+                   {"disk", stats.evicted_from_disk},
+                   {"memory", stats.evicted_from_memory}});
   add(Gauge("everflame_history_pieces", "Windows and roll-ups held."), stats.pieces);
   add(Gauge("everflame_history_disk_bytes", "History on disk."), stats.disk_bytes);
   add(Gauge("everflame_history_memory_bytes", "History only in memory."), stats.memory_bytes);

@@ -50,14 +50,6 @@ std::function<absl::StatusOr<ApiAccess>()> AccessReader(const std::string& kubec
   };
 }
 
-prometheus::MetricFamily WithCounts(prometheus::MetricFamily family, const char* label,
-                                    const std::map<std::string, uint64_t>& counts) {
-  for (const auto& [value, count] : counts) {
-    AddSeries(family, {{label, value}}, static_cast<double>(count));
-  }
-  return family;
-}
-
 }  // namespace
 
 absl::StatusOr<CopiedLabels> ParsePodLabels(const std::vector<std::string>& options,
@@ -151,14 +143,17 @@ MetricFamilies Kubernetes::Metrics() {
   AddSeries(pods, {}, static_cast<double>(pods_->live_pods()));
   auto connected = Gauge("everflame_kubernetes_connected", "1 while the pods are being watched.");
   AddSeries(connected, {}, report.connected ? 1 : 0);
-  return {std::move(pods), std::move(connected),
-          WithCounts(Counter("everflame_kubernetes_requests_total",
-                             "Lists and watches of pods, by how they ended."),
-                     "outcome", report.requests),
-          WithCounts(Counter("everflame_kubernetes_discarded_total",
-                             "Pods, events and traces that were skipped."),
-                     "reason", report.discarded),
-          phases_.Collect(MonotonicNs())};
+  MetricFamilies families = {std::move(pods), std::move(connected)};
+  AddCounts(families,
+            Counter("everflame_kubernetes_requests_total",
+                    "Lists and watches of pods, by how they ended."),
+            "outcome", report.requests);
+  AddCounts(
+      families,
+      Counter("everflame_kubernetes_discarded_total", "Pods, events and traces that were skipped."),
+      "reason", report.discarded);
+  families.push_back(phases_.Collect(MonotonicNs()));
+  return families;
 }
 
 }  // namespace everflame

@@ -45,13 +45,12 @@ AgentFlags WithPushQueuesFitted(AgentFlags flags, size_t limit_bytes) {
 MetricFamilies MemoryMetrics(const MemoryGovernor& governor) {
   MetricFamilies families = {
       Gauge("everflame_memory_limit_bytes", "The memory limit in force."),
-      Gauge("everflame_memory_used_bytes", "Resident memory and BPF maps, as the limit counts."),
-      Counter("everflame_memory_sheds_total", "Times that something gave way to the limit.")};
+      Gauge("everflame_memory_used_bytes", "Resident memory and BPF maps, as the limit counts.")};
   AddSeries(families[0], {}, static_cast<double>(governor.limit_bytes()));
   AddSeries(families[1], {}, static_cast<double>(governor.UsedBytes()));
-  for (const auto& [what, count] : governor.sheds()) {
-    AddSeries(families[2], {{"what", std::string(what)}}, static_cast<double>(count));
-  }
+  AddCounts(families,
+            Counter("everflame_memory_sheds_total", "Times that something gave way to the limit."),
+            "what", governor.sheds());
   return families;
 }
 

@@ -19,20 +19,9 @@ constexpr size_t kMaxCopiedLabels = 16;
 constexpr int64_t kFirstListWaitNs = 2 * kSecond;
 
 bool IsAgentsOwnLabel(std::string_view name) {
-  constexpr std::array kOthers = {names::kPid,
-                                  names::kTid,
-                                  names::kProcess,
-                                  names::kThread,
-                                  names::kServiceName,
-                                  names::kRuntime,
-                                  names::kState,
-                                  names::kSyscall,
-                                  names::kActivity,
-                                  names::kClass,
-                                  names::kNode,
-                                  names::kPeer,
-                                  std::string_view("instance")};
-  return std::ranges::count(kOthers, name) + std::ranges::count(names::kPodLabels, name) != 0;
+  return std::ranges::count(names::kSampleLabels, name) != 0 ||
+         std::ranges::count(names::kPodLabels, name) != 0 || name == names::kNode ||
+         name == names::kPeer || name == "instance";
 }
 
 OwnContainer ReadOwnContainer() {

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include <algorithm>
+
 #include "userspace/base/files.h"
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
@@ -38,11 +40,8 @@ absl::Status AddLabel(std::string_view text, std::map<std::string, std::string>&
     return InvalidInput("--label: '{}' is not NAME=VALUE with a name of letters, digits and _",
                         text);
   }
-  for (const std::string_view own :
-       {names::kPid, names::kTid, names::kProcess, names::kThread, names::kServiceName,
-        names::kRuntime, names::kState, names::kSyscall, names::kActivity, names::kClass}) {
-    if (key == own)
-      return InvalidInput("--label: Everflame sets '{}' itself; choose another name", key);
+  if (std::ranges::count(names::kSampleLabels, std::string_view(key)) != 0) {
+    return InvalidInput("--label: Everflame sets '{}' itself; choose another name", key);
   }
   labels[key] = value;
   return absl::OkStatus();

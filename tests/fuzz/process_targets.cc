@@ -49,7 +49,6 @@ bool RunKallsyms(std::string_view input) {
   for (const uint64_t address : AddressesIn(input)) {
     const std::string_view name = symbols->Find(address);
     REQUIRE(input.find(name) != std::string_view::npos);
-    REQUIRE(name.empty() || symbols->AddressOf(name));
     found |= !name.empty();
   }
   return found;

@@ -1,6 +1,7 @@
 #include "userspace/binary/kernel_symbols.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "userspace/base/files.h"
 #include "userspace/base/text.h"
@@ -64,13 +65,6 @@ std::string_view KernelSymbols::Find(uint64_t address) const {
     --symbol;
   }
   return {};
-}
-
-std::optional<uint64_t> KernelSymbols::AddressOf(std::string_view name) const {
-  for (const Symbol& symbol : symbols_) {
-    if (NameOf(symbol) == name) return symbol.address;
-  }
-  return std::nullopt;
 }
 
 }  // namespace everflame

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,9 +16,6 @@ class KernelSymbols {
 
   // Empty if the address lies in no known function.
   std::string_view Find(uint64_t address) const;
-
-  // Searches the whole table.
-  std::optional<uint64_t> AddressOf(std::string_view name) const;
 
   size_t MemoryBytes() const { return symbols_.capacity() * sizeof(Symbol) + names_.capacity(); }
 

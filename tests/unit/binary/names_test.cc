@@ -112,8 +112,6 @@ TEST(KernelSymbols, NamesOnlyAddressesInsideFunctions) {
   EXPECT_EQ(symbols->Find(0xffffffffc0100000), "");
   EXPECT_EQ(symbols->Find(0xffffffffc0200010), "late");
   EXPECT_EQ(symbols->Find(0xffffffffc0300000), "");
-  EXPECT_EQ(symbols->AddressOf("_alias"), 0xffffffff81000000);
-  EXPECT_EQ(symbols->AddressOf("jiffies"), std::nullopt);
 }
 
 TEST(KernelSymbols, SaysHowToRevealHiddenAddresses) {

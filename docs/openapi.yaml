@@ -216,6 +216,9 @@ paths:
   /api/v1/threads:
     get:
       summary: Time by thread and state, as `threads`
+      description: >-
+        A thread that waited in `accept` also has `accept_seconds`, which is part of the state
+        `network`.
       parameters:
         - $ref: '#/components/parameters/from'
         - $ref: '#/components/parameters/to'

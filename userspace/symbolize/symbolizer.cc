@@ -35,9 +35,15 @@ const FileNames& Symbolizer::Prepare(const Code& file, const SymbolSources& sour
   } else if (reopens && !must_wait && symbols.MemoryBytes() != 0) {
     constexpr int64_t kLongestRestNs = 600 * kSecond;
     const int64_t spent_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID) - start_ns;
-    rest_until_ns_ = std::max(rest_until_ns_, MonotonicNs()) +
-                     std::min(spent_ns * limits_.rest_after_rereading, kLongestRestNs);
+    const int64_t now_ns = MonotonicNs();
+    const int64_t rest_ns =
+        std::max<int64_t>(rest_until_ns_ - now_ns, 0) + spent_ns * limits_.rest_after_rereading;
+    rest_until_ns_ = now_ns + std::min(rest_ns, kLongestRestNs);
     entry.has_turn = false;
+  }
+  const bool fits_alone = symbols.skipped_dwarf_bytes() <= limits_.max_dwarf_bytes;
+  if (limits_.governor != nullptr && fits_alone && entry.names.LackDwarf(elf_addresses)) {
+    limits_.governor->CountShed("dwarf");
   }
   if (symbols.MemoryBytes() > open_bytes) LimitOpenBytes();
   return entry.names;
@@ -52,9 +58,9 @@ size_t Symbolizer::DwarfAllowance() const {
 void Symbolizer::ReportSkippedDwarf(const std::string& path, uint64_t bytes, bool must_wait) {
   const bool fits_alone = bytes <= limits_.max_dwarf_bytes;
   if (fits_alone) {
-    if (limits_.governor != nullptr) limits_.governor->CountShed("dwarf");
-    if (MonotonicNs() < quiet_until_ns_) return;
-    quiet_until_ns_ = MonotonicNs() + (must_wait ? 3600 : 60) * kSecond;
+    int64_t& quiet_until_ns = must_wait ? quiet_about_turns_until_ns_ : quiet_until_ns_;
+    if (MonotonicNs() < quiet_until_ns) return;
+    quiet_until_ns = MonotonicNs() + (must_wait ? 3600 : 60) * kSecond;
   }
   spdlog::info("{}: no lines or inlined calls{}, as its DWARF of {} MiB exceeds {}",
                ToPrintable(path), must_wait ? " at new addresses for a while" : "",
@@ -92,7 +98,7 @@ void Symbolizer::GiveTurnToLongestWaiting() {
   }
   has_waiting_ = longest != nullptr;
   if (!has_waiting_ || MonotonicNs() < rest_until_ns_) return;
-  longest->names.Forget();
+  longest->names.ForgetThoseWithoutDwarf();
   longest->waiting_since = 0;
   longest->was_closed = longest->has_turn = true;
 }

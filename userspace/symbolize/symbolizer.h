@@ -51,6 +51,7 @@ class Symbolizer {
   absl::node_hash_map<const Code*, Entry> files_;
   uint64_t uses_ = 0;
   int64_t quiet_until_ns_ = 0;
+  int64_t quiet_about_turns_until_ns_ = 0;
   int64_t rest_until_ns_ = 0;
   bool has_waiting_ = false;
 };

@@ -87,7 +87,7 @@ TEST(Symbolizer, GivesLinesAgainOnceThereIsMemoryForDwarf) {
   EXPECT_EQ(line(), 0);
   used_bytes = 0;
   EXPECT_GT(line(), 0);
-  EXPECT_EQ(governor.sheds().at("dwarf"), 1);
+  EXPECT_EQ(governor.sheds().at("dwarf"), 2) << "once for each batch that lacked lines";
 }
 
 TEST(Symbolizer, ReadsDwarfAgainOnlyAfterARestAndInTurn) {
@@ -116,6 +116,8 @@ TEST(Symbolizer, ReadsDwarfAgainOnlyAfterARestAndInTurn) {
     symbolizer.Trim();
   }
   EXPECT_FALSE(has_line(symbolizer, *first, 10));
+  EXPECT_FALSE(has_line(symbolizer, *second, 10));
+  EXPECT_TRUE(has_line(symbolizer, *second, 8)) << "a turn keeps the lines that were known";
 }
 
 }  // namespace

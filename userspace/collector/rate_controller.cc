@@ -1,6 +1,7 @@
 #include "userspace/collector/rate_controller.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "userspace/base/clock.h"
 
@@ -50,7 +51,9 @@ SamplingRates RateController::rates() const {
 void RateController::AdjustWaitThreshold(double seconds) {
   const double load = static_cast<double>(waits_) / seconds / (wait_budget_ / slowdown_);
   if (load > 0.5 && load <= 1) return;
-  const double factor = load > 1 ? std::min(load * 1.2, 4.0) : 0.7;
+  // It halves each second however seldom a calm agent looks, but not so far as to pass the budget.
+  const double decay = std::clamp(std::pow(0.5, seconds), std::min(load / 0.7, 0.7), 0.7);
+  const double factor = load > 1 ? std::min(load * 1.2, 4.0) : decay;
   rates_.wait_threshold_ns =
       std::clamp(static_cast<int64_t>(static_cast<double>(rates_.wait_threshold_ns) * factor),
                  chosen_.wait_threshold_ns, kMaxWaitThresholdNs);

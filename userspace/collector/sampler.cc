@@ -8,8 +8,8 @@ namespace everflame {
 namespace {
 
 constexpr int64_t kHurryForNs = 2 * kSecond;
-
-constexpr uint64_t kRefreshesPerThoroughCheck = 10;
+constexpr int64_t kCpuRefreshIntervalNs = kSecond;
+constexpr int64_t kThoroughCpuCheckIntervalNs = 10 * kSecond;
 
 }  // namespace
 
@@ -28,7 +28,7 @@ Sampler::Sampler(std::unique_ptr<KernelSource> source, const Budgets& budgets)
 }
 
 absl::Status Sampler::Begin() {
-  period_start_ns_ = cpus_refreshed_ns_ = MonotonicNs();
+  period_start_ns_ = cpus_refreshed_ns_ = cpus_checked_ns_ = MonotonicNs();
   period_start_unix_ns_ = UnixNs();
   hurry_until_ns_ = period_start_ns_ + kHurryForNs;
   absl::Status status = source_->Sweep(/*take_stacks=*/false, recorder_);
@@ -50,7 +50,7 @@ void Sampler::Step(int64_t deadline_ns) {
   Steer(activity.wait_samples);
   java_has_run_ = java_has_run_ || activity.saw_java;
   if (java_has_run_ && now_ns >= next_look_ahead_ns_) LookAhead();
-  if (drained_ns - cpus_refreshed_ns_ >= drain_.calm_ns) RefreshCpus();
+  if (drained_ns - cpus_refreshed_ns_ >= kCpuRefreshIntervalNs) RefreshCpus();
   if (cost_) cost_->Update(MonotonicNs());
 }
 
@@ -80,8 +80,9 @@ void Sampler::Steer(uint64_t wait_samples) {
 
 void Sampler::RefreshCpus() {
   cpus_refreshed_ns_ = MonotonicNs();
-  const absl::Status status =
-      source_->RefreshCpus(++cpu_refreshes_ % kRefreshesPerThoroughCheck == 0);
+  const bool thorough = cpus_refreshed_ns_ - cpus_checked_ns_ >= kThoroughCpuCheckIntervalNs;
+  if (thorough) cpus_checked_ns_ = cpus_refreshed_ns_;
+  const absl::Status status = source_->RefreshCpus(thorough);
   if (!std::exchange(reported_cpu_failure_, !status.ok()) && !status.ok()) {
     spdlog::warn("a CPU that came online is not sampled: {}", Message(status));
   }

@@ -48,7 +48,7 @@ class Sampler {
   int64_t next_look_ahead_ns_ = INT64_MAX;
   bool java_has_run_ = false;
   int64_t cpus_refreshed_ns_ = 0;
-  uint64_t cpu_refreshes_ = 0;
+  int64_t cpus_checked_ns_ = 0;
   bool reported_cpu_failure_ = false;
 };
 

@@ -115,7 +115,9 @@ class ThreadedSession final : public Session {
             requested_cuts_ > served_cuts ? kShortestPeriodNs : kLongestPeriodNs;
         return std::min(window_end_ns, sampler_->period_start_ns() + longest_ns);
       };
-      sampler_->Step(period_end_ns());
+      const int64_t next_review_ns =
+          shedder_.is_short_of_memory() ? MonotonicNs() + kSecond / 2 : INT64_MAX;
+      sampler_->Step(std::min(period_end_ns(), next_review_ns));
       shedder_.Step(*sampler_, periods_);
       const int64_t now_ns = MonotonicNs();
       const bool is_short = shedder_.is_short_of_memory();
@@ -162,16 +164,18 @@ class ThreadedSession final : public Session {
       deliver_({.profile = std::make_shared<const Profile>(maker_->Finish(std::move(comments))),
                 .last_cut = period->last_cut,
                 .ends_window = period->ends_window});
-      if (period->ends_window) TrimIfGrown();
+      if (period->ends_window) TrimNowAndThen();
     }
   }
 
   // The allocator would otherwise keep the memory of the busiest window for good. What each window
-  // needs stays, since faulting it in again costs as much as filling it.
-  void TrimIfGrown() {
+  // needs mostly stays, since faulting it in again costs as much as filling it.
+  void TrimNowAndThen() {
     constexpr size_t kSlackBytes = 6 << 20;
-    if (ResidentBytes() < trimmed_bytes_ + kSlackBytes) return;
+    const bool has_grown = ResidentBytes() >= trimmed_bytes_ + kSlackBytes;
+    if (!has_grown && MonotonicNs() < trimmed_ns_ + 60 * kSecond) return;
     malloc_trim(0);
+    trimmed_ns_ = MonotonicNs();
     trimmed_bytes_ = ResidentBytes();
   }
 
@@ -195,6 +199,7 @@ class ThreadedSession final : public Session {
   std::optional<ProfileMaker> maker_;  // The naming thread's.
   Losses described_;
   size_t trimmed_bytes_ = 0;
+  int64_t trimmed_ns_ = 0;
 
   PeriodQueue periods_;
   std::promise<absl::Status> begun_;

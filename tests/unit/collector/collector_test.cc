@@ -192,6 +192,16 @@ TEST(RateController, BringsAFloodOfWaitsWithinTheBudgetAndRecovers) {
   EXPECT_EQ(controller.rates().wait_threshold_ns, kRates.wait_threshold_ns);
 }
 
+TEST(RateController, RecoversAsFastWhenItIsSeldomAsked) {
+  RateController controller(kRates, 100, 0);
+  int64_t now_ns = 0;
+  while (controller.rates().wait_threshold_ns < kSecond) {
+    controller.Observe(now_ns += kSecond, 1'000'000, 0, 0);
+  }
+  for (int step = 0; step < 6; ++step) controller.Observe(now_ns += 2 * kSecond, 0, 0, 0);
+  EXPECT_EQ(controller.rates().wait_threshold_ns, kRates.wait_threshold_ns);
+}
+
 TEST(RateController, ReactsEarlyToABurstOfShedWaits) {
   RateController controller(kRates, 100, 0);
   controller.Observe(70 * kMs, 0, /*shed_waits=*/500, 0);

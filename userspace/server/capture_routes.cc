@@ -38,7 +38,7 @@ CaptureAnswer AnswerFromResult(CaptureService& service, const HttpRequest& reque
   ASSIGN_OR_RETURN(const Profile profile, ApplyView(*result->profile, view));
   HttpResponse response = respond(profile);
   if (!result->missing_peers.empty()) {
-    response.headers[kMissingPeersHeader] = ListPeers(result->missing_peers);
+    response.headers[kMissingPeersHeader] = ListPeers(result->missing_peers, ", ");
   }
   return response;
 }

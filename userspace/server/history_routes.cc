@@ -99,10 +99,8 @@ absl::Status RefuseUnknownParameters(const HttpRequest& request, std::string_vie
   return absl::OkStatus();
 }
 
-std::string ListPeers(const std::vector<std::string>& peers) {
-  std::string list;
-  for (const std::string& peer : peers) list += (list.empty() ? "" : ",") + ToPrintable(peer);
-  return list;
+std::string ListPeers(const std::vector<std::string>& peers, std::string_view separator) {
+  return ToPrintable(fmt::format("{}", fmt::join(peers, separator)));
 }
 
 absl::StatusOr<ProfileQuery> ParseProfileQuery(const HttpRequest& request) {

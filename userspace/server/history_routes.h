@@ -20,7 +20,7 @@ absl::StatusOr<std::vector<std::string>> LabelListParameter(const HttpRequest& r
 // `own` names, with spaces between them, what the route takes beyond the range and the selector.
 absl::Status RefuseUnknownParameters(const HttpRequest& request, std::string_view own);
 
-std::string ListPeers(const std::vector<std::string>& peers);
+std::string ListPeers(const std::vector<std::string>& peers, std::string_view separator = ",");
 
 template <typename Result>
 HttpResponse WithCoverage(HttpResponse response, const Result& result) {

@@ -110,21 +110,26 @@ class FoldedDecoder {
 
 }  // namespace
 
-std::string EncodeFolded(const Profile& profile) {
-  std::string text;
-  if (profile.types.empty()) return text;
+TextParts FoldedParts(const Profile& profile) {
+  if (profile.types.empty()) return [](std::string&) { return false; };
   const bool in_ns = profile.types[profile.default_type].unit == "nanoseconds";
-  const FunctionNames function_names = SortFunctionNames(profile, FoldedName);
-  for (const auto& [path, sum] : SumByPath(profile, function_names)) {
+  FunctionNames function_names = SortFunctionNames(profile, FoldedName);
+  std::vector<WeightedPath> paths = SumByPath(profile, function_names);
+  return [in_ns, spelt = std::move(function_names.sorted), paths = std::move(paths),
+          next = size_t{0}](std::string& text) mutable {
+    if (next == paths.size()) return false;
+    const auto& [path, sum] = paths[next++];
     const int64_t value = in_ns ? SaturatingAdd(sum, 500) / 1000 : sum;
-    if (value == 0) continue;
+    if (value == 0) return true;
     if (path.empty()) text += "[no stack];";
-    for (const uint32_t name : path) text.append(function_names.sorted[name]).push_back(';');
+    for (const uint32_t name : path) text.append(spelt[name]).push_back(';');
     text.back() = ' ';
     text.append(std::to_string(value)).push_back('\n');
-  }
-  return text;
+    return true;
+  };
 }
+
+std::string EncodeFolded(const Profile& profile) { return JoinParts(FoldedParts(profile)); }
 
 absl::StatusOr<Profile> DecodeFolded(std::string_view text) {
   const char line_end = text.find('\n') != std::string_view::npos ? '\n' : '\r';

@@ -66,41 +66,70 @@ std::vector<ThreadSamples> SplitByThread(const Profile& profile) {
   return threads;
 }
 
-void AppendThread(const ThreadSamples& thread, const std::vector<CallPath>& paths,
-                  std::string_view unit, std::string& json) {
-  const auto out = std::back_inserter(json);
-  fmt::format_to(out, R"({{"type":"sampled","name":{},"unit":"{}","startValue":0,"endValue":{},)",
-                 JsonString(thread.name), unit, thread.total);
-  json += R"("samples":[)";
-  for (size_t i = 0; i < thread.stacks.size(); ++i) {
-    fmt::format_to(out, "{}[{}]", i == 0 ? "" : ",", fmt::join(paths[thread.stacks[i]], ","));
+// Writes one sample's stack at a time.
+class SpeedscopeWriter {
+ public:
+  SpeedscopeWriter(const Profile& profile, std::string_view title)
+      : title_(title),
+        unit_(profile.types.empty() ? "none"
+                                    : SpeedscopeUnit(profile.types[profile.default_type].unit)),
+        frames_(SortFunctionNames(profile, ToValidUtf8)),
+        paths_(ExpandStacks(profile,
+                            [&](const auto&, const Profile::Line& line) {
+                              return frames_.by_function[line.function];
+                            })),
+        threads_(SplitByThread(profile)) {}
+
+  bool operator()(std::string& json) {
+    const auto out = std::back_inserter(json);
+    const ThreadSamples& thread = threads_[thread_];
+    if (sample_ == 0) {
+      if (thread_ == 0) AppendHead(json);
+      fmt::format_to(
+          out, R"({{"type":"sampled","name":{},"unit":"{}","startValue":0,"endValue":{},"samples":[)",
+          JsonString(thread.name), unit_, thread.total);
+    }
+    if (sample_ < thread.stacks.size()) {
+      fmt::format_to(out, "{}[{}]", sample_ == 0 ? "" : ",",
+                     fmt::join(paths_[thread.stacks[sample_]], ","));
+      ++sample_;
+      return true;
+    }
+    fmt::format_to(out, R"(],"weights":[{}]}})", fmt::join(thread.weights, ","));
+    sample_ = 0;
+    const bool more = ++thread_ < threads_.size();
+    json += more ? "," : "]}\n";
+    return more;
   }
-  fmt::format_to(out, R"(],"weights":[{}]}})", fmt::join(thread.weights, ","));
-}
+
+ private:
+  void AppendHead(std::string& json) const {
+    json += R"({"$schema":"https://www.speedscope.app/file-format-schema.json",)";
+    json += R"("exporter":"everflame","activeProfileIndex":0,"name":)" + JsonString(title_);
+    json += R"(,"shared":{"frames":[)";
+    for (size_t i = 0; i < frames_.sorted.size(); ++i) {
+      json += (i == 0 ? R"({"name":)" : R"(,{"name":)") + JsonString(frames_.sorted[i]) + "}";
+    }
+    json += R"(]},"profiles":[)";
+  }
+
+  std::string title_;
+  std::string_view unit_;  // A literal.
+  FunctionNames frames_;
+  std::vector<CallPath> paths_;
+  std::vector<ThreadSamples> threads_;
+  size_t thread_ = 0;
+  size_t sample_ = 0;
+};
 
 }  // namespace
 
-std::string RenderSpeedscope(const Profile& profile, std::string_view title) {
-  const FunctionNames frames = SortFunctionNames(profile, ToValidUtf8);
-  const std::vector<CallPath> paths = ExpandStacks(
-      profile,
-      [&](const auto&, const Profile::Line& line) { return frames.by_function[line.function]; });
+TextParts SpeedscopeParts(const Profile& profile, std::string_view title) {
+  return SpeedscopeWriter(profile, title);
+}
 
-  std::string json = R"({"$schema":"https://www.speedscope.app/file-format-schema.json",)";
-  json += R"("exporter":"everflame","activeProfileIndex":0,"name":)" + JsonString(title);
-  json += R"(,"shared":{"frames":[)";
-  for (size_t i = 0; i < frames.sorted.size(); ++i) {
-    json += (i == 0 ? R"({"name":)" : R"(,{"name":)") + JsonString(frames.sorted[i]) + "}";
-  }
-  json += R"(]},"profiles":[)";
-  const std::string_view unit =
-      profile.types.empty() ? "none" : SpeedscopeUnit(profile.types[profile.default_type].unit);
-  for (const ThreadSamples& thread : SplitByThread(profile)) {
-    AppendThread(thread, paths, unit, json);
-    json += ',';
-  }
-  json.back() = ']';
-  return json += "}\n";
+std::string RenderSpeedscope(const Profile& profile, std::string_view title) {
+  return JoinParts(SpeedscopeParts(profile, title));
 }
 
 }  // namespace everflame

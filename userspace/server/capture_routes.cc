@@ -1,7 +1,7 @@
 #include "userspace/server/capture_routes.h"
 
 #include "userspace/profile/view.h"
-#include "userspace/render/format.h"
+#include "userspace/server/profile_answer.h"
 #include "userspace/server/capture_json.h"
 #include "userspace/server/history_routes.h"
 #include "userspace/server/report_answer.h"
@@ -48,8 +48,7 @@ CaptureAnswer GetCaptureProfile(CaptureService& service, const HttpRequest& requ
   View view{.type = request.Parameter("type")};
   ASSIGN_OR_RETURN(view.by, LabelListParameter(request, "by"));
   return AnswerFromResult(service, request, view, [&](const Profile& profile) {
-    return HttpResponse{.body = Render(profile, format, "Everflame capture"),
-                        .content_type = std::string(ContentType(format))};
+    return ProfileResponse(profile, format, "Everflame capture");
   });
 }
 

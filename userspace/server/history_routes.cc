@@ -7,7 +7,7 @@
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
 #include "userspace/profile/view.h"
-#include "userspace/render/format.h"
+#include "userspace/server/profile_answer.h"
 #include "userspace/server/report_answer.h"
 #include "userspace/server/target_lists.h"
 #include "userspace/server/time_range.h"
@@ -33,12 +33,10 @@ absl::StatusOr<HttpResponse> AnswerProfile(const HttpRequest& request, ProfileSo
   if (query.labels) query.labels->insert(query.labels->end(), view.by.begin(), view.by.end());
 
   ASSIGN_OR_RETURN(QueryResult result, source.Merged(query));
-  const std::lock_guard lock(rendering);  // Text can take more memory than the query did.
+  const std::lock_guard lock(rendering);  // A view is a second copy of the profile.
   ASSIGN_OR_RETURN(result.profile, ApplyView(result.profile, view));
   NoteMissingPeers(result);
-  return WithCoverage({.body = Render(result.profile, format, "Everflame"),
-                       .content_type = std::string(ContentType(format))},
-                      result);
+  return WithCoverage(ProfileResponse(result.profile, format), result);
 }
 
 absl::StatusOr<HttpResponse> AnswerReport(const HttpRequest& request, ProfileSource& source,

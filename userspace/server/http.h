@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "userspace/base/status.h"
+#include "userspace/base/text_parts.h"
 
 namespace everflame {
 
@@ -34,6 +35,7 @@ struct HttpResponse {
   std::string body;
   std::string content_type = "text/plain; charset=utf-8";
   std::map<std::string, std::string> headers;
+  TextParts parts;  // If set, they follow `body`.
 };
 
 using HttpHandler = std::function<HttpResponse(const HttpRequest&)>;

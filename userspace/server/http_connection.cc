@@ -61,6 +61,7 @@ class HttpConversation final : httplib::Server {
  public:
   HttpConversation(ClientStream& stream, const HttpConnectionHooks& hooks)
       : stream_(stream), hooks_(hooks) {
+    svr_sock_ = 0;  // Never used, but without one the library ends answers in parts at once.
     set_pre_routing_handler([this](const httplib::Request&, httplib::Response& out) {
       if (body_is_unread_ && request_.method == "POST" && IsAdmitted()) {
         return HandlerResponse::Unhandled;
@@ -81,6 +82,7 @@ class HttpConversation final : httplib::Server {
   bool ServeOne() {
     request_ = {};
     parsed_ = false;
+    closing_ends_answer_ = false;
     stream_.AllowBytes(kMaxHttpHeadBytes);
     LibraryStream adapter(stream_);
     bool client_closes = false;
@@ -91,8 +93,8 @@ class HttpConversation final : httplib::Server {
 
  private:
   bool IsAdmitted() const { return std::holds_alternative<const HttpHandler*>(admission_); }
-  // What follows such a request cannot be told from the next one.
-  bool MustClose() const { return !parsed_ || body_is_unread_; }
+  // What follows such a request or answer cannot be told from the next one.
+  bool MustClose() const { return !parsed_ || body_is_unread_ || closing_ends_answer_; }
 
   void Refuse(int status, std::string_view message) {
     admission_ = ErrorFor(request_.path, status, message);
@@ -103,6 +105,7 @@ class HttpConversation final : httplib::Server {
 
   void Admit(httplib::Request& in) {
     parsed_ = true;
+    knows_chunks_ = in.version != "HTTP/1.0";
     request_ = {.method = in.method,
                 .path = in.path,
                 .query = QueryOfTarget(in.target),
@@ -173,9 +176,27 @@ class HttpConversation final : httplib::Server {
   void Answer(httplib::Response& out) {
     HttpResponse response = IsAdmitted() ? RunHandler() : std::get<HttpResponse>(admission_);
     out.status = response.status;
+    for (const auto& [name, value] : response.headers) out.set_header(name, value);
+    if (response.parts && AppendParts(response.parts, response.body, kHttpChunkBytes)) {
+      return SendInParts(std::move(response), out);
+    }
     out.body = std::move(response.body);
     out.set_header("Content-Type", response.content_type);
-    for (const auto& [name, value] : response.headers) out.set_header(name, value);
+  }
+
+  void SendInParts(HttpResponse response, httplib::Response& out) {
+    // Shared, because the library copies its callback.
+    const auto rest = std::make_shared<HttpResponse>(std::move(response));
+    const auto send_next = [rest](size_t /*offset*/, httplib::DataSink& sink) {
+      const bool more = AppendParts(rest->parts, rest->body, kHttpChunkBytes);
+      if (!rest->body.empty() && !sink.write(rest->body.data(), rest->body.size())) return false;
+      rest->body.clear();
+      if (!more) sink.done();
+      return true;
+    };
+    if (knows_chunks_) return out.set_chunked_content_provider(rest->content_type, send_next);
+    out.set_content_provider(rest->content_type, send_next);
+    closing_ends_answer_ = true;
   }
 
   HttpResponse ExplainBadHead(const std::string& path, int status) const {
@@ -213,6 +234,8 @@ class HttpConversation final : httplib::Server {
   Admission admission_;
   bool parsed_ = false;
   bool body_is_unread_ = false;
+  bool knows_chunks_ = true;
+  bool closing_ends_answer_ = false;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@ namespace everflame {
 
 constexpr size_t kMaxHttpHeadBytes = 32 << 10;  // The request line and the headers.
 constexpr size_t kMaxHttpBodyBytes = 64 << 10;  // After decompression.
+constexpr size_t kHttpChunkBytes = 256 << 10;   // Of an answer that is written as it is sent.
 
 // Each connection has a thread. Those that are not in one of the counted requests can be closed to
 // make room, so there is always a thread for a probe or a scrape.

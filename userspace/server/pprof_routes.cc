@@ -7,7 +7,7 @@
 #include "userspace/base/units.h"
 #include "userspace/profile/names.h"
 #include "userspace/profile/view.h"
-#include "userspace/render/format.h"
+#include "userspace/server/profile_answer.h"
 
 namespace everflame {
 namespace {
@@ -40,8 +40,7 @@ absl::StatusOr<HttpResponse> Pull(const HttpRequest& request, std::string_view t
   ASSIGN_OR_RETURN(Profile profile,
                    live.Collect(duration_ns, selector, request_cut, request.client_gone));
   profile.default_type = profile.FindType(type).value_or(0);
-  return HttpResponse{.body = Render(profile, format, "Everflame"),
-                      .content_type = std::string(ContentType(format))};
+  return ProfileResponse(profile, format);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "userspace/base/files.h"
+#include "userspace/net/http_client.h"
 #include "userspace/profile/gzip.h"
 
 namespace everflame {
@@ -43,6 +44,13 @@ class HttpServerTest : public testing::Test {
     server_->Get("/api/throw", [](const HttpRequest&) -> HttpResponse { throw std::bad_alloc(); });
     server_->Get("/api/large", [](const HttpRequest&) {
       return HttpResponse{.body = std::string(64 << 20, 'x')};
+    });
+    server_->Get("/api/parts", [](const HttpRequest& request) {
+      return HttpResponse{
+          .parts = [left = std::stoi(request.Parameter("lines"))](std::string& text) mutable {
+            text += std::string(1023, 'x') + "\n";
+            return --left != 0;
+          }};
     });
     server_->Get("/api/wait", [this](const HttpRequest& request) {
       for (++waiting_; !request.client_gone();) usleep(5000);
@@ -97,6 +105,21 @@ TEST_F(HttpServerTest, HandsRoutesTheirGroupsParametersAndBodies) {
   EXPECT_THAT(RawClient(port(), "GET /healthz HTTP/1.1\r\n\r\nGET /api/items/b HTTP/1.0\r\n\r\n")
                   .ReadUntilClosed(),
               Answers("b "));
+}
+
+TEST_F(HttpServerTest, SendsALongAnswerAsItIsWritten) {
+  Start();
+  const std::string line = std::string(1023, 'x') + "\n";
+  EXPECT_THAT(Ask("GET /api/parts?lines=2"), Answers(line + line));
+  std::string whole;
+  for (int i = 0; i < 600; ++i) whole += line;
+  EXPECT_THAT(RawClient(port(), "GET /api/parts?lines=600 HTTP/1.0\r\n\r\n").ReadUntilClosed(),
+              Answers(whole));
+  HttpClient client;
+  const std::string url = fmt::format("http://127.0.0.1:{}/api/parts?lines=", port());
+  EXPECT_EQ(client.Send({.url = url + "600"}).value().body, whole);
+  // This one has no end, so it cannot have been written first.
+  EXPECT_TRUE(absl::IsResourceExhausted(client.Send({.url = url + "0"}).status()));
 }
 
 TEST_F(HttpServerTest, GivesEachErrorInTheFormOfItsRoute) {

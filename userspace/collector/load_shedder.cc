@@ -9,7 +9,6 @@ namespace {
 
 // Caches cost time to fill again, so under lasting pressure they are dropped only this often.
 constexpr int64_t kReleaseIntervalNs = 5 * kSecond;
-constexpr int64_t kLongestNamingDelayNs = 5 * kSecond;
 
 // The programs, and the maps other than the ring.
 constexpr int64_t kKernelBytesPerSession = 1 << 20;
@@ -41,8 +40,7 @@ void LoadShedder::Step(Sampler& sampler, PeriodQueue& periods) {
     released_ns_ = now_ns;
   }
   if (sheds) governor_->CountShed("caches");
-  sampler.SetStrained(pressure_ >= Pressure::kRate ||
-                      (is_continuous_ && periods.DelayNs(now_ns) > kLongestNamingDelayNs));
+  sampler.SetStrained(pressure_ >= Pressure::kRate || (is_continuous_ && periods.IsBehind(now_ns)));
   sampler.IgnoreNewThreads(pressure_ >= Pressure::kSamples);
 }
 

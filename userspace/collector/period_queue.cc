@@ -97,9 +97,10 @@ void PeriodQueue::AskToReleaseCaches() {
   TryPush(request);
 }
 
-int64_t PeriodQueue::DelayNs(int64_t now_ns) const {
+bool PeriodQueue::IsBehind(int64_t now_ns) const {
+  constexpr int64_t kLongestDelayNs = 5 * kSecond;
   const int64_t queued_ns = naming_queued_ns_;
-  return queued_ns == 0 ? 0 : now_ns - queued_ns;
+  return queued_ns != 0 && (held_ || now_ns - queued_ns > kLongestDelayNs);
 }
 
 void PeriodQueue::FillIn(Health& health) const {

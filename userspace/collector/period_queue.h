@@ -26,8 +26,8 @@ class PeriodQueue {
   void Push(Period period);
   void Finish(Period last);
   void AskToReleaseCaches();
-  // How long ago the period that is being named was queued.
-  int64_t DelayNs(int64_t now_ns) const;
+  // Whether naming is at a period that was queued long ago, or that left the last one no room.
+  bool IsBehind(int64_t now_ns) const;
   void FillIn(Health& health) const;
 
   // The naming thread's. Nothing after the last period.

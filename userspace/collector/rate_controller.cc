@@ -12,6 +12,8 @@ constexpr int64_t kControlIntervalNs = 250 * kMillisecond;
 constexpr int64_t kMaxWaitThresholdNs = 4 * kSecond;  // The kernel draws 32 random bits within it.
 constexpr int64_t kMaxCpuPeriodNs = kSecond;
 constexpr int64_t kCalmBeforeSpeedingUpNs = 5 * kSecond;
+// Strain shows only a period or two after its cause. Speeding up sooner would overshoot.
+constexpr int64_t kCalmAfterStrainNs = 30 * kSecond;
 constexpr int kMaxSlowdown = 16;
 
 }  // namespace
@@ -36,7 +38,7 @@ void RateController::SetStrained(int64_t now_ns, bool strained) {
     if (now_ns - slowed_ns_ < kSecond) return;
     slowed_ns_ = now_ns;
     slowdown_ = std::min(2 * slowdown_, kMaxSlowdown);
-  } else if (now_ns - calm_since_ns_ >= kCalmBeforeSpeedingUpNs) {
+  } else if (now_ns - calm_since_ns_ >= kCalmAfterStrainNs) {
     calm_since_ns_ = now_ns;
     slowdown_ = std::max(slowdown_ / 2, 1);
   }

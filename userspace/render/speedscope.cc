@@ -86,7 +86,8 @@ class SpeedscopeWriter {
     if (sample_ == 0) {
       if (thread_ == 0) AppendHead(json);
       fmt::format_to(
-          out, R"({{"type":"sampled","name":{},"unit":"{}","startValue":0,"endValue":{},"samples":[)",
+          out,
+          R"({{"type":"sampled","name":{},"unit":"{}","startValue":0,"endValue":{},"samples":[)",
           JsonString(thread.name), unit_, thread.total);
     }
     if (sample_ < thread.stacks.size()) {

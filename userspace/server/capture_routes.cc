@@ -1,9 +1,9 @@
 #include "userspace/server/capture_routes.h"
 
 #include "userspace/profile/view.h"
-#include "userspace/server/profile_answer.h"
 #include "userspace/server/capture_json.h"
 #include "userspace/server/history_routes.h"
+#include "userspace/server/profile_answer.h"
 #include "userspace/server/report_answer.h"
 
 namespace everflame {

@@ -83,6 +83,11 @@ bool ClientStream::PeerHasLeft() const {
 }
 
 void ClientStream::FinishGently() {
+  if (is_mid_answer_) {
+    const linger reset{.l_onoff = 1, .l_linger = 0};
+    setsockopt(socket_, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
+    return;
+  }
   if (tls_ && fault_ != Fault::kClosed) SSL_shutdown(tls_.get());
   shutdown(socket_, SHUT_WR);
   deadline_ns_ = MonotonicNs() + kSecond;

@@ -27,6 +27,8 @@ class ClientStream {
 
   void BeginAnswer();
   bool Write(std::string_view bytes);
+  // Finishing then resets the connection, or an answer of unknown length would seem whole.
+  void SetMidAnswer(bool is_mid_answer) { is_mid_answer_ = is_mid_answer; }
 
   bool PeerHasLeft() const;
   // Closing with input unread resets the connection, and the client may never see the answer.
@@ -44,6 +46,7 @@ class ClientStream {
   int64_t deadline_ns_ = 0;
   size_t allowed_bytes_ = 0;
   Fault fault_ = Fault::kNone;
+  bool is_mid_answer_ = false;
   std::array<char, 4096> buffer_;
   std::span<char> unread_;
 };

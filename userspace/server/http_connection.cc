@@ -166,7 +166,11 @@ class HttpConversation final : httplib::Server {
 
   HttpResponse RunHandler() const {
     try {
-      return (*std::get<const HttpHandler*>(admission_))(request_);
+      HttpResponse response = (*std::get<const HttpHandler*>(admission_))(request_);
+      if (response.parts && !AppendParts(response.parts, response.body, kHttpChunkBytes)) {
+        response.parts = nullptr;
+      }
+      return response;
     } catch (const std::exception& error) {
       spdlog::error("{} failed: {}", ToPrintable(request_.path), ToPrintable(error.what()));
       return ErrorFor(request_.path, 500, "the agent failed at this request; its log says why");
@@ -177,9 +181,7 @@ class HttpConversation final : httplib::Server {
     HttpResponse response = IsAdmitted() ? RunHandler() : std::get<HttpResponse>(admission_);
     out.status = response.status;
     for (const auto& [name, value] : response.headers) out.set_header(name, value);
-    if (response.parts && AppendParts(response.parts, response.body, kHttpChunkBytes)) {
-      return SendInParts(std::move(response), out);
-    }
+    if (response.parts) return SendInParts(std::move(response), out);
     out.body = std::move(response.body);
     out.set_header("Content-Type", response.content_type);
   }
@@ -187,10 +189,12 @@ class HttpConversation final : httplib::Server {
   void SendInParts(HttpResponse response, httplib::Response& out) {
     // Shared, because the library copies its callback.
     const auto rest = std::make_shared<HttpResponse>(std::move(response));
-    const auto send_next = [rest](size_t /*offset*/, httplib::DataSink& sink) {
+    const auto send_next = [this, rest](size_t /*offset*/, httplib::DataSink& sink) {
+      stream_.SetMidAnswer(true);
       const bool more = AppendParts(rest->parts, rest->body, kHttpChunkBytes);
       if (!rest->body.empty() && !sink.write(rest->body.data(), rest->body.size())) return false;
       rest->body.clear();
+      stream_.SetMidAnswer(more);
       if (!more) sink.done();
       return true;
     };

@@ -49,6 +49,7 @@ class HttpServerTest : public testing::Test {
       return HttpResponse{
           .parts = [left = std::stoi(request.Parameter("lines"))](std::string& text) mutable {
             text += std::string(1023, 'x') + "\n";
+            if (left == -1000) throw std::bad_alloc();
             return --left != 0;
           }};
     });
@@ -115,11 +116,17 @@ TEST_F(HttpServerTest, SendsALongAnswerAsItIsWritten) {
   for (int i = 0; i < 600; ++i) whole += line;
   EXPECT_THAT(RawClient(port(), "GET /api/parts?lines=600 HTTP/1.0\r\n\r\n").ReadUntilClosed(),
               Answers(whole));
-  HttpClient client;
-  const std::string url = fmt::format("http://127.0.0.1:{}/api/parts?lines=", port());
-  EXPECT_EQ(client.Send({.url = url + "600"}).value().body, whole);
-  // This one has no end, so it cannot have been written first.
-  EXPECT_TRUE(absl::IsResourceExhausted(client.Send({.url = url + "0"}).status()));
+  const std::string url = fmt::format("http://127.0.0.1:{}/api/parts?lines=600", port());
+  const ClientResponse chunked = HttpClient().Send({.url = url}).value();
+  EXPECT_EQ(chunked.Header("transfer-encoding"), "chunked");
+  EXPECT_EQ(chunked.body, whole);
+}
+
+TEST_F(HttpServerTest, DoesNotPassOffAFailedAnswerAsWhole) {
+  Start();
+  EXPECT_THAT(Ask("GET /api/parts?lines=-1000"), Refuses(500));
+  EXPECT_EQ(RawClient(port(), "GET /api/parts?lines=-700 HTTP/1.0\r\n\r\n").ReadUntilClosed(),
+            "reset");
 }
 
 TEST_F(HttpServerTest, GivesEachErrorInTheFormOfItsRoute) {

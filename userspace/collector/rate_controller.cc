@@ -12,8 +12,7 @@ constexpr int64_t kControlIntervalNs = 250 * kMillisecond;
 constexpr int64_t kMaxWaitThresholdNs = 4 * kSecond;  // The kernel draws 32 random bits within it.
 constexpr int64_t kMaxCpuPeriodNs = kSecond;
 constexpr int64_t kCalmBeforeSpeedingUpNs = 5 * kSecond;
-// Strain shows only a period or two after its cause. Speeding up sooner would overshoot.
-constexpr int64_t kCalmAfterStrainNs = 30 * kSecond;
+constexpr int64_t kCalmAfterLongStrainNs = 30 * kSecond;
 constexpr int kMaxSlowdown = 16;
 
 }  // namespace
@@ -34,11 +33,15 @@ void RateController::Observe(int64_t now_ns, uint64_t wait_samples, uint64_t she
 
 void RateController::SetStrained(int64_t now_ns, bool strained) {
   if (strained) {
+    if (slowdown_ == 1) strain_began_ns_ = now_ns;
+    // Strain shows only a period or two after its cause, so a quick recovery would bring it back.
+    needed_calm_ns_ =
+        std::clamp(now_ns - strain_began_ns_, kCalmBeforeSpeedingUpNs, kCalmAfterLongStrainNs);
     calm_since_ns_ = now_ns;
     if (now_ns - slowed_ns_ < kSecond) return;
     slowed_ns_ = now_ns;
     slowdown_ = std::min(2 * slowdown_, kMaxSlowdown);
-  } else if (now_ns - calm_since_ns_ >= kCalmAfterStrainNs) {
+  } else if (now_ns - calm_since_ns_ >= needed_calm_ns_) {
     calm_since_ns_ = now_ns;
     slowdown_ = std::max(slowdown_ / 2, 1);
   }

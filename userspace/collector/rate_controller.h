@@ -14,7 +14,8 @@ class RateController {
   // The counts are those since the last call. Shed waits are ones that found the ring too full.
   void Observe(int64_t now_ns, uint64_t wait_samples, uint64_t shed_waits, uint64_t lost_ticks);
 
-  // While it is, both rates are halved every second, down to a sixteenth.
+  // While it is, both rates are halved every second, down to a sixteenth. The longer it
+  // lasted, the slower they recover.
   void SetStrained(int64_t now_ns, bool strained);
 
   SamplingRates rates() const;
@@ -30,7 +31,9 @@ class RateController {
   int64_t period_changed_ns_ = 0;
   int slowdown_ = 1;
   int64_t slowed_ns_ = 0;
+  int64_t strain_began_ns_ = 0;
   int64_t calm_since_ns_ = 0;
+  int64_t needed_calm_ns_ = 0;
   uint64_t waits_ = 0;
   bool lost_ticks_ = false;
 };

@@ -64,6 +64,7 @@ TEST(RateController, SlowsDownUnderStrainAndRecovers) {
   };
 
   EXPECT_EQ(period_ms_after(2, true), 40);
+  EXPECT_EQ(period_ms_after(10, false), 10);
   EXPECT_EQ(period_ms_after(60, true), 160);
   EXPECT_EQ(period_ms_after(25, false), 160);
   EXPECT_EQ(period_ms_after(5, false), 80);

@@ -28,10 +28,10 @@ constexpr std::string_view kNamespace = "namespace";
 constexpr std::string_view kPod = "pod";
 constexpr std::string_view kContainer = "container";
 constexpr std::string_view kWorkload = "workload";
-constexpr std::array kPodLabels = {kNamespace, kPod, kContainer, kWorkload};
+inline constexpr std::array kPodLabels = {kNamespace, kPod, kContainer, kWorkload};
 // What sampling itself sets, in every command and outside a cluster too.
-constexpr std::array kSampleLabels = {kPid,     kTid,   kProcess, kThread,   kServiceName,
-                                      kRuntime, kState, kSyscall, kActivity, kClass};
+inline constexpr std::array kSampleLabels = {kPid,     kTid,   kProcess, kThread,   kServiceName,
+                                             kRuntime, kState, kSyscall, kActivity, kClass};
 
 constexpr std::string_view kTruncatedFrame = "[truncated]";
 

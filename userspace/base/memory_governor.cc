@@ -90,6 +90,20 @@ absl::Status MemoryGovernor::Admit(std::string_view what, size_t bytes) {
       UsedBytes() >> 20, limit_bytes_ >> 20));
 }
 
+MemoryGovernor::Turn MemoryGovernor::TakeTurn(size_t bytes) {
+  std::unique_lock lock(mutex_);
+  turn_ended_.wait(lock, [&] {
+    return promised_bytes_ == 0 || promised_bytes_ + bytes <= RoomBefore(Pressure::kRequests);
+  });
+  promised_bytes_ += bytes;
+  lock.unlock();
+  return {this, [bytes](MemoryGovernor* self) {
+            const std::lock_guard ending(self->mutex_);
+            self->promised_bytes_ -= bytes;
+            self->turn_ended_.notify_all();
+          }};
+}
+
 void MemoryGovernor::CountShed(std::string_view what) {
   const std::lock_guard lock(mutex_);
   ++sheds_.at(what);

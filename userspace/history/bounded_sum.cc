@@ -18,8 +18,15 @@ BoundedSum::BoundedSum(std::vector<Profile::ValueType> types, SizeLimit limit)
 
 void BoundedSum::Add(const Profile& profile, const SampleFilter& filter) {
   AddHeader(profile);
-  AddSamples(profile, filter);
-  CondenseAbove(2);
+  // One profile can be several times the limit.
+  const size_t step = profile.samples.size() / (1 + HeldBytes(profile) / (limit_.bytes + 1)) + 1;
+  std::span<const Profile::Sample> rest = profile.samples;
+  do {
+    const size_t count = std::min(step, rest.size());
+    AddSamples(profile, rest.first(count), filter);
+    rest = rest.subspan(count);
+    CondenseAbove(2);
+  } while (!rest.empty());
 }
 
 void BoundedSum::AddHeader(const Profile& profile) {
@@ -39,7 +46,8 @@ void BoundedSum::AddHeader(const Profile& profile) {
   }
 }
 
-void BoundedSum::AddSamples(const Profile& profile, const SampleFilter& filter) {
+void BoundedSum::AddSamples(const Profile& profile, std::span<const Profile::Sample> samples,
+                            const SampleFilter& filter) {
   std::vector<size_t> columns;
   for (const Profile::ValueType& type : profile.types) {
     const std::optional<size_t> known = builder_.profile().FindType(type.name);
@@ -58,7 +66,7 @@ void BoundedSum::AddSamples(const Profile& profile, const SampleFilter& filter) 
   };
   const std::vector<bool> selected = filter.selector.MatchLabelSets(profile);
   Profile::Values values(builder_.profile().types.size());
-  for (const Profile::Sample& sample : profile.samples) {
+  for (const Profile::Sample& sample : samples) {
     if (!selected[sample.labels]) continue;
     for (size_t i = 0; i < columns.size(); ++i) values[columns[i]] = sample.values[i];
     const Profile::Id stack =
@@ -71,7 +79,8 @@ void BoundedSum::CondenseAbove(size_t factor) {
   if (HeldBytes(builder_.profile()) <= factor * limit_.bytes) return;
   ProfileBuilder emptied(builder_.profile().types);
   Profile sum = std::exchange(builder_, std::move(emptied)).Build();
-  AddSamples(Condense(std::move(sum), limit_), {});
+  const Profile condensed = Condense(std::move(sum), limit_);
+  AddSamples(condensed, condensed.samples, {});
   condensed_ = true;
 }
 

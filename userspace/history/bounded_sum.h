@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "userspace/history/condense.h"
 #include "userspace/profile/builder.h"
@@ -30,7 +31,8 @@ class BoundedSum {
 
  private:
   void AddHeader(const Profile& profile);
-  void AddSamples(const Profile& profile, const SampleFilter& filter);
+  void AddSamples(const Profile& profile, std::span<const Profile::Sample> samples,
+                  const SampleFilter& filter);
   void CondenseAbove(size_t factor);
 
   SizeLimit limit_;

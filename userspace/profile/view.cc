@@ -21,18 +21,6 @@ std::string ListNames(const std::vector<std::string_view>& all) {
   return all.empty() ? "none" : list + (all.size() > kMaxListed ? ", ..." : "");
 }
 
-absl::StatusOr<size_t> ChooseType(const Profile& profile, std::string_view name) {
-  if (name.empty()) return profile.default_type;
-  std::optional<size_t> type = profile.FindType(name);
-  if (!type && name == "alloc") type = profile.FindType(names::kAllocSpace);
-  if (type) return *type;
-  std::vector<std::string_view> known;
-  known.reserve(profile.types.size());
-  for (const Profile::ValueType& each : profile.types) known.emplace_back(each.name);
-  return InvalidInput("the profile has no type \"{}\"; it has: {}", ToPrintable(name),
-                      ListNames(known));
-}
-
 absl::Status CheckRootLabels(const Profile& profile, const std::vector<std::string>& by) {
   if (by.size() > View::kMaxRootLabels) {
     return InvalidInput("cannot group by more than {} labels", View::kMaxRootLabels);
@@ -79,6 +67,18 @@ Profile SelectSamples(const Profile& profile, const View& view) {
 }
 
 }  // namespace
+
+absl::StatusOr<size_t> ChooseType(const Profile& profile, std::string_view name) {
+  if (name.empty()) return profile.default_type;
+  std::optional<size_t> type = profile.FindType(name);
+  if (!type && name == "alloc") type = profile.FindType(names::kAllocSpace);
+  if (type) return *type;
+  std::vector<std::string_view> known;
+  known.reserve(profile.types.size());
+  for (const Profile::ValueType& each : profile.types) known.emplace_back(each.name);
+  return InvalidInput("the profile has no type \"{}\"; it has: {}", ToPrintable(name),
+                      ListNames(known));
+}
 
 absl::StatusOr<Profile> ApplyView(const Profile& profile, const View& view) {
   ASSIGN_OR_RETURN(const size_t type, ChooseType(profile, view.type));

@@ -21,5 +21,7 @@ struct View {
 
 // The selected samples with all their types and labels. The view's type becomes the default.
 absl::StatusOr<Profile> ApplyView(const Profile& profile, const View& view);
+// The index of the type of that name, or of the default one for "".
+absl::StatusOr<size_t> ChooseType(const Profile& profile, std::string_view name);
 
 }  // namespace everflame

@@ -58,6 +58,14 @@ size_t CapturedBytes(const Profile& profile) {
   return bytes;
 }
 
+// Merging or rendering a profile takes a second copy, with indexes.
+constexpr size_t kWorkingBytesPerByte = 2;
+
+MemoryGovernor::Turn TurnToCopy(const CaptureLimits& limits, size_t bytes) {
+  if (limits.governor == nullptr) return nullptr;
+  return limits.governor->TakeTurn(kWorkingBytesPerByte * bytes);
+}
+
 }  // namespace
 
 // One capture, from its start until its result is dropped. A thread of its own keeps the time, so
@@ -119,17 +127,20 @@ class CaptureRunner::Capture {
     std::unique_lock lock(mutex_);
     if (ends_early()) return;
     const std::shared_ptr<const Profile> earlier = profile_;
+    const size_t most_bytes = bytes_ + CapturedBytes(part);
     lock.unlock();
+    const MemoryGovernor::Turn turn = TurnToCopy(limits_, most_bytes);
     ProfileMerger merger;
     absl::Status merged = earlier ? merger.Add(*earlier) : absl::OkStatus();
     merged.Update(merger.Add(part, selector_));
     auto sum = std::make_shared<Profile>(std::move(merger).Build());
     sum->jvm_usage = {};
     const size_t bytes = CapturedBytes(*sum);
-    // Adding the next part takes a second copy, with indexes.
-    const absl::Status room = limits_.governor != nullptr
-                                  ? limits_.governor->Admit("captures", 2 * bytes)
-                                  : absl::OkStatus();
+    // For adding the next part.
+    const absl::Status room =
+        limits_.governor != nullptr
+            ? limits_.governor->Admit("captures", kWorkingBytesPerByte * bytes)
+            : absl::OkStatus();
 
     lock.lock();
     if (!merged.ok()) {
@@ -293,6 +304,7 @@ absl::StatusOr<CaptureResult> CaptureRunner::Result(const std::string& id) {
   if (status.state == CaptureState::kFailed) return Failure("the capture failed: {}", status.error);
   CaptureResult result{.profile = capture->profile()};
   if (!result.profile) return absl::NotFoundError("the capture has just expired; start another");
+  result.turn = TurnToCopy(limits_, capture->bytes());
   return result;
 }
 

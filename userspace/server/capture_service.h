@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "userspace/base/clock.h"
+#include "userspace/base/memory_governor.h"
 #include "userspace/base/status.h"
 #include "userspace/profile/profile.h"
 
@@ -35,6 +36,7 @@ struct CaptureStatus {
 struct CaptureResult {
   std::shared_ptr<const Profile> profile;
   std::vector<std::string> missing_peers;
+  MemoryGovernor::Turn turn;  // For copying and rendering it.
 };
 
 // High-resolution recordings on demand. Any thread may call any method. An unknown id is NotFound.

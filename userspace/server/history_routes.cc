@@ -33,8 +33,11 @@ absl::StatusOr<HttpResponse> AnswerProfile(const HttpRequest& request, ProfileSo
   if (query.labels) query.labels->insert(query.labels->end(), view.by.begin(), view.by.end());
 
   ASSIGN_OR_RETURN(QueryResult result, source.Merged(query));
-  const std::lock_guard lock(rendering);  // A view is a second copy of the profile.
-  ASSIGN_OR_RETURN(result.profile, ApplyView(result.profile, view));
+  const std::lock_guard lock(rendering);  // Grouping and rendering each take another copy.
+  ASSIGN_OR_RETURN(result.profile.default_type, ChooseType(result.profile, view.type));
+  if (!view.by.empty()) {
+    ASSIGN_OR_RETURN(result.profile, ApplyView(result.profile, view));
+  }
   NoteMissingPeers(result);
   return WithCoverage(ProfileResponse(result.profile, format), result);
 }

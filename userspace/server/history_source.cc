@@ -20,10 +20,6 @@ absl::StatusOr<UnixRange> HistoryRangeOf(const ProfileQuery& query) {
 
 }  // namespace
 
-size_t HistorySource::RoomBytes() const {
-  return governor_ != nullptr ? governor_->RoomBefore(Pressure::kRate) : SIZE_MAX;
-}
-
 template <typename Query>
 auto HistorySource::InTurn(const Query& query) -> decltype(query(0)) {
   std::unique_lock lock(mutex_);
@@ -32,10 +28,7 @@ auto HistorySource::InTurn(const Query& query) -> decltype(query(0)) {
         fmt::format("{} queries are already in progress; try again shortly", kMaxAdmitted));
   }
   ++admitted_;
-  turn_ended_.wait(lock, [this] {
-    constexpr size_t kPeakBytes = kPeakBytesPerAnswerByte * kLargestAnswerBytes;
-    return running_ == 0 || (running_ < kMaxRunning && RoomBytes() / kMaxRunning >= kPeakBytes);
-  });
+  turn_ended_.wait(lock, [this] { return running_ < kMaxRunning; });
   ++running_;
   lock.unlock();
   const absl::Cleanup end_turn = [&] {
@@ -44,12 +37,12 @@ auto HistorySource::InTurn(const Query& query) -> decltype(query(0)) {
     --admitted_;
     turn_ended_.notify_one();
   };
-  const size_t answer_bytes =
-      std::clamp(RoomBytes() / kPeakBytesPerAnswerByte, kSmallestAnswerBytes, kLargestAnswerBytes);
-  if (governor_ != nullptr) {
-    RETURN_IF_ERROR(governor_->Admit("queries", kPeakBytesPerAnswerByte * kSmallestAnswerBytes));
-  }
-  return query(answer_bytes);
+  if (governor_ == nullptr) return query(kLargestAnswerBytes);
+  const auto turn = governor_->TakeTurn(kPeakBytesPerAnswerByte * kLargestAnswerBytes);
+  RETURN_IF_ERROR(governor_->Admit("queries", kPeakBytesPerAnswerByte * kSmallestAnswerBytes));
+  // What lies beyond that step is for a large piece, and for a window that closes meanwhile.
+  return query(std::clamp(governor_->RoomBefore(Pressure::kRequests) / kPeakBytesPerAnswerByte,
+                          kSmallestAnswerBytes, kLargestAnswerBytes));
 }
 
 absl::StatusOr<QueryResult> HistorySource::Merged(const ProfileQuery& query) {

@@ -26,7 +26,6 @@ class HistorySource final : public ProfileSource {
  private:
   template <typename Query>
   auto InTurn(const Query& query) -> decltype(query(0));
-  size_t RoomBytes() const;
 
   HistoryStore& store_;
   MemoryGovernor* const governor_;

@@ -2,6 +2,8 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <future>
+
 namespace everflame {
 namespace {
 
@@ -35,6 +37,18 @@ TEST(MemoryGovernor, AdmitsOnlyWorkThatLeavesTheRatesAlone) {
 
   EXPECT_EQ(governor.sheds().at("queries"), 1);
   EXPECT_EQ(governor.sheds().at("captures"), 1);
+}
+
+TEST(MemoryGovernor, MakesBurstsThatDoNotFitTogetherTakeTurns) {
+  MemoryGovernor governor(100'000'000, [] { return 60'000'000; });
+  governor.TakeTurn(500'000'000).reset();  // Alone, it need not fit.
+  MemoryGovernor::Turn first = governor.TakeTurn(15'000'000);
+  governor.TakeTurn(5'000'000).reset();
+
+  auto second = std::async(std::launch::async, [&] { return governor.TakeTurn(6'000'000); });
+  EXPECT_EQ(second.wait_for(std::chrono::milliseconds(50)), std::future_status::timeout);
+  first.reset();
+  EXPECT_NE(second.get(), nullptr);
 }
 
 }  // namespace

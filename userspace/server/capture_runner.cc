@@ -157,15 +157,29 @@ class CaptureRunner::Capture {
     changed_.notify_all();
   }
 
+  // An error if memory runs short first. A recording grows also between its parts.
+  absl::Status AwaitEnd() {
+    constexpr int64_t kLookAtMemoryNs = 50 * kMillisecond;
+    const int64_t end_ns = MonotonicNs() + status().request.duration_ns;
+    while (true) {
+      std::unique_lock lock(mutex_);
+      const std::chrono::nanoseconds nap(std::min(end_ns - MonotonicNs(), kLookAtMemoryNs));
+      if (changed_.wait_for(lock, nap, [this] { return ends_early(); })) return absl::OkStatus();
+      lock.unlock();
+      if (MonotonicNs() >= end_ns) return absl::OkStatus();
+      if (limits_.governor != nullptr) RETURN_IF_ERROR(limits_.governor->Admit("captures", 0));
+    }
+  }
+
   void Run(std::unique_ptr<Recording> recording, const std::function<void()>& on_result) {
+    const absl::Status room = AwaitEnd();
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, std::chrono::nanoseconds(status_.request.duration_ns),
-                      [this] { return ends_early(); });
     stopping_ = true;
     lock.unlock();
     recording->Stop();
 
     lock.lock();
+    if (!room.ok()) status_.warning = "it ended early: " + Message(room);
     if (!profile_ && status_.error.empty()) status_.error = "nothing was recorded; try again";
     status_.state = status_.error.empty() ? CaptureState::kDone : CaptureState::kFailed;
     status_.expiry_unix_ns = UnixNs() + limits_.keep_ns;

@@ -148,6 +148,20 @@ TEST_F(CaptureRunnerTest, KeepsWhatFittedOfAProfileThatGrowsTooLarge) {
   EXPECT_THAT(CaptureStatusJson(RunToEnd()), testing::ContainsRegex("failed.*error.*outgrew"));
 }
 
+TEST_F(CaptureRunnerTest, EndsBetweenPartsWhenMemoryRunsShortAndKeepsThem) {
+  std::atomic<size_t> used_bytes = 0;
+  MemoryGovernor governor(100 << 20, [&] { return used_bytes.load(); });
+  Open({.governor = &governor});
+  CaptureStatus status = runner_->Start({.duration_ns = 60 * kSecond}).value();
+
+  used_bytes = 85 << 20;
+  while (status.state == CaptureState::kRunning) status = runner_->Status(status.id).value();
+
+  EXPECT_THAT(CaptureStatusJson(status), testing::ContainsRegex("done.*ended early.*short of"));
+  EXPECT_EQ(TotalOf(status.id), 13);
+  runner_.reset();  // Before its governor.
+}
+
 TEST_F(CaptureRunnerTest, ForgetsResultsByCountSizeAndAge) {
   for (const CaptureLimits limits : {CaptureLimits{.max_kept = 1}, {.max_kept_bytes = 150'000}}) {
     Open(limits);

@@ -41,7 +41,8 @@ void LoadShedder::Step(Sampler& sampler, PeriodQueue& periods) {
   }
   if (sheds) governor_->CountShed("caches");
   sampler.SetStrained(pressure_ >= Pressure::kRate || (is_continuous_ && periods.IsBehind(now_ns)));
-  sampler.IgnoreNewThreads(pressure_ >= Pressure::kSamples);
+  // A capture is about to end then, and its last sweep would take up every process.
+  sampler.IgnoreNewThreads(pressure_ >= (is_capture_ ? Pressure::kRequests : Pressure::kSamples));
 }
 
 void LoadShedder::EndPeriod(size_t threads) {

@@ -11,8 +11,8 @@ namespace everflame {
 class LoadShedder {
  public:
   // `governor` may be null.
-  LoadShedder(MemoryGovernor* governor, bool is_continuous)
-      : governor_(governor), is_continuous_(is_continuous) {}
+  LoadShedder(MemoryGovernor* governor, bool is_continuous, bool is_capture)
+      : governor_(governor), is_continuous_(is_continuous), is_capture_(is_capture) {}
   LoadShedder(const LoadShedder&) = delete;
   LoadShedder& operator=(const LoadShedder&) = delete;
   ~LoadShedder() { ChargeKernelBytes(0); }
@@ -30,6 +30,7 @@ class LoadShedder {
 
   MemoryGovernor* const governor_;
   const bool is_continuous_;
+  const bool is_capture_;
   Pressure pressure_ = Pressure::kNone;
   Pressure worst_in_period_ = Pressure::kNone;
   int64_t released_ns_ = 0;

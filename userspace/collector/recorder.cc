@@ -14,6 +14,7 @@ namespace {
 constexpr int64_t kExitGraceNs = kSecond;
 // A thread that misses its checkpoints for this long has left the target.
 constexpr int64_t kForgetThreadNs = 60 * kSecond;
+constexpr uint64_t kRecordsPerReview = 8;
 
 Wait WaitOf(const record& record) {
   return {.end_ns = static_cast<int64_t>(record.time_ns),
@@ -163,6 +164,7 @@ void Recorder::OnAllocation(const RecordView& view, ProcessImage& image, const T
 }
 
 void Recorder::OnRecord(const RecordView& view) {
+  if (++records_ % kRecordsPerReview == 0 && review_) review_();
   if (ignores_new_threads_ && !threads_.contains(view->who.thread_key)) {
     if (view.IsSample()) ++ignored_samples_;
     return;

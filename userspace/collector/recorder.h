@@ -39,6 +39,8 @@ class Recorder final : public KernelSource::Reader {
   void SetRates(SamplingRates rates) { rates_ = rates; }
   void IgnoreNewThreads(bool ignore) { ignores_new_threads_ = ignore; }
   void ReleaseCaches(Pressure pressure) { processes_.ReleaseCaches(pressure); }
+  // One batch can take seconds, so `review` is called every few records. It may use the above.
+  void ReviewWith(std::function<void()> review) { review_ = std::move(review); }
 
   void OnRecord(const RecordView& view) override;
   void OnMappingEvent(const MappingEvent& event) override { processes_.OnMappingEvent(event); }
@@ -90,6 +92,8 @@ class Recorder final : public KernelSource::Reader {
   size_t new_threads_ = 0;
   int64_t last_sweep_ns_ = 0;
 
+  std::function<void()> review_;
+  uint64_t records_ = 0;
   bool ignores_new_threads_ = false;
   uint64_t ignored_samples_ = 0;
   uint64_t stray_samples_ = 0;  // Of another process's probe, or of a thread that had ended.

@@ -22,6 +22,7 @@ class Sampler {
   void SetStrained(bool strained) { rates_.SetStrained(MonotonicNs(), strained); }
   void IgnoreNewThreads(bool ignore) { recorder_.IgnoreNewThreads(ignore); }
   void ReleaseCaches(Pressure pressure) { recorder_.ReleaseCaches(pressure); }
+  void ReviewWith(std::function<void()> review) { recorder_.ReviewWith(std::move(review)); }
 
   size_t PendingBytes() const { return recorder_.PendingBytes(); }
   int64_t period_start_ns() const { return period_start_ns_; }

@@ -58,9 +58,10 @@ class ThreadedSession final : public Session {
         governor_(options.governor),
         deliver_(std::move(deliver)),
         sampler_(std::in_place, std::move(source), budgets),
-        shedder_(options.governor, options.window_ns != 0),
+        shedder_(options.governor, options.window_ns != 0, options.is_capture),
         maker_(budgets.profile),
         periods_(budgets.max_queued_bytes, options.max_depth) {
+    if (governor_ != nullptr) sampler_->ReviewWith([this] { shedder_.Step(*sampler_, periods_); });
     if (options.offcpu) hook_limit_ = ResumeHookLimit(sampler_->features().resume_hook);
   }
   ~ThreadedSession() override {

@@ -51,7 +51,7 @@ TEST_F(PodStarts, AreRecordedForTheAgentsUserAlone) {
   EXPECT_TRUE(journal.Save().ok());
   umask(usual_mask);
 
-  struct stat file {};
+  struct stat file{};
   ASSERT_EQ(stat(path().c_str(), &file), 0);
   EXPECT_EQ(file.st_mode & 0777, 0600U);
   EXPECT_NE(stat((path() + ".tmp").c_str(), &file), 0);

@@ -3,27 +3,13 @@
 #include <gmock/gmock.h>
 
 #include <bit>
-#include <cstdlib>
 
-#include "tests/integration/support/recording.h"
+#include "tests/kernels/guest.h"
 
 namespace everflame::test {
 namespace {
 
-class Kernels : public ScratchTest {};
-
-std::string Setting(const char* variable, const std::string& usual) {
-  const char* chosen = std::getenv(variable);
-  return chosen ? chosen : usual;
-}
-
-void RunInGuest(const std::string& script) {
-  const std::string series = Setting("EVERFLAME_KERNEL", "6.1");
-  const Outcome guest = Shell(EVERFLAME_KERNEL_TESTS "/run-in-guest " + series +
-                              " " EVERFLAME_KERNEL_TESTS "/" + script);
-
-  ASSERT_EQ(guest.status, 0) << guest.out << guest.err << Shell("cat agent.log").out;
-  EXPECT_THAT(Output("cat release"), testing::StartsWith(series + "."));
+void ExpectFewCapabilities() {
   const uint64_t capabilities = std::stoull(Output("cat capabilities"), nullptr, 16);
   EXPECT_LT(std::popcount(capabilities), 8) << "root has about forty";
 }
@@ -58,6 +44,7 @@ void ExpectOffCpuStacks(const Samples& samples, const Outcome& truth) {
 // One test, because booting takes longer than all that it checks.
 TEST_F(Kernels, GiveStacksOnAndOffTheCpuAndFollowCpuHotPlug) {
   ASSERT_NO_FATAL_FAILURE(RunInGuest("record-in-guest"));
+  ExpectFewCapabilities();
 
   const Samples stacks = Samples::Load("stacks.pb.gz");
   ExpectOnCpuStacks(stacks);
@@ -79,6 +66,7 @@ TEST_F(Kernels, GiveStacksOnAndOffTheCpuAndFollowCpuHotPlug) {
 // may spend its allowance of time for the JVM, so only some of the stacks need to be whole.
 TEST_F(Kernels, DISABLED_LetTheAgentReadAnotherUsersJvm) {
   ASSERT_NO_FATAL_FAILURE(RunInGuest("watch-jvm-in-guest"));
+  ExpectFewCapabilities();
 
   const Samples samples = Samples::Load("jvm.pb.gz").With("service_name", "Heap");
   const Samples allocating = samples.Under("Heap.main").Under("Heap.allocate").Complete();

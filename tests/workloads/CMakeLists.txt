@@ -55,5 +55,15 @@ foreach(script busy-host busy.js java-recursion real-program)
 endforeach()
 
 add_custom_target(workloads DEPENDS mixed_musl go_plain go_cgo go_pie go_self_profile Recursion.class)
-add_subdirectory(java)
+
+# Defines the workload NAME, which the tests find on their PATH. Further arguments are its sources.
+function(native_workload name)
+  add_executable(workload_${name} ${ARGN})
+  target_compile_options(workload_${name} PRIVATE ${flags})
+  set_target_properties(workload_${name} PROPERTIES OUTPUT_NAME ${name}
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/workloads")
+  add_dependencies(workloads workload_${name})
+endfunction()
+
+everflame_add_folders()
 add_dependencies(workloads java_workloads ${built})

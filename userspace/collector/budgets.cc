@@ -82,6 +82,7 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
       .selects_processes = !options.rules.empty(),
       .children_inherit_exclusion = !options.rules.empty() && !options.rules.Mention(names::kPid),
       .frequency_hz = options.frequency_hz,
+      .cpus = options.cpus,
       .ring_bytes = RingBytes(options, cpus, budgets.wait_stacks_per_second)};
   budgets.recorder = {
       .max_depth = options.max_depth,

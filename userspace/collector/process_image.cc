@@ -199,12 +199,12 @@ std::optional<JvmUsage> ProcessImage::TakeJvmUsage() {
   return usage;
 }
 
-bool ProcessImage::Walk(const Registers& registers, const StackCopy& stack, size_t max_depth,
-                        std::vector<Frame>& frames) {
+WalkEnd ProcessImage::Walk(const Registers& registers, const StackCopy& stack, size_t max_depth,
+                           std::vector<Frame>& frames) {
   frames.clear();
   if (jvm() != nullptr && runtime() != nullptr)
     return watched_->Walk(registers, stack, *this, sample_ns_, max_depth, frames);
-  return WalkStack(registers, stack, *this, max_depth, frames) == WalkEnd::kRoot;
+  return WalkStack(registers, stack, *this, max_depth, frames);
 }
 
 Frame ProcessImage::NameGeneratedCode(uint64_t address) {

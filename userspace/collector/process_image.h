@@ -41,9 +41,10 @@ class ProcessImage final : public AddressSpace {
   void PutBackLibJvm() { may_have_new_libjvm_ = true; }
   std::optional<JvmUsage> TakeJvmUsage();
 
-  // Replaces `frames`, which are valid until the next call. Returns whether they reach the root.
-  bool Walk(const Registers& registers, const StackCopy& stack, size_t max_depth,
-            std::vector<Frame>& frames);
+  // Replaces `frames`, which are valid until the next call.
+  WalkEnd Walk(const Registers& registers, const StackCopy& stack, size_t max_depth,
+               std::vector<Frame>& frames);
+  const ProcessMemory& memory() const { return memory_; }
 
   const CodeRegion* FindRegion(uint64_t address) override;
   Frame NameGeneratedCode(uint64_t address) override;

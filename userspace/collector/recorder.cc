@@ -84,8 +84,9 @@ Recorder::Thread& Recorder::ThreadFor(const RecordView& view,
 
 StackPtr Recorder::WalkUserStack(const RecordView& view, ProcessImage& image) {
   frames_.clear();
-  const bool complete = view.Has(FLAG_USER_STACK) &&
-                        image.Walk(view.UserRegisters(), view.user_stack, max_depth_, frames_);
+  const bool complete =
+      view.Has(FLAG_USER_STACK) &&
+      image.Walk(view.UserRegisters(), view.user_stack, max_depth_, frames_) == WalkEnd::kRoot;
   return stacks_.Intern(view->kind == RECORD_ALLOCATION ? WithoutAllocatorFrames(frames_) : frames_,
                         !complete);
 }

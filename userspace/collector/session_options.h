@@ -19,6 +19,7 @@ struct SessionOptions {
   bool alloc = false;
   bool probe_pauses = true;
   int frequency_hz = 99;
+  std::vector<int> cpus;  // Sorted. Empty for all but the isolated ones.
   size_t max_depth = 1024;
   std::map<std::string, std::string> labels;
   size_t max_dwarf_bytes = 512 << 20;

@@ -1,7 +1,5 @@
 #include "userspace/collector/watched_jvm.h"
 
-#include "userspace/unwind/walker.h"
-
 namespace everflame {
 
 WatchedJvm::WatchedJvm(std::unique_ptr<hotspot::Vm> vm, int64_t process_start_ns,
@@ -40,17 +38,17 @@ void WatchedJvm::ReleaseMemory() {
   memory_.Set(0);
 }
 
-bool WatchedJvm::Walk(const Registers& registers, const StackCopy& stack, AddressSpace& space,
-                      int64_t sample_ns, size_t max_depth, std::vector<Frame>& frames) {
-  bool complete = false;
+WalkEnd WatchedJvm::Walk(const Registers& registers, const StackCopy& stack, AddressSpace& space,
+                         int64_t sample_ns, size_t max_depth, std::vector<Frame>& frames) {
+  WalkEnd end = WalkEnd::kRuntimeTooSlow;
   WithinAllowance(
-      [&] { complete = WalkUntilSound(registers, stack, space, sample_ns, max_depth, frames); });
-  return complete;
+      [&] { end = WalkUntilSound(registers, stack, space, sample_ns, max_depth, frames); });
+  return end;
 }
 
-bool WatchedJvm::WalkUntilSound(const Registers& registers, const StackCopy& stack,
-                                AddressSpace& space, int64_t sample_ns, size_t max_depth,
-                                std::vector<Frame>& frames) {
+WalkEnd WatchedJvm::WalkUntilSound(const Registers& registers, const StackCopy& stack,
+                                   AddressSpace& space, int64_t sample_ns, size_t max_depth,
+                                   std::vector<Frame>& frames) {
   constexpr int kMaxWalks = 4;
   constexpr int64_t kYoungNs = 20 * kSecond;  // It compiles much, and may soon end.
   hotspot::JavaUnwinder& java = *jvm_.unwinder();
@@ -66,11 +64,11 @@ bool WatchedJvm::WalkUntilSound(const Registers& registers, const StackCopy& sta
     java.BeginWalk(sample_ns, jvm_.unloads().QuietSinceNs(sample_ns));
     const WalkEnd end = WalkStack(registers, stack, space, max_depth, frames);
     const hotspot::Verdict verdict = java.FinishWalk();
-    if (verdict == hotspot::Verdict::kSound) return end == WalkEnd::kRoot;
+    if (verdict == hotspot::Verdict::kSound) return end;
     frames.clear();
     if (verdict == hotspot::Verdict::kUndecidable) break;
   }
-  return false;
+  return WalkEnd::kCodeReplaced;
 }
 
 }  // namespace everflame

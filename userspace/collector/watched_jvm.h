@@ -5,6 +5,7 @@
 #include "userspace/collector/jvm_meter.h"
 #include "userspace/runtime/hotspot/java_threads.h"
 #include "userspace/runtime/hotspot/jvm.h"
+#include "userspace/unwind/walker.h"
 
 namespace everflame {
 
@@ -30,13 +31,13 @@ class WatchedJvm {
   void ReleaseMemory();
 
   // As ProcessImage::Walk(), for an address space whose runtime is this JVM.
-  bool Walk(const Registers& registers, const StackCopy& stack, AddressSpace& space,
-            int64_t sample_ns, size_t max_depth, std::vector<Frame>& frames);
+  WalkEnd Walk(const Registers& registers, const StackCopy& stack, AddressSpace& space,
+               int64_t sample_ns, size_t max_depth, std::vector<Frame>& frames);
 
  private:
   void PollThreads(int64_t now_ns);
-  bool WalkUntilSound(const Registers& registers, const StackCopy& stack, AddressSpace& space,
-                      int64_t sample_ns, size_t max_depth, std::vector<Frame>& frames);
+  WalkEnd WalkUntilSound(const Registers& registers, const StackCopy& stack, AddressSpace& space,
+                         int64_t sample_ns, size_t max_depth, std::vector<Frame>& frames);
 
   ImageContext& context_;
   const int64_t start_ns_;

@@ -25,6 +25,7 @@ struct KernelOptions {
   bool selects_processes = false;
   bool children_inherit_exclusion = false;
   int frequency_hz = 99;
+  std::vector<int> cpus;        // Sorted. Empty for all but the isolated ones.
   size_t ring_bytes = 8 << 20;  // A power of two.
 };
 

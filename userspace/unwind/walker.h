@@ -11,7 +11,16 @@
 namespace everflame {
 
 // Why a walk ended. The stack is complete only with kRoot.
-enum class WalkEnd { kRoot, kDepthLimit, kOutsideCopy, kUnmappedCode, kNoUnwindData, kBadFrame };
+enum class WalkEnd : uint8_t {
+  kRoot,
+  kDepthLimit,
+  kOutsideCopy,
+  kUnmappedCode,
+  kNoUnwindData,
+  kBadFrame,
+  kCodeReplaced,    // A runtime has changed its code since the sample, or has exited.
+  kRuntimeTooSlow,  // Reading a runtime's structures has used up its share of our time.
+};
 
 // Appends at most `max_depth` frames, leaf first, through any mix of native, Go, generated and
 // managed code. Where no caller can be established it stops, and keeps the frames found so far.

@@ -6,6 +6,7 @@
 #include "userspace/base/text.h"
 #include "userspace/metadata/systemd_unit.h"
 #include "userspace/process/cgroup.h"
+#include "userspace/process/mapped_file.h"
 #include "userspace/profile/names.h"
 #include "userspace/unwind/walker.h"
 
@@ -167,6 +168,14 @@ const CodeRegion* ProcessImage::TakeNewLibJvm() {
   if (!std::exchange(may_have_new_libjvm_, false)) return nullptr;
   const auto library = std::ranges::find_if(code_.entries(), IsLibJvm, &CodeMap::Entry::mapping);
   return library == code_.entries().end() ? nullptr : FindRegion(library->mapping.start);
+}
+
+Descriptor ProcessImage::OpenLibJvm() {
+  const auto library = std::ranges::find_if(code_.entries(), IsLibJvm, &CodeMap::Entry::mapping);
+  if (library == code_.entries().end()) return {};
+  LoadSurroundings();
+  return OpenMappedFile(static_cast<pid_t>(latest_.tid), library->mapping, root_.get())
+      .value_or(Descriptor());
 }
 
 void ProcessImage::OpenJvm() {

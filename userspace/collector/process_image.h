@@ -36,6 +36,9 @@ class ProcessImage final : public AddressSpace {
   hotspot::Jvm* jvm();
   // Null unless libjvm.so has been mapped since the last call. That is long before jvm() works.
   const CodeRegion* TakeNewLibJvm();
+  // The very inode that the process maps, which uprobes need. A region's ElfFile may read another
+  // with the same bytes. Empty on failure.
+  Descriptor OpenLibJvm();
   WatchedJvm* watched_jvm() { return watched_.get(); }
   // Makes the next TakeNewLibJvm() offer the library again.
   void PutBackLibJvm() { may_have_new_libjvm_ = true; }

@@ -88,11 +88,12 @@ static __always_inline struct record* begin_record(void* context, struct bpf_dyn
   struct user_memory memory = {.task = task, .is_current = !(capture & CAPTURE_OTHER_TASK)};
   struct saved_registers regs = {.orig_ax = -1};
   struct stack_segment segments[2] = {};
+  struct goroutine_context goroutine = {};
   bool has_user_stack = false;
   if ((capture & CAPTURE_USER) && !is_kernel_thread(task)) {
     read_user_registers(task, &regs);
     has_user_stack = !state->parting && task->mm;
-    if (has_user_stack) find_stack_segments(memory, &regs, segments);
+    if (has_user_stack) find_stack_segments(memory, &regs, segments, &goroutine);
   }
 
   __u32 stack_offset = sizeof(struct record) + (capture & CAPTURE_KERNEL ? KERNEL_STACK_BYTES : 0);
@@ -113,6 +114,7 @@ static __always_inline struct record* begin_record(void* context, struct bpf_dyn
     record->flags |= has_user_stack ? FLAG_USER_STACK : 0;
     record->segments[0] = segments[0];
     record->segments[1] = segments[1];
+    record->goroutine = goroutine;
     if (kind != RECORD_ON_CPU) {
       record->file_mode = mode_of_descriptor(task, first_syscall_argument(&regs));
     }

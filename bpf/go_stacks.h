@@ -6,10 +6,11 @@
 #include "bpf/user_memory.h"
 
 enum {
-  /* Offsets in runtime.g and runtime.m. The first two have held since Go 1.4, while m.curg moves
+  /* Offsets in runtime.g and runtime.m. The first three have held since Go 1.4, while m.curg moves
    * by a word now and then. m.g0 is the first field. */
   GO_G_M = 48,
   GO_G_SAVED_SP = 56,
+  GO_G_SAVED_PC = 64,
   GO_M_CURG_FIRST = 184,
   GO_M_CURG_LAST = 200,
 };
@@ -23,6 +24,7 @@ struct go_stack {
 struct go_stacks {
   struct go_stack system;    /* g0: the scheduler, C calls and the vDSO run here. */
   struct go_stack goroutine; /* Zero if the thread has none. */
+  __u64 goroutine_pc;        /* Saved together with goroutine.saved_sp. */
 };
 
 static __always_inline bool go_stack_contains(const struct go_stack* stack, __u64 address) {
@@ -59,6 +61,7 @@ static __always_inline void find_go_stacks(struct user_memory memory,
     __u64 current = read_user_word(memory, m + offset);
     if (current == g0 || read_user_word(memory, current + GO_G_M) != m) continue;
     read_go_stack(memory, current, &out->goroutine);
+    out->goroutine_pc = read_user_word(memory, current + GO_G_SAVED_PC);
     /* A call to the vDSO changes stacks without telling the runtime. */
     if (g == current) out->goroutine.saved_sp = 0;
     return;

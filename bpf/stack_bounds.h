@@ -54,10 +54,13 @@ static __always_inline __u64 other_go_sp(const struct go_stacks* go, __u64 sp) {
 
 static __always_inline void find_stack_segments(struct user_memory memory,
                                                 const struct saved_registers* regs,
-                                                struct stack_segment segments[2]) {
+                                                struct stack_segment segments[2],
+                                                struct goroutine_context* goroutine) {
   struct task_struct* task = memory.task;
   struct go_stacks go = {};
   find_go_stacks(memory, regs, &go);
+  goroutine->sp = go.goroutine.saved_sp;
+  goroutine->pc = go.goroutine_pc;
 
   __u64 top = 0;
   __u64 other_sp = 0;

@@ -86,6 +86,12 @@ struct stack_segment {
   __u64 bytes;   /* The record has this many, rounded up to whole pieces. */
 };
 
+/* Where a goroutine will go on, while its thread works for it on the system stack. Else zeros. */
+struct goroutine_context {
+  __u64 sp;
+  __u64 pc;
+};
+
 /* The kernel stack and the two segments of the user stack follow, where there are any. */
 struct record {
   __u16 kind;
@@ -102,5 +108,6 @@ struct record {
   __u16 file_mode;                      /* Of the call's first argument, taken as a descriptor. */
   __u64 registers[USER_REGISTER_COUNT]; /* In DWARF's order. */
   struct stack_segment segments[2];
+  struct goroutine_context goroutine;
 };
-ABI_ASSERT_SIZE(struct record, 352);
+ABI_ASSERT_SIZE(struct record, 368);

@@ -17,6 +17,7 @@ std::optional<RecordView> RecordView::Parse(Bytes bytes) {
     view.user_stack.segments[i] = {.address = segment.address, .bytes = reader.Take(segment.bytes)};
     reader.Take(-segment.bytes % STACK_PIECE_BYTES);
   }
+  view.user_stack.goroutine = {.sp = view->goroutine.sp, .pc = view->goroutine.pc};
   return reader.ok() ? std::optional(view) : std::nullopt;
 }
 

@@ -21,6 +21,12 @@ struct StackCopy {
   // runtime, the one that it came from.
   std::array<Segment, 2> segments;
 
+  // Where a goroutine will go on, while its thread works for it on Go's system stack.
+  struct Goroutine {
+    uint64_t sp = 0;
+    uint64_t pc = 0;
+  } goroutine;
+
   std::optional<uint64_t> ReadWord(uint64_t address) const {
     for (const Segment& segment : segments) {
       const uint64_t offset = address - segment.address;

@@ -227,11 +227,17 @@ static __always_inline int at_allocation(void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread_state* state = find_thread(task);
   if (!state || !may_take_stack(task, state)) return 0;
-  struct saved_registers regs;
-  read_user_registers(task, &regs);
   __u64 cookie = bpf_get_attach_cookie(context);
+  __u64 subject = 0;
+  __u64 size = 0;
+  { /* The BPF stack has no room for these registers beside those of begin_record. */
+    struct saved_registers regs;
+    read_user_registers(task, &regs);
+    subject = first_function_argument(&regs);
+    size = later_function_argument(&regs, cookie);
+  }
   __u64 now_ns = bpf_ktime_get_ns();
-  __u64 bytes = weigh_allocation(state, later_function_argument(&regs, cookie), now_ns);
+  __u64 bytes = weigh_allocation(state, size, now_ns);
   if (!bytes) {
     __sync_fetch_and_add(&losses.allocations_thinned, 1);
     return 0;
@@ -243,7 +249,7 @@ static __always_inline int at_allocation(void* context) {
       begin_record(context, &slot, RECORD_ALLOCATION, task, state, CAPTURE_USER);
   if (!record) return give_up(&slot, &losses.allocation_samples);
   record->probe.cookie = cookie;
-  record->probe.subject = first_function_argument(&regs);
+  record->probe.subject = subject;
   record->probe.bytes = bytes;
   submit(&slot, allocation_wakes_agent(now_ns));
   return 0;

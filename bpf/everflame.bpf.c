@@ -153,7 +153,10 @@ static __always_inline int close_account(void* context, struct task_struct* task
   struct record* record = begin_record(context, &slot, RECORD_EXIT, task, state, 0);
   if (!record) return give_up(&slot, &losses.events);
   read_totals(task, state, record);
-  submit(&slot, controls.exits_wake_agent);
+  /* The agent must let go of the process's files, or they could not be unmounted. */
+  bool is_last = !BPF_CORE_READ(task, signal, live.counter);
+  record->flags |= is_last ? FLAG_LAST_THREAD : 0;
+  submit(&slot, is_last || controls.exits_wake_agent);
   return 0;
 }
 

@@ -44,6 +44,7 @@ enum record_flag {
   FLAG_IO_WAIT = 1 << 6,
   FLAG_KERNEL_STACK = 1 << 7, /* KERNEL_STACK_BYTES follow the record. */
   FLAG_EXCLUDED = 1 << 8,     /* Sent only so that the agent can judge the process again. */
+  FLAG_LAST_THREAD = 1 << 15, /* A RECORD_EXIT with which the process ends. */
 };
 
 struct thread_identity {

@@ -1,6 +1,5 @@
 #include "userspace/collector/jvm_probes.h"
 
-#include <fcntl.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
@@ -70,7 +69,7 @@ void JvmProbes::Attach(const RecordView& view, const std::shared_ptr<ProcessImag
     probed.attachment =
         uprobes_->Attach({.pid = pid,
                           .live_thread = static_cast<pid_t>(view->who.tid),
-                          .file = Descriptor(fcntl(probed.libjvm->fd(), F_DUPFD_CLOEXEC, 0)),
+                          .file = image->OpenLibJvm(),
                           .sites = std::move(sites)});
   }
   jvms_.emplace(image->id(), std::move(probed));

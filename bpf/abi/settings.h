@@ -41,12 +41,13 @@ ABI_ASSERT_SIZE(struct exclusion, 32);
 /* Changed while the programs run. */
 struct controls {
   __u64 wait_threshold_ns; /* Longer waits are all kept; shorter ones are sampled. */
+  __u64 tick_weight_ns;    /* A timer that is set again goes on reporting its first period. */
   __u64 sweep_takes_stacks;
   __u64 awaits_verdicts; /* On the processes that were there first. No stack is taken meanwhile. */
   __u64 exits_wake_agent;
   __u64 stopped; /* Only sweeps take samples any more. */
 };
-ABI_ASSERT_SIZE(struct controls, 40);
+ABI_ASSERT_SIZE(struct controls, 48);
 
 struct kernel_losses {
   __u64 cpu_samples;         /* The ring was full. */

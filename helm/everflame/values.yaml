@@ -20,6 +20,7 @@ config:
   retention: 24h
   max_disk: 512MiB
   memory_limit: 128MiB    # Where the agent sheds detail. Keep resources.limits.memory well above it
+  # cpus: "0-15"          # By default all but the isolated ones. Every node must have these
   # pod_label: [component, spark-role=spark_role]
   # exclude: ['{namespace="vault"}']
   # label: {cluster: production}

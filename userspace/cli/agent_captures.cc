@@ -4,13 +4,16 @@
 
 #include <algorithm>
 
+#include "userspace/collector/budgets.h"
+#include "userspace/kernel/cpu_list.h"
+
 namespace everflame {
 namespace {
 
 // The size of a capture's profile is checked this often.
 constexpr int64_t kCaptureWindowNs = 5 * kSecond;
-// Its ring, its caches, and the kernel's types while its programs are loaded.
-constexpr size_t kCaptureStartBytes = 12 << 20;
+// Beside its buffers: its caches, and the kernel's types while its programs are loaded.
+constexpr size_t kCaptureStartBytes = 8 << 20;
 
 class SessionRecording final : public CaptureRunner::Recording {
  public:
@@ -63,7 +66,8 @@ std::unique_ptr<CaptureRunner> MakeCaptureRunner(const SessionOptions& options,
           -> absl::StatusOr<std::unique_ptr<CaptureRunner::Recording>> {
         ASSIGN_OR_RETURN(const SessionOptions plan, PlanCapture(base, request, selector));
         const std::lock_guard lock(*starting);  // So that each sees what the last one took.
-        RETURN_IF_ERROR(base.governor->Admit("captures", kCaptureStartBytes));
+        const size_t buffer_bytes = BufferBytes(plan, CpusToSample(plan.cpus).size());
+        RETURN_IF_ERROR(base.governor->Admit("captures", kCaptureStartBytes + buffer_bytes));
         ASSIGN_OR_RETURN(std::unique_ptr<Session> session,
                          Session::Start(plan, [deliver = std::move(deliver)](const Slice& slice) {
                            deliver(*slice.profile);

@@ -55,6 +55,8 @@ void AddSampling(CLI::App& app, SamplingFlags& flags) {
            "On-CPU samples a second, for each CPU");
   AddList(app, "-e,--events", flags.events, "LIST", "cpu, offcpu, alloc (default: cpu,offcpu)")
       ->delimiter(',');
+  AddList(app, "--cpus", flags.cpus, "LIST",
+          "The CPUs to sample, such as 0-3,8 (default: all but isolated ones)");
   app.add_flag("--no-jvm-probes", flags.no_jvm_probes, "Set no uprobes for the pauses of JVMs");
   AddValue(app, "--max-depth", flags.max_depth, "N", "Frames to keep of a user stack");
   AddValue(app, "--max-dwarf", flags.max_dwarf, "SIZE", "Memory for lines and inlined calls");

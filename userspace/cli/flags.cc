@@ -8,6 +8,7 @@
 #include "userspace/base/files.h"
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
+#include "userspace/kernel/cpu_list.h"
 #include "userspace/profile/names.h"
 
 namespace everflame {
@@ -45,6 +46,23 @@ absl::Status AddLabel(std::string_view text, std::map<std::string, std::string>&
   }
   labels[key] = value;
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<int>> ParseCpus(const std::vector<std::string>& lists) {
+  if (lists.empty()) return std::vector<int>();
+  const std::string text = fmt::format("{}", fmt::join(lists, ","));
+  const std::optional<std::vector<int>> cpus = ParseCpuList(text);
+  if (!cpus) return InvalidInput("--cpus: '{}' is not a list of CPUs, such as 0-3,8", text);
+  const std::vector<int> present = PresentCpus();
+  if (const std::vector<int> absent = CpusWithout(*cpus, present); !absent.empty()) {
+    return InvalidInput("--cpus: this machine has no CPU {}; choose from {}", FormatCpuList(absent),
+                        FormatCpuList(present));
+  }
+  if (CpusToSample(*cpus).empty()) {
+    return InvalidInput("--cpus: none of {} is online; choose from {}", FormatCpuList(*cpus),
+                        FormatCpuList(OnlineCpus()));
+  }
+  return *cpus;
 }
 
 }  // namespace
@@ -94,6 +112,7 @@ absl::StatusOr<SessionOptions> ParseSampling(const SamplingFlags& flags) {
   }
   if (!options.cpu && !options.offcpu && !options.alloc)
     return InvalidInput("-e: name at least one event, such as cpu");
+  ASSIGN_OR_RETURN(options.cpus, ParseCpus(flags.cpus));
   ASSIGN_OR_RETURN(options.max_dwarf_bytes, ForOption("--max-dwarf", ParseSize(flags.max_dwarf)));
   for (const std::string& label : flags.labels) RETURN_IF_ERROR(AddLabel(label, options.labels));
   return options;

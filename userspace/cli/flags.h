@@ -21,6 +21,7 @@ struct TargetFlags {
 struct SamplingFlags {
   int frequency_hz = 99;
   std::vector<std::string> events = {"cpu", "offcpu"};
+  std::vector<std::string> cpus;  // Each a list such as "0-3,6".
   bool no_jvm_probes = false;
   int max_depth = 1024;
   std::string max_dwarf = "512MiB";

@@ -6,7 +6,6 @@
 #include "userspace/binary/kernel_symbols.h"
 #include "userspace/cli/checks.h"
 #include "userspace/kernel/kernel_source.h"
-#include "userspace/kernel/perf_event.h"
 
 namespace everflame {
 namespace {
@@ -21,17 +20,36 @@ Check FromStatus(std::string name, const absl::Status& status, std::string detai
   return {std::move(name), severity, std::string(cause), std::string(Trim(fix))};
 }
 
-Check CheckOffCpu(const KernelFeatures& features) {
-  if (const auto limit = ResumeHookLimit(features.resume_hook)) {
-    return {"off-CPU", Check::Status::kWarning, *limit, "use a kernel with CONFIG_KPROBES"};
-  }
-  if (!features.has_run_delay) {
+Check CheckOffCpu(const Programs& programs) {
+  if (!programs.features().has_run_delay) {
     return {"off-CPU", Check::Status::kWarning,
             "time on the run queue after a wake-up counts as blocked",
             "use a kernel with CONFIG_SCHED_INFO"};
   }
   return {.name = "off-CPU",
-          .detail = fmt::format("stacks come from {}", DescribeResumeHook(features.resume_hook))};
+          .detail = fmt::format("stacks come from {}", DescribeResumeHook(programs.resume_hook()))};
+}
+
+std::vector<Check> CheckSampling() {
+  // With an empty list of processes, everything is attached and nothing is recorded.
+  const auto opened = KernelSource::Open({.target = {.kind = TARGET_PIDS},
+                                          .probe_pauses = true,
+                                          .allocations_per_second = 1000,
+                                          .ring_bytes = 1 << 20});
+  if (!opened.ok()) return {FromStatus("sampling", opened.status(), "")};
+  KernelSource& source = **opened;
+  std::vector<Check> checks = {
+      {.name = "sampling",
+       .detail = fmt::format("the BPF programs run on {} CPUs", source.sampled_cpus())}};
+  for (const Limitation& limit : source.Limitations()) {
+    checks.push_back({limit.subject,
+                      limit.is_intended ? Check::Status::kOk : Check::Status::kWarning,
+                      limit.detail, limit.fix});
+  }
+  if (std::ranges::count(checks, "off-CPU", &Check::name) == 0) {
+    checks.push_back(CheckOffCpu(source.programs()));
+  }
+  return checks;
 }
 
 Check CheckAccessToProcesses() {
@@ -61,14 +79,8 @@ std::vector<Check> CheckMachine() {
       FromStatus("/proc", CheckProcMount(), "belongs to this PID namespace"),
       FromStatus("kernel", features.status(), fmt::format("Linux {}, with BTF", system.release))};
   if (std::ranges::count(checks, Check::Status::kError, &Check::status) == 0) {
-    // With an empty list of processes, everything is attached and nothing is recorded.
-    const auto source =
-        KernelSource::Open({.target = {.kind = TARGET_PIDS}, .ring_bytes = 1 << 20});
-    checks.push_back(
-        FromStatus("sampling", source.status(),
-                   fmt::format("the BPF programs run on {} CPUs", OnlineCpus().size())));
+    std::ranges::move(CheckSampling(), std::back_inserter(checks));
   }
-  if (features.ok()) checks.push_back(CheckOffCpu(*features));
   checks.push_back(FromStatus("kernel symbols", KernelSymbols::Load().status(),
                               "kernel frames have names", Check::Status::kWarning));
   checks.push_back(CheckAccessToProcesses());

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "userspace/base/clock.h"
+#include "userspace/kernel/shared_pages.h"
 #include "userspace/profile/names.h"
 
 namespace everflame {
@@ -15,19 +16,38 @@ size_t MemoryLimitOf(const SessionOptions& options) {
   return options.governor != nullptr ? options.governor->limit_bytes() : kDefaultMemoryLimitBytes;
 }
 
-// Room for a quarter of a second of typical samples on every CPU.
-size_t RingBytes(const SessionOptions& options, size_t cpus, double wait_stacks_per_second) {
+size_t TicksPerSecond(const SessionOptions& options, size_t cpus) {
+  return options.cpu ? cpus * options.frequency_hz : 0;
+}
+
+// One thread reads all samples, at about 38,000 a second. On-CPU samples come first.
+size_t WaitStacksPerSecond(const SessionOptions& options, size_t cpus, bool detailed) {
+  constexpr size_t kSamplesPerSecond = 32'000;
+  const size_t room =
+      kSamplesPerSecond - std::min(kSamplesPerSecond, TicksPerSecond(options, cpus));
+  return std::max<size_t>(detailed ? 2000 : 50, std::min((detailed ? 250 : 8) * cpus, room));
+}
+
+// Room for a quarter of a second of typical samples on every CPU, as far as memory allows.
+size_t RingBytes(const SessionOptions& options, size_t cpus, size_t wait_stacks_per_second) {
   constexpr size_t kTypicalSampleBytes = 16 << 10;
   const size_t samples_per_second =
-      (options.cpu ? cpus * options.frequency_hz : 0) +
-      (options.offcpu ? static_cast<size_t>(wait_stacks_per_second) : 0);
+      TicksPerSecond(options, cpus) + (options.offcpu ? wait_stacks_per_second : 0);
   const size_t least = options.window_ns == 0 ? 32 * kMiB : 4 * kMiB;
   size_t most = (!options.is_capture ? 64 : cpus > 16 ? 16 : 4) * kMiB;
   if (options.window_ns != 0) {
-    const size_t share = MemoryLimitOf(options) / (options.is_capture ? 8 : 4);
+    const size_t share = MemoryLimitOf(options) / (options.is_capture ? 16 : 8);
     most = std::clamp(std::bit_floor(share), least, most);
   }
   return std::clamp(std::bit_ceil(samples_per_second * kTypicalSampleBytes / 4), least, most);
+}
+
+// A buffer wakes the reader when it is a quarter full, so small ones cost time before events.
+size_t MappingBufferBytes(const SessionOptions& options, size_t cpus) {
+  const size_t all_bytes =
+      options.window_ns == 0 ? 16 * kMiB : MemoryLimitOf(options) / (options.is_capture ? 64 : 32);
+  return std::clamp(std::bit_floor(all_bytes / std::max<size_t>(cpus, 1)),
+                    kSmallestMappingBufferBytes, kLargestMappingBufferBytes);
 }
 
 // Each takes two descriptors for each of its five or six probes.
@@ -35,7 +55,8 @@ size_t MaxProbedJvms(size_t max_descriptors) { return std::min<size_t>(max_descr
 
 // A file can take three descriptors: itself, its debug file and its root.
 size_t MaxOpenFiles(size_t cpus, size_t max_descriptors) {
-  const size_t reserved = 128 + 2 * cpus + 12 * MaxProbedJvms(max_descriptors);
+  constexpr size_t kSessions = 5;  // With the captures. Each has a descriptor for each CPU.
+  const size_t reserved = 128 + kSessions * cpus + 12 * MaxProbedJvms(max_descriptors);
   return std::clamp<size_t>((std::max(max_descriptors, reserved) - reserved) / 3, 16, 4096);
 }
 
@@ -64,13 +85,18 @@ void FitCapture(Budgets& budgets) {
 
 }  // namespace
 
+size_t BufferBytes(const SessionOptions& options, size_t cpus) {
+  const KernelOptions kernel = PlanBudgets(options, cpus, /*max_descriptors=*/0).kernel;
+  return kernel.ring_bytes + cpus * (kPageBytes + kernel.mapping_buffer_bytes);
+}
+
 Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descriptors) {
   const bool continuous = options.window_ns != 0;
   const bool detailed = !continuous || options.is_capture;
   const int allocations_per_second = detailed ? 1000 : 200;
   Budgets budgets;
-  budgets.wait_stacks_per_second = static_cast<double>(detailed ? std::max<size_t>(2000, 250 * cpus)
-                                                                : std::max<size_t>(50, 8 * cpus));
+  const size_t wait_stacks_per_second = WaitStacksPerSecond(options, cpus, detailed);
+  budgets.wait_stacks_per_second = static_cast<double>(wait_stacks_per_second);
   budgets.rates = {.cpu_period_ns = options.cpu ? kSecond / options.frequency_hz : 0,
                    .wait_threshold_ns = options.offcpu ? kMillisecond : 0};
   budgets.kernel = {
@@ -83,7 +109,8 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
       .children_inherit_exclusion = !options.rules.empty() && !options.rules.Mention(names::kPid),
       .frequency_hz = options.frequency_hz,
       .cpus = options.cpus,
-      .ring_bytes = RingBytes(options, cpus, budgets.wait_stacks_per_second)};
+      .ring_bytes = RingBytes(options, cpus, wait_stacks_per_second),
+      .mapping_buffer_bytes = MappingBufferBytes(options, cpus)};
   budgets.recorder = {
       .max_depth = options.max_depth,
       .max_open_files = MaxOpenFiles(cpus, max_descriptors),

@@ -28,6 +28,9 @@ struct Budgets {
   size_t max_queued_bytes = 0;   // Periods that wait to be named.
 };
 
+// `cpus` is the number that are sampled.
 Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descriptors);
+// The ring and the CPUs' buffers, which a session takes as it starts.
+size_t BufferBytes(const SessionOptions& options, size_t cpus);
 
 }  // namespace everflame

@@ -8,7 +8,7 @@
 
 #include "userspace/base/clock.h"
 #include "userspace/collector/load_shedder.h"
-#include "userspace/kernel/perf_event.h"
+#include "userspace/kernel/cpu_list.h"
 
 namespace everflame {
 namespace {
@@ -52,6 +52,8 @@ class ThreadedSession final : public Session {
   ThreadedSession(const SessionOptions& options, const Budgets& budgets,
                   std::unique_ptr<KernelSource> source, Deliver deliver)
       : same_target_(SameTargetAs(options.target, source->programs())),
+        limitations_(source->Limitations()),
+        kernel_bytes_(static_cast<int64_t>(source->KernelBytes())),
         window_ns_(options.window_ns),
         max_pending_bytes_(budgets.max_pending_bytes),
         is_capture_(options.is_capture),
@@ -61,11 +63,13 @@ class ThreadedSession final : public Session {
         shedder_(options.governor, options.window_ns != 0, options.is_capture),
         maker_(budgets.profile),
         periods_(budgets.max_queued_bytes, options.max_depth) {
-    if (governor_ != nullptr) sampler_->ReviewWith([this] { shedder_.Step(*sampler_, periods_); });
-    if (options.offcpu) hook_limit_ = ResumeHookLimit(sampler_->features().resume_hook);
+    if (governor_ == nullptr) return;
+    sampler_->ReviewWith([this] { shedder_.Step(*sampler_, periods_); });
+    governor_->AddKernelBytes(kernel_bytes_);
   }
   ~ThreadedSession() override {
     ThreadedSession::Stop();
+    if (governor_ != nullptr) governor_->AddKernelBytes(-kernel_bytes_);
     // Closing the targets' files can hang too.
     const GuardedThread closer("everflame-close", kDrainingPatienceNs, [this] {
       maker_.reset();
@@ -74,7 +78,9 @@ class ThreadedSession final : public Session {
   }
 
   absl::Status Begin() {
-    if (hook_limit_) spdlog::warn("{}", *hook_limit_);
+    for (const Limitation& limit : limitations_) {
+      spdlog::log(limit.is_intended ? spdlog::level::info : spdlog::level::warn, limit.Describe());
+    }
     described_ = LossesSoFar();
     drainer_.emplace("everflame-drain", kDrainingPatienceNs, [this] { Drain(); });
     RETURN_IF_ERROR(begun_future_.get());
@@ -161,7 +167,7 @@ class ThreadedSession final : public Session {
       if (window_ns_ == 0 && !period->ends_window) continue;
       const Losses now = LossesSoFar();
       std::vector<std::string> comments = DescribeLosses(std::exchange(described_, now), now);
-      if (hook_limit_) comments.push_back(*hook_limit_);
+      for (const Limitation& limit : limitations_) comments.push_back(limit.Describe());
       deliver_({.profile = std::make_shared<const Profile>(maker_->Finish(std::move(comments))),
                 .last_cut = period->last_cut,
                 .ends_window = period->ends_window});
@@ -188,12 +194,13 @@ class ThreadedSession final : public Session {
   }
 
   const Target same_target_;
+  const std::vector<Limitation> limitations_;
+  const int64_t kernel_bytes_;
   const int64_t window_ns_;
   const size_t max_pending_bytes_;
   const bool is_capture_;
   MemoryGovernor* const governor_;
   const Deliver deliver_;
-  std::optional<std::string> hook_limit_;
 
   std::optional<Sampler> sampler_;  // The draining thread's.
   LoadShedder shedder_;
@@ -218,7 +225,8 @@ class ThreadedSession final : public Session {
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Start(const SessionOptions& options,
                                                         Deliver deliver) {
-  const Budgets budgets = PlanBudgets(options, OnlineCpus().size(), sysconf(_SC_OPEN_MAX));
+  const Budgets budgets =
+      PlanBudgets(options, CpusToSample(options.cpus).size(), sysconf(_SC_OPEN_MAX));
   ASSIGN_OR_RETURN(std::unique_ptr<KernelSource> source, KernelSource::Open(budgets.kernel));
   auto session =
       std::make_unique<ThreadedSession>(options, budgets, std::move(source), std::move(deliver));

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "userspace/base/clock.h"
+#include "userspace/kernel/cpu_list.h"
 
 namespace everflame {
 namespace {
@@ -16,6 +17,7 @@ constexpr int64_t kRestNs = 20 * kSecond;
 
 CostMeter::CostMeter(const Programs& programs)
     : programs_(programs), estimated_until_ns_(MonotonicNs()) {
+  if (!IsolatedCpus().empty()) return;
   StartMeasuring(estimated_until_ns_);
   if (statistics_) seconds_ = 0;
 }

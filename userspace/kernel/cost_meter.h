@@ -7,7 +7,8 @@
 namespace everflame {
 
 // Estimates the CPU time of our BPF programs. The kernel's statistics slow every BPF program on
-// the machine, so they are on for a part of the time only, which stands for the rest.
+// the machine, so they are on for a part of the time only, which stands for the rest. Switching
+// them interrupts every CPU, so there is no estimate on a machine with isolated ones.
 class CostMeter {
  public:
   explicit CostMeter(const Programs& programs);

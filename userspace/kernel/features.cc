@@ -1,5 +1,6 @@
 #include "userspace/kernel/features.h"
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <linux/capability.h>
@@ -10,7 +11,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "userspace/base/files.h"
+#include "userspace/base/descriptor.h"
 #include "userspace/base/text.h"
 
 namespace everflame {
@@ -41,15 +42,19 @@ bool HasMember(const btf* types, const char* structure, std::string_view member)
       [&](const btf_member& m) { return btf__name_by_offset(types, m.name_off) == member; });
 }
 
-// Compilers give this function a suffix such as ".isra.0".
-std::string FindFinishSwitchSymbol() {
-  std::string symbol;
-  ForEachLine("/proc/kallsyms", [&](std::string_view line) {
-    const std::string_view name = line.substr(line.rfind(' ') + 1);
-    const bool matches = name == "finish_task_switch" || name.starts_with("finish_task_switch.");
-    if (matches && !name.ends_with(".cold")) symbol = name;
-  }).IgnoreError();
-  return symbol;
+bool MayCallReadHelper(bpf_func_id helper) {
+  // helper(&word, 8, NULL); return 0;
+  const std::array<bpf_insn, 7> code = {{
+      {.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10},
+      {.code = BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = BPF_REG_1, .imm = -8},
+      {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 8},
+      {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3},
+      {.code = BPF_JMP | BPF_CALL, .imm = helper},
+      {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0},
+      {.code = BPF_JMP | BPF_EXIT},
+  }};
+  return static_cast<bool>(Descriptor(bpf_prog_load(
+      BPF_PROG_TYPE_PERF_EVENT, nullptr, "Dual MIT/GPL", code.data(), code.size(), nullptr)));
 }
 
 }  // namespace
@@ -93,45 +98,18 @@ absl::StatusOr<KernelFeatures> ProbeKernel() {
     return Failure("this kernel's BPF lacks variable-size ring records; use Linux 6.1 or later");
   }
 
-  KernelFeatures features;
-  features.has_kprobes = access("/sys/bus/event_source/devices/kprobe", F_OK) == 0;
-  features.has_prepare_exec_tracepoint = HasTracepoint(types.get(), "sched_prepare_exec");
-  features.has_run_delay = HasMember(types.get(), "sched_info", "run_delay");
-  if (HasTracepoint(types.get(), "sched_exit_tp")) {
-    features.resume_hook = ResumeHook::kSchedulerExit;
-    return features;
-  }
-  if (features.has_kprobes) features.finish_switch_symbol = FindFinishSwitchSymbol();
-  if (!features.finish_switch_symbol.empty()) {
-    features.resume_hook = ResumeHook::kKprobe;
-  } else if (HasTracepoint(types.get(), "rseq_update")) {
-    features.resume_hook = ResumeHook::kUserReturn;
-  }
-  return features;
+  return KernelFeatures{
+      .has_kprobes = access("/sys/bus/event_source/devices/kprobe", F_OK) == 0,
+      .has_scheduler_exit_tracepoint = HasTracepoint(types.get(), "sched_exit_tp"),
+      .has_prepare_exec_tracepoint = HasTracepoint(types.get(), "sched_prepare_exec"),
+      .has_rseq_tracepoint = HasTracepoint(types.get(), "rseq_update"),
+      .has_run_delay = HasMember(types.get(), "sched_info", "run_delay")};
 }
 
-const char* DescribeResumeHook(ResumeHook hook) {
-  switch (hook) {
-    case ResumeHook::kSchedulerExit:
-      return "the sched_exit_tp tracepoint";
-    case ResumeHook::kKprobe:
-      return "a kprobe on finish_task_switch";
-    case ResumeHook::kUserReturn:
-      return "the rseq_update tracepoint";
-    case ResumeHook::kSweepOnly:
-      break;
-  }
-  return "periodic sweeps";
-}
-
-std::optional<std::string> ResumeHookLimit(ResumeHook hook) {
-  if (hook == ResumeHook::kSchedulerExit || hook == ResumeHook::kKprobe) return std::nullopt;
-  return fmt::format(
-      "off-CPU stacks come from {}, because this kernel has neither sched_exit_tp nor kprobes: {}",
-      DescribeResumeHook(hook),
-      hook == ResumeHook::kUserReturn
-          ? "waits lack kernel frames, and those of Go and musl programs are seen only by sweeps"
-          : "totals are exact, but a thread's waiting goes to the stack that a sweep saw");
+// A container has no /sys/kernel/security/lockdown to tell.
+bool IsLockedDownForConfidentiality() {
+  return MayCallReadHelper(BPF_FUNC_probe_read_user) &&
+         !MayCallReadHelper(BPF_FUNC_probe_read_kernel);
 }
 
 }  // namespace everflame

@@ -1,21 +1,15 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "userspace/base/status.h"
 
 namespace everflame {
 
-// Where a thread's stack is taken after a wait, best first.
-enum class ResumeHook { kSchedulerExit, kKprobe, kUserReturn, kSweepOnly };
-
 // What this kernel offers, found by probing and not from its version.
 struct KernelFeatures {
-  ResumeHook resume_hook = ResumeHook::kSweepOnly;
-  std::string finish_switch_symbol;  // For kKprobe.
   bool has_kprobes = false;
+  bool has_scheduler_exit_tracepoint = false;
   bool has_prepare_exec_tracepoint = false;
+  bool has_rseq_tracepoint = false;
   bool has_run_delay = false;
 };
 
@@ -26,8 +20,7 @@ absl::StatusOr<KernelFeatures> ProbeKernel();
 
 bool HasCapability(int capability);
 
-const char* DescribeResumeHook(ResumeHook hook);
-// What is missing from off-CPU profiles with this hook, if anything.
-std::optional<std::string> ResumeHookLimit(ResumeHook hook);
+// Whether lockdown keeps BPF programs from reading the kernel's memory. It needs privileges.
+bool IsLockedDownForConfidentiality();
 
 }  // namespace everflame

@@ -2,35 +2,43 @@
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <array>
 #include <thread>
 
 #include "userspace/base/clock.h"
-#include "userspace/kernel/perf_event.h"
 
 namespace everflame {
+namespace {
 
-KernelSource::KernelSource(KernelFeatures features, std::unique_ptr<Programs> programs,
-                           RecordRing ring, int64_t period_ns)
-    : features_(std::move(features)),
-      programs_(std::move(programs)),
+std::optional<TimerPeriods> PlanPeriods(const KernelOptions& options) {
+  if (!options.sample_cpu) return std::nullopt;
+  return TimerPeriods(kSecond / options.frequency_hz, MonotonicNs(), std::random_device()());
+}
+
+}  // namespace
+
+KernelSource::KernelSource(const KernelOptions& options, std::unique_ptr<Programs> programs,
+                           RecordRing ring)
+    : programs_(std::move(programs)),
       ring_(std::move(ring)),
-      period_ns_(period_ns),
+      periods_(PlanPeriods(options)),
       epoll_(epoll_create1(EPOLL_CLOEXEC)),
-      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      cpus_(options, {programs_->cpu_tick_program_fd(), periods_ ? periods_->period_ns() : 0},
+            epoll_.get()) {
+  if (periods_) programs_->SetTickWeight(periods_->period_ns());
+}
 
 absl::StatusOr<std::unique_ptr<KernelSource>> KernelSource::Open(const KernelOptions& options) {
   RETURN_IF_ERROR(CheckPrivileges());
   RETURN_IF_ERROR(CheckProcMount());
-  ASSIGN_OR_RETURN(KernelFeatures features, ProbeKernel());
+  ASSIGN_OR_RETURN(const KernelFeatures features, ProbeKernel());
   ASSIGN_OR_RETURN(std::unique_ptr<Programs> programs, Programs::Load(options, features));
   ASSIGN_OR_RETURN(RecordRing ring, RecordRing::Map(programs->ring_fd(), options.ring_bytes));
   std::unique_ptr<KernelSource> source(
-      new KernelSource(std::move(features), std::move(programs), std::move(ring),
-                       options.sample_cpu ? kSecond / options.frequency_hz : 0));
+      new KernelSource(options, std::move(programs), std::move(ring)));
   RETURN_IF_ERROR(source->Watch(source->wake_.get()));
   RETURN_IF_ERROR(source->Watch(source->programs_->ring_fd()));
   RETURN_IF_ERROR(source->RefreshCpus(/*thorough=*/false));
@@ -44,47 +52,21 @@ absl::Status KernelSource::Watch(int fd) {
   return ErrnoFailure("cannot watch the kernel's buffers");
 }
 
-absl::Status KernelSource::AddCpu(int number) {
-  ASSIGN_OR_RETURN(MappingEventBuffer mappings, MappingEventBuffer::Open(number));
-  RETURN_IF_ERROR(Watch(mappings.fd()));
-  Descriptor timer;
-  if (period_ns_ != 0) {
-    perf_event_attr attributes{};
-    attributes.config = PERF_COUNT_SW_CPU_CLOCK;
-    attributes.sample_period = period_ns_;
-    attributes.exclude_idle = 1;
-    ASSIGN_OR_RETURN(timer, OpenSoftwareEvent(attributes, number));
-    if (ioctl(timer.get(), PERF_EVENT_IOC_SET_BPF, programs_->cpu_tick_program_fd()) != 0) {
-      return ErrnoFailure("cannot attach the sampler to CPU {}", number);
-    }
-  }
-  cpus_.emplace(number, Cpu{std::move(mappings), std::move(timer)});
-  return absl::OkStatus();
+std::vector<Limitation> KernelSource::Limitations() const {
+  std::vector<Limitation> all = programs_->limitations();
+  std::ranges::move(cpus_.Limitations(), std::back_inserter(all));
+  return all;
 }
 
 absl::Status KernelSource::RefreshCpus(bool thorough) {
-  const std::vector<int> online = OnlineCpus();
   FetchMappingEvents();
-  for (auto cpu = cpus_.begin(); cpu != cpus_.end();) {
-    const bool works = std::ranges::binary_search(online, cpu->first) &&
-                       (!thorough || cpu->second.mappings.StillRuns());
-    cpu = works ? std::next(cpu) : cpus_.erase(cpu);
-  }
-  for (const int number : online) {
-    if (cpus_.contains(number)) continue;
-    if (absl::Status status = AddCpu(number); !status.ok() && !absl::IsNotFound(status)) {
-      return status;
-    }
-    // Until now, what was mapped on this CPU went unreported.
-    mapping_events_.push_back({.kind = MappingEvent::Kind::kCpuAdded, .time_ns = MonotonicNs()});
-  }
-  return absl::OkStatus();
+  return cpus_.Refresh(thorough, mapping_events_);
 }
 
-void KernelSource::SetSamplePeriod(int64_t period_ns) {
-  if (period_ns_ == 0 || period_ns == period_ns_) return;
-  period_ns_ = period_ns;
-  for (const auto& [number, cpu] : cpus_) ioctl(cpu.timer.get(), PERF_EVENT_IOC_PERIOD, &period_ns);
+void KernelSource::SetSamplePeriod(int64_t mean_ns) {
+  if (!periods_ || !periods_->Update(mean_ns, MonotonicNs())) return;
+  cpus_.SetPeriod(periods_->period_ns());
+  programs_->SetTickWeight(periods_->period_ns());
 }
 
 void KernelSource::Wait(int64_t timeout_ns) {
@@ -98,7 +80,7 @@ void KernelSource::Wake() { eventfd_write(wake_.get(), 1); }
 void KernelSource::FetchMappingEvents() {
   fetched_at_ns_ = MonotonicNs();
   const size_t known = mapping_events_.size();
-  for (auto& [number, cpu] : cpus_) cpu.mappings.MoveEventsTo(mapping_events_);
+  cpus_.MoveEventsTo(mapping_events_);
   if (mapping_events_.size() == known) return;
   std::ranges::sort(mapping_events_, {}, &MappingEvent::time_ns);
 }

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <map>
 #include <memory>
 
-#include "userspace/kernel/mapping_events.h"
+#include "userspace/kernel/cpu_events.h"
 #include "userspace/kernel/programs.h"
 #include "userspace/kernel/record_ring.h"
+#include "userspace/kernel/timer_periods.h"
 
 namespace everflame {
 
@@ -22,8 +22,12 @@ class KernelSource {
 
   static absl::StatusOr<std::unique_ptr<KernelSource>> Open(const KernelOptions& options);
 
-  const KernelFeatures& features() const { return features_; }
+  const KernelFeatures& features() const { return programs_->features(); }
   Programs& programs() { return *programs_; }
+  size_t sampled_cpus() const { return cpus_.size(); }
+  std::vector<Limitation> Limitations() const;
+  // What the CPUs' events and the exclusions take beside this process's resident memory.
+  size_t KernelBytes() const { return cpus_.KernelBytes() + programs_->ExclusionBytes(); }
 
   // Sleeps until a buffer fills up, a program is started, Wake() is called or the time is over.
   void Wait(int64_t timeout_ns);
@@ -32,35 +36,28 @@ class KernelSource {
   void Drain(Reader& reader);
   absl::Status Sweep(bool take_stacks, Reader& reader);
 
-  // Follows CPUs that went offline or came back. A thorough check interrupts every CPU, and also
-  // finds those that did both since the last one.
+  // Follows CPUs that went offline or came back. A thorough check interrupts each sampled CPU,
+  // and also finds those that did both since the last one.
   absl::Status RefreshCpus(bool thorough);
-  void SetSamplePeriod(int64_t period_ns);
+  // Call it often, also with the same mean: the timers' real period changes from time to time.
+  void SetSamplePeriod(int64_t mean_ns);
 
   // Whether the process has called exec since the last event that the reader was given.
   bool HasPendingExec(pid_t pid);
 
  private:
-  struct Cpu {
-    MappingEventBuffer mappings;
-    Descriptor timer;
-  };
+  KernelSource(const KernelOptions& options, std::unique_ptr<Programs> programs, RecordRing ring);
 
-  KernelSource(KernelFeatures features, std::unique_ptr<Programs> programs, RecordRing ring,
-               int64_t period_ns);
-
-  absl::Status AddCpu(int number);
   absl::Status Watch(int fd);
   void FetchMappingEvents();
   void DeliverMappingEvents(int64_t until_ns, Reader& reader);
 
-  KernelFeatures features_;
   std::unique_ptr<Programs> programs_;
   RecordRing ring_;
-  int64_t period_ns_;  // 0 without on-CPU sampling.
+  std::optional<TimerPeriods> periods_;  // Nothing without on-CPU sampling.
   Descriptor epoll_;
   Descriptor wake_;
-  std::map<int, Cpu> cpus_;
+  CpuEvents cpus_;
   std::deque<MappingEvent> mapping_events_;  // By time. Each drain leaves only the newest.
   int64_t fetched_at_ns_ = 0;
 };

@@ -2,15 +2,12 @@
 
 #include <sys/sysmacros.h>
 
-#include <array>
+#include <vector>
 
 #include "userspace/base/byte_reader.h"
-#include "userspace/kernel/perf_event.h"
 
 namespace everflame {
 namespace {
-
-constexpr size_t kEventBufferBytes = 128 << 10;
 
 struct MmapBody {
   uint32_t pid, tid;
@@ -49,23 +46,21 @@ std::optional<MappingEvent> ParseEvent(Bytes bytes) {
 
 }  // namespace
 
-absl::StatusOr<MappingEventBuffer> MappingEventBuffer::Open(int cpu) {
-  perf_event_attr attributes{};
-  attributes.config = PERF_COUNT_SW_DUMMY;
+void MappingEventBuffer::AskForEvents(size_t bytes, perf_event_attr& attributes) {
   attributes.sample_type = PERF_SAMPLE_TIME;
-  attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
   attributes.sample_id_all = attributes.mmap = attributes.mmap2 = 1;
   attributes.comm = attributes.comm_exec = 1;
   attributes.use_clockid = attributes.watermark = 1;
   attributes.clockid = CLOCK_MONOTONIC;
-  attributes.wakeup_watermark = kEventBufferBytes / 4;
-  ASSIGN_OR_RETURN(Descriptor event, OpenSoftwareEvent(attributes, cpu));
-  SharedPages pages =
-      MapSharedPages(event.get(), 0, kPageBytes + kEventBufferBytes, PROT_READ | PROT_WRITE);
-  if (!pages) {
-    return ErrnoFailure("cannot map a perf buffer (raise 'ulimit -l', or grant CAP_IPC_LOCK)");
-  }
-  return MappingEventBuffer(std::move(event), std::move(pages));
+  attributes.wakeup_watermark = bytes / 4;
+}
+
+std::optional<MappingEventBuffer> MappingEventBuffer::Map(int event_fd, size_t bytes) {
+  SharedPages pages = MapSharedPages(event_fd, 0, kPageBytes + bytes, PROT_READ | PROT_WRITE);
+  if (!pages) return std::nullopt;
+  // Recent kernels map them in a way that never counts as resident, and then refuse this.
+  const bool is_resident = madvise(pages.get(), kPageBytes + bytes, MADV_POPULATE_READ) == 0;
+  return MappingEventBuffer(std::move(pages), bytes, is_resident);
 }
 
 void MappingEventBuffer::MoveEventsTo(std::deque<MappingEvent>& events) {
@@ -74,22 +69,16 @@ void MappingEventBuffer::MoveEventsTo(std::deque<MappingEvent>& events) {
   const uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
   std::vector<uint8_t> joined;
   for (uint64_t tail = control->data_tail; tail < head;) {
-    const size_t offset = tail % kEventBufferBytes;
+    const size_t offset = tail % bytes_;
     const size_t size = reinterpret_cast<const perf_event_header*>(data + offset)->size;
     if (size == 0) break;
-    const size_t before_wrap = std::min(size, kEventBufferBytes - offset);
+    const size_t before_wrap = std::min(size, bytes_ - offset);
     joined.assign(data + offset, data + offset + before_wrap);
     joined.insert(joined.end(), data, data + (size - before_wrap));
     if (auto event = ParseEvent(joined)) events.push_back(*std::move(event));
     tail += size;
   }
   __atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
-}
-
-bool MappingEventBuffer::StillRuns() {
-  std::array<uint64_t, 2> count_and_enabled_ns{};
-  if (read(fd(), count_and_enabled_ns.data(), sizeof(count_and_enabled_ns)) <= 0) return false;
-  return std::exchange(enabled_ns_, count_and_enabled_ns[1]) != count_and_enabled_ns[1];
 }
 
 }  // namespace everflame

@@ -1,15 +1,23 @@
 #pragma once
 
-#include <deque>
+#include <linux/perf_event.h>
 
-#include "userspace/base/descriptor.h"
+#include <deque>
+#include <optional>
+
 #include "userspace/kernel/shared_pages.h"
 #include "userspace/process/mapping.h"
 
 namespace everflame {
 
 struct MappingEvent {
-  enum class Kind { kMapped, kExec, kLost, kCpuAdded };
+  enum class Kind {
+    kMapped,
+    kExec,
+    kLost,
+    kCpuAdded,      // Until now, what was mapped there went unreported.
+    kCpuUnwatched,  // From now on, what is mapped on some CPU goes unreported.
+  };
 
   Kind kind = Kind::kLost;
   pid_t pid = 0;
@@ -21,21 +29,21 @@ struct MappingEvent {
 // exited before we look at it.
 class MappingEventBuffer {
  public:
-  static absl::StatusOr<MappingEventBuffer> Open(int cpu);
+  // For the perf event that will have a buffer of `bytes`, a power of two.
+  static void AskForEvents(size_t bytes, perf_event_attr& attributes);
+  // Nothing if the limits on locked memory do not allow it.
+  static std::optional<MappingEventBuffer> Map(int event_fd, size_t bytes);
 
-  int fd() const { return event_.get(); }
   void MoveEventsTo(std::deque<MappingEvent>& events);
-
-  // False once the CPU has been offline, which ends its events for good.
-  bool StillRuns();
+  size_t nonresident_bytes() const { return is_resident_ ? 0 : kPageBytes + bytes_; }
 
  private:
-  MappingEventBuffer(Descriptor event, SharedPages pages)
-      : event_(std::move(event)), pages_(std::move(pages)) {}
+  MappingEventBuffer(SharedPages pages, size_t bytes, bool is_resident)
+      : pages_(std::move(pages)), bytes_(bytes), is_resident_(is_resident) {}
 
-  Descriptor event_;
   SharedPages pages_;
-  uint64_t enabled_ns_ = 0;
+  size_t bytes_;
+  bool is_resident_;
 };
 
 }  // namespace everflame

@@ -9,6 +9,10 @@
 
 namespace everflame {
 
+// The smallest holds an event with the longest path.
+constexpr size_t kSmallestMappingBufferBytes = 8 << 10;
+constexpr size_t kLargestMappingBufferBytes = 128 << 10;
+
 struct Target {
   target_kind kind = TARGET_NAMESPACE;
   std::vector<pid_t> pids;  // For TARGET_PIDS and TARGET_COMMAND.
@@ -27,6 +31,7 @@ struct KernelOptions {
   int frequency_hz = 99;
   std::vector<int> cpus;        // Sorted. Empty for all but the isolated ones.
   size_t ring_bytes = 8 << 20;  // A power of two.
+  size_t mapping_buffer_bytes = kLargestMappingBufferBytes;  // Of each CPU; a power of two too.
 };
 
 }  // namespace everflame

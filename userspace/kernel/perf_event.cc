@@ -2,11 +2,6 @@
 
 #include <sys/syscall.h>
 
-#include <numeric>
-
-#include "userspace/base/files.h"
-#include "userspace/base/text.h"
-
 namespace everflame {
 
 absl::StatusOr<Descriptor> OpenSoftwareEvent(perf_event_attr attributes, int cpu) {
@@ -24,26 +19,6 @@ absl::StatusOr<Descriptor> OpenSoftwareEvent(perf_event_attr attributes, int cpu
   if (errno == EMFILE) return Failure("too many open files; raise the limit with 'ulimit -n'");
   return Failure("cannot open a perf event on CPU {} ({}); the kernel needs CONFIG_PERF_EVENTS",
                  cpu, std::generic_category().message(errno));
-}
-
-std::optional<std::vector<int>> ParseCpuList(std::string_view text) {
-  std::vector<int> cpus;
-  for (std::string_view range : Split(Trim(text), ',')) {
-    const auto first = ParseInteger<uint16_t>(TakeUntil(range, '-'));
-    const auto last = range.empty() ? first : ParseInteger<uint16_t>(range);
-    if (!first || !last || *last < *first) return std::nullopt;
-    for (int cpu = *first; cpu <= *last; ++cpu) cpus.push_back(cpu);
-  }
-  return cpus;
-}
-
-std::vector<int> OnlineCpus() {
-  if (const auto text = ReadFile("/sys/devices/system/cpu/online", 1 << 16); text.ok()) {
-    if (auto cpus = ParseCpuList(*text); cpus && !cpus->empty()) return *std::move(cpus);
-  }
-  std::vector<int> cpus(sysconf(_SC_NPROCESSORS_CONF));
-  std::iota(cpus.begin(), cpus.end(), 0);
-  return cpus;
 }
 
 }  // namespace everflame

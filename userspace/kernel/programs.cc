@@ -9,6 +9,7 @@
 
 #include "everflame.skel.h"
 #include "userspace/base/clock.h"
+#include "userspace/kernel/cpu_list.h"
 #include "userspace/kernel/uprobe_link.h"
 #include "userspace/kernel/uprobes.h"
 #include "userspace/process/cgroup.h"
@@ -16,8 +17,7 @@
 namespace everflame {
 namespace {
 
-absl::StatusOr<settings> MakeSettings(const KernelOptions& options,
-                                      const KernelFeatures& features) {
+absl::StatusOr<settings> MakeSettings(const KernelOptions& options, const Hooks& hooks) {
   struct stat pid_namespace{};
   if (stat("/proc/self/ns/pid", &pid_namespace) != 0) {
     return ErrnoFailure("cannot identify the PID namespace through /proc/self/ns/pid");
@@ -32,7 +32,7 @@ absl::StatusOr<settings> MakeSettings(const KernelOptions& options,
                   .pid_namespace_inode = static_cast<__u32>(pid_namespace.st_ino),
                   .target = options.target.kind,
                   .track_waits = options.track_waits,
-                  .resume_hook_is_late = ResumeHookLimit(features.resume_hook).has_value(),
+                  .resume_hook_is_late = IsLate(hooks.resume_hook),
                   .probe_jvms = options.probe_pauses || options.allocations_per_second != 0,
                   .allocations_per_window = static_cast<__u32>(options.allocations_per_second /
                                                                ALLOCATION_WINDOWS_PER_SECOND),
@@ -40,11 +40,19 @@ absl::StatusOr<settings> MakeSettings(const KernelOptions& options,
                   .children_inherit_exclusion = options.children_inherit_exclusion};
 }
 
+// Before Linux 6.16 each CPU sets this many places of an LRU map aside, whatever its size.
+uint32_t ExclusionPlaces() { return MAX_EXCLUSIONS + 128 * OnlineCpus().size(); }
+
 absl::Status ExplainLoadFailure(int error) {
+  if (IsLockedDownForConfidentiality()) {
+    return Failure(
+        "kernel lockdown is in confidentiality mode, which forbids BPF programs to read kernel "
+        "memory; boot with lockdown=integrity, which is enough for Secure Boot");
+  }
   if (error == EPERM) {
     return Failure(
         "the kernel does not let this process load BPF programs; run it as root outside any user "
-        "namespace, and check that no seccomp profile, security module or kernel lockdown "
+        "namespace, and check that no seccomp profile or security module "
         "forbids bpf()");
   }
   if (error == ENOMEM) {
@@ -58,7 +66,8 @@ absl::Status ExplainLoadFailure(int error) {
 
 }  // namespace
 
-Programs::Programs() = default;
+Programs::Programs(const KernelFeatures& features, Hooks hooks)
+    : features_(features), hooks_(std::move(hooks)) {}
 Programs::~Programs() = default;
 
 void Programs::Deleter::operator()(everflame_bpf* skeleton) const {
@@ -68,55 +77,78 @@ void Programs::Deleter::operator()(bpf_link* link) const { bpf_link__destroy(lin
 
 absl::StatusOr<std::unique_ptr<Programs>> Programs::Load(const KernelOptions& options,
                                                          const KernelFeatures& features) {
-  std::unique_ptr<Programs> programs(new Programs);
-  programs->skeleton_.reset(everflame_bpf__open());
-  everflame_bpf* skeleton = programs->skeleton_.get();
-  if (skeleton == nullptr) return ErrnoFailure("cannot open the embedded BPF programs");
-
-  ASSIGN_OR_RETURN(skeleton->rodata->settings, MakeSettings(options, features));
-  programs->SetWaitThreshold(kMillisecond);
-  bpf_map__set_max_entries(skeleton->maps.ring, options.ring_bytes);
-  bpf_map__set_max_entries(skeleton->maps.exclusions,
-                           options.selects_processes ? MAX_EXCLUSIONS : 1);
-  skeleton->bss->controls.awaits_verdicts = options.selects_processes;
-  if (options.target.kind == TARGET_SHARED &&
-      bpf_map__reuse_fd(skeleton->maps.shared_threads, options.target.shared_threads_fd) != 0) {
-    return ErrnoFailure("cannot share the set of profiled threads");
+  // The settings depend on the hooks and are fixed by loading, so each refusal means a new start.
+  for (Refusals refusals;;) {
+    const size_t known = refusals.size();
+    std::unique_ptr<Programs> programs(
+        new Programs(features, ChooseHooks(options, features, refusals)));
+    absl::Status status = programs->Start(options, refusals);
+    if (refusals.size() != known) continue;
+    if (!status.ok()) return status;
+    return programs;
   }
-  programs->ChoosePrograms(options, features);
-  if (const int error = everflame_bpf__load(skeleton); error != 0) {
-    return ExplainLoadFailure(-error);
-  }
-  RETURN_IF_ERROR(programs->ListTargets(options.target));
-  RETURN_IF_ERROR(programs->AttachAll(features));
-  programs->uprobes_ = std::make_unique<Uprobes>(
-      Uprobes::Handler{skeleton->progs.on_pause_point, skeleton->progs.on_pause_link},
-      Uprobes::Handler{skeleton->progs.on_allocation, skeleton->progs.on_allocation_link});
-  return programs;
 }
 
-void Programs::ChoosePrograms(const KernelOptions& options, const KernelFeatures& features) {
+absl::Status Programs::Start(const KernelOptions& options, Refusals& refusals) {
+  RETURN_IF_ERROR(Open(options));
+  ChoosePrograms(options);
+  if (const int error = everflame_bpf__load(skeleton_.get()); error != 0) {
+    if (error != -ENOMEM) FindUnloadable(options, refusals);
+    return ExplainLoadFailure(-error);
+  }
+  RETURN_IF_ERROR(ListTargets(options.target));
+  RETURN_IF_ERROR(AttachAll(refusals));
   const auto& programs = skeleton_->progs;
-  const auto resumes_at = [&](ResumeHook hook) {
-    return options.track_waits && features.resume_hook == hook;
-  };
-  bpf_program__set_autoload(programs.on_cpu_tick, options.sample_cpu);
-  bpf_program__set_autoload(programs.on_switch, options.track_waits);
-  bpf_program__set_autoload(programs.on_scheduler_exit, resumes_at(ResumeHook::kSchedulerExit));
-  bpf_program__set_autoload(programs.on_finish_switch, resumes_at(ResumeHook::kKprobe));
-  bpf_program__set_autoload(programs.on_user_return, resumes_at(ResumeHook::kUserReturn));
-  bpf_program__set_autoload(programs.on_cgroup_move, options.target.kind == TARGET_CGROUP);
-  bpf_program__set_autoload(programs.on_prepare_exec, features.has_prepare_exec_tracepoint);
-  bpf_program__set_autoload(programs.on_parting_function, features.has_kprobes);
-  bpf_program__set_autoload(programs.on_pause_point, options.probe_pauses);
-  bpf_program__set_autoload(programs.on_allocation, options.allocations_per_second != 0);
-  const bool has_links = HasUprobeLinks();
-  for (const auto& [for_links, for_events] :
-       {std::pair(programs.on_pause_link, programs.on_pause_point),
-        std::pair(programs.on_allocation_link, programs.on_allocation)}) {
-    bpf_program__set_autoload(for_links, has_links && bpf_program__autoload(for_events));
-    bpf_program__set_expected_attach_type(for_links,
+  uprobes_ = std::make_unique<Uprobes>(
+      Uprobes::Handler{programs.on_pause_point, programs.on_pause_link},
+      Uprobes::Handler{programs.on_allocation, programs.on_allocation_link});
+  return absl::OkStatus();
+}
+
+absl::Status Programs::Open(const KernelOptions& options) {
+  skeleton_.reset(everflame_bpf__open());
+  if (!skeleton_) return ErrnoFailure("cannot open the embedded BPF programs");
+  ASSIGN_OR_RETURN(skeleton_->rodata->settings, MakeSettings(options, hooks_));
+  SetWaitThreshold(kMillisecond);
+  skeleton_->bss->controls.awaits_verdicts = options.selects_processes;
+  const auto& maps = skeleton_->maps;
+  bpf_map__set_max_entries(maps.ring, options.ring_bytes);
+  bpf_map__set_max_entries(maps.exclusions, options.selects_processes ? ExclusionPlaces() : 1);
+  if (options.target.kind == TARGET_SHARED &&
+      bpf_map__reuse_fd(maps.shared_threads, options.target.shared_threads_fd) != 0) {
+    return ErrnoFailure("cannot share the set of profiled threads");
+  }
+  for (bpf_program* program :
+       {skeleton_->progs.on_pause_link, skeleton_->progs.on_allocation_link}) {
+    bpf_program__set_expected_attach_type(program,
                                           static_cast<bpf_attach_type>(kUprobeLinkAttachType));
+  }
+  return absl::OkStatus();
+}
+
+void Programs::ChoosePrograms(const KernelOptions& options) {
+  bpf_program__set_autoload(skeleton_->progs.on_cpu_tick, options.sample_cpu);
+  bpf_program__set_autoload(skeleton_->progs.on_switch, options.track_waits);
+  bpf_program* program = nullptr;
+  bpf_object__for_each_program(program, skeleton_->obj) {
+    if (hooks_.optional_programs.contains(bpf_program__name(program))) {
+      bpf_program__set_autoload(program, true);
+    }
+  }
+}
+
+// libbpf loads all or nothing, and does not say which program failed.
+void Programs::FindUnloadable(const KernelOptions& options, Refusals& refusals) const {
+  for (const std::string& name : hooks_.optional_programs) {
+    Programs trial(features_, hooks_);
+    if (!trial.Open(options).ok()) return;
+    bpf_program* program = nullptr;
+    bpf_object__for_each_program(program, trial.skeleton_->obj) {
+      bpf_program__set_autoload(program, bpf_program__name(program) == name);
+    }
+    if (const int error = everflame_bpf__load(trial.skeleton_.get()); error != 0) {
+      refusals.emplace(name, -error);
+    }
   }
 }
 
@@ -134,16 +166,18 @@ absl::Status Programs::ListTargets(const Target& target) {
   return absl::OkStatus();
 }
 
-absl::Status Programs::Keep(bpf_link* link, const bpf_program* program) {
-  if (link == nullptr) {
+absl::Status Programs::AttachAll(Refusals& refusals) {
+  const auto keep = [&](const bpf_program* program, bpf_link* link) {
+    if (link != nullptr) {
+      links_.emplace_back(link);
+      return absl::OkStatus();
+    }
+    const int error = errno;
+    const char* name = bpf_program__name(program);
+    if (hooks_.optional_programs.contains(name)) refusals.emplace(name, error);
     return Failure("cannot attach the BPF program {} ({}); run as root, or grant CAP_SYS_ADMIN",
-                   bpf_program__name(program), std::generic_category().message(errno));
-  }
-  links_.emplace_back(link);
-  return absl::OkStatus();
-}
-
-absl::Status Programs::AttachAll(const KernelFeatures& features) {
+                   name, std::generic_category().message(error));
+  };
   const auto& programs = skeleton_->progs;
   // Exits and wake-ups come first, so that no thread is tracked without them.
   for (bpf_program* program :
@@ -151,17 +185,12 @@ absl::Status Programs::AttachAll(const KernelFeatures& features) {
         programs.on_user_return, programs.on_switch, programs.on_prepare_exec, programs.on_exec,
         programs.on_new_task, programs.on_cgroup_move}) {
     if (!bpf_program__autoload(program)) continue;
-    RETURN_IF_ERROR(Keep(bpf_program__attach(program), program));
+    RETURN_IF_ERROR(keep(program, bpf_program__attach(program)));
   }
-  const auto probe = [this](bpf_program* program, const char* function) {
-    if (!bpf_program__autoload(program)) return absl::OkStatus();
-    return Keep(bpf_program__attach_kprobe(program, /*retprobe=*/false, function), program);
-  };
-  RETURN_IF_ERROR(probe(programs.on_finish_switch, features.finish_switch_symbol.c_str()));
-  // Without these two, only the samples inside exit and exec are marked as truncated.
-  probe(programs.on_parting_function, "do_exit").IgnoreError();
-  if (!features.has_prepare_exec_tracepoint) {
-    probe(programs.on_parting_function, "begin_new_exec").IgnoreError();
+  for (const auto& [name, function] : hooks_.kprobes) {
+    const bpf_program* program = bpf_object__find_program_by_name(skeleton_->obj, name.c_str());
+    RETURN_IF_ERROR(
+        keep(program, bpf_program__attach_kprobe(program, /*retprobe=*/false, function.c_str())));
   }
 
   sweep_.reset(bpf_program__attach(programs.on_sweep));
@@ -190,8 +219,17 @@ int64_t Programs::RunTimeNs() const {
 
 void Programs::WakeAtThreadExits() { skeleton_->bss->controls.exits_wake_agent = true; }
 
+void Programs::SetTickWeight(int64_t weight_ns) {
+  skeleton_->bss->controls.tick_weight_ns = weight_ns;
+}
+
 void Programs::SetWaitThreshold(int64_t threshold_ns) {
   skeleton_->bss->controls.wait_threshold_ns = threshold_ns;
+}
+
+size_t Programs::ExclusionBytes() const {
+  constexpr size_t kBytesPerPlace = 80 + sizeof(exclusion);  // With its share of the buckets.
+  return kBytesPerPlace * bpf_map__max_entries(skeleton_->maps.exclusions);
 }
 
 int Programs::threads_fd() const { return bpf_map__fd(skeleton_->maps.thread_states); }

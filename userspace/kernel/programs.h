@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "userspace/base/descriptor.h"
-#include "userspace/kernel/features.h"
+#include "userspace/kernel/hooks.h"
 #include "userspace/kernel/options.h"
 
 struct bpf_link;
@@ -19,10 +19,16 @@ class Uprobes;
 // The loaded BPF programs. All that they attach ends with this object, or with the process.
 class Programs {
  public:
+  // A hook that the kernel refuses gives way to the next lesser one.
   static absl::StatusOr<std::unique_ptr<Programs>> Load(const KernelOptions& options,
                                                         const KernelFeatures& features);
 
   ~Programs();
+
+  const KernelFeatures& features() const { return features_; }
+  ResumeHook resume_hook() const { return hooks_.resume_hook; }
+  const std::vector<Limitation>& limitations() const { return hooks_.limitations; }
+  size_t ExclusionBytes() const;
 
   Uprobes& uprobes() { return *uprobes_; }
   int ring_fd() const;
@@ -33,6 +39,8 @@ class Programs {
   void StopSampling();
   // It grows only while somebody has the kernel's BPF statistics switched on.
   int64_t RunTimeNs() const;
+  // The time that each on-CPU sample stands for.
+  void SetTickWeight(int64_t weight_ns);
   void SetWaitThreshold(int64_t threshold_ns);
   void WakeAtThreadExits();
   int threads_fd() const;
@@ -54,13 +62,19 @@ class Programs {
   };
   using Link = std::unique_ptr<bpf_link, Deleter>;
 
-  Programs();
+  Programs(const KernelFeatures& features, Hooks hooks);
 
-  void ChoosePrograms(const KernelOptions& options, const KernelFeatures& features);
+  // These add the optional programs that they fail on to `refusals`.
+  absl::Status Start(const KernelOptions& options, Refusals& refusals);
+  void FindUnloadable(const KernelOptions& options, Refusals& refusals) const;
+  absl::Status AttachAll(Refusals& refusals);
+
+  absl::Status Open(const KernelOptions& options);
+  void ChoosePrograms(const KernelOptions& options);
   absl::Status ListTargets(const Target& target);
-  absl::Status AttachAll(const KernelFeatures& features);
-  absl::Status Keep(bpf_link* link, const bpf_program* program);
 
+  const KernelFeatures features_;
+  const Hooks hooks_;
   std::unique_ptr<everflame_bpf, Deleter> skeleton_;
   std::vector<Link> links_;
   Link sweep_;

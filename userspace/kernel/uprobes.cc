@@ -132,6 +132,7 @@ void Uprobes::Link(Job& job) const {
       return site.samples_allocation == (handler == &allocations_);
     });
     if (sites.empty() || error != 0 || !job.wanted) continue;
+    if (!bpf_program__autoload(handler->for_events)) continue;  // The kernel refused it.
     const bool together = main_thread_lives && bpf_program__autoload(handler->for_links);
     error = (together ? LinkTogether : LinkEach)(*handler, request, sites, job);
   }

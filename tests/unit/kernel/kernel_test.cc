@@ -2,22 +2,10 @@
 
 #include <numeric>
 
-#include "userspace/kernel/perf_event.h"
 #include "userspace/kernel/record_view.h"
 
 namespace everflame {
 namespace {
-
-TEST(ParseCpuList, ExpandsRanges) {
-  EXPECT_EQ(ParseCpuList("0\n"), std::vector{0});
-  EXPECT_EQ(ParseCpuList("0-2,6,8-9\n"), (std::vector{0, 1, 2, 6, 8, 9}));
-}
-
-TEST(ParseCpuList, RefusesMalformedAndHugeLists) {
-  for (const char* text : {"3-1", "-1", "a", "0-1-2", "0 1", "0-4000000000"}) {
-    EXPECT_FALSE(ParseCpuList(text)) << text;
-  }
-}
 
 // A record with a kernel stack, and two segments that end inside a piece.
 struct FullRecord {

@@ -130,7 +130,7 @@ TEST_P(VirtualThreads, StandOnTheirCarrierAndMarkFrozenFrames) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Jdk, VirtualThreads, testing::Values(21, 25),
+INSTANTIATE_TEST_SUITE_P(Jdk, VirtualThreads, EveryJdk(/*oldest=*/21),
                          testing::PrintToStringParamName());
 
 TEST_F(Jvms, KeepTheirChainThroughDeoptimisedC2Code) {

@@ -11,7 +11,7 @@ constexpr uint64_t kMaxGoSearchBytes = 256 << 20;
 constexpr size_t kGoSearchChunkItems = 4096;
 
 // The runtime's `moduledata`, as words.
-using GoModule = std::array<uint64_t, 41>;
+using GoModule = std::array<uint64_t, 56>;
 constexpr size_t kGoModuleHeaderWord = 0;
 constexpr size_t kGoModuleNamesWord = 1;
 constexpr size_t kGoModuleTextWord = 22;
@@ -108,6 +108,20 @@ std::optional<GoModule> FindGoModule(const ElfFile& elf, uint64_t header, uint64
   return is_found() ? std::optional(module) : std::nullopt;
 }
 
+// From Go 1.26 the data ends the table's section, and the module lists its start and its end.
+// Their place moves between releases that share a magic number: 1.27 has three more words before.
+uint64_t FindGoFunctionData(const GoModule& module, GoFormat format, const Elf64_Shdr& section) {
+  if (format == GoFormat::kGo118) return module[kGo118ModuleFunctionDataWord];
+  for (size_t word = kGo120ModuleFunctionDataWord; word + 1 < module.size(); ++word) {
+    const uint64_t end = module[word + 1];
+    if (end == section.sh_addr + section.sh_size && module[word] > section.sh_addr &&
+        module[word] < end) {
+      return module[word];
+    }
+  }
+  return module[kGo120ModuleFunctionDataWord];
+}
+
 std::optional<GoLayout> ReadGoLayout(const ElfFile& elf, const Elf64_Shdr& section,
                                      uint64_t offset) {
   std::optional<GoLayout> layout = ReadGoHeader(elf, section.sh_offset + offset);
@@ -119,9 +133,7 @@ std::optional<GoLayout> ReadGoLayout(const ElfFile& elf, const Elf64_Shdr& secti
   const uint64_t names_address = section.sh_addr + (layout->names - section.sh_offset);
   if (const auto module = FindGoModule(elf, section.sh_addr + offset, names_address)) {
     layout->text_base = (*module)[kGoModuleTextWord];
-    layout->function_data_base =
-        (*module)[layout->format == GoFormat::kGo118 ? kGo118ModuleFunctionDataWord
-                                                     : kGo120ModuleFunctionDataWord];
+    layout->function_data_base = FindGoFunctionData(*module, layout->format, section);
   }
   // The start of .text would be a guess: with cgo, C code comes first.
   return layout->text_base != 0 ? layout : std::nullopt;

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstdlib>
+#include <sstream>
 #include <string>
+#include <vector>
 
 #include "tests/integration/support/recording.h"
 
@@ -9,7 +12,16 @@ namespace everflame::test {
 // Runs each test on the JDK whose version is the parameter.
 class JdkTest : public ScratchTest, public testing::WithParamInterface<int> {};
 
-inline auto EveryJdk() { return testing::Values(8, 11, 17, 21, 25); }
+// EVERFLAME_JDKS, such as "26 27", replaces the versions that scripts/test installs.
+inline auto EveryJdk(int oldest = 8) {
+  const char* chosen = std::getenv("EVERFLAME_JDKS");  // NOLINT(concurrency-mt-unsafe)
+  std::istringstream list(chosen != nullptr ? chosen : "8 11 17 21 25");
+  std::vector<int> versions;
+  for (int version = 0; list >> version;) {
+    if (version >= oldest) versions.push_back(version);
+  }
+  return testing::ValuesIn(versions);
+}
 
 inline std::string JdkTool(int version, const std::string& name) {
   return EVERFLAME_TOOLS "/jdk" + std::to_string(version) + "/bin/" + name + " ";

@@ -6,6 +6,7 @@
 #include "userspace/binary/code_window_x86_64.h"
 #include "userspace/binary/instruction_x86_64.h"
 #include "userspace/binary/return_trace_x86_64.h"
+#include "userspace/binary/stack_switch_x86_64.h"
 
 namespace everflame {
 namespace {
@@ -18,7 +19,7 @@ bool IsInEntryCode(const ElfFile& elf, uint64_t elf_address) {
   const uint64_t entry = elf.header().e_entry;
   if (elf_address - entry >= kMaxEntryCodeBytes) return false;
   const CodeWindow start(elf, entry);
-  const int first = start.Has(0, "\xf3\x0f\x1e\xfa") ? 4 : 0;  // endbr64
+  const int first = start.Has(0, kEndBranch) ? std::ssize(kEndBranch) : 0;
   // A program clears rbp and makes one call. glibc's loader passes rsp to a call, and ends by
   // jumping to the program.
   const bool is_program = start.Has(first, "\x31\xed") || start.Has(first, "\x48\x31\xed");
@@ -73,7 +74,8 @@ UnwindRule MakeRuleFromCode(const ElfFile& elf, uint64_t elf_pc, bool interrupte
 
 bool CanReturnTo(const ElfFile& elf, uint64_t elf_address) {
   const CodeWindow code(elf, elf_address);
-  return code.FollowsCall() || MatchSignalTrampoline(code, /*interrupted=*/false);
+  return code.FollowsCall() || MatchSignalTrampoline(code, /*interrupted=*/false) ||
+         IsFiberTrampoline(code);
 }
 
 }  // namespace everflame

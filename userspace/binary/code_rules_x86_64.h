@@ -10,7 +10,7 @@ namespace everflame {
 // The rule for an instruction that no table describes, as far as the machine code reveals it.
 UnwindRule MakeRuleFromCode(const ElfFile& elf, uint64_t elf_pc, bool interrupted);
 
-// Whether the address follows a call, or is a signal's trampoline.
+// Whether the address follows a call, or is a signal's or a fiber's trampoline.
 bool CanReturnTo(const ElfFile& elf, uint64_t elf_address);
 
 }  // namespace everflame

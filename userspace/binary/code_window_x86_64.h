@@ -10,10 +10,12 @@
 
 namespace everflame {
 
+inline constexpr std::string_view kEndBranch = "\xf3\x0f\x1e\xfa";  // endbr64
+
 // The machine code on both sides of one address. What cannot be read appears as zeros.
 class CodeWindow {
  public:
-  static constexpr int kReach = 16;
+  static constexpr int kReach = 32;
   using Content = std::array<uint8_t, 2 * kReach>;
 
   CodeWindow(const ElfFile& elf, uint64_t elf_address);

@@ -17,9 +17,9 @@ bool IsRuntimeFunction(std::string_view function, std::initializer_list<std::str
          std::ranges::find(names, function.substr(kPackage.size())) != names.end();
 }
 
-// mcall and morestack abandon the goroutine: what they call runs on behalf of the scheduler.
+// mcall abandons the goroutine: what it calls runs on behalf of the scheduler.
 bool IsGoRoot(std::string_view function) {
-  return IsRuntimeFunction(function, {"goexit", "mstart", "rt0_go", "mcall", "morestack"}) ||
+  return IsRuntimeFunction(function, {"goexit", "mstart", "rt0_go", "mcall"}) ||
          function == "_rt0_amd64" || function == "_rt0_amd64_linux";
 }
 
@@ -44,10 +44,24 @@ bool IsAtEdgeOfGoFrame(const CodeWindow& code) {
          code.Has(0, "\xc3");                                           // ret
 }
 
+// gogo loads a goroutine's stack pointer after a few instructions: mov (%rbx), %rsp
+bool HasResumedGoroutine(const GoTable::FrameInfo& frame, const CodeWindow& code) {
+  if (frame.function != "gogo") return false;
+  for (int offset = 0; offset < CodeWindow::kReach; ++offset) {
+    if (code.Has(offset, "\x48\x8b\x23")) return false;
+  }
+  return true;
+}
+
 UnwindRule::Kind GoRuleKind(const GoTable::FrameInfo& frame, const CodeWindow& code,
                             bool interrupted) {
   using Kind = UnwindRule::Kind;
   if (IsGoRoot(frame.function)) return Kind::kRoot;
+  if (IsRuntimeFunction(frame.function, {"morestack"})) return Kind::kGrowsGoStack;
+  if (IsRuntimeFunction(frame.function, {"goschedImpl", "preemptPark"})) {
+    return Kind::kYieldsGoroutine;
+  }
+  if (HasResumedGoroutine(frame, code)) return Kind::kBetweenStacks;
   // In the parent, clone is a leaf.
   if (frame.function == "runtime.clone") return interrupted ? Kind::kInferred : Kind::kRoot;
   if (!SwitchesGoStack(frame) || (interrupted && IsAtEdgeOfGoFrame(code))) return Kind::kExact;

@@ -29,6 +29,13 @@ struct Instruction {
   uint8_t extension() const { return reg & 7; }
   bool IsCall() const { return opcode == 0xe8 || (opcode == 0xff && extension() == 2); }
   bool IsIndirectJump() const { return opcode == 0xff && extension() == 4; }
+  bool IsDirectJump() const { return opcode == 0xeb || opcode == 0xe9; }
+  bool IsBranch() const {
+    return (opcode & 0xfff0) == 0x70 || (opcode & 0xfff0) == 0x0f80 || (opcode & 0xfffc) == 0xe0;
+  }
+  bool IsReturn() const { return opcode == 0xc3 || opcode == 0xc2; }
+  // int3, hlt or ud2
+  bool IsTrap() const { return opcode == 0xcc || opcode == 0xf4 || opcode == 0x0f0b; }
 };
 
 // Nothing if the bytes are cut short or no instruction of 64-bit mode.

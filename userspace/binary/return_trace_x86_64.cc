@@ -50,11 +50,11 @@ class ReturnTracer {
     path.pc += instruction->length;
     const uint16_t opcode = instruction->opcode;
     const bool follows_addition = std::exchange(path.last_opcode, opcode) == 0x01;
-    if (opcode == 0xcc || opcode == 0xf4 || opcode == 0x0f0b) return false;  // int3, hlt, ud2
+    if (instruction->IsTrap()) return false;
 
     // A switch adds an entry of its table to the table's address.
     if (follows_addition && instruction->IsIndirectJump()) return false;
-    if (opcode == 0xc3 || opcode == 0xc2 || instruction->IsIndirectJump()) {
+    if (instruction->IsReturn() || instruction->IsIndirectJump()) {
       // Other computed jumps may be tail calls, and count if nothing better turns up.
       const bool leaves = opcode != 0xff || instruction->base == Instruction::kRip;
       std::optional<UnwindRule>& result = leaves ? found_ : after_computed_jump_;
@@ -73,10 +73,9 @@ class ReturnTracer {
       return false;
     }
 
-    if (opcode == 0xeb || opcode == 0xe9) {
+    if (instruction->IsDirectJump()) {
       path.pc += instruction->immediate;
-    } else if ((opcode & 0xfff0) == 0x70 || (opcode & 0xfff0) == 0x0f80 ||
-               (opcode & 0xfffc) == 0xe0) {
+    } else if (instruction->IsBranch()) {
       paths_.push_front({path.pc + instruction->immediate, path.stack});
     } else {
       path.stack.Execute(*instruction);

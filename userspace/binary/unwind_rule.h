@@ -40,12 +40,16 @@ struct UnwindRule {
   enum class Kind : uint8_t {
     kUnknown,
     kRoot,
-    kExact,     // From the compiler's tables, or from the kernel's layout of a signal frame.
-    kInferred,  // From reading the machine code. The caller that it gives needs checking.
+    kExact,          // From the compiler's tables, or from the kernel's layout of a signal frame.
+    kInferred,       // From reading the machine code. The caller that it gives needs checking.
+    kBetweenStacks,  // The thread is jumping to another frame or stack, so no caller can be
+                     // trusted.
     // Go's runtime may have left the caller's stack, and only the frame pointer leads back:
     kSwitchedWithFrame,     // it points at this function's frame;
     kSwitchedWithoutFrame,  // it points at the caller's frame.
     kSwitchedCallback,      // As the first, but the values below lead to an outer Go frame.
+    kGrowsGoStack,          // runtime.morestack: only the goroutine's saved context leads back.
+    kYieldsGoroutine,  // As kExact, but the thread gives up its goroutine here and finds another.
   };
 
   // A frame whose return address lies just below base register + `cfa_offset`.

@@ -9,6 +9,7 @@
 #include "userspace/binary/fde_index.h"
 #include "userspace/binary/go_rules_x86_64.h"
 #include "userspace/binary/go_table.h"
+#include "userspace/binary/stack_switch_x86_64.h"
 
 namespace everflame {
 namespace {
@@ -53,12 +54,16 @@ UnwindRule UnwindTable::MakeRule(uint64_t elf_pc, bool interrupted) {
   if (go_) {
     if (auto rule = MakeGoRule(*elf_, *go_, elf_pc, interrupted)) return *std::move(rule);
   }
+  if (auto rule = MatchFiberTrampoline(*elf_, elf_pc, interrupted)) return *std::move(rule);
   if (!std::exchange(has_opened_fdes_, true)) fdes_ = FdeIndex::Open(elf_);
 
   // A call can be a function's last instruction, so that its return address lies in the next one.
   const uint64_t address = interrupted ? elf_pc : elf_pc - 1;
   const std::optional<Fde> fde = fdes_ ? fdes_->Find(address) : std::nullopt;
   std::optional<UnwindRule> rule = fde ? RunCfiProgram(*fde, address) : std::nullopt;
+  if (IsSwitchingStacks(*elf_, fdes_.get(), rule ? &*rule : nullptr, elf_pc, interrupted)) {
+    rule = UnwindRule{.kind = UnwindRule::Kind::kBetweenStacks};
+  }
   if (!rule) return MakeRuleFromCode(*elf_, elf_pc, interrupted);
   // A signal handler returns to the very start of its trampoline.
   if (!interrupted && !rule->interrupts_caller) rule->position_offset = -1;

@@ -26,7 +26,7 @@ class UnwindTable {
     return rules_[Answer(elf_pc, interrupted ? Question::kInterrupted : Question::kCalling)];
   }
 
-  // Whether a return can lead here: the address follows a call, or is a signal's trampoline.
+  // Whether a return can lead here: the address follows a call, or is a trampoline.
   bool IsReturnAddress(uint64_t elf_address) {
     return Answer(elf_address, Question::kIsReturnAddress) != 0;
   }

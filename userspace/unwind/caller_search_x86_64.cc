@@ -30,6 +30,8 @@ Step CallerSearch::StepInFile(const UnwindRule& rule, const CodeRegion& region, 
   const UnwindRule held = rule;  // NOLINT(performance-unnecessary-copy-initialization)
   const auto moved = [](Step step) { return step == Step::kContinue; };
   switch (held.kind) {
+    case Kind::kBetweenStacks:
+      return Step::kBadFrame;
     case Kind::kSwitchedWithFrame:
       return StepByFramePointer(cursor);
     case Kind::kSwitchedWithoutFrame:
@@ -41,6 +43,11 @@ Step CallerSearch::StepInFile(const UnwindRule& rule, const CodeRegion& region, 
       return StepByFramePointer(cursor);
     case Kind::kSwitchedCallback:
       return moved(StepByFramePointer(cursor)) ? Step::kContinue : StepByRule(held, stack_, cursor);
+    case Kind::kGrowsGoStack:
+      return StepOutOfMorestack(cursor);
+    case Kind::kYieldsGoroutine:
+      has_left_goroutine_ = true;
+      return StepByRule(held, stack_, cursor);
     default:
       if (held.kind == Kind::kInferred && moved(StepByCheckedRule(held, cursor))) {
         return Step::kContinue;
@@ -119,6 +126,34 @@ Step CallerSearch::StepBelowFramePointer(uint64_t function_start, const CodeRegi
     return Step::kContinue;
   }
   return Step::kBadFrame;
+}
+
+// The goroutine's saved context moves with its stack, and frame sizes lead on from it, so it does
+// not matter which of the pointers on a new stack have been adjusted yet.
+Step CallerSearch::StepOutOfMorestack(Cursor& cursor) {
+  // morestack also preempts. The scheduler then runs under it, on behalf of no goroutine.
+  if (has_left_goroutine_) return Step::kReachedRoot;
+  const uint64_t sp = cursor.registers.sp();
+  const uint64_t top = stack_.ReadWord(sp).value_or(0);
+  if (cursor.interrupted && IsInGoPrologue(top)) {
+    cursor = CallerAt(sp, top, std::nullopt);
+    return Step::kContinue;
+  }
+  const StackCopy::Goroutine& saved = stack_.goroutine;
+  if (!stack_.ReadWord(saved.sp)) return Step::kOutsideCopy;
+  if (!IsInGoPrologue(saved.pc)) return Step::kBadFrame;
+  cursor = CallerAt(saved.sp - 8, saved.pc, std::nullopt);
+  return Step::kContinue;
+}
+
+// The call to morestack is the only one that a Go function makes before it has a frame.
+bool CallerSearch::IsInGoPrologue(uint64_t return_address) {
+  const CodeRegion* region = space_.FindRegion(return_address - 1);
+  if (region == nullptr || region->table == nullptr || !region->table->is_go()) return false;
+  const uint64_t elf_pc = return_address - region->bias;
+  if (!region->table->IsReturnAddress(elf_pc)) return false;
+  const UnwindRule& rule = region->table->Find(elf_pc, /*interrupted=*/false);
+  return rule.kind == UnwindRule::Kind::kExact && rule.cfa.operand == 8;
 }
 
 // Generated code is not read: that would cost a system call a frame, and runtimes redirect return

@@ -8,7 +8,7 @@
 namespace everflame {
 
 // Steps out of frames for which there is no exact rule, and checks each caller that it finds.
-// A step leaves the cursor alone unless its result is kContinue.
+// A step leaves the cursor alone unless its result is kContinue. One search serves one walk.
 class CallerSearch {
  public:
   CallerSearch(const StackCopy& stack, AddressSpace& space) : stack_(stack), space_(space) {}
@@ -24,10 +24,13 @@ class CallerSearch {
   Step StepByCheckedRule(const UnwindRule& rule, Cursor& cursor);
   Step StepByFramePointer(Cursor& cursor);
   Step StepBelowFramePointer(uint64_t function_start, const CodeRegion& region, Cursor& cursor);
+  Step StepOutOfMorestack(Cursor& cursor);
+  bool IsInGoPrologue(uint64_t return_address);
   bool IsReturnAddress(uint64_t address);
 
   const StackCopy& stack_;
   AddressSpace& space_;
+  bool has_left_goroutine_ = false;
 };
 
 }  // namespace everflame

@@ -12,9 +12,9 @@
 namespace everflame::test {
 namespace {
 
-// Where the loader, libc and Go start threads and their system stacks.
+// Where the loader, libc and Go start threads, fibers and system stacks.
 constexpr const char* kThreadRoots =
-    R"(_start|_dl_start_user|_*(GI_+)?clone3?|)"
+    R"(_start|_dl_start_user|_*(GI_+)?clone3?|__start_context|make_fcontext|)"
     R"(runtime\.(goexit|mstart|rt0_go|clone|mcall|morestack)(\.abi0)?)";
 
 // A stripped program's _start has no name, but what it calls has.

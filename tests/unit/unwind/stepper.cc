@@ -52,17 +52,21 @@ void WatchStep(pid_t tid, const Registers& now, WatchedThread& thread) {
   }
 }
 
+// In Go 1.19, a word of g->m->curg.
+uint64_t ReadGoroutine(pid_t tid, int field) {
+  uint64_t word = ptrace(PTRACE_PEEKUSER, tid, offsetof(user_regs_struct, fs_base), nullptr);
+  for (const int offset : {-8, 0x30, 0xc0, field}) {
+    word = ptrace(PTRACE_PEEKDATA, tid, word + offset, nullptr);
+  }
+  return word;
+}
+
 // Where the stack that the thread came from is in use. Unreadable if there is none.
 uint64_t FindOtherStack(pid_t tid, const WatchedThread& thread, const StackCopy& first) {
   for (const WatchedCall& call : thread.calls) {
     if (call.is_interrupted && !first.ReadWord(call.sp)) return call.sp - 128;
   }
-  // In Go 1.19: g->m->curg->stack.lo.
-  uint64_t word = ptrace(PTRACE_PEEKUSER, tid, offsetof(user_regs_struct, fs_base), nullptr);
-  for (const int offset : {-8, 0x30, 0xc0, 0}) {
-    word = ptrace(PTRACE_PEEKDATA, tid, word + offset, nullptr);
-  }
-  return word;
+  return ReadGoroutine(tid, 0);  // stack.lo
 }
 
 void TakeSample(pid_t tid, const WatchedThread& thread, ChildSpace& space,
@@ -75,6 +79,7 @@ void TakeSample(pid_t tid, const WatchedThread& thread, ChildSpace& space,
   const uint64_t other_start = FindOtherStack(tid, thread, sample.stack);
   const std::vector<uint8_t> other = space.Read(other_start, kCopiedStackBytes);
   sample.stack.segments[1] = {other_start, other};
+  sample.stack.goroutine = {.sp = ReadGoroutine(tid, 56), .pc = ReadGoroutine(tid, 64)};
   visit(sample, space);
 }
 

@@ -12,6 +12,7 @@
 #include "userspace/binary/go_table.h"
 #include "userspace/binary/instruction_x86_64.h"
 #include "userspace/binary/return_trace_x86_64.h"
+#include "userspace/binary/stack_switch_x86_64.h"
 #include "userspace/unwind/rule_step.h"
 
 namespace everflame {
@@ -71,15 +72,26 @@ TEST(UnwindTable, AgreesWithLibdw) {
     const auto index = FdeIndex::Open(elf);
     UnwindTable table(elf);
     std::mt19937_64 random(1);
+    const auto overrules_cfi = [&](const UnwindRule& rule, uint64_t address) {
+      return rule.kind == UnwindRule::Kind::kBetweenStacks ||
+             MatchFiberTrampoline(*elf, address, /*interrupted=*/true);
+    };
+    int overruled = 0;
     for (int i = 0; i < 10'000 && !HasFailure(); ++i) {
       const uint64_t address = RandomTextAddress(*elf, random);
       SCOPED_TRACE(testing::Message() << path << " " << std::hex << address);
       Dwarf_Frame* frame = nullptr;
       const bool is_covered = dwarf_cfi_addrframe(cfi.get(), address, &frame) == 0;
       EXPECT_EQ(index->FunctionStart(address).has_value(), is_covered);
-      if (is_covered) ExpectSameRule(table.Find(address, /*interrupted=*/true), frame);
+      const UnwindRule& rule = table.Find(address, /*interrupted=*/true);
+      if (is_covered && overrules_cfi(rule, address)) {
+        ++overruled;
+      } else if (is_covered) {
+        ExpectSameRule(rule, frame);
+      }
       free(frame);
     }
+    EXPECT_LE(overruled, 5) << path;  // The few bytes of longjmp and its like.
   }
 }
 

@@ -100,7 +100,7 @@ absl::Status Programs::Start(const KernelOptions& options, Refusals& refusals) {
   RETURN_IF_ERROR(AttachAll(refusals));
   const auto& programs = skeleton_->progs;
   uprobes_ = std::make_unique<Uprobes>(
-      Uprobes::Handler{programs.on_pause_point, programs.on_pause_link},
+      *skeleton_->obj, Uprobes::Handler{programs.on_pause_point, programs.on_pause_link},
       Uprobes::Handler{programs.on_allocation, programs.on_allocation_link});
   return absl::OkStatus();
 }

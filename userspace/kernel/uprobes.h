@@ -13,6 +13,7 @@
 
 #include "userspace/base/descriptor.h"
 
+struct bpf_object;
 struct bpf_program;
 
 namespace everflame {
@@ -44,7 +45,8 @@ class Uprobes {
     const bpf_program* for_links = nullptr;  // Not loaded if the kernel has no such links.
   };
 
-  Uprobes(Handler pauses, Handler allocations) : pauses_(pauses), allocations_(allocations) {}
+  Uprobes(const bpf_object& /*programs*/, Handler pauses, Handler allocations)
+      : pauses_(pauses), allocations_(allocations) {}
   ~Uprobes();
 
   // Attachments must not outlive this object.

@@ -43,6 +43,7 @@ static __always_inline void describe_thread(struct task_struct* task, struct thr
   who->tid = state->tid;
   who->inner_pid = state->inner_pid;
   who->inner_tid = state->inner_tid;
+  who->code_pages = BPF_CORE_READ(task, mm, exec_vm);
   bpf_core_read(who->thread_name, NAME_BYTES, &task->comm);
   bpf_core_read(who->process_name, NAME_BYTES, &leader->comm);
   record->totals.tracked_since_ns = state->tracked_since_ns;

@@ -18,7 +18,7 @@ int on_cpu_tick(struct bpf_perf_event_data* event) {
   __u32 capture = is_kernel_address(event->regs.ip) ? CAPTURE_BOTH : CAPTURE_USER;
   struct record* record = begin_record(event, &slot, RECORD_ON_CPU, task, state, capture);
   if (!record) return give_up(&slot, &losses.cpu_samples);
-  record->weight_ns = event->sample_period;
+  record->weight_ns = controls.tick_weight_ns;
   submit(&slot, false);
   return 0;
 }

@@ -56,7 +56,7 @@ struct thread_identity {
   __u32 tid;
   __u32 inner_pid; /* These two as the process's own namespace numbers them. */
   __u32 inner_tid;
-  __u32 padding;
+  __u32 code_pages; /* Of the process. They change as it maps or unmaps code. */
   char thread_name[NAME_BYTES];
   char process_name[NAME_BYTES];
 };

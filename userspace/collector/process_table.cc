@@ -15,6 +15,10 @@ void ProcessTable::Expect(pid_t pid) { Replace(pid).image->ReplaceMappings({}); 
 
 void ProcessTable::OnMappingEvent(const MappingEvent& event) {
   using Kind = MappingEvent::Kind;
+  if (event.kind == Kind::kCpuUnwatched) {
+    has_unwatched_cpus_ = true;
+    return;
+  }
   if (event.kind == Kind::kLost || event.kind == Kind::kCpuAdded) {
     if (event.kind == Kind::kLost) ++context_.discarded["mapping_event_overflows"];
     for (auto& [pid, entry] : processes_) entry.needs_proc = true;
@@ -36,6 +40,7 @@ ProcessTable::Entry& ProcessTable::AddChild(const record& record) {
   const Entry parent = found == processes_.end() ? Entry{.needs_proc = true} : found->second;
   Entry& child = Replace(static_cast<pid_t>(record.who.pid));
   child.needs_proc = parent.needs_proc;
+  child.code_pages = parent.code_pages;
   if (parent.image) child.image->InheritAtFork(*parent.image);
   return child;
 }
@@ -52,6 +57,7 @@ void ProcessTable::ReadProc(Entry& entry, const record& record) {
   }
   entry.needs_proc = false;
   entry.read_proc_at_ns = MonotonicNs();
+  ++entry.proc_reads;
   if (has_pending_exec_(static_cast<pid_t>(record.who.pid))) return;
   entry.image->ReplaceMappings(*std::move(mappings));
 }
@@ -77,8 +83,14 @@ const std::shared_ptr<ProcessImage>& ProcessTable::ImageFor(const record& record
       entry->last_seen_ns > entry->read_proc_at_ns + 5 * kSecond) {
     entry->needs_proc = true;
   }
-  // Anybody can make events overflow, again and again.
-  const bool read_lately = entry->last_seen_ns < entry->read_proc_at_ns + kSecond;
+  if (has_unwatched_cpus_ && record.who.code_pages != 0 &&
+      std::exchange(entry->code_pages, record.who.code_pages) != record.who.code_pages) {
+    entry->needs_proc = true;
+  }
+  // Anybody can cause these reads again and again, but a program that starts needs several.
+  constexpr int kPromptProcReads = 16;
+  const int64_t rest_ns = entry->proc_reads < kPromptProcReads && has_unwatched_cpus_ ? 0 : kSecond;
+  const bool read_lately = entry->last_seen_ns < entry->read_proc_at_ns + rest_ns;
   if (entry->needs_proc && !read_lately &&
       (record.flags & (FLAG_KERNEL_THREAD | FLAG_PARTING)) == 0) {
     ReadProc(*entry, record);

@@ -35,6 +35,8 @@ class ProcessTable {
     int64_t last_seen_ns = 0;
     bool needs_proc = false;  // Events alone do not give all its mappings.
     int64_t read_proc_at_ns = 0;
+    int proc_reads = 0;
+    uint32_t code_pages = 0;
   };
 
   Entry& Replace(pid_t pid);
@@ -45,6 +47,7 @@ class ProcessTable {
   std::function<bool(pid_t)> has_pending_exec_;
   absl::flat_hash_map<pid_t, Entry> processes_;
   uint64_t last_image_id_ = 0;
+  bool has_unwatched_cpus_ = false;
 };
 
 }  // namespace everflame

@@ -2,6 +2,7 @@
 /* The programs: one for each point at which the kernel calls us. */
 #include "bpf/emit.h"
 #include "bpf/jvm.h"
+#include "bpf/lock_survey.h"
 #include "bpf/waits.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

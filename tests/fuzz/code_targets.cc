@@ -121,6 +121,20 @@ Inputs DemanglerSeeds() {
       "_ZThn8_N12_GLOBAL__N_13FooD2Ev",
       "_Z1fI1pIiiES0_IS1_S1_ELi3EEDTplfp_fp0_ET_T0_",
       "_ZN60_$LT$alloc..string..String$u20$as$u20$core..fmt..Display$GT$3fmt17h0123456789abcdefE",
+      "_ZN4shop3tplEPZNS_3tplIiEENS_4TaskET_PS2_E37_ZN4shop3tplIiEENS_4TaskET_PS2_.Frame.destroy."
+      "lto_priv.0",
+      "_ZN4shopW4shopW4cart1B1fEv",
+      "_ZZZ4mainENK3$_2clIiEEN4shop4TaskET_ENKUlvE_clEv",
+      "_ZZ1fIiEv1AIXsrSt7is_sameIT_cE5valueEEEN1B1gEv",
+      "_Z1fIIicEEvDpT_",
+      "_ZGVbN2v__ZN2ns1fEd",
+      "_GLOBAL__sub_I__ZN4shop8checkoutEi",
+      "___Z3runv_block_invoke",
+      "_ZN1r13gr$uf6$$udf$e14$u8a08$$u7b97$17h0123456789abcdefE",
+      "_RINvCs81A5zIvoKoi_1r1aKAh1_h2_EKTb1_c78_EEB2_",
+      "_RINvCs81A5zIvoKoi_1r1eKVNtNtB2_1E1CS1xan1_EEB2_",
+      "_RINvCs81A5zIvoKoi_1r1sKRe6869_NtB2_1EEB2_",
+      "_RINvCs81A5zIvoKoi_1ru9gre_6ka8iWmRm1_m9_EB2_",
       "_RNCNvCs6xxl1lAjzDf_1a4main0.llvm.7",
       "_RNvXCs6_1aINtB2_1WINtC1b3MaphAtj3_EENtC4core7Display3fmtB2_"};
 }

@@ -6,7 +6,7 @@
 
 namespace everflame {
 
-// Nothing if `symbol` is no Itanium C++ name, nests too deeply or would expand without measure.
+// Nothing if `symbol` is no Itanium C++ name, or nests too deeply.
 std::optional<std::string> DemangleCxx(std::string_view symbol);
 
 }  // namespace everflame

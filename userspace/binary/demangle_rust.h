@@ -6,7 +6,8 @@
 
 namespace everflame {
 
-// Reads both of Rust's schemes. Nothing for other names, or one that would expand without measure.
-std::optional<std::string> DemangleRust(std::string_view symbol);
+// One for each of Rust's schemes. Nothing for other names, or one that nests too deeply.
+std::optional<std::string> DemangleLegacyRust(std::string_view symbol);
+std::optional<std::string> DemangleRustV0(std::string_view symbol);
 
 }  // namespace everflame

@@ -30,6 +30,37 @@ const std::vector<std::pair<std::string, std::string>> kDisplayNames = {
     {"_RNvXCs6xxl1lAjzDf_1aINtB2_1WINtNtNtNtCslNYArtu3iFV_5alloc11collections5btree3map8BTreeMaphAt"
      "j3_EENtNtCsgEmfK2I1SDS_4core3fmt7Display3fmtB2_",
      "<a::W<alloc::collections::btree::map::BTreeMap<u8, [u16; 3]>> as core::fmt::Display>::fmt"},
+    {"fetch.resume", "fetch"},
+    {"sum._omp_fn.0", "sum"},
+    {"blend.arch_haswell.1", "blend"},
+    {"nested.0", "nested"},
+    {"main.cleanup", "main.cleanup"},
+    {"net/http.resume", "net/http.resume"},
+    {"_RC4_set_key", "_RC4_set_key"},
+    {"_ZN4shop8checkoutEPZNS_8checkoutEiE25_ZN4shop8checkoutEi.Frame.actor", "shop::checkout"},
+    {"_ZN4shop3tplEPZNS_3tplIiEENS_4TaskET_PS2_E37_ZN4shop3tplIiEENS_4TaskET_PS2_.Frame.destroy."
+     "lto_priv.0",
+     "shop::tpl<int>"},
+    {"_ZN4shopL4anonEv.__uniq.3133265990715.resume", "shop::anon"},
+    {"_ZL5table.llvm.7", "table"},
+    {"_ZN4llvm14CreateZ3SolverEv@@LLVM_19.1", "llvm::CreateZ3Solver"},
+    {"_ZN4shopW4shopW4cart1B1fEv", "shop::B::f"},
+    {"_ZZZ4mainENK3$_2clIiEEN4shop4TaskET_ENKUlvE_clEv",
+     "main::$_2::operator()<int>::'lambda'()::operator()"},
+    {"_ZNK1AcvSt6vectorIiSaIiEEEv", "A::operator std::vector<int, std::allocator<int>>"},
+    {"_ZZ1fIiEv1AIXsrSt7is_sameIT_cE5valueEEEN1B1gEv", "f<int>::B::g"},
+    {"_Z1fIIicEEvDpT_", "f<int, char>"},
+    {"_ZGTtNKSt9exception4whatEv", "std::exception::what"},
+    {"_ZGVdN4v_sin", "sin"},
+    {"_ZGVbN2v__ZN2ns1fEd", "ns::f"},
+    {"_GLOBAL__sub_I__ZN4shop8checkoutEi", "_GLOBAL__sub_I_shop::checkout"},
+    {"_Znam$plt", "operator new[]@plt"},
+    {"___Z3runv_block_invoke", "invocation function for block in run"},
+    {"_ZN1r13gr$uf6$$udf$e14$u8a08$$u7b97$17h0123456789abcdefE", "r::größe::計算"},
+    {"_RINvCs81A5zIvoKoi_1r1aKAh1_h2_EKTb1_c78_EEB2_", "r::a::<_, _>"},
+    {"_RINvCs81A5zIvoKoi_1r1eKVNtNtB2_1E1CS1xan1_EEB2_", "r::e::<r::E::C>"},
+    {"_RINvCs81A5zIvoKoi_1r1sKRe6869_NtB2_1EEB2_", "r::s::<_, r::E>"},
+    {"_RINvCs81A5zIvoKoi_1ru9gre_6ka8iWmRm1_m9_EB2_", "r::größe::<u32>"},
 };
 
 TEST(DisplayName, ShowsTheFunctionAlone) {
@@ -57,11 +88,11 @@ std::string DoublingRustName(int levels) {
   return "_R" + name + "E";
 }
 
-TEST(DisplayName, LeavesNamesThatWouldExplode) {
+TEST(DisplayName, LeavesOutArgumentsThatWouldExplode) {
   EXPECT_EQ(DisplayName(DoublingCxxName(1)), "f<p<int, int>, p<p<int, int>, p<int, int>>>");
-  EXPECT_EQ(DisplayName(DoublingCxxName(35)), DoublingCxxName(35));
+  EXPECT_EQ(DisplayName(DoublingCxxName(35)), "f<...>");
   EXPECT_EQ(DisplayName(DoublingRustName(1)), "f::<(u8, u8), ((u8, u8), (u8, u8))>");
-  EXPECT_EQ(DisplayName(DoublingRustName(60)), DoublingRustName(60));
+  EXPECT_EQ(DisplayName(DoublingRustName(60)), "f");
 }
 
 TEST(DisplayName, LeavesDeepNamesAndCutsLongOnes) {

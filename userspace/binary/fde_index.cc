@@ -14,14 +14,50 @@ constexpr size_t kMaxIndexedCfiBytes = 32 << 20;
 constexpr size_t kMaxCachedCies = 32;
 constexpr size_t kUsualCfiRecordBytes = 256;
 
+// A static program has no PT_GNU_EH_FRAME, so without section headers nothing points to .eh_frame.
+// Linkers put it near the end of a read-only segment, and it begins with a plain CIE that the next
+// record refers to.
+std::optional<ElfFile::Section> FindUnlistedEhFrame(const ElfFile& elf) {
+  constexpr std::string_view kPlainCie("\0\0\0\0\1zR\0", 8);
+  constexpr size_t kChunkBytes = 64 << 10;
+  std::vector<uint8_t> chunk(kChunkBytes + kUsualCfiRecordBytes);
+  uint64_t bytes_left = 2 * kMaxIndexedCfiBytes;
+  for (const Elf64_Phdr& segment : elf.segments()) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
+    const uint64_t size = segment.p_filesz;
+    uint64_t start = (size - std::min<uint64_t>(size, kMaxIndexedCfiBytes - 4)) & ~uint64_t{3};
+    for (; start < size && bytes_left > 0; start += kChunkBytes, bytes_left -= kChunkBytes) {
+      const Bytes bytes = Bytes(chunk).first(elf.Read(segment.p_offset + start, chunk));
+      for (size_t at = 0; at < std::min({bytes.size(), kChunkBytes, size - start}); at += 4) {
+        ByteReader reader(bytes.subspan(at));
+        const uint64_t length = reader.Read<uint32_t>();
+        if (!std::ranges::equal(reader.Take(kPlainCie.size()), AsBytes(kPlainCie))) continue;
+        reader.Seek(length + 8);
+        if (reader.Read<uint32_t>() != length + 8) continue;
+        return ElfFile::Section{.header = {.sh_addr = segment.p_vaddr + start + at,
+                                           .sh_offset = segment.p_offset + start + at,
+                                           .sh_size = size - start - at}};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::shared_ptr<const FdeIndex> FdeIndex::Open(std::shared_ptr<const ElfFile> elf) {
   if (!elf || elf->header().e_machine != kUnwindMachine) return nullptr;
   const std::shared_ptr<FdeIndex> index(new FdeIndex(std::move(elf)));
-  if (!index->AddSearchTable()) index->AddSection(".eh_frame", CfiFormat::kEhFrame);
+  const auto add = [&](const ElfFile::Section* section, CfiFormat format) {
+    if (section != nullptr) index->AddSection(*section, format);
+  };
+  const ElfFile& file = *index->elf_;
+  if (!index->AddSearchTable()) {
+    const auto unlisted = file.sections().empty() ? FindUnlistedEhFrame(file) : std::nullopt;
+    add(unlisted ? &*unlisted : file.FindSection(".eh_frame"), CfiFormat::kEhFrame);
+  }
   // Code built without unwind tables is often linked with some that has them.
-  index->AddSection(".debug_frame", CfiFormat::kDebugFrame);
+  add(file.FindSection(".debug_frame"), CfiFormat::kDebugFrame);
   return index->sources_.empty() ? nullptr : index;
 }
 
@@ -50,17 +86,16 @@ bool FdeIndex::AddSearchTable() {
   return true;
 }
 
-void FdeIndex::AddSection(std::string_view name, CfiFormat format) {
-  const ElfFile::Section* section = elf_->FindSection(name);
+void FdeIndex::AddSection(const ElfFile::Section& section, CfiFormat format) {
   const Elf64_Phdr* first_segment = elf_->FindSegment(PT_LOAD);
-  if (!section || !first_segment || (section->header.sh_flags & SHF_COMPRESSED) != 0) return;
+  if (!first_segment || (section.header.sh_flags & SHF_COMPRESSED) != 0) return;
   const std::optional<std::vector<uint8_t>> content =
-      elf_->ReadSection(*section, kMaxIndexedCfiBytes);
+      elf_->ReadSection(section, kMaxIndexedCfiBytes);
   if (!content) return;
 
   Source source{.format = format, .address_base = first_segment->p_vaddr};
-  if (format == CfiFormat::kEhFrame) source.position_base = section->header.sh_addr;
-  source.position_to_file_offset = section->header.sh_offset - source.position_base;
+  if (format == CfiFormat::kEhFrame) source.position_base = section.header.sh_addr;
+  source.position_to_file_offset = section.header.sh_offset - source.position_base;
 
   std::vector<AddressTable::NarrowEntry> entries;
   for (Bytes rest = *content; !rest.empty();) {

@@ -43,7 +43,7 @@ class FdeIndex {
   explicit FdeIndex(std::shared_ptr<const ElfFile> elf) : elf_(std::move(elf)) {}
 
   bool AddSearchTable();
-  void AddSection(std::string_view name, CfiFormat format);
+  void AddSection(const ElfFile::Section& section, CfiFormat format);
   std::optional<Record> ReadRecord(const Source& source, uint64_t position) const;
   std::shared_ptr<const Cie> FindCie(const Source& source, uint64_t position) const;
 

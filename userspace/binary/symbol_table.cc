@@ -5,6 +5,8 @@
 #include <optional>
 #include <tuple>
 
+#include "userspace/binary/dynamic_segment.h"
+
 namespace everflame {
 namespace {
 
@@ -110,15 +112,13 @@ class SymbolMatcher {
     const int type = ELF64_ST_TYPE(symbol.st_info);
     if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) return;
     if (symbol.st_name == 0 || symbol.st_value > addresses_.back()) return;
-    if (symbol.st_shndx >= table.elf().sections().size()) return;
-    const Elf64_Shdr& section = table.elf().sections()[symbol.st_shndx].header;
-    if ((section.sh_flags & SHF_EXECINSTR) == 0) return;
+    const std::optional<uint64_t> code_end = table.EndOfCodeAround(symbol);
+    if (!code_end) return;
 
     const Alias alias{&table, symbol.st_name, ELF64_ST_BIND(symbol.st_info) == STB_LOCAL};
     size_t i = FirstAddressFrom(symbol.st_value);
     // A label reaches at most to the next symbol or to the end of its section.
-    const uint64_t end =
-        symbol.st_size == 0 ? section.sh_addr + section.sh_size : symbol.st_value + symbol.st_size;
+    const uint64_t end = symbol.st_size == 0 ? *code_end : symbol.st_value + symbol.st_size;
     preceding_[i].Offer(symbol.st_value, end, alias);
     for (; i < addresses_.size() && addresses_[i] - symbol.st_value < symbol.st_size; ++i) {
       if (overlaps_left_ == 0) return;
@@ -174,6 +174,27 @@ SymbolTable::SymbolTable(const ElfFile& elf, uint32_t section_type) : elf_(&elf)
     strings_ = strings;
     return;
   }
+  if (section_type != SHT_DYNSYM) return;
+  const DynamicTables tables = ReadDynamicSegment(elf);
+  symbols_ = tables.symbols;
+  strings_ = tables.strings;
+}
+
+std::optional<uint64_t> SymbolTable::EndOfCodeAround(const Elf64_Sym& symbol) const {
+  if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= SHN_LORESERVE) return std::nullopt;
+  if (has_section()) {
+    if (symbol.st_shndx >= elf_->sections().size()) return std::nullopt;
+    const Elf64_Shdr& section = elf_->sections()[symbol.st_shndx].header;
+    if ((section.sh_flags & SHF_EXECINSTR) == 0) return std::nullopt;
+    return section.sh_addr + section.sh_size;
+  }
+  for (const Elf64_Phdr& segment : elf_->segments()) {
+    const bool is_code = segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0;
+    if (is_code && symbol.st_value - segment.p_vaddr < segment.p_filesz) {
+      return segment.p_vaddr + segment.p_filesz;
+    }
+  }
+  return std::nullopt;
 }
 
 std::string SymbolTable::NameOfSymbol(uint32_t index) const {

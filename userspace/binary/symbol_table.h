@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,14 +34,18 @@ void ForEachRecord(const ElfFile& elf, const Elf64_Shdr& section, Visitor visit)
 // A view of one .symtab or .dynsym, which is empty if the file has none. Nothing is held in memory.
 class SymbolTable {
  public:
-  // `elf` must outlive the view. `section_type` is SHT_SYMTAB or SHT_DYNSYM.
+  // `elf` must outlive the view. `section_type` is SHT_SYMTAB or SHT_DYNSYM. The latter is
+  // found even in a file without section headers.
   SymbolTable(const ElfFile& elf, uint32_t section_type);
 
   bool empty() const { return symbols_.sh_size == 0; }
+  bool has_section() const { return symbols_.sh_type != SHT_NULL; }
   const ElfFile& elf() const { return *elf_; }
   const Elf64_Shdr& symbols() const { return symbols_; }
   const Elf64_Shdr& strings() const { return strings_; }
 
+  // The end of the symbol's section, or else of its segment. Nothing unless that holds code.
+  std::optional<uint64_t> EndOfCodeAround(const Elf64_Sym& symbol) const;
   // Empty if the table is damaged.
   std::string NameOfSymbol(uint32_t index) const;
 

@@ -1,6 +1,8 @@
 // The readers of ELF files, on damaged copies of small real ones.
 #include <algorithm>
+#include <filesystem>
 
+#include "tests/fuzz/scratch_file.h"
 #include "tests/fuzz/target.h"
 #include "userspace/binary/file_symbols.h"
 #include "userspace/binary/unwind_table.h"
@@ -13,7 +15,7 @@ std::shared_ptr<const ElfFile> ElfOf(std::string_view input) {
   return ElfFile::FromBytes(AsBytes(input)).value_or(nullptr);
 }
 
-// Sorted, and spread over each section of code.
+// Sorted, and spread over each section of code, or else over a segment.
 std::vector<uint64_t> CodeAddresses(const ElfFile& elf) {
   constexpr uint64_t kPerSection = 48;
   std::vector<uint64_t> addresses;
@@ -22,6 +24,12 @@ std::vector<uint64_t> CodeAddresses(const ElfFile& elf) {
     const uint64_t step = std::max<uint64_t>(header.sh_size / kPerSection, 3);
     for (uint64_t i = 0; i < kPerSection && i * step <= header.sh_size; ++i) {
       addresses.push_back(header.sh_addr + i * step);
+    }
+  }
+  for (const Elf64_Phdr& segment : elf.segments()) {
+    if ((segment.p_flags & PF_X) == 0 || !addresses.empty()) continue;
+    for (uint64_t i = 0; i < 4 * kPerSection; ++i) {
+      addresses.push_back(segment.p_vaddr + i * (segment.p_filesz / (4 * kPerSection)));
     }
   }
   std::ranges::sort(addresses);
@@ -44,10 +52,11 @@ bool RunUnwindTables(std::string_view input) {
 }
 
 // Returns the depth of the deepest inlining, or 0 if no function has a name.
-size_t ResolveAll(const std::shared_ptr<const ElfFile>& elf) {
+size_t ResolveAll(const std::shared_ptr<const ElfFile>& elf,
+                  const std::shared_ptr<const RootDirectory>& root = nullptr) {
   constexpr size_t kMaxDwarfBytes = 1 << 20;
   const std::vector<uint64_t> addresses = CodeAddresses(*elf);
-  const auto stacks = FileSymbols({elf, "/subject"}, kMaxDwarfBytes).Resolve(addresses);
+  const auto stacks = FileSymbols({elf, "/subject", root}, kMaxDwarfBytes).Resolve(addresses);
   REQUIRE(stacks.size() == addresses.size());
   size_t deepest = 0;
   for (const std::vector<SourceFrame>& stack : stacks) {
@@ -66,7 +75,7 @@ bool RunSymbols(std::string_view input) {
   for (const auto* list : {&points.pauses, &points.allocations}) {
     for (const hotspot::ProbePoint& point : *list) REQUIRE(point.file_offset < input.size());
   }
-  return ResolveAll(elf) > 0 && !points.pauses.empty();
+  return ResolveAll(elf) > 0 && (!points.pauses.empty() || elf->sections().empty());
 }
 
 bool RunDwarf(std::string_view input) {
@@ -89,6 +98,9 @@ Parts SectionParts(std::string_view input, std::initializer_list<std::string_vie
   };
   add(0, sizeof(Elf64_Ehdr));
   add(elf->header().e_phoff, elf->segments().size() * sizeof(Elf64_Phdr));
+  if (elf->sections().empty()) {
+    for (const Elf64_Phdr& segment : elf->segments()) add(segment.p_offset, segment.p_filesz);
+  }
   for (size_t i = 0; i < elf->sections().size(); ++i) {
     const ElfFile::Section& section = elf->sections()[i];
     const auto begins = [&](std::string_view start) { return section.name.starts_with(start); };
@@ -105,22 +117,54 @@ Inputs ReadPrograms(std::initializer_list<const char*> names) {
   return programs;
 }
 
+// The input is the .dwo and the .dwp of each of four sound libraries.
+bool RunSplitDwarf(std::string_view input) {
+  static const Inputs libraries =
+      ReadPrograms({"split_gcc4.so", "split_gcc5.so", "split_clang4.so", "split_clang5.so"});
+  const ScratchFile file(input);
+  const std::filesystem::path folder = file.name() + ".root";
+  std::filesystem::create_directory(folder);
+  for (const char* name : {"split.dwo", "subject.dwp"}) {
+    std::filesystem::create_hard_link(file.name(), folder / name);
+  }
+  const auto root = std::make_shared<RootDirectory>(RootDirectory::Open(folder).value());
+  size_t deepest = 0;
+  for (const std::string& library : libraries) {
+    deepest = std::max(deepest, ResolveAll(ElfOf(library), root));
+  }
+  std::filesystem::remove_all(folder);
+  return deepest > 1;
+}
+
 }  // namespace
 
 std::vector<Target> BinaryTargets() {
   return {
       {"unwind_tables", 500, RunUnwindTables,
-       [] { return ReadPrograms({"gcc.so", "unindexed.so", "debug_frame.so", "bare.so"}); },
+       [] {
+         return ReadPrograms(
+             {"gcc.so", "unindexed.so", "debug_frame.so", "bare.so", "sectionless_unindexed.so"});
+       },
        [](std::string_view input) {
          return SectionParts(input, {".eh_frame", ".debug_frame", ".text"});
        }},
       {"symbols", 500, RunSymbols,
-       [] { return ReadPrograms({"ibt.so", "stripped.so", "mini_debug.so"}); },
+       [] { return ReadPrograms({"ibt.so", "stripped.so", "mini_debug.so", "sectionless.so"}); },
        [](std::string_view input) {
          return SectionParts(input, {".sym", ".str", ".dyns", ".plt", ".rela", ".note", ".gnu_"});
        }},
       {"dwarf", 500, RunDwarf,
-       [] { return ReadPrograms({"gcc.so", "clang.so", "debug_frame.so", "unindexed.so"}); },
+       [] {
+         return ReadPrograms({"gcc.so", "clang.so", "debug_frame.so", "unindexed.so", "zstd.so",
+                              "lto.so", "skeleton.so"});
+       },
+       [](std::string_view input) { return SectionParts(input, {".debug_"}); }},
+      {"split_dwarf", 200, RunSplitDwarf,
+       [] {
+         return ReadPrograms({"split_gcc4.dwo", "split_gcc5.dwo", "split_clang4.dwo",
+                              "split_clang5.dwo", "split_gcc4.dwp", "split_gcc5.dwp",
+                              "split_clang4.dwp", "split_clang5.dwp"});
+       },
        [](std::string_view input) { return SectionParts(input, {".debug_"}); }},
       {"go_tables", 500, RunGoTables, [] { return ReadPrograms({"go116", "go118", "go120"}); },
        [](std::string_view input) { return SectionParts(input, {".go", ".noptr", ".rodata"}); }}};

@@ -2,99 +2,158 @@
 
 #include <dwarf.h>
 
-#include "userspace/base/byte_reader.h"
+#include <algorithm>
+#include <map>
+
+#include "userspace/binary/dwarf_line_program.h"
+#include "userspace/binary/dwarf_names.h"
+#include "userspace/binary/dwarf_unit.h"
+#include "userspace/binary/split_dwarf.h"
 
 namespace everflame {
 namespace {
 
 constexpr size_t kMaxDwarfUnits = 1 << 16;
-constexpr size_t kMaxParsedUnitBytes = 4 << 20;
-constexpr size_t kLibdwBytesPerUnit = 1024;
-// libdw unpacks a unit's whole line table at once.
-constexpr size_t kParsedBytesPerLineByte = 32;
-constexpr size_t kSmallLineTableBytes = 64 << 10;
+constexpr size_t kMaxUnitRanges = 1 << 20;
+constexpr size_t kLeastDwarfBudgetBytes = 1 << 20;
+constexpr size_t kBytesPerListedFunction = 64;
 
-Bytes LineSectionOf(Elf* elf) {
-  const size_t names = elf64_getehdr(elf)->e_shstrndx;
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
-    const char* name = elf_strptr(elf, names, elf64_getshdr(section)->sh_name);
-    if (name == nullptr || std::string_view(name) != ".debug_line") continue;
-    const Elf_Data* data = elf_getdata(section, nullptr);
-    if (data != nullptr) return {static_cast<const uint8_t*>(data->d_buf), data->d_size};
-  }
-  return {};
-}
+// Returns the functions whose names the table needs, in the order of their numbers.
+std::vector<DwarfReference> WriteScopes(DwarfUnit& unit, UnitTableWriter& table) {
+  using enum DwarfAttribute;
+  std::vector<DwarfReference> functions;
+  absl::flat_hash_map<DwarfReference, uint32_t> numbers;
+  unit.ForEachCodeEntry([&](const DwarfEntry& entry, uint64_t offset, uint32_t outer) -> uint32_t {
+    // GCC puts the code of a lambda inside the entry of the function around it.
+    const bool is_inlined = entry.tag == DW_TAG_inlined_subroutine;
+    const uint32_t caller = is_inlined ? outer : 0;
+    const size_t bytes = table.size() + functions.size() * kBytesPerListedFunction;
+    if ((is_inlined && caller == 0) || bytes > unit.file().budget.max_bytes()) return 0;
+    const std::vector<AddressRange> ranges = unit.RangesOf(entry);
+    if (ranges.empty()) return 0;
 
-uint64_t LineTableBytes(Dwarf_Die& unit, Bytes line_section) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word offset = 0;
-  if (dwarf_formudata(dwarf_attr(&unit, DW_AT_stmt_list, &attribute), &offset) != 0) return 0;
-  ByteReader reader(line_section);
-  reader.Seek(offset);
-  const auto length = reader.Read<uint32_t>();
-  return length == UINT32_MAX ? reader.Read<uint64_t>() : length;
+    const DwarfReference function = entry[kName] || entry[kLinkageName]
+                                        ? DwarfReference(&unit.file(), offset)
+                                        : unit.TargetOf(entry[kOrigin]);
+    const auto [found, is_new] = numbers.try_emplace(function, functions.size());
+    if (is_new) functions.push_back(function);
+    const uint64_t file = entry[kCallFile] ? entry[kCallFile].number : UnitTableWriter::kNoFile;
+    return table.AddScope(caller, found->second, file, entry[kCallLine].number, ranges);
+  });
+  return functions;
 }
 
 }  // namespace
 
-void DwarfLines::Reader::Restart() {
-  dwarf.reset();
-  if (image.empty() || elf_version(EV_CURRENT) == EV_NONE) return;
-  elf.reset(elf_memory(image.data(), image.size()));
-  if (elf) dwarf.reset(dwarf_begin_elf(elf.get(), DWARF_C_READ, nullptr));
-}
+// All that is in memory only while DWARF is being read.
+class DwarfLines::Pass {
+ public:
+  explicit Pass(const DwarfLines& lines)
+      : budget_(std::max(lines.max_bytes_, kLeastDwarfBudgetBytes)), file_(*lines.elf_, budget_) {
+    if (lines.supplement_) file_.supplement = &supplement_.emplace(*lines.supplement_, budget_);
+  }
 
-DwarfLines::DwarfLines(std::vector<char> image, std::vector<char> supplement, size_t max_bytes)
-    : supplement_{std::move(supplement)}, main_{std::move(image)} {
-  ForgetUnits();
-  if (main_.dwarf) IndexUnits(max_bytes);
-  ForgetUnits();  // Indexing left something of every unit in libdw.
-}
+  DwarfFile& file() { return file_; }
+  bool IsCompressed() const {
+    return file_.IsCompressed() || (supplement_ && supplement_->IsCompressed());
+  }
 
-// libdw frees nothing until its handle is closed.
-void DwarfLines::ForgetUnits() {
-  units_.clear();
-  unit_bytes_ = 0;
-  main_.Restart();
-  supplement_.Restart();
-  if (main_.dwarf && supplement_.dwarf) dwarf_setalt(main_.dwarf.get(), supplement_.dwarf.get());
-}
+  // The lines of a split unit stay with its skeleton. For any other, both arguments are the same.
+  UnitTable MakeTable(const DwarfUnit& with_lines, DwarfUnit& with_functions) {
+    UnitTableWriter table;
+    for (const DwarfReference& function : WriteScopes(with_functions, table)) {
+      if (table.size() > budget_.max_bytes()) return {};
+      const DwarfName name = names_.Find(with_functions, function);
+      table.AddFunction(name.qualifier, name.name);
+    }
+    const DwarfLineProgram program(with_lines);
+    program.WriteLines(table);
+    for (const uint64_t file : table.files()) {
+      if (table.size() > budget_.max_bytes()) return {};
+      table.AddPath(program.PathOf(file));
+    }
+    return budget_.Spend(table.size()) ? std::move(table).Finish() : UnitTable();
+  }
 
-void DwarfLines::IndexUnits(size_t max_bytes) {
-  const Bytes lines = LineSectionOf(main_.elf.get());
-  const size_t max_table_bytes =
-      std::max(max_bytes / kParsedBytesPerLineByte, kSmallLineTableBytes);
-  Dwarf_CU* unit = nullptr;
-  uint8_t type = 0;
-  Dwarf_Die die;
-  // Asking for a skeleton's split unit would make libdw open a path of the file's choosing.
-  while (unit_count_ < kMaxDwarfUnits &&
-         dwarf_get_units(main_.dwarf.get(), unit, &unit, nullptr, &type, &die, nullptr) == 0) {
-    ++unit_count_;
-    if (type == DW_UT_compile && LineTableBytes(die, lines) <= max_table_bytes) {
-      unit_ranges_.Add(die);
+  UnitTable MakeTable(uint64_t offset, SplitDwarf& split_dwarf) {
+    const auto unit = DwarfUnit::Open(file_, {.info = offset}, DwarfUnit::Extent::kWhole);
+    if (!unit) return {};
+    const auto split = unit->root()[DwarfAttribute::kDwoName] ? split_dwarf.Find(*unit) : nullptr;
+    return MakeTable(*unit, split ? *split : *unit);
+  }
+
+ private:
+  DwarfBudget budget_;
+  DwarfFile file_;
+  std::optional<DwarfFile> supplement_;
+  DwarfNames names_;
+};
+
+DwarfLines::DwarfLines(std::shared_ptr<const ElfFile> elf,
+                       std::shared_ptr<const ElfFile> supplement, size_t max_bytes)
+    : elf_(std::move(elf)), supplement_(std::move(supplement)), max_bytes_(max_bytes) {
+  Pass pass(*this);
+  DwarfFile& file = pass.file();
+  const bool at_once = pass.IsCompressed();
+  const auto extent = at_once ? DwarfUnit::Extent::kWhole : DwarfUnit::Extent::kRootOnly;
+  for (uint64_t offset = 0; const uint64_t size = file.info.SizeOfRecord(offset); offset += size) {
+    if (units_.size() == kMaxDwarfUnits || ranges_.size() > kMaxUnitRanges ||
+        MemoryBytes() > file.budget.max_bytes() || !file.budget.Spend(64)) {
+      break;
+    }
+    const auto unit = DwarfUnit::Open(file, {.info = offset}, extent);
+    const auto ranges = unit ? unit->RangesOf(unit->root()) : std::vector<AddressRange>();
+    if (ranges.empty()) continue;
+    for (const AddressRange& range : ranges) ranges_.push_back({range, units_.size()});
+    units_.push_back({offset});
+    // A program can have thousands of .dwo files, so each waits until it is needed.
+    if (at_once && !unit->root()[DwarfAttribute::kDwoName]) {
+      table_bytes_ += units_.back().table.emplace(pass.MakeTable(*unit, *unit)).MemoryBytes();
     }
   }
-  unit_ranges_.Sort();
+  // Of several copies of an inline function, the linker keeps the first.
+  std::ranges::sort(ranges_, {},
+                    [](const UnitRange& item) { return std::pair(item.range.start, ~item.unit); });
+  ranges_.shrink_to_fit();
+  units_.shrink_to_fit();
 }
 
-std::vector<SourceFrame> DwarfLines::Resolve(uint64_t elf_address) {
-  const Dwarf_Off offset = unit_ranges_.Find(elf_address);
-  if (offset == 0) return {};
-  auto unit = units_.find(offset);
-  if (unit == units_.end()) {
-    if (unit_bytes_ > kMaxParsedUnitBytes) ForgetUnits();
-    Dwarf_Die die;
-    if (dwarf_offdie(main_.dwarf.get(), offset, &die) == nullptr) return {};
-    unit = units_.try_emplace(offset, die).first;
-    unit_bytes_ += unit->second.MemoryBytes();
+std::optional<size_t> DwarfLines::FindUnit(uint64_t elf_address) const {
+  auto next = std::ranges::upper_bound(ranges_, elf_address, {},
+                                       [](const UnitRange& item) { return item.range.start; });
+  // A unit's range may enclose those of others.
+  for (int tries = 0; tries < 16 && next != ranges_.begin(); ++tries) {
+    if (elf_address < (--next)->range.end) return next->unit;
   }
-  return unit->second.Resolve(elf_address);
+  return std::nullopt;
+}
+
+std::vector<std::vector<SourceFrame>> DwarfLines::Resolve(
+    std::span<const uint64_t> sorted_elf_addresses, const std::string& path,
+    const RootDirectory* root) {
+  std::map<size_t, std::vector<size_t>> by_unit;
+  for (size_t i = 0; i < sorted_elf_addresses.size(); ++i) {
+    if (const auto unit = FindUnit(sorted_elf_addresses[i])) by_unit[*unit].push_back(i);
+  }
+  std::vector<std::vector<SourceFrame>> stacks(sorted_elf_addresses.size());
+  std::optional<Pass> pass;
+  std::optional<SplitDwarf> split_dwarf;
+  for (const auto& [number, indexes] : by_unit) {
+    Unit& unit = units_[number];
+    if (!unit.table) {
+      if (!pass) split_dwarf.emplace(path, root, pass.emplace(*this).file().budget);
+      table_bytes_ += unit.table.emplace(pass->MakeTable(unit.offset, *split_dwarf)).MemoryBytes();
+    }
+    std::vector<uint64_t> addresses;
+    for (const size_t index : indexes) addresses.push_back(sorted_elf_addresses[index]);
+    std::vector<std::vector<SourceFrame>> found = unit.table->Resolve(addresses);
+    for (size_t i = 0; i < indexes.size(); ++i) stacks[indexes[i]] = std::move(found[i]);
+  }
+  return stacks;
 }
 
 size_t DwarfLines::MemoryBytes() const {
-  return main_.image.size() + supplement_.image.size() + unit_ranges_.MemoryBytes() +
-         unit_count_ * kLibdwBytesPerUnit + unit_bytes_;
+  return units_.capacity() * sizeof(Unit) + ranges_.capacity() * sizeof(UnitRange) + table_bytes_;
 }
 
 }  // namespace everflame

@@ -1,48 +1,54 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <span>
+#include <string>
 #include <vector>
 
-#include "userspace/binary/dwarf_unit.h"
-#include "userspace/binary/source_frame.h"
+#include "userspace/base/files.h"
+#include "userspace/binary/elf_file.h"
+#include "userspace/binary/unit_table.h"
 
 namespace everflame {
 
-// Source lines and inlined calls from one file's DWARF. Units are parsed when first needed.
+// Source lines and inlined calls from one file's DWARF. No DWARF stays in memory, only a small
+// table for each unit. That is made when the unit is first needed; in a compressed file, which can
+// only be read from its start, all are made at once.
 class DwarfLines {
  public:
-  // Takes images from ReadDwarfImage; that of dwz's supplementary file may be empty. A unit whose
-  // lines would take far more than `max_bytes` is left out.
-  DwarfLines(std::vector<char> image, std::vector<char> supplement, size_t max_bytes = SIZE_MAX);
+  // `supplement` is the file that dwz made, or null. `max_bytes` bounds the memory and the work.
+  DwarfLines(std::shared_ptr<const ElfFile> elf, std::shared_ptr<const ElfFile> supplement,
+             size_t max_bytes);
 
-  // As DwarfUnit::Resolve, but empty if no unit covers the address.
-  std::vector<SourceFrame> Resolve(uint64_t elf_address);
+  // As UnitTable::Resolve, but with no frame where no unit covers the address. Split DWARF is
+  // looked for inside `root`, in which the process sees the file at `path`.
+  std::vector<std::vector<SourceFrame>> Resolve(std::span<const uint64_t> sorted_elf_addresses,
+                                                const std::string& path, const RootDirectory* root);
 
   size_t MemoryBytes() const;
 
  private:
-  // libdw's handles on one image.
-  struct Reader {
-    std::vector<char> image;
-    std::unique_ptr<Elf, int (*)(Elf*)> elf{nullptr, elf_end};
-    std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf{nullptr, dwarf_end};
+  class Pass;
 
-    void Restart();
+  struct Unit {
+    uint64_t offset;  // In .debug_info.
+    std::optional<UnitTable> table;
+  };
+  struct UnitRange {
+    AddressRange range;
+    size_t unit;
   };
 
-  void ForgetUnits();
-  void IndexUnits(size_t max_bytes);
+  std::optional<size_t> FindUnit(uint64_t elf_address) const;
 
-  Reader supplement_;
-  Reader main_;
-  // Our own index, because Clang writes no .debug_aranges.
-  DieRanges unit_ranges_;
-  size_t unit_count_ = 0;
-  absl::flat_hash_map<Dwarf_Off, DwarfUnit> units_;
-  size_t unit_bytes_ = 0;
+  std::shared_ptr<const ElfFile> elf_;
+  std::shared_ptr<const ElfFile> supplement_;
+  size_t max_bytes_;
+  std::vector<Unit> units_;
+  std::vector<UnitRange> ranges_;  // Our own index, because Clang writes no .debug_aranges.
+  size_t table_bytes_ = 0;
 };
 
 }  // namespace everflame

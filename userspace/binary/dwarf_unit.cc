@@ -3,224 +3,242 @@
 #include <dwarf.h>
 
 #include <algorithm>
-#include <cstring>
-#include <string>
-
-#include "userspace/binary/demangle.h"
 
 namespace everflame {
 namespace {
 
-constexpr int kMaxDieDepth = 128;
-constexpr int kMaxRangesPerDie = 1 << 18;
-constexpr size_t kMaxDieRanges = 1 << 20;
-constexpr size_t kMaxDwarfStringBytes = 16384;
+constexpr uint64_t kMaxRootBytes = 32 << 10;
+constexpr size_t kMaxEntryDepth = 1024;
+constexpr size_t kMaxRangesPerEntry = 1 << 18;
+constexpr size_t kMaxRangeEntryBytes = 21;
 
-std::string Bounded(const char* text) {
-  return text == nullptr ? std::string() : std::string(text, strnlen(text, kMaxDwarfStringBytes));
-}
-
-// Also looks in the declaration or abstract instance that the entry refers to.
-std::string StringOf(Dwarf_Die& die, unsigned name) {
-  Dwarf_Attribute attribute;
-  return Bounded(dwarf_formstring(dwarf_attr_integrate(&die, name, &attribute)));
-}
-
-Dwarf_Word NumberOf(Dwarf_Die& die, unsigned name, Dwarf_Word otherwise) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word value = 0;
-  return dwarf_formudata(dwarf_attr(&die, name, &attribute), &value) == 0 ? value : otherwise;
-}
-
-// Stops when `visit` returns false.
-template <typename Visitor>
-void ForEachChild(Dwarf_Die& parent, Visitor visit) {
-  Dwarf_Die child;
-  if (dwarf_child(&parent, &child) != 0) return;
-  while (visit(child) && dwarf_siblingof(&child, &child) == 0) {
-  }
-}
-
-bool IsNamingScope(int tag) {
+bool IsNamingScope(uint64_t tag) {
   return tag == DW_TAG_namespace || tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
          tag == DW_TAG_union_type || tag == DW_TAG_subprogram;
 }
 
-Dwarf_Die DeclarationOf(Dwarf_Die die) {
-  for (int hops = 0; hops < 8; ++hops) {
-    Dwarf_Attribute link;
-    Dwarf_Die target;
-    const bool links = dwarf_attr(&die, DW_AT_abstract_origin, &link) != nullptr ||
-                       dwarf_attr(&die, DW_AT_specification, &link) != nullptr;
-    if (!links || dwarf_formref_die(&link, &target) == nullptr) break;
-    die = target;
-  }
-  return die;
+bool IsIndexedAddress(uint64_t form) {
+  return form == DW_FORM_addrx || form == DW_FORM_GNU_addr_index ||
+         (form >= DW_FORM_addrx1 && form <= DW_FORM_addrx4);
 }
 
-// Such as "ns::Foo::". Entries do not point to their parents, so this descends from the unit.
-std::string QualifierOf(Dwarf_Die& function, int depth = 0) {
-  const Dwarf_Die declaration = DeclarationOf(function);
-  Dwarf_Die scope = declaration;
-  if (dwarf_diecu(&scope, &scope, nullptr, nullptr) == nullptr) return {};
-  const int language = dwarf_srclang(&scope);
-  if (language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11) return {};
-  std::vector<Dwarf_Die> scopes;
-  while (scopes.size() < kMaxDieDepth) {
-    Dwarf_Die holder{};
-    ForEachChild(scope, [&](Dwarf_Die& child) {
-      if (child.addr <= declaration.addr) holder = child;
-      return child.addr < declaration.addr;
-    });
-    if (holder.addr == nullptr || holder.addr == declaration.addr) break;
-    scopes.push_back(scope = holder);
-  }
-  std::string qualifier;
-  std::ranges::reverse(scopes);
-  for (Dwarf_Die& outer : scopes) {
-    const int tag = dwarf_tag(&outer);
-    if (!IsNamingScope(tag) || qualifier.size() > kMaxDwarfStringBytes) continue;
-    std::string name = StringOf(outer, DW_AT_name);
-    if (name.empty()) name = tag == DW_TAG_namespace ? "(anonymous namespace)" : "(anonymous)";
-    qualifier.insert(0, name + "::");
-    // A method's body lies outside its class, so the scopes of its declaration count instead.
-    if (tag == DW_TAG_subprogram && depth < 4) return QualifierOf(outer, depth + 1) + qualifier;
-  }
-  return qualifier;
+bool IsIndexedString(uint64_t form) {
+  return form == DW_FORM_strx || form == DW_FORM_GNU_str_index ||
+         (form >= DW_FORM_strx1 && form <= DW_FORM_strx4);
 }
 
-void NameFrame(Dwarf_Die& function, SourceFrame& frame) {
-  frame.system_name = StringOf(function, DW_AT_linkage_name);
-  if (frame.system_name.empty()) frame.system_name = StringOf(function, DW_AT_MIPS_linkage_name);
-  if (IsMangled(frame.system_name)) {
-    frame.name = DisplayName(frame.system_name);
-    return;
-  }
-  // GCC gives no linkage name to lambdas and to functions that are private to a file.
-  frame.system_name = StringOf(function, DW_AT_name);
-  if (!frame.system_name.empty())
-    frame.name = DisplayName(QualifierOf(function) + frame.system_name);
+void AddKeptRange(uint64_t start, uint64_t end, std::vector<AddressRange>& ranges) {
+  if (!IsDiscardedCode(start) && start < end) ranges.push_back({start, end});
 }
 
 }  // namespace
 
-void DieRanges::Add(Dwarf_Die& die) {
-  Dwarf_Addr base = 0;
-  Dwarf_Addr start = 0;
-  Dwarf_Addr end = 0;
-  ptrdiff_t next = 0;
-  for (int i = 0; i < kMaxRangesPerDie && ranges_.size() < kMaxDieRanges; ++i) {
-    next = dwarf_ranges(&die, next, &base, &start, &end);
-    if (next <= 0) return;
-    // Linkers move the code that they discard to address 0 or 1.
-    if (start > 1 && start < end) ranges_.push_back({start, end, dwarf_dieoffset(&die)});
+std::unique_ptr<DwarfUnit> DwarfUnit::Open(DwarfFile& file, const DwarfUnitPlace& place,
+                                           Extent extent, const DwarfUnit* skeleton) {
+  const uint64_t most = extent == Extent::kWhole ? UINT32_MAX : kMaxRootBytes;
+  std::unique_ptr<DwarfUnit> unit(new DwarfUnit(file, place, skeleton));
+  unit->block_ = file.info.Read(place.info, std::min(file.info.SizeOfRecord(place.info), most));
+  return unit->ReadRoot() ? std::move(unit) : nullptr;
+}
+
+bool DwarfUnit::ReadRoot() {
+  ByteReader reader(block_.bytes);
+  format_ = ReadDwarfFormat(reader);
+  uint8_t type = DW_UT_compile;
+  if (format_.version == 5) {
+    type = reader.Read<uint8_t>();
+    format_.address_bytes = reader.Read<uint8_t>();
   }
-}
-
-void DieRanges::Sort() {
-  // Of several copies of an inline function, the linker keeps the first.
-  std::ranges::sort(ranges_, {},
-                    [](const Range& range) { return std::pair(range.start, ~range.die_offset); });
-  ranges_.shrink_to_fit();
-}
-
-Dwarf_Off DieRanges::Find(uint64_t elf_address) const {
-  auto next = std::ranges::upper_bound(ranges_, elf_address, {}, &Range::start);
-  // A unit's range may enclose those of others.
-  for (int tries = 0; tries < 16 && next != ranges_.begin(); ++tries) {
-    if (elf_address < (--next)->end) return next->die_offset;
+  const uint64_t abbrev_offset = ReadDwarfNumber(reader, format_.offset_bytes);
+  if (format_.version < 5) format_.address_bytes = reader.Read<uint8_t>();
+  if (type == DW_UT_skeleton || type == DW_UT_split_compile) {
+    dwo_id_ = reader.Read<uint64_t>();
+  } else if (type != DW_UT_compile && type != DW_UT_partial) {
+    return false;
   }
-  return 0;
+  if (!reader.ok() || format_.address_bytes != sizeof(uint64_t)) return false;
+
+  abbreviations_ = {file_.abbrev, place_.abbrev + abbrev_offset, format_, file_.budget};
+  const DwarfAbbreviations::Shape* shape = abbreviations_.ReadShape(reader);
+  if (shape == nullptr) return false;
+  root_ = abbreviations_.ReadEntry(reader, *shape);
+  if (root_[DwarfAttribute::kDwoId]) dwo_id_ = root_[DwarfAttribute::kDwoId].number;
+  if (shape->has_children) children_position_ = reader.position();
+  return reader.ok();
 }
 
-DwarfUnit::DwarfUnit(Dwarf_Die unit) : unit_(unit) {
-  IndexFunctions(unit_, 0);
-  functions_.Sort();
-  Dwarf_Lines* lines = nullptr;
-  if (dwarf_getsrclines(&unit_, &lines, &line_count_) != 0) line_count_ = 0;
-  if (dwarf_getsrcfiles(&unit_, &files_, &file_count_) != 0) file_count_ = 0;
-}
-
-void DwarfUnit::IndexFunctions(Dwarf_Die& parent, int depth) {
-  ForEachChild(parent, [&](Dwarf_Die& child) {
-    if (entries_left_ == 0) return false;
-    --entries_left_;
-    const int tag = dwarf_tag(&child);
-    if (tag == DW_TAG_subprogram) {
-      if (dwarf_hasattr(&child, DW_AT_declaration) != 0) return true;
-      functions_.Add(child);
+void DwarfUnit::ForEachCodeEntry(const CodeVisitor& visit) {
+  scopes_.clear();
+  has_scopes_ = true;
+  if (children_position_ == 0) return;
+  ByteReader reader(block_.bytes);
+  reader.Seek(children_position_);
+  struct Surroundings {
+    uint32_t naming_scope = 0;
+    uint32_t code = 0;
+  };
+  std::vector<Surroundings> open(1);
+  while (!open.empty() && open.size() < kMaxEntryDepth && reader.ok()) {
+    const auto position = static_cast<uint32_t>(reader.position());
+    const DwarfAbbreviations::Shape* shape = abbreviations_.ReadShape(reader);
+    if (shape == nullptr) {
+      open.pop_back();
+      continue;
     }
-    // GCC puts the code of a lambda inside its class, and that inside the enclosing function.
-    const bool may_hold_code =
-        IsNamingScope(tag) || tag == DW_TAG_lexical_block || tag == DW_TAG_module;
-    if (may_hold_code && depth < kMaxDieDepth) IndexFunctions(child, depth + 1);
-    return true;
-  });
-}
-
-// The function and the calls inlined into it, outermost first.
-std::vector<Dwarf_Die> DwarfUnit::ScopesAround(uint64_t elf_address) {
-  const Dwarf_Off offset = functions_.Find(elf_address);
-  Dwarf_Die scope;
-  if (offset == 0 || dwarf_offdie(dwarf_cu_getdwarf(unit_.cu), offset, &scope) == nullptr)
-    return {};
-  std::vector<Dwarf_Die> scopes = {scope};
-  for (int depth = 0; depth < kMaxDieDepth; ++depth) {
-    Dwarf_Die inner{};
-    ForEachChild(scope, [&](Dwarf_Die& child) {
-      const int tag = dwarf_tag(&child);
-      const bool is_code = tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block;
-      if (is_code && dwarf_haspc(&child, elf_address) == 1) inner = child;
-      return inner.addr == nullptr;
-    });
-    if (inner.addr == nullptr) break;
-    scope = inner;
-    if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) scopes.push_back(scope);
+    if (!file_.budget.Spend(1 + shape->field_count)) return;
+    Surroundings inner = open.back();
+    if (visit && (shape->tag == DW_TAG_subprogram || shape->tag == DW_TAG_inlined_subroutine)) {
+      inner.code =
+          visit(abbreviations_.ReadEntry(reader, *shape), place_.info + position, inner.code);
+    } else {
+      abbreviations_.SkipEntry(reader, *shape);
+    }
+    if (IsNamingScope(shape->tag)) {
+      if (inner.naming_scope != 0) scopes_.push_back({position, inner.naming_scope});
+      inner.naming_scope = position;
+    }
+    if (shape->has_children) open.push_back(inner);
   }
-  return scopes;
 }
 
-std::string DwarfUnit::FullPath(const char* path) {
-  if (path == nullptr || path[0] == '/') return Bounded(path);
-  const std::string directory = StringOf(unit_, DW_AT_comp_dir);
-  return directory.starts_with('/') ? directory + '/' + Bounded(path) : Bounded(path);
+DwarfEntry DwarfUnit::EntryAt(uint64_t offset) const {
+  ByteReader reader(block_.bytes);
+  reader.Seek(offset - place_.info);
+  const DwarfAbbreviations::Shape* shape = abbreviations_.ReadShape(reader);
+  if (shape == nullptr || !file_.budget.Spend(1 + shape->field_count)) return {};
+  const DwarfEntry entry = abbreviations_.ReadEntry(reader, *shape);
+  file_.budget.Spend((reader.position() - (offset - place_.info)) / 16);  // Strings can be long.
+  return entry;
 }
 
-SourceFrame DwarfUnit::LocateAddress(uint64_t elf_address) {
-  SourceFrame frame;
-  if (Dwarf_Line* line = line_count_ == 0 ? nullptr : dwarf_getsrc_die(&unit_, elf_address)) {
-    frame.file = FullPath(dwarf_linesrc(line, nullptr, nullptr));
-    dwarf_lineno(line, &frame.line);
+uint64_t DwarfUnit::ScopeAround(uint64_t offset) {
+  if (!has_scopes_) ForEachCodeEntry(nullptr);
+  const uint64_t position = offset - place_.info;
+  const auto found = std::ranges::lower_bound(scopes_, position, {}, &Scope::position);
+  return found != scopes_.end() && found->position == position ? place_.info + found->parent : 0;
+}
+
+std::string DwarfUnit::StringOf(const DwarfValue& value, Bytes holder) const {
+  std::string text;
+  if (value.form == DW_FORM_string) {
+    text = DwarfString((holder.empty() ? block_.bytes : holder).subspan(value.number));
+  } else if (value.form == DW_FORM_strp) {
+    text = file_.str.ReadString(value.number);
+  } else if (value.form == DW_FORM_line_strp) {
+    text = file_.line_str.ReadString(value.number);
+  } else if (value.form == DW_FORM_GNU_strp_alt || value.form == DW_FORM_strp_sup) {
+    if (file_.supplement != nullptr) text = file_.supplement->str.ReadString(value.number);
+  } else if (IsIndexedString(value.form)) {
+    // A split unit's offsets follow the table's header, which GNU's DWARF 4 does not have.
+    const uint64_t header_bytes = format_.version == 5 ? 2 * format_.offset_bytes : 0;
+    const uint64_t base = is_split() ? place_.str_offsets + header_bytes
+                                     : root_[DwarfAttribute::kStrOffsetsBase].number;
+    ByteReader slot(
+        file_.str_offsets.Peek(base + value.number * format_.offset_bytes, format_.offset_bytes));
+    const uint64_t offset = ReadDwarfNumber(slot, format_.offset_bytes);
+    if (slot.ok()) text = file_.str.ReadString(offset);
   }
-  return frame;
+  return file_.budget.Spend(1 + text.size() / 16) ? text : std::string();
 }
 
-SourceFrame DwarfUnit::LocateCall(Dwarf_Die& inlined) {
-  SourceFrame frame{.line = static_cast<int>(NumberOf(inlined, DW_AT_call_line, 0))};
-  if (const Dwarf_Word file = NumberOf(inlined, DW_AT_call_file, file_count_); file < file_count_) {
-    frame.file = FullPath(dwarf_filesrc(files_, file, nullptr, nullptr));
+DwarfReference DwarfUnit::TargetOf(const DwarfValue& value) const {
+  const uint64_t form = value.form;
+  if (form >= DW_FORM_ref1 && form <= DW_FORM_ref_udata)
+    return {&file_, place_.info + value.number};
+  if (form == DW_FORM_ref_addr && !is_split()) return {&file_, value.number};
+  if (form == DW_FORM_GNU_ref_alt || form == DW_FORM_ref_sup4 || form == DW_FORM_ref_sup8) {
+    return {file_.supplement, value.number};
   }
-  return frame;
+  return {};
 }
 
-std::vector<SourceFrame> DwarfUnit::Resolve(uint64_t elf_address) {
-  std::vector<Dwarf_Die> scopes = ScopesAround(elf_address);
-  std::vector<SourceFrame> frames = {LocateAddress(elf_address)};
-  for (; scopes.size() > 1; scopes.pop_back()) {
-    NameFrame(scopes.back(), frames.back());
-    if (frames.back().name.empty()) frames.pop_back();
-    frames.push_back(LocateCall(scopes.back()));
+uint64_t DwarfUnit::IndexedAddress(uint64_t index) const {
+  const DwarfUnit& linked = is_split() ? *skeleton_ : *this;
+  const uint64_t base = linked.root_[DwarfAttribute::kAddrBase].number;
+  return linked.file_.addr.ReadNumber(base + index * sizeof(uint64_t), sizeof(uint64_t));
+}
+
+uint64_t DwarfUnit::AddressOf(const DwarfValue& value) const {
+  return IsIndexedAddress(value.form) ? IndexedAddress(value.number) : value.number;
+}
+
+uint64_t DwarfUnit::BaseAddress() const {
+  return is_split() ? skeleton_->BaseAddress() : AddressOf(root_[DwarfAttribute::kLowPc]);
+}
+
+std::vector<AddressRange> DwarfUnit::RangesOf(const DwarfEntry& entry) const {
+  std::vector<AddressRange> ranges;
+  const DwarfValue& high = entry[DwarfAttribute::kHighPc];
+  if (const DwarfValue& list = entry[DwarfAttribute::kRanges]; list && format_.version == 5) {
+    ReadRangeList(list, ranges);
+  } else if (list) {
+    ReadOldRanges(list.number, ranges);
+  } else if (high) {
+    const uint64_t start = AddressOf(entry[DwarfAttribute::kLowPc]);
+    const bool is_address = high.form == DW_FORM_addr || IsIndexedAddress(high.form);
+    AddKeptRange(start, is_address ? AddressOf(high) : start + high.number, ranges);
   }
-  if (!scopes.empty()) NameFrame(scopes.back(), frames.back());
-  return frames;
+  return ranges;
+}
+
+void DwarfUnit::ReadOldRanges(uint64_t offset, std::vector<AddressRange>& ranges) const {
+  DwarfSection& section = (is_split() ? skeleton_->file_ : file_).ranges;
+  if (is_split()) offset += skeleton_->root_[DwarfAttribute::kSplitRangesBase].number;
+  uint64_t base = BaseAddress();
+  bool is_discarded = false;
+  for (size_t i = 0; i < kMaxRangesPerEntry && file_.budget.Spend(4); ++i) {
+    ByteReader reader(section.Peek(offset + i * sizeof(AddressRange), sizeof(AddressRange)));
+    const auto [start, end] = reader.Read<AddressRange>();
+    if (start == 0 && end == 0) return;
+    if (start == UINT64_MAX) {
+      base = end;
+      is_discarded = IsDiscardedCode(base) && base != 0;  // After 0 come whole addresses.
+    } else if (!is_discarded) {
+      AddKeptRange(base + start, base + end, ranges);
+    }
+  }
+}
+
+void DwarfUnit::ReadRangeList(const DwarfValue& list, std::vector<AddressRange>& ranges) const {
+  // Before version 11, gcc left the lists of a split unit in the linked file.
+  const DwarfUnit& owner = is_split() && file_.rnglists.size() == 0 ? *skeleton_ : *this;
+  DwarfSection& section = owner.file_.rnglists;
+  uint64_t offset = owner.place_.rnglists + list.number;
+  if (list.form == DW_FORM_rnglistx) {
+    const uint64_t table = owner.is_split() ? place_.rnglists + 2 * format_.offset_bytes + 4
+                                            : owner.root_[DwarfAttribute::kRnglistsBase].number;
+    offset = table +
+             section.ReadNumber(table + list.number * format_.offset_bytes, format_.offset_bytes);
+  }
+  uint64_t base = BaseAddress();
+  bool has_discarded_base = false;
+  for (size_t i = 0; i < kMaxRangesPerEntry && file_.budget.Spend(4); ++i) {
+    ByteReader reader(section.Peek(offset, kMaxRangeEntryBytes));
+    const auto kind = reader.Read<uint8_t>();
+    if (kind == DW_RLE_end_of_list || kind > DW_RLE_start_length) return;
+    const auto address = [&] {
+      return kind < DW_RLE_offset_pair    ? IndexedAddress(reader.ReadUleb128())
+             : kind == DW_RLE_offset_pair ? base + reader.ReadUleb128()
+                                          : reader.Read<uint64_t>();
+    };
+    const uint64_t start = address();
+    if (kind == DW_RLE_base_addressx || kind == DW_RLE_base_address) {
+      base = start;
+      has_discarded_base = IsDiscardedCode(base);
+    } else {
+      const bool has_length = kind == DW_RLE_startx_length || kind == DW_RLE_start_length;
+      const uint64_t end = has_length ? start + reader.ReadUleb128() : address();
+      const bool is_discarded = kind == DW_RLE_offset_pair && has_discarded_base;
+      if (reader.ok() && !is_discarded) AddKeptRange(start, end, ranges);
+    }
+    if (!reader.ok()) return;
+    offset += reader.position();
+  }
 }
 
 size_t DwarfUnit::MemoryBytes() const {
-  constexpr size_t kBytesPerLine = 56;
-  constexpr size_t kBytesPerFile = 96;
-  constexpr size_t kAbbreviationBytes = 8192;
-  return functions_.MemoryBytes() + line_count_ * kBytesPerLine + file_count_ * kBytesPerFile +
-         kAbbreviationBytes;
+  return sizeof(*this) + block_.bytes.size() + abbreviations_.MemoryBytes() +
+         scopes_.capacity() * sizeof(Scope);
 }
 
 }  // namespace everflame

@@ -5,7 +5,7 @@
 #include "userspace/base/text.h"
 #include "userspace/binary/debug_files.h"
 #include "userspace/binary/demangle.h"
-#include "userspace/binary/dwarf_image.h"
+#include "userspace/binary/dwarf_file.h"
 #include "userspace/binary/dwarf_lines.h"
 #include "userspace/binary/fde_index.h"
 #include "userspace/binary/go_table.h"
@@ -24,14 +24,15 @@ class FileSymbols::Opened {
  public:
   Opened(const SymbolSources& sources, size_t max_dwarf_bytes)
       : elf_(sources.elf), file_name_(BaseName(sources.path)), go_(GoTable::Open(elf_)) {
-    if (DwarfImageBytes(*elf_) == 0 || SymbolTable(*elf_, SHT_SYMTAB).empty()) {
+    if (UnpackedDwarfBytes(*elf_) == 0 || SymbolTable(*elf_, SHT_SYMTAB).empty()) {
       debug_file_ = FindDebugFile(*elf_, sources.path, sources.root.get());
     }
     ChooseTables();
     ChooseDwarf(sources.root.get(), max_dwarf_bytes);
   }
 
-  std::vector<std::vector<SourceFrame>> Resolve(std::span<const uint64_t> addresses) {
+  std::vector<std::vector<SourceFrame>> Resolve(std::span<const uint64_t> addresses,
+                                                const SymbolSources& sources) {
     std::vector<std::vector<SourceFrame>> stacks(addresses.size());
     std::vector<uint64_t> native;
     for (size_t i = 0; i < addresses.size(); ++i) {
@@ -39,14 +40,16 @@ class FileSymbols::Opened {
       if (stacks[i].empty()) native.push_back(addresses[i]);
     }
     const std::vector<SymbolMatch> symbols = MatchSymbols(tables_, native);
-    const std::vector<std::string> plt_targets = FindPltTargets(*elf_, tables_, native);
+    const std::vector<std::string> plt_targets = FindPltTargets(elf_, tables_, native);
+    auto lines = dwarf_ ? dwarf_->Resolve(native, sources.path, sources.root.get())
+                        : std::vector<std::vector<SourceFrame>>(native.size());
     size_t next = 0;
     for (std::vector<SourceFrame>& stack : stacks) {
       if (!stack.empty()) continue;
       if (const std::string& target = plt_targets[next]; !target.empty()) {
         stack = {{.name = DisplayName(target) + "@plt", .system_name = target + "@plt"}};
       } else {
-        stack = ResolveNative(native[next], symbols[next]);
+        stack = ResolveNative(native[next], symbols[next], std::move(lines[next]));
       }
       ++next;
     }
@@ -75,24 +78,21 @@ class FileSymbols::Opened {
   }
 
   void ChooseDwarf(const RootDirectory* root, size_t max_bytes) {
-    const ElfFile& file = debug_file_ && DwarfImageBytes(*elf_) == 0 ? *debug_file_ : *elf_;
-    uint64_t bytes = DwarfImageBytes(file);
+    const auto& file = debug_file_ && UnpackedDwarfBytes(*elf_) == 0 ? debug_file_ : elf_;
+    uint64_t bytes = UnpackedDwarfBytes(*file);
     // Go's own table says all that its far larger DWARF does.
     if (bytes == 0 || go_) return;
-    const auto supplement = FindSupplementaryFile(file, root);
-    if (supplement) bytes += DwarfImageBytes(*supplement);
+    const auto supplement = FindSupplementaryFile(*file, root);
+    if (supplement) bytes += UnpackedDwarfBytes(*supplement);
     if (bytes > max_bytes) {
       skipped_dwarf_bytes_ = bytes;
       return;
     }
-    dwarf_.emplace(ReadDwarfImage(file, max_bytes),
-                   supplement ? ReadDwarfImage(*supplement, max_bytes) : std::vector<char>(),
-                   max_bytes);
+    dwarf_.emplace(file, supplement, max_bytes);
   }
 
-  std::vector<SourceFrame> ResolveNative(uint64_t address, const SymbolMatch& symbol) {
-    std::vector<SourceFrame> stack;
-    if (dwarf_) stack = dwarf_->Resolve(address);
+  std::vector<SourceFrame> ResolveNative(uint64_t address, const SymbolMatch& symbol,
+                                         std::vector<SourceFrame> stack) {
     if (stack.empty()) stack.emplace_back();
     // The symbol outranks DWARF, so that a function has one name with and without it.
     SourceFrame& function = stack.back();
@@ -143,7 +143,7 @@ std::vector<std::vector<SourceFrame>> FileSymbols::Resolve(
   if (sorted_elf_addresses.empty()) return {};
   if (!opened_) opened_ = std::make_unique<Opened>(sources_, max_dwarf_bytes_);
   skipped_dwarf_bytes_ = std::max(skipped_dwarf_bytes_, opened_->skipped_dwarf_bytes());
-  return opened_->Resolve(sorted_elf_addresses);
+  return opened_->Resolve(sorted_elf_addresses, sources_);
 }
 
 size_t FileSymbols::MemoryBytes() const { return opened_ ? opened_->MemoryBytes() : 0; }

@@ -40,7 +40,7 @@ class FileSymbols {
 
   const SymbolSources& sources() const { return sources_; }
   size_t MemoryBytes() const;
-  // Drops DWARF, indexes and debug files. The next Resolve opens them again.
+  // Drops tables, indexes and debug files. The next Resolve opens them again.
   void ReleaseMemory();
 
  private:

@@ -3,6 +3,8 @@
 #include <array>
 #include <optional>
 
+#include "userspace/binary/dynamic_segment.h"
+#include "userspace/binary/fde_index.h"
 #include "userspace/binary/plt.h"
 
 namespace everflame {
@@ -48,6 +50,29 @@ Leads FindSlots(const ElfFile& elf, std::span<const uint64_t> addresses) {
   return slots;
 }
 
+// Without section headers, any address may lie in a stub.
+Leads FindSlotsAnywhere(const ElfFile& elf, std::span<const uint64_t> addresses) {
+  Leads slots;
+  for (size_t i = 0; i < addresses.size(); ++i) {
+    if (const auto slot = SlotOfStubAround(elf, addresses[i])) slots[*slot].push_back(i);
+  }
+  return slots;
+}
+
+// Code built with -fno-plt ends functions with the very jump that a stub in .plt.got makes. But
+// only the unwind entry of such stubs both begins with that jump and has a size that is a multiple
+// of 8.
+void KeepOnlyStubTables(const std::shared_ptr<const ElfFile>& elf,
+                        std::span<const uint64_t> addresses, Leads& slots) {
+  const auto unwind_index = slots.empty() ? nullptr : FdeIndex::Open(elf);
+  for (auto& [slot, indexes] : slots) {
+    std::erase_if(indexes, [&](size_t index) {
+      const auto entry = unwind_index ? unwind_index->Find(addresses[index]) : std::nullopt;
+      return !entry || (entry->end - entry->start) % 8 != 0 || !DecodeStub(*elf, entry->start);
+    });
+  }
+}
+
 // The function that selects an implementation at load time bears the name that callers use.
 void NameSelectors(const Leads& selectors, std::span<const SymbolTable> tables,
                    std::vector<std::string>& targets) {
@@ -62,17 +87,20 @@ void NameSelectors(const Leads& selectors, std::span<const SymbolTable> tables,
 
 }  // namespace
 
-std::vector<std::string> FindPltTargets(const ElfFile& elf, std::span<const SymbolTable> tables,
+std::vector<std::string> FindPltTargets(const std::shared_ptr<const ElfFile>& file,
+                                        std::span<const SymbolTable> tables,
                                         std::span<const uint64_t> elf_addresses) {
+  const ElfFile& elf = *file;
   std::vector<std::string> targets(elf_addresses.size());
   if (elf.header().e_machine != EM_X86_64) return targets;
-  Leads slots = FindSlots(elf, elf_addresses);
-  Leads selectors;
   const SymbolTable imports(elf, SHT_DYNSYM);
-  for (const char* name : {".rela.plt", ".rela.dyn"}) {
-    const ElfFile::Section* section = elf.FindSection(name);
-    if (section == nullptr || slots.empty()) continue;
-    ForEachRecord<Elf64_Rela>(elf, section->header, [&](const Elf64_Rela& relocation) {
+  const bool lacks_sections = !imports.empty() && !imports.has_section();
+  Leads slots =
+      lacks_sections ? FindSlotsAnywhere(elf, elf_addresses) : FindSlots(elf, elf_addresses);
+  Leads selectors;
+  const auto follow = [&](const Elf64_Shdr& relocations) {
+    if (slots.empty()) return;
+    ForEachRecord<Elf64_Rela>(elf, relocations, [&](const Elf64_Rela& relocation) {
       const auto slot = slots.find(relocation.r_offset);
       if (slot == slots.end()) return;
       for (const size_t index : slot->second) {
@@ -84,6 +112,16 @@ std::vector<std::string> FindPltTargets(const ElfFile& elf, std::span<const Symb
       }
       slots.erase(slot);
     });
+  };
+  if (lacks_sections) {
+    const DynamicTables dynamic = ReadDynamicSegment(elf);
+    follow(dynamic.plt_relocations);
+    KeepOnlyStubTables(file, elf_addresses, slots);
+    follow(dynamic.relocations);
+  } else {
+    for (const char* name : {".rela.plt", ".rela.dyn"}) {
+      if (const ElfFile::Section* section = elf.FindSection(name)) follow(section->header);
+    }
   }
   NameSelectors(selectors, tables, targets);
   return targets;

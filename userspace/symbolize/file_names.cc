@@ -32,19 +32,12 @@ void FileNames::Prepare(std::span<const uint64_t> elf_addresses) {
       names_bytes_ += kBytesPerLine + (is_new ? sizeof(FunctionName) + text_bytes : 0);
     }
   }
-  if (symbols_.dwarf_too_large()) without_dwarf_.insert(unknown.begin(), unknown.end());
 }
 
-bool FileNames::LackDwarf(std::span<const uint64_t> elf_addresses) const {
-  return std::ranges::any_of(elf_addresses,
-                             [&](uint64_t address) { return without_dwarf_.contains(address); });
-}
-
-void FileNames::ForgetThoseWithoutDwarf() {
-  for (const uint64_t address : std::exchange(without_dwarf_, {})) {
-    names_bytes_ -= kBytesPerLine * lines_.extract(address).mapped().size();
-  }
-  symbols_ = FileSymbols(symbols_.sources(), 0);
+void FileNames::Forget() {
+  lines_ = decltype(lines_)();
+  functions_ = decltype(functions_)();
+  names_bytes_ = 0;
 }
 
 }  // namespace everflame

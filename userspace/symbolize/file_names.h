@@ -1,7 +1,6 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 #include <absl/container/inlined_vector.h>
 #include <absl/container/node_hash_set.h>
 
@@ -38,19 +37,16 @@ class FileNames {
   void Prepare(std::span<const uint64_t> elf_addresses);
   // For a prepared address. Valid until the next Prepare().
   const SourceLines& Find(uint64_t elf_address) const { return lines_.at(elf_address); }
-  // Whether any of these was named while the file's DWARF was skipped.
-  bool LackDwarf(std::span<const uint64_t> elf_addresses) const;
-  // Such addresses are then looked up again. The others keep their lines.
-  void ForgetThoseWithoutDwarf();
+  // The addresses must then be prepared again.
+  void Forget();
 
-  size_t NamesBytes() const { return names_bytes_ + without_dwarf_.capacity() * sizeof(uint64_t); }
+  size_t NamesBytes() const { return names_bytes_; }
   FileSymbols& symbols() { return symbols_; }
 
  private:
   FileSymbols symbols_;
   absl::node_hash_set<FunctionName> functions_;
   absl::flat_hash_map<uint64_t, SourceLines> lines_;
-  absl::flat_hash_set<uint64_t> without_dwarf_;
   size_t names_bytes_ = 0;
 };
 

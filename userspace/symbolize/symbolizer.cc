@@ -8,6 +8,11 @@
 #include "userspace/base/text.h"
 
 namespace everflame {
+namespace {
+
+constexpr size_t kOpenBytesWhenShort = 4 << 20;
+
+}  // namespace
 
 const FileNames& Symbolizer::Prepare(const Code& file, const SymbolSources& sources,
                                      std::span<const uint64_t> elf_addresses) {
@@ -21,53 +26,38 @@ const FileNames& Symbolizer::Prepare(const Code& file, const SymbolSources& sour
   FileSymbols& symbols = entry.names.symbols();
   const size_t open_bytes = symbols.MemoryBytes();
   const bool had_skipped_dwarf = symbols.dwarf_too_large();
-  const bool reopens = open_bytes == 0 && entry.was_closed && limits_.rest_after_rereading != 0;
-  const bool must_wait =
-      reopens && !entry.has_turn && (has_waiting_ || MonotonicNs() < rest_until_ns_);
-  if (open_bytes == 0) symbols.set_max_dwarf_bytes(must_wait ? 0 : DwarfAllowance());
+  if (open_bytes == 0) symbols.set_max_dwarf_bytes(DwarfAllowance());
   entry.last_use = ++uses_;
-  const int64_t start_ns = reopens ? ReadClockNs(CLOCK_THREAD_CPUTIME_ID) : 0;
   entry.names.Prepare(elf_addresses);
 
-  if (symbols.dwarf_too_large() && !had_skipped_dwarf) {
-    if (must_wait) entry.waiting_since = uses_;
-    ReportSkippedDwarf(sources.path, symbols.skipped_dwarf_bytes(), must_wait);
-  } else if (reopens && !must_wait && symbols.MemoryBytes() != 0) {
-    constexpr int64_t kLongestRestNs = 600 * kSecond;
-    const int64_t spent_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID) - start_ns;
-    const int64_t now_ns = MonotonicNs();
-    const int64_t rest_ns =
-        std::max<int64_t>(rest_until_ns_ - now_ns, 0) + spent_ns * limits_.rest_after_rereading;
-    rest_until_ns_ = now_ns + std::min(rest_ns, kLongestRestNs);
-    entry.has_turn = false;
+  if (symbols.dwarf_too_large()) {
+    const bool lacks_memory = symbols.skipped_dwarf_bytes() <= limits_.max_dwarf_bytes;
+    if (lacks_memory && limits_.governor != nullptr) limits_.governor->CountShed("dwarf");
+    if (!had_skipped_dwarf) ReportSkippedDwarf(sources.path, symbols.skipped_dwarf_bytes());
   }
-  const bool fits_alone = symbols.skipped_dwarf_bytes() <= limits_.max_dwarf_bytes;
-  if (limits_.governor != nullptr && fits_alone && entry.names.LackDwarf(elf_addresses)) {
-    limits_.governor->CountShed("dwarf");
-  }
-  if (symbols.MemoryBytes() > open_bytes) LimitOpenBytes();
+  if (symbols.MemoryBytes() > open_bytes) LimitOpenBytes(limits_.max_open_bytes);
   return entry.names;
 }
 
 size_t Symbolizer::DwarfAllowance() const {
-  if (limits_.governor == nullptr) return limits_.max_dwarf_bytes;
-  // The rest is for the units that are parsed.
-  return std::min(limits_.max_dwarf_bytes, limits_.governor->RoomBefore(Pressure::kCaches) / 4 * 3);
+  const MemoryGovernor* governor = limits_.governor;
+  if (governor == nullptr) return limits_.max_dwarf_bytes;
+  // An eighth of the default limit is the default --max-dwarf. Reading takes that much only at
+  // worst and for a moment, so it is always granted, and no file's lines depend on the agent's
+  // load.
+  const size_t spare_bytes = governor->RoomBefore(Pressure::kCaches) / 4 * 3;
+  return std::min(limits_.max_dwarf_bytes, std::max(governor->limit_bytes() / 8, spare_bytes));
 }
 
-void Symbolizer::ReportSkippedDwarf(const std::string& path, uint64_t bytes, bool must_wait) {
-  const bool fits_alone = bytes <= limits_.max_dwarf_bytes;
-  if (fits_alone) {
-    int64_t& quiet_until_ns = must_wait ? quiet_about_turns_until_ns_ : quiet_until_ns_;
-    if (MonotonicNs() < quiet_until_ns) return;
-    quiet_until_ns = MonotonicNs() + (must_wait ? 3600 : 60) * kSecond;
+void Symbolizer::ReportSkippedDwarf(const std::string& path, uint64_t bytes) {
+  const bool lacks_memory = bytes <= limits_.max_dwarf_bytes;
+  if (lacks_memory) {
+    if (MonotonicNs() < quiet_until_ns_) return;
+    quiet_until_ns_ = MonotonicNs() + 60 * kSecond;
   }
-  spdlog::info("{}: no lines or inlined calls{}, as its DWARF of {} MiB exceeds {}",
-               ToPrintable(path), must_wait ? " at new addresses for a while" : "",
-               (bytes + (1 << 20) - 1) >> 20,
-               must_wait    ? "what other files leave of --max-dwarf"
-               : fits_alone ? "what --memory-limit leaves for it"
-                            : "--max-dwarf");
+  spdlog::info("{}: no lines or inlined calls, as its DWARF of {} MiB exceeds {}",
+               ToPrintable(path), (bytes + (1 << 20) - 1) >> 20,
+               lacks_memory ? "what --memory-limit leaves for it" : "--max-dwarf");
 }
 
 std::vector<Symbolizer::Entry*> Symbolizer::NewestFirst() {
@@ -78,29 +68,13 @@ std::vector<Symbolizer::Entry*> Symbolizer::NewestFirst() {
   return entries;
 }
 
-void Symbolizer::LimitOpenBytes() {
+void Symbolizer::LimitOpenBytes(size_t max_bytes) {
   size_t kept_bytes = 0;
   for (Entry* entry : NewestFirst()) {
     FileSymbols& symbols = entry->names.symbols();
-    if (kept_bytes + symbols.MemoryBytes() > limits_.max_open_bytes) {
-      entry->was_closed = !symbols.dwarf_too_large();
-      symbols.ReleaseMemory();
-    }
+    if (kept_bytes + symbols.MemoryBytes() > max_bytes) symbols.ReleaseMemory();
     kept_bytes += symbols.MemoryBytes();
   }
-}
-
-void Symbolizer::GiveTurnToLongestWaiting() {
-  Entry* longest = nullptr;
-  for (auto& [file, entry] : files_) {
-    if (entry.waiting_since == 0) continue;
-    if (longest == nullptr || entry.waiting_since < longest->waiting_since) longest = &entry;
-  }
-  has_waiting_ = longest != nullptr;
-  if (!has_waiting_ || MonotonicNs() < rest_until_ns_) return;
-  longest->names.ForgetThoseWithoutDwarf();
-  longest->waiting_since = 0;
-  longest->was_closed = longest->has_turn = true;
 }
 
 void Symbolizer::Trim() {
@@ -108,13 +82,18 @@ void Symbolizer::Trim() {
   size_t kept_bytes = 0;
   for (Entry* entry : NewestFirst()) {
     const uint64_t skipped_bytes = entry->names.symbols().skipped_dwarf_bytes();
-    const bool fits_now = skipped_bytes != 0 && skipped_bytes <= allowance;
-    if (fits_now && entry->waiting_since == 0) entry->file.reset();
-    if (kept_bytes + entry->names.NamesBytes() > limits_.max_names_bytes) entry->file.reset();
+    if (skipped_bytes != 0 && skipped_bytes <= allowance) entry->file.reset();
+    if (kept_bytes + entry->names.NamesBytes() > limits_.max_names_bytes) entry->names.Forget();
     if (!entry->file.expired()) kept_bytes += entry->names.NamesBytes();
   }
   absl::erase_if(files_, [](const auto& item) { return item.second.file.expired(); });
-  GiveTurnToLongestWaiting();
+}
+
+void Symbolizer::ReleaseMemory() {
+  for (auto& [file, entry] : files_) entry.names.Forget();
+  Trim();
+  // A shortage can last, and making libc's tables again in every window would cost far too much.
+  LimitOpenBytes(std::min(limits_.max_open_bytes, kOpenBytesWhenShort));
 }
 
 }  // namespace everflame

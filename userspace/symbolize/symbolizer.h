@@ -10,9 +10,9 @@ namespace everflame {
 
 struct SymbolizerLimits {
   size_t max_dwarf_bytes = 512 << 20;  // For one file.
-  size_t max_open_bytes = 1 << 30;     // DWARF and indexes that are kept between batches.
+  size_t max_open_bytes = 1 << 30;     // Tables and indexes that are kept between batches.
   size_t max_names_bytes = 256 << 20;
-  MemoryGovernor* governor = nullptr;  // If there is one, DWARF gets only memory that is spare.
+  MemoryGovernor* governor = nullptr;  // If there is one, large DWARF needs spare memory.
   // After reading a file's DWARF again, wait this many times as long before doing so for any.
   int64_t rest_after_rereading = 0;
 };
@@ -29,31 +29,24 @@ class Symbolizer {
 
   // Forgets files that are gone, names beyond the limit, and names that could now have more detail.
   void Trim();
-  void ReleaseMemory() { files_.clear(); }
+  void ReleaseMemory();
 
  private:
   struct Entry {
     std::weak_ptr<const Code> file;
     FileNames names;
     uint64_t last_use = 0;
-    bool was_closed = false;     // To make room, so that opening it is reading it again.
-    uint64_t waiting_since = 0;  // The first use for which it had to do without its DWARF.
-    bool has_turn = false;
   };
 
   std::vector<Entry*> NewestFirst();
   size_t DwarfAllowance() const;
-  void LimitOpenBytes();
-  void GiveTurnToLongestWaiting();
-  void ReportSkippedDwarf(const std::string& path, uint64_t bytes, bool must_wait);
+  void LimitOpenBytes(size_t max_bytes);
+  void ReportSkippedDwarf(const std::string& path, uint64_t bytes);
 
   SymbolizerLimits limits_;
   absl::node_hash_map<const Code*, Entry> files_;
   uint64_t uses_ = 0;
   int64_t quiet_until_ns_ = 0;
-  int64_t quiet_about_turns_until_ns_ = 0;
-  int64_t rest_until_ns_ = 0;
-  bool has_waiting_ = false;
 };
 
 }  // namespace everflame

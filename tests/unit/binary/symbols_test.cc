@@ -91,6 +91,7 @@ class FileSymbolsTest : public testing::Test {
     }
     return text;
   }
+  std::string DeepestStack(FileSymbols&& symbols) { return DeepestStack(symbols); }
   static constexpr std::string_view kInlinedStack =
       "ns::Foo<int>::bar:5 ns::(anonymous namespace)::Local::twice:7 ns::outer:8 ";
 
@@ -131,7 +132,10 @@ TEST_F(FileSymbolsTest, NamesPltStubsAsObjdumpDoes) {
 }
 
 TEST_F(FileSymbolsTest, FindsInlinedCallsAsAddr2lineDoes) {
-  for (const char* compiler : {"g++", "g++ -gdwarf-4 -gz", "g++ -flto", "clang++-19"}) {
+  for (const char* compiler :
+       {"g++", "g++ -gdwarf-4 -gz", "g++ -flto", "g++ -flto -gz", "g++ -gdwarf-2", "g++ -gdwarf64",
+        "clang++-19", "clang++-19 -gz=zstd -ffunction-sections", "g++ -gsplit-dwarf",
+        "clang++-19 -gsplit-dwarf -gdwarf-4"}) {
     SCOPED_TRACE(compiler);
     Build(compiler);
     FileSymbols symbols = Open();
@@ -163,11 +167,80 @@ TEST_F(FileSymbolsTest, SkipsDwarfOverTheLimitAndReopensAfterRelease) {
   EXPECT_FALSE(symbols.dwarf_too_large());
 }
 
-TEST_F(FileSymbolsTest, LeavesSplitDwarfUnopened) {
-  Build("g++ -gsplit-dwarf");
-  FileSymbols symbols = Open();
+TEST_F(FileSymbolsTest, ReadsGnusOlderCompressionAndWhatDwzHasMoved) {
+  Build("g++ -gz=zlib-gnu");
+  EXPECT_EQ(DeepestStack(Open()), kInlinedStack);
 
-  EXPECT_EQ(DeepestStack(symbols), "ns::outer:0 ");
+  Build();
+  Run("cp lib.so twin.so && dwz -m shared -M /shared lib.so twin.so");
+  EXPECT_EQ(DeepestStack(Open()), kInlinedStack);
+  Run("objcopy --compress-debug-sections shared");
+  EXPECT_EQ(DeepestStack(Open()), kInlinedStack);
+  Run("rm shared");
+  EXPECT_EQ(DeepestStack(Open()), "ns::outer:8 ");
+}
+
+TEST_F(FileSymbolsTest, FindsEachUnitOfAPackage) {
+  std::ofstream(root_ + "/first.cc") << "[[gnu::cold]] void rare(); int first(int x) {"
+                                     << "if (x) rare(); return x; }";
+  for (const char* compiler : {"g++", "g++ -gdwarf-4", "clang++-19", "clang++-19 -gdwarf-4"}) {
+    Build(fmt::format("{} -gsplit-dwarf -ffunction-sections first.cc", compiler));
+    Run("llvm-dwp-19 -e lib.so -o lib.so.dwp && rm *.dwo");
+    EXPECT_EQ(DeepestStack(Open()), kInlinedStack) << compiler;
+  }
+}
+
+TEST_F(FileSymbolsTest, TakesSplitDwarfOnlyFromItsOwnBuildAndInsideTheRoot) {
+  Build("g++ -gsplit-dwarf -fdebug-types-section");
+  EXPECT_EQ(DeepestStack(Open()), kInlinedStack);
+
+  // The file names the .dwo by a path that is right outside the jail, and so does the link.
+  Run("mkdir jail && ln -s $PWD/*.dwo jail");
+  const auto jail = std::make_shared<RootDirectory>(*RootDirectory::Open(root_ + "/jail"));
+  EXPECT_EQ(DeepestStack(FileSymbols({Elf(), "/lib.so", jail}, 1 << 20)), "ns::outer:8 ");
+
+  Run("cp lib.so kept && g++ -gsplit-dwarf -Dtwice=thrice -O2 -g -shared -fPIC lib.cc -o lib.so && "
+      "mv kept lib.so");
+  EXPECT_EQ(DeepestStack(Open()), "ns::outer:8 ");
+}
+
+TEST_F(FileSymbolsTest, NamesExportsAndStubsWithoutSectionHeaders) {
+  for (const char* flags : {"-Wl,--hash-style=gnu", "-Wl,--hash-style=sysv", "-Wl,-z,ibtplt"}) {
+    SCOPED_TRACE(flags);
+    Build(fmt::format("g++ {}", flags));
+    std::map<std::string, uint64_t> places = {{"before", At("before")},
+                                              {"work", At("work")},
+                                              {"ns::outer", At("_ZN2ns5outerEi")},
+                                              {"label", At("label")},
+                                              {Unnamed(At("secret")), At("secret")}};
+    for (const std::string name : {"external@plt", "__cxa_finalize@plt"}) {
+      const std::string line = Run(fmt::format("objdump -d lib.so | grep '<{}>:'", name));
+      places[name] = std::stoull(line, nullptr, 16);
+    }
+    Run("llvm-objcopy-19 --strip-sections lib.so");
+
+    ASSERT_TRUE(Elf()->sections().empty());
+    for (const auto& [name, address] : places) EXPECT_EQ(FunctionAt(address + 1).name, name);
+  }
+}
+
+TEST_F(FileSymbolsTest, DoesNotTakeATailCallForAStub) {
+  std::ofstream(root_ + "/lib.cc") << "int far(); int near() { return far(); }";
+  Build("g++ -fno-plt");
+  Run("llvm-objcopy-19 --strip-sections lib.so");
+
+  EXPECT_EQ(FunctionAt(At("_Z4nearv")).name, "near");
+}
+
+TEST_F(FileSymbolsTest, FindsTheUnwindDataOfAStaticProgramWithoutSectionHeaders) {
+  std::ofstream(root_ + "/main.c") << "int main(int count) { return count * 7; }";
+  for (const std::string compiler : {"gcc", "musl-gcc"}) {
+    Run(compiler + " -static -Wl,--no-eh-frame-hdr main.c -o lib.so");
+    const uint64_t main = std::stoull(Run("nm lib.so | grep ' main$'"), nullptr, 16);
+    Run("dd if=/dev/zero of=lib.so bs=1 seek=60 count=4 conv=notrunc status=none");  // e_shnum
+
+    EXPECT_EQ(FunctionAt(main + 5).name, Unnamed(main)) << compiler;
+  }
 }
 
 TEST_F(FileSymbolsTest, FindsADebugFileByBuildIdInsideTheRoot) {
@@ -273,6 +346,18 @@ TEST(FileSymbols, NamesEachFunctionOfLibcByOneOfTheAliasesThatBccFinds) {
   for (size_t i = 0; i < addresses.size(); ++i) {
     EXPECT_TRUE(by_last_byte[addresses[i]].contains(stacks[i][0].system_name)) << stacks[i][0].name;
   }
+}
+
+TEST(FileSymbols, HoldsLittleForAllOfLibcsLines) {
+  Dl_info libc{};
+  void* function = dlsym(RTLD_NEXT, "gnu_get_libc_version");
+  ASSERT_NE(dladdr(function, &libc), 0);
+  const uint64_t address = static_cast<char*>(function) - static_cast<char*>(libc.dli_fbase);
+  const auto elf = ElfFile::Open(Descriptor(open(libc.dli_fname, O_RDONLY)));
+  FileSymbols symbols({*elf, libc.dli_fname}, 16 << 20);
+
+  EXPECT_GT(symbols.Resolve({&address, 1})[0][0].line, 0);
+  EXPECT_LT(symbols.MemoryBytes(), 1 << 20);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "userspace/base/clock.h"
+#include "userspace/binary/dwarf_file.h"
 #include "userspace/collector/binary_cache.h"
 #include "userspace/collector/rate_controller.h"
 #include "userspace/symbolize/symbolizer.h"
@@ -77,8 +78,10 @@ TEST(Symbolizer, GivesLinesAgainOnceThereIsMemoryForDwarf) {
   const auto file = std::make_shared<FileCode>("mixed", *elf, nullptr);
   const Elf64_Shdr& text = (*elf)->FindSection(".text")->header;
   const uint64_t address = text.sh_addr + text.sh_size - 8;
-  size_t used_bytes = 100 << 20;
-  MemoryGovernor governor(100 << 20, [&] { return used_bytes; });
+  // More than the eighth of the limit that DWARF always gets.
+  const size_t limit_bytes = 4 * UnpackedDwarfBytes(**elf);
+  size_t used_bytes = limit_bytes;
+  MemoryGovernor governor(limit_bytes, [&] { return used_bytes; });
   Symbolizer symbolizer({.governor = &governor});
   const auto line = [&] {
     symbolizer.Trim();
@@ -92,34 +95,24 @@ TEST(Symbolizer, GivesLinesAgainOnceThereIsMemoryForDwarf) {
   EXPECT_EQ(governor.sheds().at("dwarf"), 2) << "once for each batch that lacked lines";
 }
 
-TEST(Symbolizer, ReadsDwarfAgainOnlyAfterARestAndInTurn) {
+TEST(Symbolizer, GivesLinesHoweverLittleIsFreeOrCanStayOpen) {
   const auto elf = ElfFile::Open(OpenPath(EVERFLAME_WITH_DWARF, O_RDONLY));
   ASSERT_TRUE(elf.ok());
   const auto first = std::make_shared<FileCode>("first", *elf, nullptr);
   const auto second = std::make_shared<FileCode>("second", *elf, nullptr);
   const Elf64_Shdr& text = (*elf)->FindSection(".text")->header;
-  const auto has_line = [&](Symbolizer& symbolizer, const Code& file, uint64_t from_end) {
+  MemoryGovernor governor(100 << 20, [] { return 100 << 20; });
+  Symbolizer symbolizer({.max_open_bytes = 1, .governor = &governor});
+
+  for (uint64_t from_end = 8; from_end < 16; ++from_end) {
     const uint64_t address = text.sh_addr + text.sh_size - from_end;
-    return symbolizer.Prepare(file, {.elf = *elf}, {&address, 1}).Find(address)[0].number > 0;
-  };
-  Symbolizer symbolizer({.max_open_bytes = 1, .rest_after_rereading = 500});
-
-  EXPECT_TRUE(has_line(symbolizer, *first, 8));
-  EXPECT_TRUE(has_line(symbolizer, *second, 8));
-  EXPECT_TRUE(has_line(symbolizer, *first, 9));
-  EXPECT_FALSE(has_line(symbolizer, *second, 9));
-  EXPECT_FALSE(has_line(symbolizer, *first, 10));
-  EXPECT_TRUE(has_line(symbolizer, *first, 9));
-
-  const int64_t deadline_ns = MonotonicNs() + 60 * kSecond;
-  while (!has_line(symbolizer, *second, 9)) {
-    ASSERT_LT(MonotonicNs(), deadline_ns);
-    usleep(1000);
-    symbolizer.Trim();
+    for (const auto& file : {first, second}) {
+      const FileNames& names = symbolizer.Prepare(*file, {.elf = *elf}, {&address, 1});
+      EXPECT_GT(names.Find(address)[0].number, 0);
+    }
+    from_end % 2 == 0 ? symbolizer.Trim() : symbolizer.ReleaseMemory();
   }
-  EXPECT_FALSE(has_line(symbolizer, *first, 10));
-  EXPECT_FALSE(has_line(symbolizer, *second, 10));
-  EXPECT_TRUE(has_line(symbolizer, *second, 8)) << "a turn keeps the lines that were known";
+  EXPECT_EQ(governor.sheds().at("dwarf"), 0);
 }
 
 }  // namespace

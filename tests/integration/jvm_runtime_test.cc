@@ -40,6 +40,16 @@ TEST_P(JavaThreads, WaitInTheRightStateAndShowJniAndVmFrames) {
   EXPECT_GT(vm.Under("States.fillInStackTraces").Complete().cpu(), 0.9 * vm.cpu()) << vm;
 }
 
+using JavaThreadNames = ScratchTest;
+
+// Such a header is the default from JDK 27.
+TEST_F(JavaThreadNames, AreReadFromObjectsWithCompactHeaders) {
+  const Samples samples =
+      Record("-- " + Java(NewestJdk()) + "-XX:+UseCompactObjectHeaders Initialisers").samples;
+
+  EXPECT_THAT(samples.Values("thread"), testing::Contains("Reference Handler"));
+}
+
 INSTANTIATE_TEST_SUITE_P(Jdk, JavaThreads, EveryJdk(), testing::PrintToStringParamName());
 
 Recording RecordHeap(const std::string& java, const std::string& steps) {
@@ -91,13 +101,14 @@ TEST_P(Stopping, CollectorsAreGcActivityAndPauseTheStackThatRan) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Jvm, Stopping,
-                         testing::ValuesIn(std::vector<Collectors::ParamType>{{8, "Parallel"},
-                                                                              {8, "G1"},
-                                                                              {11, "G1"},
-                                                                              {17, "Serial"},
-                                                                              {21, "G1"},
-                                                                              {25, "Parallel"},
-                                                                              {25, "G1"}}),
+                         testing::ValuesIn(std::vector<Collectors::ParamType>{
+                             {8, "Parallel"},
+                             {8, "G1"},
+                             {11, "G1"},
+                             {17, "Serial"},
+                             {21, "G1"},
+                             {NewestJdk(), "Parallel"},
+                             {NewestJdk(), "G1"}}),
                          CollectorName);
 
 TEST_P(Concurrent, CollectorsAreGcActivityAndTheirCyclesAreNotPauses) {
@@ -109,13 +120,14 @@ TEST_P(Concurrent, CollectorsAreGcActivityAndTheirCyclesAreNotPauses) {
       << bystander;
 }
 
-INSTANTIATE_TEST_SUITE_P(Jvm, Concurrent,
-                         testing::ValuesIn(std::vector<Collectors::ParamType>{
-                             {17, "Z"}, {25, "Z"}, {17, "Shenandoah"}, {25, "Shenandoah"}}),
-                         CollectorName);
+INSTANTIATE_TEST_SUITE_P(
+    Jvm, Concurrent,
+    testing::ValuesIn(std::vector<Collectors::ParamType>{
+        {17, "Z"}, {NewestJdk(), "Z"}, {17, "Shenandoah"}, {NewestJdk(), "Shenandoah"}}),
+    CollectorName);
 
 TEST_F(JvmProbes, TellOtherSafepointsFromCollections) {
-  for (const int jdk : {8, 17, 25}) {
+  for (const int jdk : {8, 17, NewestJdk()}) {
     const Samples samples = RecordHeap(Java(jdk), "dump").samples;
 
     const Samples stopped = samples.Under("Heap.spinThroughDumps").Complete();

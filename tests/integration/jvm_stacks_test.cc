@@ -134,14 +134,14 @@ INSTANTIATE_TEST_SUITE_P(Jdk, VirtualThreads, EveryJdk(/*oldest=*/21),
                          testing::PrintToStringParamName());
 
 TEST_F(Jvms, KeepTheirChainThroughDeoptimisedC2Code) {
-  for (const int jdk : {8, 25}) {
+  for (const int jdk : {8, NewestJdk()}) {
     SCOPED_TRACE(jdk);
     ExpectTheExactChain(RecordJava(Java(jdk) + "-Xbatch -XX:-TieredCompilation Chain deoptimise"));
   }
 }
 
 TEST_F(Jvms, ReachTheRootFromInsideAStringComparison) {
-  for (const int jdk : {8, 25}) {
+  for (const int jdk : {8, NewestJdk()}) {
     const Samples comparing =
         RecordJava(Java(jdk) + "-Xbatch CompareStrings").samples.Matching("^CompareStrings");
 
@@ -150,8 +150,9 @@ TEST_F(Jvms, ReachTheRootFromInsideAStringComparison) {
 }
 
 TEST_F(Jvms, WhoseCodeCacheIsFlushedNeverShowTheCodeThatLayThereBefore) {
-  const Recording run = RecordJava(
-      Java(25) + "-Xcomp -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=3m Generations 8");
+  const Recording run =
+      RecordJava(Java(NewestJdk()) +
+                 "-Xcomp -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=3m Generations 8");
 
   EXPECT_GT(run.Truth("freed_code_bytes"), 0);
   ExpectEachPluginOnlyInItsThread(run);
@@ -162,7 +163,7 @@ TEST_F(Jvms, ThatAreLockedDownShowJavaFramesAndAreNotDisturbed) {
       R"(unshare --mount sh -c 'mount --bind -o ro /tmp /tmp && exec "$@"' sh )";
   for (const std::string& java :
        {Java(8) + "-Xrs -XX:+DisableAttachMechanism -XX:+PerfDisableSharedMem ",
-        Java(25) + "-Xrs -XX:+DisableAttachMechanism -XX:+PerfDisableSharedMem ",
+        Java(NewestJdk()) + "-Xrs -XX:+DisableAttachMechanism -XX:+PerfDisableSharedMem ",
         Java(17) + "-XX:-UsePerfData ", with_read_only_tmp + Java(17)}) {
     const Recording run = RecordJava(java + "Spin 0.4");
 
@@ -173,7 +174,7 @@ TEST_F(Jvms, ThatAreLockedDownShowJavaFramesAndAreNotDisturbed) {
 }
 
 TEST_F(Jvms, NameALambdaAlikeInEveryRun) {
-  for (const int jdk : {8, 11, 17, 25}) {
+  for (const int jdk : {8, 11, 17, NewestJdk()}) {
     const Samples hot = RecordJava(Java(jdk) + "Spin 0.3").samples.Under("Workload.spin");
 
     EXPECT_EQ(hot.FrameNames("^Spin"),

@@ -13,14 +13,21 @@ namespace everflame::test {
 class JdkTest : public ScratchTest, public testing::WithParamInterface<int> {};
 
 // EVERFLAME_JDKS, such as "26 27", replaces the versions that scripts/test installs.
-inline auto EveryJdk(int oldest = 8) {
+inline std::vector<int> JdksFrom(int oldest) {
   const char* chosen = std::getenv("EVERFLAME_JDKS");  // NOLINT(concurrency-mt-unsafe)
   std::istringstream list(chosen != nullptr ? chosen : "8 11 17 21 25");
   std::vector<int> versions;
   for (int version = 0; list >> version;) {
     if (version >= oldest) versions.push_back(version);
   }
-  return testing::ValuesIn(versions);
+  return versions;
+}
+
+inline auto EveryJdk(int oldest = 8) { return testing::ValuesIn(JdksFrom(oldest)); }
+
+inline int NewestJdk() {
+  const std::vector<int> versions = JdksFrom(25);
+  return versions.empty() ? 25 : versions.back();
 }
 
 inline std::string JdkTool(int version, const std::string& name) {

@@ -159,10 +159,19 @@ TEST(JavaFields, TheStreamSkipsOptionalNumbersAndRefusesACutEnd) {
   }
 }
 
+TEST(KernelAgrees, WithTheBeginningOrBothEndsOfALongName) {
+  EXPECT_TRUE(KernelAgrees("pool-1-thread-123", "pool-1-thread-1"));
+  EXPECT_TRUE(KernelAgrees("pool-1-thread-123", "pool-1-..ad-123"));
+  EXPECT_FALSE(KernelAgrees("pool-1-thread-124", "pool-1-..ad-123"));
+  EXPECT_FALSE(KernelAgrees("pool-1-ad-123", "pool-1-..ad-123"));
+}
+
 TEST(RoleOfVmThread, KnowsTheJvmsOwnNamesOnly) {
   EXPECT_EQ(RoleOfVmThread("ZWorkerYoung#0"), ThreadRole::kCollector);
   EXPECT_EQ(RoleOfVmThread("C2 CompilerThre"), ThreadRole::kCompiler);
   EXPECT_EQ(RoleOfVmThread("VM Periodic Tas"), ThreadRole::kVm);
+  EXPECT_EQ(RoleOfVmThread("VM Peri..Thread"), ThreadRole::kVm);
+  EXPECT_EQ(RoleOfVmThread("Shenand..eads#1"), ThreadRole::kCollector);
   EXPECT_EQ(RoleOfVmThread("GC worker"), std::nullopt);
   EXPECT_EQ(RoleOfVmThread("ZooKeeper"), std::nullopt);
 }

@@ -85,6 +85,7 @@ bool CodeCache::DescribeMethod(Blob& blob, uint64_t address, Bytes header) {
   blob.took_methods_ns = now_ns();
   blob.witness.Add(address, fields.compile_id, fields.compile_id.In(header));
   blob.original_pc_offset = fields.original_pc_offset.In(header);
+  blob.deopt_entry = address + fields.deopt_entry_offset.In(header);
   blob.verified_entry = fields.verified_entry
                             ? fields.verified_entry.In(header)
                             : blob.code_begin + fields.verified_entry_offset.In(header);

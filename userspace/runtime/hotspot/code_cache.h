@@ -42,6 +42,7 @@ struct Blob {
   int64_t took_methods_ns = 0;
   uint64_t verified_entry = 0;
   uint64_t original_pc_offset = 0;
+  uint64_t deopt_entry = 0;  // Outside the code before JDK 26.
   uint64_t points_begin = 0, points_end = 0, scopes = 0, metadata = 0;
   std::optional<std::vector<ScopePoint>> points;
   absl::flat_hash_map<int32_t, Inlining> inlinings;

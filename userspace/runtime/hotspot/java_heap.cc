@@ -97,6 +97,10 @@ absl::Status JavaHeap::FindEncodings() {
   }
   const std::optional<bool> compact_headers = flags.Find("UseCompactObjectHeaders");
   compact_headers_ = compact_headers.value_or(false);
+  compact_class_shift_ = vm_->structs.Constant("markWord::klass_shift").value_or(0);
+  if (compact_headers_ && (compact_class_shift_ <= 0 || compact_class_shift_ >= 64)) {
+    return Failure("this JVM does not export markWord::klass_shift");
+  }
   array_length_offset_ = compact_headers_ ? 8 : classes_ ? 12 : 16;
   // JVMs that know nothing of compact headers start the elements at a multiple of 8.
   array_data_offset_ = array_length_offset_ + (compact_headers.has_value() || classes_ ? 4 : 8);
@@ -125,10 +129,9 @@ uint64_t JavaHeap::ReadReference(uint64_t slot, uint64_t& colors) const {
 }
 
 uint64_t JavaHeap::ClassOf(uint64_t object) const {
-  constexpr unsigned kCompactClassShift = 42;
   const uint64_t word = vm_->memory.Read<uint64_t>(object + (compact_headers_ ? 0 : 8)).value_or(0);
   if (!classes_) return word;
-  return classes_->Expand(compact_headers_ ? word >> kCompactClassShift : word & UINT32_MAX);
+  return classes_->Expand(compact_headers_ ? word >> compact_class_shift_ : word & UINT32_MAX);
 }
 
 std::optional<std::string> JavaHeap::ReadString(uint64_t string, uint64_t& colors) const {

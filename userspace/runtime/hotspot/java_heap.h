@@ -62,6 +62,7 @@ class JavaHeap {
   std::optional<Compression> objects_;
   std::optional<Compression> classes_;
   bool compact_headers_ = false;
+  int compact_class_shift_ = 0;  // Where a compact header holds its class.
   uint32_t array_length_offset_ = 0;
   uint32_t array_data_offset_ = 0;
   bool colors_in_low_bits_ = false;  // Generational ZGC.

@@ -5,12 +5,25 @@
 namespace everflame::hotspot {
 namespace {
 
-bool KernelAgrees(std::string_view name, std::string_view kernel_name) {
-  constexpr size_t kKernelNameBytes = 15;
-  return name.substr(0, kKernelNameBytes) == kernel_name;
+constexpr size_t kKernelNameBytes = 15;
+
+// From JDK 26, the kernel gets both ends of a longer name, such as "C2 Comp..hread0".
+constexpr size_t kShortenedHeadBytes = 7;
+constexpr std::string_view kShortenedGap = "..";
+
+bool IsShortened(std::string_view kernel_name) {
+  return kernel_name.size() == kKernelNameBytes &&
+         kernel_name.substr(kShortenedHeadBytes).starts_with(kShortenedGap);
 }
 
 }  // namespace
+
+bool KernelAgrees(std::string_view name, std::string_view kernel_name) {
+  if (name.substr(0, kKernelNameBytes) == kernel_name) return true;
+  return name.size() > kKernelNameBytes && IsShortened(kernel_name) &&
+         name.starts_with(kernel_name.substr(0, kShortenedHeadBytes)) &&
+         name.ends_with(kernel_name.substr(kShortenedHeadBytes + kShortenedGap.size()));
+}
 
 std::optional<ThreadRole> RoleOfVmThread(std::string_view name) {
   using enum ThreadRole;
@@ -23,6 +36,10 @@ std::optional<ThreadRole> RoleOfVmThread(std::string_view name) {
                                                                 {"CMS ", kCollector},
                                                                 {"Concurrent Mark", kCollector},
                                                                 {"Shenandoah ", kCollector},
+                                                                {"ShenControl", kCollector},
+                                                                {"ShenRegulator", kCollector},
+                                                                {"ShenUncommit", kCollector},
+                                                                {"ShenWorker#", kCollector},
                                                                 {"ZDirector", kCollector},
                                                                 {"ZDriver", kCollector},
                                                                 {"ZStat", kCollector},
@@ -48,8 +65,9 @@ std::optional<ThreadRole> RoleOfVmThread(std::string_view name) {
                                                                 {"JFR ", kVm},
                                                                 {"Native Heap Tri", kVm},
                                                                 {"ArchiveWorker", kVm}};
+  const size_t known_bytes = IsShortened(name) ? kShortenedHeadBytes : kKernelNameBytes;
   for (const auto& [beginning, role] : kRoles) {
-    if (name.starts_with(beginning)) return role;
+    if (name.starts_with(beginning.substr(0, known_bytes))) return role;
   }
   return std::nullopt;
 }
@@ -100,7 +118,8 @@ JavaThreads::Description JavaThreads::DescribeListed(const ListedThread& thread,
   if (plain_vtable_ != 0 && thread.vtable != plain_vtable_) {
     // Without a name it may have just ended, and then its object is no longer what it was.
     role = RoleOfVmThread(known_as).value_or(name.empty() ? role : ThreadRole::kVm);
-  } else if (known_as.starts_with("Signal Dispatch") || known_as == "Attach Listener") {
+  } else if (known_as == "Signal Dispatcher" || KernelAgrees("Signal Dispatcher", known_as) ||
+             known_as == "Attach Listener") {
     role = ThreadRole::kVm;
   }
   return {.name = std::move(name), .role = role};

@@ -7,6 +7,9 @@ namespace everflame::hotspot {
 
 enum class ThreadRole : uint8_t { kApplication, kCollector, kCompiler, kVm };
 
+// Whether `kernel_name` is what a JVM tells the kernel about a thread with this Java name.
+bool KernelAgrees(std::string_view name, std::string_view kernel_name);
+
 // The role of a thread that the JVM runs for itself. Nothing if the JVM gives no such name.
 std::optional<ThreadRole> RoleOfVmThread(std::string_view name);
 

@@ -59,8 +59,12 @@ Step JavaUnwinder::MoveTo(const Caller& caller, Cursor& cursor, bool keep_regist
 
 // The address that a compiled caller really returns to, or nothing if no call can return there.
 std::optional<uint64_t> JavaUnwinder::ResolveReturn(Blob& blob, uint64_t pc, uint64_t sp) {
-  if (scopes_.HasRecordAt(blob, pc) || code_.CallBefore(blob, pc).is_call) return pc;
-  // Deoptimisation points a frame at its handler, and keeps the original in the frame.
+  if (pc != blob.deopt_entry &&
+      (scopes_.HasRecordAt(blob, pc) || code_.CallBefore(blob, pc).is_call)) {
+    return pc;
+  }
+  // Deoptimisation points a frame at its handler, and keeps the original in the frame. From JDK 26
+  // the handler's entry follows a call, and so looks like any return address.
   const uint64_t original = Word(sp + blob.original_pc_offset);
   const bool is_handler =
       blob.Contains(original) && original < pc && scopes_.HasRecordAt(blob, original);

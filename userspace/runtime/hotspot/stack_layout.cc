@@ -69,6 +69,7 @@ StackLayout::Nmethod NmethodFields(LayoutReader& reader) {
       .original_pc_offset = reader.Need({"nmethod::_orig_pc_offset"}),
       .verified_entry = reader.Maybe({"nmethod::_verified_entry_point"}),
       .verified_entry_offset = reader.Maybe({"nmethod::_verified_entry_offset"}),
+      .deopt_entry_offset = reader.Maybe({"nmethod::_deopt_handler_entry_offset"}),
       .immutable_data = reader.Maybe({"nmethod::_immutable_data"}),
       .mutable_data = reader.Maybe({"CodeBlob::_mutable_data"}),
       .relocation_size = reader.Maybe({"CodeBlob::_relocation_size"}),

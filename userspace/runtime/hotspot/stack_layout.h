@@ -23,6 +23,7 @@ struct StackLayout {
 
   struct Nmethod {
     Field method, compile_id, state, original_pc_offset, verified_entry, verified_entry_offset;
+    Field deopt_entry_offset;  // From JDK 26.
     Field immutable_data, mutable_data, relocation_size, metadata_offset;
     Field pcs_offset, dependencies_offset, scopes_begin, scopes_offset;
     Field pc_offset, pc_scope;

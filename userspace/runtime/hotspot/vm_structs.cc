@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <functional>
+#include <utility>
 
 #include "userspace/base/text.h"
 #include "userspace/binary/symbol_table.h"
@@ -40,7 +41,7 @@ class VmStructs::TableReader {
     });
   }
 
-  // `kind` is "Struct", "Type" or "IntConstant". The array ends at an entry without a name.
+  // `kind` is "Struct", "Type", "IntConstant" or "LongConstant". An entry without a name ends it.
   absl::Status ForEachEntry(const std::string& kind, const std::string& name_column,
                             const std::function<void(const std::string&)>& visit) {
     kind_ = kind;
@@ -135,8 +136,13 @@ absl::Status VmStructs::ReadFields(TableReader& reader) {
 }
 
 absl::Status VmStructs::ReadConstants(TableReader& reader) {
-  return reader.ForEachEntry("IntConstant", "Name", [&](const std::string& name) {
+  RETURN_IF_ERROR(reader.ForEachEntry("IntConstant", "Name", [&](const std::string& name) {
     constants_[name] = reader.Number<int32_t>("Value");
+  }));
+  // The shifts of an object's header are among these.
+  return reader.ForEachEntry("LongConstant", "Name", [&](const std::string& name) {
+    const auto value = reader.Number<int64_t>("Value");
+    if (std::in_range<int32_t>(value)) constants_[name] = static_cast<int32_t>(value);
   });
 }
 

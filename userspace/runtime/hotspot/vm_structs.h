@@ -42,7 +42,7 @@ class VmStructs {
   Field Find(std::initializer_list<std::string_view> names) const;
   Field Find(std::string_view name) const { return Find({name}); }
   std::optional<uint64_t> SizeOf(std::string_view type) const;
-  // An int constant, such as "_thread_in_Java".
+  // A constant that fits an int, such as "_thread_in_Java".
   std::optional<int32_t> Constant(std::string_view name) const;
 
  private:

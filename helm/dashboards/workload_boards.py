@@ -18,7 +18,7 @@ WAITING_CALLS = ("futex.*|epoll_p?wait2?|p?poll|p?select6?|(clock_)?nanosleep|wa
 
 WAITS = choice_variable(
     "waits", "The states to show. Those left out at first are mostly threads that wait for work.",
-    ["runqueue", "lock", "disk", "gc_pause", "safepoint"],
+    ["runqueue", "lock", "disk", "gc_pause", "safepoint", "stopped"],
     ["network", "pipe", "poll", "sleep", "idle", "other"])
 
 # Processes outside pods have no pod, so their service stands in.

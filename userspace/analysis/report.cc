@@ -42,8 +42,9 @@ void FindHotspots(const std::vector<ProcessDigest>& processes, const StackReader
       for (const Stretch& stretch : thread.stretches) {
         // Where these struck is chance.
         if (stretch.state == kRunQueue || stretch.state == "gc_pause" ||
-            stretch.state == "safepoint")
+            stretch.state == "safepoint" || stretch.state == kStopped) {
           continue;
+        }
         const StackFacts& facts = stacks.Facts(stretch.stack);
         // Every wait ends in the scheduler, so its leaf says nothing.
         (stretch.running() ? running[name(facts.leaf)] : blocked[name(facts.site)]) +=

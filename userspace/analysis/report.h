@@ -17,7 +17,7 @@ namespace everflame {
 using StateSeconds = std::map<std::string, double, std::less<>>;
 
 struct Finding {
-  // pinned_thread, skew, gc, jit, lock, stuck, runqueue, syscall or allocation.
+  // pinned_thread, skew, gc, jit, lock, stuck, stopped, runqueue, syscall or allocation.
   std::string_view kind;
   std::string summary;  // One sentence with the numbers.
   std::string advice;

@@ -54,7 +54,7 @@ void FindBusyThreads(const ProcessDigest& process, const StackReader& stacks,
 // stuck, lock, syscall and runqueue.
 void FindWaits(const ProcessDigest& process, const StackReader& stacks,
                std::vector<Candidate>& found);
-// gc, jit and allocation.
+// stopped, gc, jit and allocation.
 void FindRuntimeCosts(const ProcessDigest& process, const StackReader& stacks,
                       std::vector<Candidate>& found);
 

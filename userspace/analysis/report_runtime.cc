@@ -34,18 +34,50 @@ std::string CostText(const ActivityCost& cost) {
                      PercentText(cost.share));
 }
 
+// A pause stops all threads at once, so it lasts as long as the longest wait, not as their sum.
+double SecondsPaused(std::string_view state, const ProcessDigest& process, SiteTally& sites) {
+  double paused = 0;
+  for (const ThreadDigest& thread : process.threads) {
+    const double before = sites.total();
+    for (const Stretch& stretch : thread.stretches) {
+      if (stretch.state == state) sites.Add(stretch.stack, stretch.seconds);
+    }
+    if (!thread.pooled) paused = std::max(paused, sites.total() - before);
+  }
+  return paused;
+}
+
+void FindStop(const ProcessDigest& process, const StackReader& stacks,
+              std::vector<Candidate>& found) {
+  SiteTally sites(stacks);
+  double stopped = SecondsPaused(kStopped, process, sites);
+  if (stopped == 0) {
+    // The threads are pooled, and the number of them follows from their time.
+    double lives = 0;
+    for (const ThreadDigest& thread : process.threads) lives += thread.life_seconds;
+    stopped = sites.total() / std::max(1.0, lives / process.span_seconds);
+  }
+  const double share = stopped / process.span_seconds;
+  if (share < 0.1 && stopped < 5) return;
+  found.push_back(
+      {.finding = {.kind = "stopped",
+                   .summary = fmt::format(
+                       "A signal, a tracer or the cgroup freezer stopped it for {} ({} of the "
+                       "time).",
+                       SecondsText(stopped), PercentText(share)),
+                   .advice = "Find what stops it: SIGSTOP or Ctrl-Z, a debugger or strace, or a "
+                             "container that was paused or checkpointed.",
+                   .seconds = stopped,
+                   .selector = Condition(names::kState, kStopped),
+                   .type = std::string(names::kOffCpu)},
+       .score = 1 + std::min(share, 1.0),
+       .stack = sites.Heaviest().stack});
+}
+
 void FindGc(const ProcessDigest& process, const StackReader& stacks,
             std::vector<Candidate>& found) {
-  // A pause stops all threads at once, so it lasts as long as the longest wait, not as their sum.
-  double paused = 0;
   SiteTally stopped(stacks);
-  for (const ThreadDigest& thread : process.threads) {
-    const double before = stopped.total();
-    for (const Stretch& stretch : thread.stretches) {
-      if (stretch.state == "gc_pause") stopped.Add(stretch.stack, stretch.seconds);
-    }
-    if (!thread.pooled) paused = std::max(paused, stopped.total() - before);
-  }
+  const double paused = SecondsPaused("gc_pause", process, stopped);
   const ActivityCost cost = CostOf(Activity::kGc, process, stacks);
   const double pause_share = paused / process.span_seconds;
   const bool pauses = pause_share >= 0.1 && cost.share >= 0.1;
@@ -130,6 +162,7 @@ void FindAllocation(const ProcessDigest& process, const StackReader& stacks,
 
 void FindRuntimeCosts(const ProcessDigest& process, const StackReader& stacks,
                       std::vector<Candidate>& found) {
+  FindStop(process, stacks, found);
   FindGc(process, stacks, found);
   FindJit(process, stacks, found);
   FindAllocation(process, stacks, found);

@@ -144,7 +144,7 @@ class ProcessDigester {
     const std::string_view state = labels.state;
     if (state.empty()) return facts.waits_for_work;
     if (state == kRunQueue || state == "lock" || state == "disk" || state == "gc_pause" ||
-        state == "safepoint") {
+        state == "safepoint" || state == kStopped) {
       return false;
     }
     if (facts.waits_for_work || labels.syscall.starts_with("accept") ||

@@ -14,6 +14,7 @@ namespace everflame::reporting {
 
 constexpr std::string_view kRunning = "running";
 constexpr std::string_view kRunQueue = "runqueue";
+constexpr std::string_view kStopped = "stopped";
 
 // Time that one thread spent in one stack and state, other than waiting for work.
 struct Stretch {

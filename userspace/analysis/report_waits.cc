@@ -46,6 +46,14 @@ std::string_view WaitText(std::string_view state) {
   return state == "pipe" ? "on a pipe" : "inside a task";
 }
 
+const char* StuckAdvice(std::string_view state, std::string_view site) {
+  if (state == "disk") return "Check the device or the mount.";
+  if (state != "lock") return "Check what should answer it, unless no answer is due.";
+  return site.ends_with(".<clinit>")
+             ? "Look for a deadlock, such as static initialisers that need each other's classes."
+             : "Look for a deadlock, or a holder that is blocked.";
+}
+
 bool NeverLastsLong(std::string_view state) { return state == "lock" || state == "disk"; }
 
 class WaitFinder {
@@ -135,10 +143,7 @@ class WaitFinder {
                          WaitText(state),
                          SecondsText(wait.seconds / static_cast<double>(threads.size())),
                          SiteText(SiteOf(wait))),
-                     .advice = state == "lock" ? "Look for a deadlock, or a holder that is blocked."
-                               : state == "disk"
-                                   ? "Check the device or the mount."
-                                   : "Check what should answer it, unless no answer is due.",
+                     .advice = StuckAdvice(state, stacks_.FunctionName(SiteOf(wait))),
                      .thread = CommonName(threads),
                      .seconds = wait.seconds,
                      .selector = selector,

@@ -44,9 +44,23 @@ std::string_view ParkReason(std::span<const std::string_view> callers) {
   return "idle";
 }
 
+// A thread that needs a class waits on its monitor while another links or initialises it. The
+// initialiser itself runs under the same function, but as a call into Java.
+bool AwaitsClass(std::span<const std::string_view> functions) {
+  for (const std::string_view name : functions) {
+    if (name.starts_with("JavaCalls::") || name == "call_stub") return false;
+    if (name.starts_with("InstanceKlass::initialize") ||
+        name.starts_with("InstanceKlass::link_class")) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 std::optional<std::string_view> JvmWaitReason(std::span<const std::string_view> functions) {
+  if (AwaitsClass(functions)) return "lock";
   for (size_t i = 0; i < functions.size(); ++i) {
     const std::string_view name = functions[i];
     for (const auto& [beginning, state] : kJvmWaits) {

@@ -78,6 +78,22 @@ constexpr ReasonRule kWaitingSyscalls[] = {
     {"futex_waitv", "idle"},
 };
 
+// Beginnings of the names of the kernel functions in which a stopped thread waits.
+constexpr std::string_view kStoppingFunctions[] = {
+    "do_signal_stop", "do_jobctl_trap",   "do_freezer_trap", "__refrigerator",
+    "ptrace_stop",    "ptrace_do_notify", "ptrace_notify",   "ptrace_signal"};
+
+bool IsStopped(std::span<const std::string_view> kernel_functions) {
+  const auto waiter = std::ranges::find_if(kernel_functions, [](std::string_view name) {
+    return name.find("schedule") == std::string_view::npos;
+  });
+  if (waiter == kernel_functions.end()) return false;
+  // get_signal calls the scheduler itself only where one of the others was inlined into it.
+  return *waiter == "get_signal" || waiter->starts_with("get_signal.") ||
+         std::ranges::any_of(kStoppingFunctions,
+                             [&](std::string_view name) { return waiter->starts_with(name); });
+}
+
 template <typename Matches>
 Reason FirstMatch(std::span<const std::string_view> names, std::span<const ReasonRule> rules,
                   Matches matches) {
@@ -115,6 +131,8 @@ Reason ReasonOfHint(WaitHint hint) {
 }  // namespace
 
 std::string_view WaitReason(const WaitEvidence& evidence) {
+  // A thread that was asleep when it was stopped still shows the system call that it will restart.
+  if (IsStopped(evidence.kernel_functions)) return "stopped";
   if (const Reason reason = ReasonOfHint(evidence.hint)) return *reason;
   if (evidence.syscall == "futex") return FutexReason(evidence);
   if (const Reason reason = FirstMatch({&evidence.syscall, 1}, kWaitingSyscalls, std::equal_to())) {

@@ -63,8 +63,9 @@ std::string FindingLines(const Report& report, size_t index, bool in_full) {
       fmt::format("{}. ", index + 1),
       fmt::format("{}{}: {}", finding.kind, title.empty() ? "" : " in " + title, finding.summary));
   if (!in_full) return lines;
-  // The insides of a compiler or a busy run queue are nothing that a reader can change.
-  const bool shows_stack = finding.kind != "jit" && finding.kind != "runqueue";
+  // A reader cannot change a compiler's insides, or where a thread was preempted or stopped.
+  const bool shows_stack =
+      finding.kind != "jit" && finding.kind != "runqueue" && finding.kind != "stopped";
   for (const std::string& frame : FirstOf(finding.stack, shows_stack ? kFrames : 0)) {
     lines += fmt::format("     at {}\n", ShortenToColumns(frame, kReportColumns - 8));
   }

@@ -270,6 +270,9 @@ TEST(WaitReason, FollowsTheMostTellingEvidence) {
       {"futex", kContendedFutex, {}, {}, "lock"},
       {"futex", kContendedFutex, {}, {"std::sync::Condvar::wait"}, "idle"},
       {"futex", kNone, {}, {"__lll_lock_wait", "pthread_cond_wait"}, "lock"},
+      {"read", kSocket, {"__schedule", "schedule", "ptrace_stop.part.0"}, {}, "stopped"},
+      {"futex", kNone, {"schedule", "get_signal"}, {"pthread_cond_wait"}, "stopped"},
+      {"", kNone, {"schedule", "pipe_write", "do_coredump", "get_signal"}, {}, "pipe"},
   };
   for (const auto& [syscall, hint, kernel, user, state] : cases) {
     EXPECT_EQ(WaitReason({syscall, hint, kernel, user}), state) << syscall;

@@ -106,6 +106,21 @@ TEST(Findings, GiveTheNumbersAndTheStackWithoutTheRuntimesInsides) {
   EXPECT_THAT(lock.stack, ElementsAre("pthread_mutex_lock", "pay", "start"));
 }
 
+TEST(Findings, CountAStopOnceHoweverManyThreadsItHolds) {
+  Scene scene;
+  scene.Thread("w1").Waits("stopped", "start;pay", 3);
+  scene.Thread("w2").Waits("stopped", "start;serve", 3, "epoll_wait");
+
+  const Report report = scene.report();
+  ASSERT_THAT(Kinds(report), ElementsAre("stopped"));
+  EXPECT_DOUBLE_EQ(report.findings[0].seconds, 3);
+  EXPECT_DOUBLE_EQ(report.processes[0].state_seconds.at("stopped"), 6);
+  scene.Drop("tid");
+  scene.Drop("thread");
+  EXPECT_DOUBLE_EQ(scene.report().findings.at(0).seconds, 3);
+  EXPECT_THAT(Kinds(Scene().Thread("w").Waits("stopped", "start", 0.5).report()), IsEmpty());
+}
+
 TEST(Findings, TellADeadlockFromALockThatOthersGet) {
   Scene scene;
   scene.Thread("a").Waits("lock", "start;pay", 10);

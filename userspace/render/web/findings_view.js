@@ -53,7 +53,7 @@ import {WHOLE_GRAPH, navigate} from './view.js';
 const FINDING_TITLES = new Map(Object.entries({
   pinned_thread: 'Pinned thread', skew: 'Skew', gc: 'Garbage collection', jit: 'JIT compilation',
   lock: 'Contended lock', stuck: 'Stuck thread', runqueue: 'Waiting for a CPU', syscall: 'System call',
-  allocation: 'Allocation',
+  allocation: 'Allocation', stopped: 'Stopped',
 }));
 const SHOWN_FRAMES = 6;
 const SHOWN_PROCESSES = 8;
@@ -155,7 +155,7 @@ function whyNoFindings({processes, hotspots, trust}) {
   }
   if (!trust.judged) return [element('strong', '', 'Too little data for findings. '), trust.notes[0] ?? ''];
   return [element('strong', '', 'Nothing stands out. '),
-    'No thread is pinned or stuck, and no lock, collector, system call or run queue takes much of the time.'];
+    'No thread is pinned, stuck or stopped, and no lock, collector, system call or run queue takes much of the time.'];
 }
 
 export class FindingsView {

@@ -12,6 +12,7 @@ export const STATES = [
   {name: 'disk', title: 'Disk', idle: false},
   {name: 'gc_pause', title: 'GC pause', idle: false},
   {name: 'safepoint', title: 'Safepoint', idle: false},
+  {name: 'stopped', title: 'Stopped', idle: false},
   {name: 'network', title: 'Network', idle: false},
   {name: 'pipe', title: 'Pipe', idle: true},
   {name: 'sleep', title: 'Sleep', idle: true},

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include <optional>
+#include <utility>
 
 namespace everflame {
 namespace {
@@ -21,18 +21,19 @@ class LineRows {
   explicit LineRows(UnitTableWriter& table) : table_(table) {}
 
   void Add(const Row& row) {
-    if (!previous_) {
+    if (!std::exchange(is_in_sequence_, true)) {
       is_discarded_ = IsDiscardedCode(row.address);
-    } else if (!is_discarded_ && previous_->address < row.address) {
-      table_.AddLine({previous_->address, row.address}, previous_->file, previous_->line);
+    } else if (!is_discarded_ && previous_.address < row.address) {
+      table_.AddLine({previous_.address, row.address}, previous_.file, previous_.line);
     }
     previous_ = row;
   }
-  void EndSequence() { previous_.reset(); }
+  void EndSequence() { is_in_sequence_ = false; }
 
  private:
   UnitTableWriter& table_;
-  std::optional<Row> previous_;
+  Row previous_;
+  bool is_in_sequence_ = false;
   bool is_discarded_ = false;
 };
 
@@ -106,7 +107,8 @@ void DwarfLineProgram::WriteLines(UnitTableWriter& table) const {
   const auto advance = [&](uint64_t instructions) {
     row.address += instructions * instruction_bytes_;
   };
-  while (reader.remaining() > 0) {
+  const uint64_t max_bytes = unit_.file().budget.max_bytes();
+  while (reader.remaining() > 0 && table.size() <= max_bytes) {
     const auto opcode = reader.Read<uint8_t>();
     if (opcode >= opcode_base) {
       const auto special = static_cast<uint8_t>(opcode - opcode_base);

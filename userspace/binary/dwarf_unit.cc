@@ -9,6 +9,7 @@ namespace {
 
 constexpr uint64_t kMaxRootBytes = 32 << 10;
 constexpr size_t kMaxEntryDepth = 1024;
+constexpr size_t kLeastBytesPerScope = 5;  // On average. A hostile one takes only one.
 constexpr size_t kMaxRangesPerEntry = 1 << 18;
 constexpr size_t kMaxRangeEntryBytes = 21;
 
@@ -78,6 +79,7 @@ void DwarfUnit::ForEachCodeEntry(const CodeVisitor& visit) {
     uint32_t code = 0;
   };
   std::vector<Surroundings> open(1);
+  const size_t max_scopes = block_.bytes.size() / kLeastBytesPerScope;
   while (!open.empty() && open.size() < kMaxEntryDepth && reader.ok()) {
     const auto position = static_cast<uint32_t>(reader.position());
     const DwarfAbbreviations::Shape* shape = abbreviations_.ReadShape(reader);
@@ -94,7 +96,7 @@ void DwarfUnit::ForEachCodeEntry(const CodeVisitor& visit) {
       abbreviations_.SkipEntry(reader, *shape);
     }
     if (IsNamingScope(shape->tag)) {
-      if (inner.naming_scope != 0) scopes_.push_back({position, inner.naming_scope});
+      if (inner.naming_scope != 0 && scopes_.size() < max_scopes) scopes_.push_back({position, inner.naming_scope});
       inner.naming_scope = position;
     }
     if (shape->has_children) open.push_back(inner);

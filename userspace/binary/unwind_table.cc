@@ -61,12 +61,18 @@ UnwindRule UnwindTable::MakeRule(uint64_t elf_pc, bool interrupted) {
   const uint64_t address = interrupted ? elf_pc : elf_pc - 1;
   const std::optional<Fde> fde = fdes_ ? fdes_->Find(address) : std::nullopt;
   std::optional<UnwindRule> rule = fde ? RunCfiProgram(*fde, address) : std::nullopt;
-  if (IsSwitchingStacks(*elf_, fdes_.get(), rule ? &*rule : nullptr, elf_pc, interrupted)) {
-    rule = UnwindRule{.kind = UnwindRule::Kind::kBetweenStacks};
+  const bool is_switching =
+      IsSwitchingStacks(*elf_, fdes_.get(), rule ? &*rule : nullptr, elf_pc, interrupted);
+  if (!rule) {
+    rule = MakeRuleFromCode(*elf_, elf_pc, interrupted);
+  } else if (!interrupted && !rule->interrupts_caller) {
+    // A signal handler returns to the very start of its trampoline.
+    rule->position_offset = -1;
   }
-  if (!rule) return MakeRuleFromCode(*elf_, elf_pc, interrupted);
-  // A signal handler returns to the very start of its trampoline.
-  if (!interrupted && !rule->interrupts_caller) rule->position_offset = -1;
+  // The loader's last jump has no caller to lose.
+  if (is_switching && rule->kind != UnwindRule::Kind::kRoot) {
+    return {.kind = UnwindRule::Kind::kBetweenStacks, .position_offset = rule->position_offset};
+  }
   return *std::move(rule);
 }
 

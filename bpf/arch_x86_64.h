@@ -15,30 +15,13 @@ struct bpf_perf_event_data {
   __u64 sample_period;
 };
 
-enum {
-  RED_ZONE_BYTES = 128,
-  THREAD_STATUS_COMPAT = 0x2,
-  DWARF_RSI = 4,
-
-  /* The kernel puts the FPU state, 64-byte aligned, on top of an alternate stack, and the signal
-   * frame at a fixed distance below it. Only the size of the FPU state varies. */
-  FPU_STATE_ALIGNMENT = 64,
-  MIN_FPU_STATE_BYTES = 512,
-  MAX_FPU_STATE_BYTES = 12288,
-  SIGNAL_FRAME_BELOW_FPU_STATE = 456,
-  SIGNAL_FRAME_STACK_BASE_OFFSET = 24,
-  SIGNAL_FRAME_SP_OFFSET = 168,
-};
+enum { THREAD_STATUS_COMPAT = 0x2, DWARF_RSI = 4 };
 
 static __always_inline bool is_kernel_address(__u64 address) { return (__s64)address < 0; }
 
 static __always_inline void read_user_registers(struct task_struct* task,
                                                 struct saved_registers* out) {
   bpf_probe_read_kernel(out, sizeof(*out), (void*)bpf_task_pt_regs(task));
-}
-
-static __always_inline __u64 thread_pointer(struct task_struct* task) {
-  return task->thread.fsbase;
 }
 
 static __always_inline __u64 first_syscall_argument(const struct saved_registers* regs) {
@@ -55,8 +38,15 @@ static __always_inline __u64 later_function_argument(const struct saved_register
   return number == DWARF_RSI ? regs->si : regs->dx;
 }
 
-static __always_inline __u64 goroutine_register(const struct saved_registers* regs) {
-  return regs->r14;
+static __always_inline void read_stack_clues(struct task_struct* task,
+                                             const struct saved_registers* regs,
+                                             struct stack_clues* out) {
+  out->sp = regs->sp;
+  out->goroutine_register = regs->r14;
+  out->thread_pointer = task->thread.fsbase;
+  out->main_stack_top = BPF_CORE_READ(task, mm, start_stack);
+  out->signal_stack = task->sas_ss_sp;
+  out->signal_stack_bytes = task->sas_ss_size;
 }
 
 static __always_inline void store_registers(struct task_struct* task,

@@ -2,8 +2,9 @@
 /* Writes records, with or without stacks, into the ring. */
 #pragma once
 
+#include "bpf/abi/stack_bounds.h"
+#include "bpf/arch_x86_64.h"
 #include "bpf/exclusions.h"
-#include "bpf/stack_bounds.h"
 
 /* The agent sets the size. */
 struct {
@@ -15,11 +16,27 @@ enum capture {
   CAPTURE_USER = 1 << 0,
   CAPTURE_KERNEL = 1 << 1,
   CAPTURE_BOTH = CAPTURE_USER | CAPTURE_KERNEL,
-  CAPTURE_OTHER_TASK = 1 << 2,
+  CAPTURE_OTHER_TASK = 1 << 2, /* Of its user stack, only the clues are taken. */
 };
 
 static __always_inline __u64 ring_used_bytes(void) {
   return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+}
+
+/* How full the ring is, in sixteenths. */
+static __always_inline __u64 ring_level(void) {
+  return ring_used_bytes() * 16 / bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE);
+}
+
+enum {
+  RING_IS_FILLING = 8,     /* From here on, samples give way. */
+  RING_IS_FOR_TOTALS = 14, /* The rest is kept for records without a user stack. */
+};
+
+static __always_inline void read_user(const struct user_memory* memory, void* out, __u32 bytes,
+                                      __u64 address) {
+  (void)memory;
+  bpf_probe_read_user(out, bytes, (void*)address);
 }
 
 /* A wake-up costs the agent more than a sample does, so it mostly drains on a timer. */
@@ -60,25 +77,33 @@ static __always_inline __u16 mode_of_descriptor(struct task_struct* task, __u64 
   return BPF_CORE_READ(file, f_inode, i_mode);
 }
 
-static __always_inline void copy_segments(struct user_memory memory, struct bpf_dynptr* slot,
-                                          __u32 offset, const volatile struct record* record) {
+static __always_inline void copy_segments(struct bpf_dynptr* slot, __u32 offset,
+                                          volatile struct record* record) {
   /* Reading the bounds back from the ring hides their values from the verifier, which would
    * otherwise follow each combination of them through the loop. */
   for (__u64 i = 0; i < MAX_STACK_PIECES; i++) {
     __u64 position = i * STACK_PIECE_BYTES;
-    __u64 address = record->segments[0].address;
-    __u64 bytes = record->segments[0].bytes;
+    __u64 address = record->stack.segments[0].address;
+    __u64 bytes = record->stack.segments[0].bytes;
     void* piece = bpf_dynptr_data(slot, offset + position, STACK_PIECE_BYTES);
     if (!piece) return;
     if (position >= bytes) {
       position -= (bytes + STACK_PIECE_BYTES - 1) & ~(__u64)(STACK_PIECE_BYTES - 1);
-      address = record->segments[1].address;
-      bytes = record->segments[1].bytes;
+      address = record->stack.segments[1].address;
+      bytes = record->stack.segments[1].bytes;
     }
     bytes -= position;
     barrier_var(bytes);
-    read_user(memory, piece, min_u64(bytes, STACK_PIECE_BYTES), address + position);
+    /* This fails on a page that is swapped out, or that NUMA balancing has made inaccessible. */
+    __u64 error =
+        bpf_probe_read_user(piece, min_u64(bytes, STACK_PIECE_BYTES), (void*)(address + position));
+    record->unreadable[i / 8] |= error >> 63 << i % 8;
   }
+}
+
+static __always_inline __u64 blind_copy_bytes(const struct thread_state* state) {
+  __u64 pieces = blind_copy_pieces[state->pid % BLIND_COPY_SLOTS];
+  return pieces ? pieces * STACK_PIECE_BYTES : MAX_COPY_BYTES;
 }
 
 /* Reserves a record in `slot` and fills in all but what is particular to its kind. The caller
@@ -86,22 +111,27 @@ static __always_inline void copy_segments(struct user_memory memory, struct bpf_
 static __always_inline struct record* begin_record(void* context, struct bpf_dynptr* slot,
                                                    enum record_kind kind, struct task_struct* task,
                                                    struct thread_state* state, __u32 capture) {
-  struct user_memory memory = {.task = task, .is_current = !(capture & CAPTURE_OTHER_TASK)};
+  bool is_current = !(capture & CAPTURE_OTHER_TASK);
+  bool copies = is_current && (capture & CAPTURE_USER);
   struct saved_registers regs = {.orig_ax = -1};
-  struct stack_segment segments[2] = {};
-  struct goroutine_context goroutine = {};
+  struct stack_clues clues = {};
+  struct user_stack stack = {};
   bool has_user_stack = false;
   if ((capture & CAPTURE_USER) && !is_kernel_thread(task)) {
     read_user_registers(task, &regs);
+    read_stack_clues(task, &regs, &clues);
     has_user_stack = !state->parting && task->mm;
-    if (has_user_stack) find_stack_segments(memory, &regs, segments, &goroutine);
+    if (has_user_stack && copies) find_user_stack(NULL, &clues, blind_copy_bytes(state), &stack);
   }
 
   __u32 stack_offset = sizeof(struct record) + (capture & CAPTURE_KERNEL ? KERNEL_STACK_BYTES : 0);
-  __u32 pieces = segment_pieces(&segments[0]) + segment_pieces(&segments[1]);
+  __u32 pieces = segment_pieces(&stack.segments[0]) + segment_pieces(&stack.segments[1]);
+  __u32 size = stack_offset + pieces * STACK_PIECE_BYTES;
+  /* The caller needs a slot to discard, so a refusal is a reservation that cannot succeed. */
+  if (copies && ring_level() >= RING_IS_FOR_TOTALS) size = ~0U;
   /* Read first, so that no record is ahead of one that was sent before its time. */
   __u64 now_ns = bpf_ktime_get_ns();
-  bpf_ringbuf_reserve_dynptr(&ring, stack_offset + pieces * STACK_PIECE_BYTES, 0, slot);
+  bpf_ringbuf_reserve_dynptr(&ring, size, 0, slot);
   struct record* record = bpf_dynptr_data(slot, 0, sizeof(*record));
   if (!record) return NULL;
 
@@ -113,22 +143,32 @@ static __always_inline struct record* begin_record(void* context, struct bpf_dyn
   if (capture & CAPTURE_USER) {
     store_registers(task, &regs, record);
     record->flags |= has_user_stack ? FLAG_USER_STACK : 0;
-    record->segments[0] = segments[0];
-    record->segments[1] = segments[1];
-    record->goroutine = goroutine;
+    record->stack = stack;
+    if (!is_current) record->clues = clues;
     if (kind != RECORD_ON_CPU) {
       record->file_mode = mode_of_descriptor(task, first_syscall_argument(&regs));
     }
   }
   void* frames = bpf_dynptr_data(slot, sizeof(*record), KERNEL_STACK_BYTES);
   if ((capture & CAPTURE_KERNEL) && frames) {
-    long bytes = memory.is_current ? bpf_get_stack(context, frames, KERNEL_STACK_BYTES, 0)
-                                   : bpf_get_task_stack(task, frames, KERNEL_STACK_BYTES, 0);
+    long bytes = is_current ? bpf_get_stack(context, frames, KERNEL_STACK_BYTES, 0)
+                            : bpf_get_task_stack(task, frames, KERNEL_STACK_BYTES, 0);
     record->kernel_frames = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
     record->flags |= FLAG_KERNEL_STACK;
   }
-  if (capture & CAPTURE_USER) copy_segments(memory, slot, stack_offset, record);
+  if (copies) copy_segments(slot, stack_offset, record);
   return record;
+}
+
+/* The kernel keeps 15 bytes of a name. The rest must be read before the thread changes it again. */
+static __always_inline void submit_sample(struct bpf_dynptr* slot, struct record* record,
+                                          struct thread_state* state, bool urgent) {
+  if (state->renamed) {
+    state->renamed = false;
+    record->flags |= FLAG_RENAMED;
+    urgent = urgent || record->who.thread_name[NAME_BYTES - 2];
+  }
+  submit(slot, urgent);
 }
 
 static __always_inline int give_up(struct bpf_dynptr* slot, __u64* loss_counter) {

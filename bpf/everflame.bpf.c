@@ -14,13 +14,47 @@ int on_cpu_tick(struct bpf_perf_event_data* event) {
       settings.target == TARGET_CGROUP ? review_thread(task) : find_thread(task);
   if (!state || !may_take_stack(task, state)) return 0;
   count_sample();
+  /* As the ring fills, ever fewer ticks are kept and each weighs more, so that an agent that lags
+   * still sees all of the time and not just its beginning. */
+  __u64 level = ring_level();
+  __u64 halvings = level < RING_IS_FILLING ? 0 : level - RING_IS_FILLING + 1;
+  if (halvings && bpf_get_prandom_u32() % (1U << halvings)) {
+    __sync_fetch_and_add(&losses.cpu_samples, 1);
+    return 0;
+  }
 
   struct bpf_dynptr slot;
   __u32 capture = is_kernel_address(event->regs.ip) ? CAPTURE_BOTH : CAPTURE_USER;
   struct record* record = begin_record(event, &slot, RECORD_ON_CPU, task, state, capture);
   if (!record) return give_up(&slot, &losses.cpu_samples);
-  record->weight_ns = controls.tick_weight_ns;
+  record->weight_ns = controls.tick_weight_ns << halvings;
+  submit_sample(&slot, record, state, false);
+  return 0;
+}
+
+/* Much of a short program's CPU time comes after the tracepoint of its exit. */
+static __always_inline int after_death(void* context, struct task_struct* task,
+                                       struct thread_state* state) {
+  struct bpf_dynptr slot;
+  struct record* record = begin_record(context, &slot, RECORD_DEAD, task, state, 0);
+  if (!record) return give_up(&slot, &losses.events);
+  record->totals.cpu_ns = cpu_time_ns(task, state);
   submit(&slot, false);
+  return 0;
+}
+
+/* For sessions that do not follow switches. It comes later: once the task has been reaped. */
+SEC("tp_btf/sched_process_free")
+int on_task_free(__u64* arguments) {
+  struct task_struct* task = (struct task_struct*)arguments[0];
+  struct thread_state* state = find_profiled_thread(task);
+  return state ? after_death(arguments, task, state) : 0;
+}
+
+SEC("tp_btf/task_rename")
+int on_rename(__u64* arguments) {
+  struct thread_state* state = find_thread((struct task_struct*)arguments[0]);
+  if (state) state->renamed = true;
   return 0;
 }
 
@@ -28,13 +62,17 @@ SEC("tp_btf/sched_switch")
 int on_switch(__u64* arguments) {
   struct task_struct* previous = (struct task_struct*)arguments[1];
   struct thread_state* state = find_profiled_thread(previous);
-  if (state) {
+  if (state && previous->__state == TASK_DEAD) {
+    after_death(arguments, previous, state);
+  } else if (state) {
     if (state->off_since_ns && state->resumed_ns) end_wait(previous, state, state->resumed_ns);
     begin_wait(previous, state, (__u8)arguments[0], bpf_ktime_get_ns());
   }
   if (settings.resume_hook_is_late) {
     state = find_profiled_thread((struct task_struct*)arguments[2]);
-    if (state) state->resumed_ns = bpf_ktime_get_ns();
+    if (!state) return 0;
+    void_wait_ticket(state);
+    state->resumed_ns = bpf_ktime_get_ns();
   }
   return 0;
 }
@@ -44,12 +82,13 @@ static __always_inline int after_wait(void* context, __u32 capture) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread_state* state = find_profiled_thread(task);
   if (!state || !state->off_since_ns) return 0;
+  void_wait_ticket(state);
   struct wait_times wait = end_wait(task, state, state->resumed_ns ?: bpf_ktime_get_ns());
   __u64 weight_ns = weigh_wait(state, wait);
   if (!weight_ns || !may_take_stack(task, state)) return 0;
   count_sample();
   /* Short waits give way to on-CPU samples. A long one is worth more than any of them. */
-  if (weight_ns < LONG_WAIT_NS && ring_used_bytes() > 2 * settings.wakeup_bytes) {
+  if (weight_ns < LONG_WAIT_NS && ring_level() >= RING_IS_FILLING) {
     __sync_fetch_and_add(&losses.wait_samples, 1);
     return 0;
   }
@@ -63,7 +102,7 @@ static __always_inline int after_wait(void* context, __u32 capture) {
   record->flags |= state->wait_flags;
   record->wait = wait;
   record->weight_ns = weight_ns;
-  submit(&slot, false);
+  submit_sample(&slot, record, state, false);
   return 0;
 }
 
@@ -206,7 +245,7 @@ static __always_inline int at_pause_point(void* context) {
   struct thread_state* state = find_profiled_thread(task);
   if (!state) return 0;
   /* The target decides how often this runs, and must not crowd out everybody's samples. */
-  if (ring_used_bytes() > 2 * settings.wakeup_bytes) {
+  if (ring_level() >= RING_IS_FILLING) {
     __sync_fetch_and_add(&losses.events, 1);
     return 0;
   }
@@ -217,9 +256,8 @@ static __always_inline int at_pause_point(void* context) {
   struct record* record = begin_record(context, &slot, RECORD_PAUSE_POINT, task, state, 0);
   if (!record) return give_up(&slot, &losses.events);
   store_registers(task, &regs, record);
-  struct user_memory memory = {.task = task, .is_current = true};
   record->probe.cookie = bpf_get_attach_cookie(context);
-  record->probe.subject = read_user_word(memory, first_function_argument(&regs));
+  record->probe.subject = read_user_word(NULL, first_function_argument(&regs));
   /* A JVM's last safepoint is the last chance to name its allocations. */
   bool urgent = allocation_pace.agent_is_behind;
   allocation_pace.agent_is_behind = false;
@@ -227,22 +265,23 @@ static __always_inline int at_pause_point(void* context) {
   return 0;
 }
 
+static __always_inline struct probe_hit read_allocation(void* context, struct task_struct* task) {
+  struct saved_registers regs;
+  read_user_registers(task, &regs);
+  __u64 cookie = bpf_get_attach_cookie(context);
+  return (struct probe_hit){.cookie = cookie,
+                            .subject = first_function_argument(&regs),
+                            .bytes = later_function_argument(&regs, cookie)};
+}
+
 static __always_inline int at_allocation(void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread_state* state = find_thread(task);
   if (!state || !may_take_stack(task, state)) return 0;
-  __u64 cookie = bpf_get_attach_cookie(context);
-  __u64 subject = 0;
-  __u64 size = 0;
-  { /* The BPF stack has no room for these registers beside those of begin_record. */
-    struct saved_registers regs;
-    read_user_registers(task, &regs);
-    subject = first_function_argument(&regs);
-    size = later_function_argument(&regs, cookie);
-  }
+  struct probe_hit hit = read_allocation(context, task);
   __u64 now_ns = bpf_ktime_get_ns();
-  __u64 bytes = weigh_allocation(state, size, now_ns);
-  if (!bytes) {
+  hit.bytes = weigh_allocation(state, hit.bytes, now_ns);
+  if (!hit.bytes) {
     __sync_fetch_and_add(&losses.allocations_thinned, 1);
     return 0;
   }
@@ -252,10 +291,8 @@ static __always_inline int at_allocation(void* context) {
   struct record* record =
       begin_record(context, &slot, RECORD_ALLOCATION, task, state, CAPTURE_USER);
   if (!record) return give_up(&slot, &losses.allocation_samples);
-  record->probe.cookie = cookie;
-  record->probe.subject = subject;
-  record->probe.bytes = bytes;
-  submit(&slot, allocation_wakes_agent(now_ns));
+  record->probe = hit;
+  submit_sample(&slot, record, state, allocation_wakes_agent(now_ns));
   return 0;
 }
 
@@ -272,43 +309,41 @@ int on_allocation(void* context) { return at_allocation(context); }
 SEC("?uprobe")
 int on_allocation_link(void* context) { return at_allocation(context); }
 
-static __always_inline __u64 count_switches(struct task_struct* task) {
+static __always_inline __u32 count_switches(struct task_struct* task) {
   barrier();
   return 1 + task->nvcsw + task->nivcsw;
 }
 
 static __always_inline int emit_checkpoint(void* context, struct task_struct* task,
                                            struct thread_state* state) {
-  __u64 switches = count_switches(task);
+  __u32 switches = count_switches(task);
   bool waiting = settings.track_waits && !is_on_cpu(task) && !is_excluded(state);
   /* The wait began before the thread was tracked. */
   if (waiting && !state->off_since_ns) begin_wait(task, state, false, bpf_ktime_get_ns());
   bool same_stack = waiting && switches == state->swept_at_switches;
-  bool take_stack = waiting && !same_stack && controls.sweep_takes_stacks;
+  bool is_new_wait = waiting && !same_stack && controls.sweep_takes_stacks;
 
   struct bpf_dynptr slot;
-  __u32 capture = CAPTURE_OTHER_TASK | (take_stack ? CAPTURE_BOTH : CAPTURE_NOTHING);
+  __u32 capture = CAPTURE_OTHER_TASK | CAPTURE_USER | (is_new_wait ? CAPTURE_KERNEL : 0);
   struct record* record = begin_record(context, &slot, RECORD_CHECKPOINT, task, state, capture);
-  if (!record) {
-    if (take_stack) count_sample();
-    return give_up(&slot, take_stack ? &losses.wait_samples : &losses.events);
-  }
+  if (!record) return give_up(&slot, &losses.events);
   read_totals(task, state, record);
-  record->flags |= state->wait_flags | (same_stack ? FLAG_SAME_STACK : 0);
-  if (is_on_cpu(task) || switches != count_switches(task)) {
-    /* It ran while we copied, so the stacks may be torn. */
+  record->flags |= state->wait_flags | stopped_flag(task) | (same_stack ? FLAG_SAME_STACK : 0);
+  if (is_new_wait) record->wait_ticket = issue_wait_ticket(state);
+  if (!waiting || is_on_cpu(task) || switches != count_switches(task)) {
+    /* It has run meanwhile, so the registers may be torn. */
     record->flags &= ~(FLAG_USER_STACK | FLAG_SAME_STACK);
-    record->kernel_frames = 0;
-  } else if (take_stack) {
+    record->wait_ticket = 0;
+  } else if (is_new_wait) {
     state->swept_at_switches = switches;
-    if ((record->flags & FLAG_USER_STACK) || record->kernel_frames) count_sample();
   }
   submit(&slot, false);
   return 0;
 }
 
-/* Takes up threads that are not tracked yet, and reports on all that are. */
-SEC("iter.s/task")
+/* Takes up threads that are not tracked yet, and reports on all that are. It cannot sleep, so no
+ * target can hold it up. */
+SEC("iter/task")
 int on_sweep(struct bpf_iter__task* iteration) {
   struct task_struct* task = iteration->task;
   if (!task || (task->flags & PF_EXITING)) return 0;
@@ -316,11 +351,9 @@ int on_sweep(struct bpf_iter__task* iteration) {
   if (!state) return 0;
   /* One thread is enough to have an excluded process judged again. */
   if (review_exclusion(task, state) && task->pid != task->tgid) return 0;
-  bool unchanged = count_switches(task) == state->swept_at_switches;
   emit_checkpoint(iteration, task, state);
-  /* These let the agent read a few stacks' worth of threads at a time, and drain the ring between.
-   */
-  char progress[SWEEP_BYTES_PER_STACK] = {};
-  bpf_seq_write(iteration->meta->seq, progress, unchanged ? 1 : sizeof(progress));
+  /* A byte for each thread lets the agent take them in batches, and drain the ring between. */
+  char progress = 0;
+  bpf_seq_write(iteration->meta->seq, &progress, sizeof(progress));
   return 0;
 }

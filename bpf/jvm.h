@@ -23,8 +23,8 @@ static volatile struct {
   __u32 agent_is_behind; /* A sample was sent without a wake-up. */
 } allocation_pace;
 
-/* Falls when a window has passed quietly, and by more after a silence. */
-static __always_inline __u64 allocation_threshold(__u64 now_ns) {
+/* The threshold falls when a window has passed quietly, and by more after a silence. */
+static __always_inline __u64 threshold_doublings(__u64 now_ns) {
   __u64 doublings = min_u64(allocation_pace.doublings, MAX_ALLOCATION_DOUBLINGS);
   __u64 windows =
       (now_ns - min_u64(now_ns, allocation_pace.window_start_ns)) / ALLOCATION_WINDOW_NS;
@@ -35,19 +35,20 @@ static __always_inline __u64 allocation_threshold(__u64 now_ns) {
     allocation_pace.window_start_ns = now_ns;
     allocation_pace.taken = 0;
   }
-  return (__u64)MIN_ALLOCATION_THRESHOLD << doublings;
+  return doublings;
 }
 
 /* The bytes that this hit would stand for; 0 if it is not to be taken. The threshold is fixed
  * before the draw, so changing it does not bias the weights. */
 static __always_inline __u64 weigh_allocation(struct thread_state* state, __u64 bytes,
                                               __u64 now_ns) {
-  __u64 threshold = allocation_threshold(now_ns);
+  __u64 doublings = threshold_doublings(now_ns);
+  __u64 threshold = (__u64)MIN_ALLOCATION_THRESHOLD << doublings;
   /* The target chooses `bytes`, and so could outbid the highest threshold. */
   if (bytes >> MAX_OBJECT_BITS || allocation_pace.doublings > MAX_ALLOCATION_DOUBLINGS) return 0;
   /* A point that was drawn for another threshold would come too soon or too late. */
-  if (state->allocation_threshold != threshold) state->allocations.until_point = 0;
-  state->allocation_threshold = threshold;
+  if (state->allocation_doublings != doublings) state->allocations.until_point = 0;
+  state->allocation_doublings = doublings;
   __u64 weight = pick(&state->allocations, bytes, threshold);
   if (weight && ++allocation_pace.taken >= settings.allocations_per_window) {
     /* With less room, a burst would drive the threshold so high that few samples carry it all. */
@@ -70,7 +71,7 @@ static __always_inline bool allocation_wakes_agent(__u64 now_ns) {
 static __always_inline bool has_mapped_large_library(struct task_struct* task,
                                                      struct thread_state* state) {
   __u64 pages = BPF_CORE_READ(task, mm, exec_vm);
-  if (pages < state->code_pages + LIBJVM_MIN_CODE_PAGES) return false;
+  if (pages < (__u64)state->code_pages + LIBJVM_MIN_CODE_PAGES) return false;
   state->code_pages = pages;
   return true;
 }

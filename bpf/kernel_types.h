@@ -11,7 +11,11 @@
 
 #define TASK_RUNNING 0
 #define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_STOPPED 0x4
+#define TASK_TRACED 0x8
+#define TASK_DEAD 0x80
 #define TASK_NOLOAD 0x400
+#define TASK_FROZEN 0x8000
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
@@ -122,6 +126,7 @@ struct task_struct {
   int pid;
   int tgid;
   unsigned int in_iowait : 1;
+  unsigned int frozen : 1;
   struct sched_entity se;
   struct sched_info sched_info;
   struct mm_struct* mm;

@@ -6,6 +6,7 @@
 #include "bpf/picker.h"
 #include "bpf/targets.h"
 
+/* With more than 128 bytes, Linux 6.1 allocates 512 for each thread in place of 256. */
 struct thread_state {
   __u64 key;
   __u64 tracked_since_ns;
@@ -14,8 +15,6 @@ struct thread_state {
   __u32 tid;
   __u32 inner_pid;
   __u32 inner_tid;
-  __u32 parting;
-  __u32 excluded;
 
   __u64 off_since_ns; /* 0 while the thread runs. */
   __u64 resumed_ns;   /* Set only for a late resume hook. */
@@ -23,17 +22,23 @@ struct thread_state {
   __u64 blocked_ns;
   __u64 runqueue_ns;
   __u64 blocked_unseen_ns;
-  __u32 version; /* Odd while a wait is being added to the totals. */
-  __u16 wait_flags;
-  __u16 preempted;
 
   struct picker waits;
   struct picker allocations;
-  __u64 allocation_threshold;
-  __u64 code_pages; /* Of its process, when it last reported a large library. */
+  __u32 code_pages; /* Of its process, when it last reported a large library. */
 
-  __u64 swept_at_switches; /* One more than the count of switches at the last swept stack. */
+  __u32 swept_at_switches; /* One more than the count of switches at the last ticket. */
+  __u32 wait_ticket;
+
+  __u16 version; /* Odd while a wait is being added to the totals. */
+  __u16 wait_flags;
+  __u8 preempted;
+  __u8 parting;
+  __u8 excluded;
+  __u8 renamed;
+  __u8 allocation_doublings;
 };
+ABI_ASSERT_SIZE(struct thread_state, 128);
 
 struct thread_map {
   __uint(type, BPF_MAP_TYPE_TASK_STORAGE);

@@ -4,13 +4,41 @@
 
 #include "bpf/threads.h"
 
-enum { LONG_WAIT_NS = 50 * 1000 * 1000 };
+enum {
+  LONG_WAIT_NS = 50 * 1000 * 1000,
+  WAIT_UNIT_NS = 16, /* Lets the picker's 31 bits hold half a minute. */
+};
+
+static __always_inline __u16 stopped_flag(struct task_struct* task) {
+  bool stopped = task->__state & (TASK_STOPPED | TASK_TRACED | TASK_FROZEN);
+  /* The freezer of cgroup version 2 has no state of its own. */
+  if (bpf_core_field_exists(task->frozen)) stopped |= BPF_CORE_READ_BITFIELD(task, frozen);
+  return stopped ? FLAG_STOPPED : 0;
+}
+
+static __u32 last_wait_ticket;
+
+static __always_inline __u32 issue_wait_ticket(struct thread_state* state) {
+  __u32 ticket = ++last_wait_ticket ?: ++last_wait_ticket;
+  wait_tickets[ticket % WAIT_TICKETS] = ticket;
+  /* The exchange is a full barrier: either the thread sees its ticket, or we see it run. */
+  __sync_lock_test_and_set(&state->wait_ticket, ticket);
+  return ticket;
+}
+
+/* Call this before the thread can touch its stack again. */
+static __always_inline void void_wait_ticket(struct thread_state* state) {
+  __u32 ticket = state->wait_ticket;
+  if (!ticket) return;
+  state->wait_ticket = 0;
+  if (wait_tickets[ticket % WAIT_TICKETS] == ticket) wait_tickets[ticket % WAIT_TICKETS] = 0;
+}
 
 static __always_inline void begin_wait(struct task_struct* task, struct thread_state* state,
                                        bool preempted, __u64 now_ns) {
   unsigned int run_state = task->__state;
   state->preempted = preempted || run_state == TASK_RUNNING;
-  state->wait_flags = 0;
+  state->wait_flags = stopped_flag(task);
   if ((run_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE) {
     state->wait_flags =
         FLAG_UNINTERRUPTIBLE | (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? FLAG_IO_WAIT : 0);
@@ -43,7 +71,14 @@ static __always_inline struct wait_times end_wait(struct task_struct* task,
 
 /* The time that this wait's stack would stand for; 0 if it is not to be taken. */
 static __always_inline __u64 weigh_wait(struct thread_state* state, struct wait_times wait) {
-  return pick(&state->waits, wait.blocked_ns + wait.runqueue_ns, controls.wait_threshold_ns);
+  __u64 length_ns = wait.blocked_ns + wait.runqueue_ns;
+  __u64 threshold_ns = controls.wait_threshold_ns;
+  if (length_ns >= threshold_ns) return length_ns;
+  return pick(&state->waits, length_ns / WAIT_UNIT_NS, threshold_ns / WAIT_UNIT_NS) * WAIT_UNIT_NS;
+}
+
+static __always_inline __u64 cpu_time_ns(struct task_struct* task, struct thread_state* state) {
+  return task->se.sum_exec_runtime - state->cpu_before_ns;
 }
 
 /* Reads the totals of a thread that may be waking on another CPU, and the wait that it is in. */
@@ -51,7 +86,7 @@ static __always_inline void read_totals(struct task_struct* task, struct thread_
                                         struct record* record) {
   __u64 off_since_ns = 0;
   for (int attempt = 0; attempt < 4; attempt++) {
-    __u32 version = state->version;
+    __u16 version = state->version;
     barrier();
     off_since_ns = state->off_since_ns;
     record->totals.blocked_ns = state->blocked_ns;
@@ -60,7 +95,7 @@ static __always_inline void read_totals(struct task_struct* task, struct thread_
     if (version % 2 == 0 && version == state->version) break;
   }
   record->totals.blocked_unseen_ns = state->blocked_unseen_ns;
-  record->totals.cpu_ns = task->se.sum_exec_runtime - state->cpu_before_ns;
+  record->totals.cpu_ns = cpu_time_ns(task, state);
 
   __u64 end_ns = state->resumed_ns ?: record->time_ns;
   if (!off_since_ns || off_since_ns > end_ns) return;

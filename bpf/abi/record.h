@@ -10,22 +10,27 @@
 #define ABI_ASSERT_SIZE(type, size) _Static_assert(sizeof(type) == (size), "layout changed")
 #endif
 
+static inline __u64 min_u64(__u64 a, __u64 b) { return a < b ? a : b; }
+
 enum {
   NAME_BYTES = 16,
   USER_REGISTER_COUNT = 17,
-  /* What a sweep writes for a thread whose stack it may have copied. Any other gets one byte. */
-  SWEEP_BYTES_PER_STACK = 16,
   KERNEL_STACK_BYTES = 127 * 8,
   /* Stacks are copied in aligned pieces, so that a page that is not resident spoils only itself. */
   STACK_PIECE_BYTES = 1024,
   MAX_STACK_PIECES = 256,
+  MAX_COPY_BYTES = MAX_STACK_PIECES * STACK_PIECE_BYTES,
+  /* More than the checkpoints that a sweep sends before the agent reads them. */
+  WAIT_TICKETS = 8192,
+  BLIND_COPY_SLOTS = 1024,
 };
 
 enum record_kind {
   RECORD_ON_CPU = 1,
   RECORD_WAIT,       /* A wait has ended. */
   RECORD_CHECKPOINT, /* A sweep saw the thread: its totals, and the wait that it is in. */
-  RECORD_EXIT,       /* The thread's last totals. */
+  RECORD_EXIT,       /* The thread's totals as it begins to exit. */
+  RECORD_DEAD,       /* Its CPU time in the end. Of its identity, only the key is reliable. */
   RECORD_FORK,       /* A new process, not a new thread. */
   RECORD_EXEC,
   RECORD_PARTING,       /* The stack just before exit or exec takes the address space away. */
@@ -35,16 +40,18 @@ enum record_kind {
 };
 
 enum record_flag {
-  FLAG_USER_STACK = 1 << 0, /* Registers and segments are valid. */
+  FLAG_USER_STACK = 1 << 0, /* The registers are valid, and the stack is there. */
   FLAG_KERNEL_THREAD = 1 << 1,
   FLAG_PARTING = 1 << 2,    /* The thread's last RECORD_PARTING stands for its user stack. */
-  FLAG_SAME_STACK = 1 << 3, /* The thread has not run since its last checkpoint with a stack. */
+  FLAG_SAME_STACK = 1 << 3, /* The thread has not run since its last checkpoint with a ticket. */
   FLAG_COMPAT_SYSCALL = 1 << 4,
   FLAG_UNINTERRUPTIBLE = 1 << 5,
   FLAG_IO_WAIT = 1 << 6,
   FLAG_KERNEL_STACK = 1 << 7, /* KERNEL_STACK_BYTES follow the record. */
   FLAG_EXCLUDED = 1 << 8,     /* Sent only so that the agent can judge the process again. */
-  FLAG_LAST_THREAD = 1 << 15, /* A RECORD_EXIT with which the process ends. */
+  FLAG_STOPPED = 1 << 9,      /* By a signal, a debugger or the freezer. */
+  FLAG_RENAMED = 1 << 10,     /* Since the thread's last sample. */
+  FLAG_LAST_THREAD = 1 << 11, /* A RECORD_EXIT with which the process ends. */
 };
 
 struct thread_identity {
@@ -82,15 +89,32 @@ struct probe_hit {
   __u64 bytes;   /* That an allocation sample stands for. */
 };
 
+/* What it takes to find a thread's stacks, besides its memory. */
+struct stack_clues {
+  __u64 sp;
+  __u64 goroutine_register;
+  __u64 thread_pointer;
+  __u64 main_stack_top;
+  __u64 signal_stack;
+  __u64 signal_stack_bytes;
+};
+
 struct stack_segment {
-  __u64 address; /* A multiple of STACK_PIECE_BYTES. */
-  __u64 bytes;   /* The record has this many, rounded up to whole pieces. */
+  __u64 address;  /* A multiple of STACK_PIECE_BYTES. */
+  __u64 top;      /* Of the stack, which may lie beyond the copy. */
+  __u32 bytes;    /* The record has this many, rounded up to whole pieces. */
+  __u32 is_blind; /* The top is unknown, as on a fiber, and `top` is only a limit. */
 };
 
 /* Where a goroutine will go on, while its thread works for it on the system stack. Else zeros. */
 struct goroutine_context {
   __u64 sp;
   __u64 pc;
+};
+
+struct user_stack {
+  struct stack_segment segments[2];
+  struct goroutine_context goroutine;
 };
 
 /* The kernel stack and the two segments of the user stack follow, where there are any. */
@@ -108,7 +132,12 @@ struct record {
   __u16 kernel_frames;
   __u16 file_mode;                      /* Of the call's first argument, taken as a descriptor. */
   __u64 registers[USER_REGISTER_COUNT]; /* In DWARF's order. */
-  struct stack_segment segments[2];
-  struct goroutine_context goroutine;
+  struct user_stack stack;
+  __u8 unreadable[MAX_STACK_PIECES / 8]; /* A bit for each piece that could not be copied. */
+  /* A sweep copies no user stack, since reading another task's memory can block for ever. The agent
+   * reads it, and the ticket tells whether the thread has run meanwhile. */
+  struct stack_clues clues;
+  __u32 wait_ticket; /* 0 unless this is the first checkpoint in a wait. */
+  __u32 padding;
 };
-ABI_ASSERT_SIZE(struct record, 368);
+ABI_ASSERT_SIZE(struct record, 472);

@@ -48,6 +48,9 @@ MetricFamilies SelfMetrics(const Health& health, int64_t start_unix_ns) {
   AddCounts(families,
             Counter("everflame_samples_total", "Samples in profiles, by how their walk ended."),
             "outcome", health.samples);
+  AddCounts(families,
+            Counter("everflame_truncated_stacks_total", "Samples whose stack lacks its root."),
+            "reason", health.truncated);
   AddCounts(families, Counter("everflame_samples_lost_total", "Samples that are in no profile."),
             "reason", health.lost);
   AddCounts(families,

@@ -42,7 +42,7 @@ void AddTime(const Profile& window, const Profile::Stack& stack, const Attributi
   if (to.syscall != 0) usage.by_syscall[to.syscall] += seconds;
   if (cpu_seconds <= 0) return;
   usage.cpu_by_activity[to.activity] += cpu_seconds;
-  usage.cpu_by_thread[to.tid] += cpu_seconds;
+  if (to.tid != 0) usage.cpu_by_thread[to.tid] += cpu_seconds;  // A pool of threads has none.
   if (stack.empty()) return;
   const Profile::Line& leaf = window.locations[stack.front()].lines.front();
   usage.cpu_by_function[window.functions[leaf.function].name] += cpu_seconds;

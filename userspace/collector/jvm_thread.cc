@@ -8,8 +8,9 @@
 namespace everflame {
 namespace {
 
-// The kernel shows a new name only if the thread chose it, and only if its first 15 bytes differ.
+// The kernel hears of a new name only if the thread chose it itself, and not from every JDK 8.
 constexpr int64_t kRereadNameNs = 200 * kMillisecond;
+constexpr int64_t kRereadChangingNameNs = 5 * kMillisecond;
 constexpr int64_t kRereadSteadyNameNs = 5 * kSecond;
 constexpr int64_t kRereadDormantNameNs = 60 * kSecond;
 constexpr int64_t kFirstRetryNs = 10 * kMillisecond;
@@ -36,10 +37,11 @@ void JvmThread::Observe(const record& record, ProcessImage& image, uint64_t batc
   WatchedJvm* jvm = image.watched_jvm();
   if (jvm == nullptr) return;
   const std::string_view name(record.who.thread_name, strnlen(record.who.thread_name, NAME_BYTES));
-  const bool renamed = name != kernel_name_;
+  const bool renamed = name != kernel_name_ || (record.flags & FLAG_RENAMED) != 0;
   const auto now_ns = static_cast<int64_t>(record.time_ns);
   const bool dormant = (record.flags & FLAG_SAME_STACK) != 0 && labels_;
   if (!renamed && now_ns - looked_ns_ < (dormant ? kRereadDormantNameNs : retry_ns_)) return;
+  if (renamed) kernel_follows_ = labels_ && labels_->name.starts_with(kernel_name_);
   kernel_name_ = name;
   jvm->WithinAllowance([&] { Look(jvm->threads(), record.who.inner_tid, renamed, batch); });
   looked_ns_ = now_ns;
@@ -50,10 +52,15 @@ void JvmThread::Look(hotspot::JavaThreads& threads, uint32_t inner_tid, bool ren
   std::optional<hotspot::JavaThreads::Description> java =
       threads.Describe(inner_tid, kernel_name_, batch);
   if (java && !java->name.empty()) {
-    changes_its_name_ = changes_its_name_ || (is_java_ && labels_ && labels_->name != java->name);
-    is_java_ = true;
-    retry_ns_ = changes_its_name_
-                    ? kRereadNameNs
+    const bool was_java = std::exchange(is_java_, true) && labels_;
+    // The name is read after the record was made. If it is already the next, the kernel has the
+    // right one, or at least its beginning.
+    if (was_java && renamed && kernel_follows_ && !java->name.starts_with(kernel_name_))
+      java->name = kernel_name_;
+    changes_unannounced_ =
+        changes_unannounced_ || (was_java && !renamed && labels_->name != java->name);
+    retry_ns_ = changes_unannounced_
+                    ? kRereadChangingNameNs
                     : std::clamp(retry_ns_ * 5 / 4, kRereadNameNs, kRereadSteadyNameNs);
     return Set(std::move(java->name), java->role);
   }

@@ -4,7 +4,7 @@
 
 namespace everflame {
 
-// Keeps up with the name and the role of one thread, if its process is a JVM.
+// Keeps up with the name and the role of one thread of a JVM.
 class JvmThread {
  public:
   // Call this with each of the thread's records.
@@ -22,7 +22,8 @@ class JvmThread {
   uint64_t image_ = 0;
   std::string kernel_name_;
   bool is_java_ = false;
-  bool changes_its_name_ = false;
+  bool kernel_follows_ = false;  // Its last name in the kernel began its last name in Java.
+  bool changes_unannounced_ = false;
   int64_t looked_ns_ = 0;
   int64_t retry_ns_ = 0;
   std::shared_ptr<const ThreadLabels> labels_;

@@ -120,7 +120,7 @@ void LocationTable::AddAll(const RawProfile& raw) {
     for (const Frame& frame : stack->frames) {
       locations.push_back(frames_[FrameKey(frame.code, frame.position)]);
     }
-    if (stack->truncated) locations.push_back(builder_.AddNamedLocation(names::kTruncatedFrame));
+    if (stack->truncated()) locations.push_back(builder_.AddNamedLocation(names::kTruncatedFrame));
   }
 }
 

@@ -1,62 +1,34 @@
 #include "userspace/collector/period_queue.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <thread>
 
 #include "userspace/base/clock.h"
+#include "userspace/collector/thinning.h"
 
 namespace everflame {
 namespace {
 
-// Sums the samples of each thread that differ only in their stacks.
-std::vector<RawSample> WithoutAnyStacks(std::vector<RawSample> samples) {
-  absl::flat_hash_map<std::tuple<pid_t, uint64_t, int32_t, WaitHint>, size_t> places;
-  std::vector<RawSample> sums;
-  for (RawSample& sample : samples) {
-    Situation& situation = sample.situation;
-    const auto [place, is_new] = places.try_emplace(
-        std::tuple(sample.tid, situation.image, situation.syscall, situation.hint), sums.size());
-    if (is_new) {
-      situation.user = situation.kernel = nullptr;
-      situation.pause = {};
-      sample.allocated_class = nullptr;
-      sample.stacks = 0;
-      sums.push_back(std::move(sample));
-      continue;
-    }
-    RawSample& sum = sums[place->second];
-    for (const auto amount : {&RawSample::ticks, &RawSample::cpu_ns, &RawSample::blocked_ns,
-                              &RawSample::runqueue_ns, &RawSample::allocated_bytes}) {
-      sum.*amount += sample.*amount;
-    }
-  }
-  return sums;
+uint64_t CountStacks(const RawProfile& raw) {
+  uint64_t count = 0;
+  for (const RawSample& sample : raw.samples) count += sample.stacks;
+  return count;
 }
 
 }  // namespace
 
 bool PeriodQueue::TryPush(Period& period) {
-  uint64_t all = 0;
-  uint64_t too_deep = 0;
-  uint64_t truncated = 0;
-  for (const RawSample& sample : period.raw.samples) {
-    all += sample.stacks;
-    const Stack* stack = sample.situation.user.get();
-    if (stack == nullptr || !stack->truncated) continue;
-    (stack->frames.size() >= max_depth_ ? too_deep : truncated) += sample.stacks;
-  }
+  const uint64_t stacks = CountStacks(period.raw);
+  Health::Counts truncated = truncated_;
+  CountTruncated(period.raw, truncated);
   period.queued_ns = MonotonicNs();
   if (!queue_.TryPush(period, sizeof(Period) + period.raw.bytes)) return false;
-  complete_ += all - too_deep - truncated;
-  too_deep_ += too_deep;
-  truncated_ += truncated;
+  stacks_ += stacks;
+  truncated_ = std::move(truncated);
   return true;
 }
 
-void PeriodQueue::HoldTotals(Period period) {
+void PeriodQueue::Hold(Period period) {
   RawProfile& raw = period.raw;
-  for (const RawSample& sample : raw.samples) lost_stacks_ += sample.stacks;
   if (held_) {
     std::ranges::move(held_->raw.samples, std::back_inserter(raw.samples));
     for (JvmUsage& usage : raw.jvm_usage) AppendJvmUsage(std::move(usage), held_->raw.jvm_usage);
@@ -65,22 +37,15 @@ void PeriodQueue::HoldTotals(Period period) {
     raw.duration_ns += held_->raw.duration_ns;
     period.ends_window = period.ends_window || held_->ends_window;
   }
-  raw.samples = WithoutAnyStacks(std::move(raw.samples));
-  // Half of it is for labels, since many may be the only sample of their process.
-  constexpr size_t kBytesPerTotal = 2 * sizeof(RawSample);
-  if (const size_t most = max_bytes_ / 4 / kBytesPerTotal; raw.samples.size() > most) {
-    lost_totals_ += raw.samples.size() - most;
-    std::ranges::sort(raw.samples, std::greater(), &RawSample::cpu_ns);
-    raw.samples.resize(most);
-  }
-  raw.samples.shrink_to_fit();
-  raw.bytes = raw.samples.size() * kBytesPerTotal;
+  const uint64_t stacks = CountStacks(raw);
+  lost_totals_ += Thin(raw, max_bytes_ / 4, random_);
+  lost_stacks_ += stacks - CountStacks(raw);
   held_ = std::move(period);
 }
 
 void PeriodQueue::Push(Period period) {
   if (held_ && TryPush(*held_)) held_.reset();
-  if (held_ || !TryPush(period)) HoldTotals(std::move(period));
+  if (held_ || !TryPush(period)) Hold(std::move(period));
 }
 
 void PeriodQueue::Finish(Period last) {
@@ -104,7 +69,12 @@ bool PeriodQueue::IsBehind(int64_t now_ns) const {
 }
 
 void PeriodQueue::FillIn(Health& health) const {
-  health.samples = {{"complete", complete_}, {"too_deep", too_deep_}, {"truncated", truncated_}};
+  health.samples = {{"complete", stacks_}, {"too_deep", 0}, {"truncated", 0}};
+  for (const auto& [reason, count] : truncated_) {
+    health.samples[reason == ReasonOf(WalkEnd::kDepthLimit) ? "too_deep" : "truncated"] += count;
+    health.samples["complete"] -= count;
+  }
+  health.truncated = truncated_;
   health.lost["naming_too_slow"] = lost_stacks_;
   health.discarded["thread_totals"] = lost_totals_;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <random>
 
 #include "userspace/base/bounded_queue.h"
 #include "userspace/collector/raw_profile.h"
@@ -16,11 +17,10 @@ struct Period {
 };
 
 // Takes periods from the draining thread to the naming thread, and counts their samples as reported
-// or lost. A period that finds no room loses its stacks, but keeps each thread's totals.
+// or lost. A period that finds no room is thinned, and keeps each thread's totals.
 class PeriodQueue {
  public:
-  PeriodQueue(size_t max_bytes, size_t max_depth)
-      : max_bytes_(max_bytes), max_depth_(max_depth), queue_(max_bytes) {}
+  explicit PeriodQueue(size_t max_bytes) : max_bytes_(max_bytes), queue_(max_bytes) {}
 
   // These are the draining thread's. Only Finish() waits.
   void Push(Period period);
@@ -35,17 +35,17 @@ class PeriodQueue {
 
  private:
   bool TryPush(Period& period);
-  void HoldTotals(Period period);
+  void Hold(Period period);
 
   const size_t max_bytes_;
-  const size_t max_depth_;
   BoundedQueue<Period> queue_;
   std::optional<Period> held_;  // The sum of those that found no room. It goes next.
   std::atomic<int64_t> naming_queued_ns_ = 0;
 
-  uint64_t complete_ = 0;
-  uint64_t too_deep_ = 0;
-  uint64_t truncated_ = 0;
+  std::mt19937 random_;
+
+  uint64_t stacks_ = 0;
+  Health::Counts truncated_;
   uint64_t lost_stacks_ = 0;
   uint64_t lost_totals_ = 0;
 };

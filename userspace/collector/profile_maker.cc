@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "userspace/collector/sample_writer.h"
+#include "userspace/profile/comments.h"
 #include "userspace/profile/merge.h"
 #include "userspace/profile/names.h"
 
@@ -45,6 +46,7 @@ void ProfileMaker::Add(const RawProfile& raw) {
   locations.AddAll(raw);
   SampleWriter writer(builder_, locations, options_.labels, kernel_symbols_.has_value());
   for (const RawSample& sample : raw.samples) writer.Add(sample);
+  CountTruncated(raw, truncated_);
   symbolizer_.Trim();
   for (JvmUsage usage : raw.jvm_usage) {
     usage.labels.insert(options_.labels.begin(), options_.labels.end());
@@ -77,6 +79,9 @@ Profile ProfileMaker::Finish(std::vector<std::string> comments) {
   profile.start_unix_ns = start_unix_ns_;
   profile.duration_ns = std::exchange(duration_ns_, 0);
   profile.comments = std::move(comments);
+  for (const auto& [reason, count] : std::exchange(truncated_, {})) {
+    profile.comments.push_back(fmt::format("{} ({}): {}", kTruncatedComment, reason, count));
+  }
   if (kernel_warning_) profile.comments.push_back(*kernel_warning_);
   profile.jvm_usage = std::exchange(jvm_usage_, {});
   NameGeneratedCode(profile);

@@ -43,6 +43,7 @@ class ProfileMaker {
   ProfileBuilder builder_;
   UnnamedLocations unnamed_;
   std::vector<JvmUsage> jvm_usage_;
+  Health::Counts truncated_;
   int64_t start_unix_ns_ = 0;
   int64_t duration_ns_ = 0;
 };

@@ -9,7 +9,7 @@ namespace everflame {
 namespace {
 
 constexpr int64_t kControlIntervalNs = 250 * kMillisecond;
-constexpr int64_t kMaxWaitThresholdNs = 4 * kSecond;  // The kernel draws 32 random bits within it.
+constexpr int64_t kMaxWaitThresholdNs = 30 * kSecond;  // More does not fit the kernel's picker.
 constexpr int64_t kMaxCpuPeriodNs = kSecond;
 constexpr int64_t kCalmBeforeSpeedingUpNs = 5 * kSecond;
 constexpr int64_t kCalmAfterLongStrainNs = 30 * kSecond;

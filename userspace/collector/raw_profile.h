@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstring>
 #include <string>
 
 #include "userspace/collector/stack.h"
@@ -40,10 +41,17 @@ enum class WaitHint : uint8_t {
   kPipe,
   kFile,
   kIoWait,
+  kStopped,
 };
 
 // Everything that tells one of a thread's samples from another.
 struct Situation {
+  std::string_view ThreadName() const {
+    return thread ? thread->name
+                  : std::string_view(thread_name.data(), strnlen(thread_name.data(), 16));
+  }
+
+  // Both are null where no stack was seen.
   StackPtr user;    // Null in a kernel thread.
   StackPtr kernel;  // Null in user mode.
   std::array<char, 16> thread_name{};
@@ -59,19 +67,28 @@ struct Situation {
   template <typename Hash>
   friend Hash AbslHashValue(Hash hash, const Situation& situation) {
     return Hash::combine(std::move(hash), situation.user.get(), situation.kernel.get(),
-                         situation.syscall);
+                         situation.syscall, situation.image);
   }
 };
 
 struct RawSample {
+  void AddAmountsOf(const RawSample& other) {
+    for (const auto amount :
+         {&RawSample::ticks, &RawSample::cpu_ns, &RawSample::blocked_ns, &RawSample::runqueue_ns,
+          &RawSample::interrupt_ns, &RawSample::allocated_bytes}) {
+      this->*amount += other.*amount;
+    }
+  }
+
   Situation situation;
   std::shared_ptr<const ProcessLabels> process;
-  pid_t tid = 0;
+  pid_t tid = 0;        // 0 for a pool of threads.
   uint32_t stacks = 0;  // How many of the kernel's samples are in it.
   int64_t ticks = 0;
   int64_t cpu_ns = 0;
   int64_t blocked_ns = 0;
   int64_t runqueue_ns = 0;
+  int64_t interrupt_ns = 0;
   int64_t allocated_bytes = 0;
   std::shared_ptr<const std::string> allocated_class;  // May be null.
 };
@@ -93,5 +110,15 @@ struct RawProfile {
   std::vector<JvmUsage> jvm_usage;
   size_t bytes = 0;
 };
+
+// Adds the samples whose stack lacks its root to `counts`, by reason.
+inline void CountTruncated(const RawProfile& raw, Health::Counts& counts) {
+  for (const RawSample& sample : raw.samples) {
+    const Stack* stack = sample.situation.user.get();
+    if (stack != nullptr && stack->truncated() && sample.stacks != 0) {
+      counts[ReasonOf(stack->end)] += sample.stacks;
+    }
+  }
+}
 
 }  // namespace everflame

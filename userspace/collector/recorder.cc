@@ -1,7 +1,7 @@
 #include "userspace/collector/recorder.h"
 
 #include <algorithm>
-#include <cstring>
+#include <bit>
 
 #include "userspace/base/clock.h"
 #include "userspace/collector/wait_hint.h"
@@ -28,17 +28,11 @@ hotspot::PauseOverlap PausesDuring(const Wait& wait, const hotspot::PauseLog& lo
                               : log.Overlap(start_ns, start_ns + wait.blocked_ns);
 }
 
-Situation WithoutStacks(const RecordView& view, const ProcessImage& image, const JvmThread& java) {
-  Situation situation{.thread = java.labels(), .image = image.id()};
-  std::memcpy(situation.thread_name.data(), view->who.thread_name, NAME_BYTES);
-  return situation;
-}
-
 }  // namespace
 
 Recorder::Recorder(const RecorderOptions& options, std::function<bool(pid_t)> has_pending_exec,
-                   Programs* programs)
-    : max_depth_(options.max_depth),
+                   Programs* programs, const KernelFeatures& features)
+    : programs_(programs),
       context_{.binaries = BinaryCache(options.max_open_files, options.max_rule_bytes),
                .perf_map_limits = options.perf_map_limits,
                .perf_map_memory = SharedBudget(2 * options.perf_map_limits.max_memory_bytes),
@@ -47,7 +41,10 @@ Recorder::Recorder(const RecorderOptions& options, std::function<bool(pid_t)> ha
       processes_(context_, std::move(has_pending_exec)),
       gate_(options.rules, programs, context_.discarded),
       jvm_probes_(options.jvm_probes, programs != nullptr ? &programs->uprobes() : nullptr,
-                  context_) {}
+                  context_),
+      lost_cpu_(features.clocks_omit_interrupts),
+      walker_(options.max_depth, stacks_, programs),
+      pools_(options.max_idle_samples) {}
 
 // A process is sampled while it is undecided, but not probed.
 bool Recorder::Admit(const RecordView& view, const std::shared_ptr<ProcessImage>& image) {
@@ -65,49 +62,43 @@ bool Recorder::Admit(const RecordView& view, const std::shared_ptr<ProcessImage>
   return false;
 }
 
-Recorder::Thread& Recorder::ThreadFor(const RecordView& view,
-                                      const std::shared_ptr<ProcessImage>& image) {
-  auto found = threads_.find(view->who.thread_key);
-  if (found == threads_.end()) {
-    const auto start_ns = static_cast<int64_t>(view->totals.tracked_since_ns);
-    Thread thread{.ledger = ThreadLedger(std::max(start_ns, last_sweep_ns_)),
-                  .checkpoint_ns = view.time_ns()};
-    found = threads_.emplace(view->who.thread_key, std::move(thread)).first;
-    ++new_threads_;
-  }
-  Thread& thread = found->second;
-  thread.tid = static_cast<pid_t>(view->who.tid);
-  if (thread.images.empty() || thread.images.back() != image) thread.images.push_back(image);
-  thread.java.Observe(*view.header, *image, context_.batch);
-  return thread;
+TrackedThread& Recorder::ThreadFor(const RecordView& view,
+                                   const std::shared_ptr<ProcessImage>& image) {
+  constexpr size_t kBytesPerProcess = 2048;
+  const auto start_ns = static_cast<int64_t>(view->totals.tracked_since_ns);
+  const auto [found, is_new] =
+      threads_.try_emplace(view->who.thread_key, std::max(start_ns, last_sweep_ns_));
+  if (is_new) new_bytes_ += view->who.tid == view->who.pid ? kBytesPerProcess : sizeof(RawSample);
+  found->second.Observe(*view.header, image, context_.batch);
+  return found->second;
 }
 
-StackPtr Recorder::WalkUserStack(const RecordView& view, ProcessImage& image) {
-  frames_.clear();
-  const bool complete =
-      view.Has(FLAG_USER_STACK) &&
-      image.Walk(view.UserRegisters(), view.user_stack, max_depth_, frames_) == WalkEnd::kRoot;
-  return stacks_.Intern(view->kind == RECORD_ALLOCATION ? WithoutAllocatorFrames(frames_) : frames_,
-                        !complete);
+StackPtr Recorder::WalkUserStack(const RecordView& view, ProcessImage& image,
+                                 TrackedThread& thread) {
+  if (view->kind == RECORD_CHECKPOINT) return walker_.WalkWaitingThread(view, image);
+  const bool was_swept = view->kind == RECORD_WAIT && thread.swept && thread.swept->user &&
+                         thread.ledger.HasBookedStartOf(WaitOf(*view.header));
+  if (was_swept && !thread.swept->user->truncated()) return thread.swept->user;
+  return walker_.WalkSample(view, image, thread.running().stacks);
 }
 
 StackPtr Recorder::InternKernelStack(const RecordView& view) {
   if (view.kernel_stack.empty()) return nullptr;
-  frames_.clear();
+  kernel_frames_.clear();
   for (const uint64_t address : view.kernel_stack) {
-    const bool interrupted = frames_.empty() && view->kind == RECORD_ON_CPU;
-    frames_.push_back({.code = kernel_.get(), .position = interrupted ? address : address - 1});
+    const bool interrupted = kernel_frames_.empty() && view->kind == RECORD_ON_CPU;
+    kernel_frames_.push_back(
+        {.code = kernel_.get(), .position = interrupted ? address : address - 1});
   }
-  return stacks_.Intern(frames_, false);
+  return stacks_.Intern(kernel_frames_, WalkEnd::kRoot);
 }
 
-Situation Recorder::Capture(const RecordView& view, ProcessImage& image, const Thread& thread) {
-  Situation situation = WithoutStacks(view, image, thread.java);
-  if (view.Has(FLAG_PARTING) && thread.parting) {
-    situation = *thread.parting;
+Situation Recorder::Capture(const RecordView& view, ProcessImage& image, TrackedThread& thread) {
+  Situation situation = thread.Named(*view.header);
+  if (view.Has(FLAG_PARTING) && thread.parting() != nullptr) {
+    situation = *thread.parting();
   } else {
-    if (!view.Has(FLAG_KERNEL_THREAD)) situation.user = WalkUserStack(view, image);
-
+    if (!view.Has(FLAG_KERNEL_THREAD)) situation.user = WalkUserStack(view, image, thread);
     situation.syscall = std::max(view->syscall, -1);
     situation.compat_syscall = view.Has(FLAG_COMPAT_SYSCALL);
   }
@@ -120,52 +111,118 @@ Situation Recorder::Capture(const RecordView& view, ProcessImage& image, const T
   return situation;
 }
 
-ThreadLedger::Output Recorder::OutputOf(const Thread& thread) {
+SharedSituation Recorder::Share(Situation situation) {
+  situation.thread = nullptr;
+  situation.thread_name = {};
+  if (const auto known = situations_.find(situation); known != situations_.end()) return *known;
+  return *situations_.insert(std::make_shared<const Situation>(std::move(situation))).first;
+}
+
+ThreadLedger::Output Recorder::OutputOf(const TrackedThread& thread) {
+  if (thread.ledger.has_ticks()) {
+    return [this, &thread](RawSample sample) {
+      thread.Label(sample);
+      profile_.samples.push_back(std::move(sample));
+    };
+  }
   return [this, &thread](RawSample sample) {
-    const auto image = std::ranges::find(thread.images, sample.situation.image, &ProcessImage::id);
-    sample.process = (image == thread.images.end() ? thread.images.back() : *image)->Labels();
-    sample.tid = thread.tid;
-    thread.java.Complete(sample.situation);
-    profile_.samples.push_back(std::move(sample));
+    thread.Label(sample);
+    pools_.Add(std::move(sample));
   };
 }
 
-void Recorder::OnCheckpoint(const RecordView& view, ProcessImage& image, Thread& thread) {
-  if (thread.exited) {
-    if (view.IsSample()) ++stray_samples_;
-    return;
+void Recorder::OnWait(const RecordView& view, ProcessImage& image, TrackedThread& thread) {
+  const Situation situation = Capture(view, image, thread);
+  const Wait wait = WaitOf(*view.header);
+  ++wait_samples_;
+  thread.ledger.CountStack(situation);
+  thread.ledger.AddWait(situation, wait, static_cast<int64_t>(view->weight_ns));
+  if (wait.blocked_ns > 0) thread.last_wait = Share(situation);
+}
+
+void Recorder::WalkNewWait(const RecordView& view, ProcessImage& image, TrackedThread& thread) {
+  const auto still_waits = [&] { return programs_->StillWaits(view->wait_ticket); };
+  if (!still_waits()) return;
+  const Situation situation = Capture(view, image, thread);
+  if (!still_waits()) return;  // Then the wait has ended, and is reported like any other.
+  ++swept_samples_;
+  thread.ledger.CountStack(situation);
+  thread.swept = Share(situation);
+}
+
+// What cut a stack may have passed, and the thread may never run again to give us another. The
+// result counts only if the next checkpoint finds that it still has not.
+void Recorder::WalkOldWaitAgain(const RecordView& view, ProcessImage& image,
+                                TrackedThread& thread) {
+  const bool is_due = std::has_single_bit(++thread.sweeps_in_wait);
+  if (!thread.swept) {
+    thread.swept = Share(Capture(view, image, thread));
+  } else if (is_due && thread.swept->user && thread.swept->user->truncated()) {
+    Situation situation = *thread.swept;
+    situation.user = walker_.WalkWaitingThread(view, image);
+    if (!situation.user->truncated()) thread.swept = Share(std::move(situation));
   }
-  if (view.IsSample()) {
-    thread.ledger.CountStack(thread.swept.emplace(Capture(view, image, thread)));
-  } else if (!view.Has(FLAG_SAME_STACK)) {
-    thread.swept.reset();
-  }
+}
+
+void Recorder::OnCheckpoint(const RecordView& view, ProcessImage& image, TrackedThread& thread) {
+  if (thread.exited) return;
   thread.exited = view->kind == RECORD_EXIT;
-  thread.checkpoint_ns = view.time_ns();
+  const bool is_dormant = view.Has(FLAG_SAME_STACK);
+  if (!is_dormant) {
+    thread.swept.reset();
+    thread.sweeps_in_wait = 0;
+  }
+  if (view->wait_ticket != 0) WalkNewWait(view, image, thread);
   const thread_totals& totals = view->totals;
-  thread.ledger.Settle({.tracked_since_ns = static_cast<int64_t>(totals.tracked_since_ns),
+  Checkpoint checkpoint{.tracked_since_ns = static_cast<int64_t>(totals.tracked_since_ns),
                         .totals = {.cpu_ns = static_cast<int64_t>(totals.cpu_ns),
                                    .blocked_ns = static_cast<int64_t>(totals.blocked_ns),
                                    .runqueue_ns = static_cast<int64_t>(totals.runqueue_ns)},
                         .wait = WaitOf(*view.header),
-                        .waiting_in = thread.swept,
-                        .exited = thread.exited,
+                        .is_final = thread.exited || sweep_ == Sweep::kLast,
                         .blocked_unseen_ns = static_cast<int64_t>(totals.blocked_unseen_ns),
-                        .unseen = WithoutStacks(view, image, thread.java)},
-                       rates_, OutputOf(thread));
-  if (!view.Has(FLAG_PARTING)) thread.images.erase(thread.images.begin(), thread.images.end() - 1);
+                        .unseen = thread.Named(*view.header),
+                        .lost_cpu = [this] { return lost_cpu_.Read(); }};
+  if (thread.swept) {
+    checkpoint.waiting_in = thread.Named(*view.header, *thread.swept);
+    // The freezer can stop a sleeping thread without waking it.
+    if (view.Has(FLAG_STOPPED)) checkpoint.waiting_in->hint = WaitHint::kStopped;
+    if (checkpoint.wait.blocked_ns > 0) thread.last_wait = thread.swept;
+  }
+  if (thread.last_wait) checkpoint.last_wait = thread.Named(*view.header, *thread.last_wait);
+
+  if (thread.exited || sweep_ != Sweep::kWithinPeriod) {
+    thread.ledger.Settle(checkpoint, rates_, OutputOf(thread));
+    if (!view.Has(FLAG_PARTING)) thread.ForgetThePast(is_dormant);
+  } else if (checkpoint.waiting_in) {
+    thread.ledger.AddWaitInProgress(*checkpoint.waiting_in, checkpoint.wait);
+  }
+  if (is_dormant) WalkOldWaitAgain(view, image, thread);
 }
 
 // Its weight is final, so it does not wait in the ledger.
-void Recorder::OnAllocation(const RecordView& view, ProcessImage& image, const Thread& thread) {
-  OutputOf(thread)({.situation = Capture(view, image, thread),
-                    .stacks = 1,
-                    .allocated_bytes = static_cast<int64_t>(view->probe.bytes),
-                    .allocated_class = jvm_probes_.AllocatedClass(view, image)});
+void Recorder::OnAllocation(const RecordView& view, ProcessImage& image, TrackedThread& thread) {
+  RawSample sample{.situation = Capture(view, image, thread),
+                   .stacks = 1,
+                   .allocated_bytes = static_cast<int64_t>(view->probe.bytes),
+                   .allocated_class = jvm_probes_.AllocatedClass(view, image)};
+  thread.Label(sample);
+  profile_.samples.push_back(std::move(sample));
+}
+
+void Recorder::OnDeath(const RecordView& view) {
+  const auto node = threads_.extract(view->who.thread_key);
+  if (!node) return;
+  TrackedThread& thread = node.mapped();
+  const Situation* in_exit = thread.exited ? thread.parting() : nullptr;
+  thread.ledger.SettleExit(static_cast<int64_t>(view->totals.cpu_ns),
+                           in_exit != nullptr ? *in_exit : thread.Named(*view.header), rates_,
+                           OutputOf(thread));
 }
 
 void Recorder::OnRecord(const RecordView& view) {
   if (++records_ % kRecordsPerReview == 0 && review_) review_();
+  if (view->kind == RECORD_DEAD) return OnDeath(view);
   if (ignores_new_threads_ && !threads_.contains(view->who.thread_key)) {
     if (view.IsSample()) ++ignored_samples_;
     return;
@@ -173,28 +230,24 @@ void Recorder::OnRecord(const RecordView& view) {
   const std::shared_ptr<ProcessImage>& shared_image = processes_.ImageFor(*view.header);
   if (!Admit(view, shared_image)) return;
   ProcessImage& image = *shared_image;
-  Thread& thread = ThreadFor(view, shared_image);
-  if (view.IsSample()) ++new_samples_;
-  const auto weight_ns = static_cast<int64_t>(view->weight_ns);
+  TrackedThread& thread = ThreadFor(view, shared_image);
+  if (view.IsSample()) new_bytes_ += sizeof(RawSample);
   switch (view->kind) {
     case RECORD_ON_CPU:
-    case RECORD_WAIT: {
-      const Situation situation = Capture(view, image, thread);
-      if (view->kind == RECORD_ON_CPU) return thread.ledger.AddTick(situation, weight_ns);
-      ++wait_samples_;
-      thread.ledger.CountStack(situation);
-      return thread.ledger.AddWait(situation, WaitOf(*view.header), weight_ns);
-    }
+      return thread.ledger.AddTick(Capture(view, image, thread),
+                                   static_cast<int64_t>(view->weight_ns));
+    case RECORD_WAIT:
+      return OnWait(view, image, thread);
     case RECORD_CHECKPOINT:
     case RECORD_EXIT:
       return OnCheckpoint(view, image, thread);
     case RECORD_ALLOCATION:
       return OnAllocation(view, image, thread);
     case RECORD_PARTING:
-      thread.parting = Capture(view, image, thread);
+      thread.running().parting = Capture(view, image, thread);
       return;
     case RECORD_EXEC:
-      thread.parting.reset();
+      thread.running().parting.reset();
       context_.saw_fleeting_code = true;
       return image.OpenMappedFiles();
     default:
@@ -206,7 +259,8 @@ Recorder::Activity Recorder::TakeActivity() {
   ++context_.batch;
   return {.wait_samples = std::exchange(wait_samples_, 0),
           .saw_fleeting_code = std::exchange(context_.saw_fleeting_code, false),
-          .saw_java = std::exchange(context_.saw_java, false)};
+          .saw_java = std::exchange(context_.saw_java, false),
+          .saw_stack_gap = walker_.TakeSawGap()};
 }
 
 // Threads that ended while their JVM was starting came before its main class was known.
@@ -226,10 +280,9 @@ void Recorder::RelabelEarlyJvmSamples() {
 
 RawProfile Recorder::TakeProfile(int64_t sweep_start_ns, bool is_last) {
   profile_.jvm_usage = processes_.TakeJvmUsage();
-  RelabelEarlyJvmSamples();
   for (auto item = threads_.begin(); item != threads_.end();) {
-    Thread& thread = item->second;
-    const int64_t silent_ns = sweep_start_ns - thread.checkpoint_ns;
+    TrackedThread& thread = item->second;
+    const int64_t silent_ns = sweep_start_ns - thread.ledger.settled_until_ns();
     if (is_last || thread.exited || silent_ns > 0) thread.ledger.Flush(OutputOf(thread));
     if (silent_ns > (thread.exited ? kExitGraceNs : kForgetThreadNs)) {
       threads_.erase(item++);
@@ -237,26 +290,28 @@ RawProfile Recorder::TakeProfile(int64_t sweep_start_ns, bool is_last) {
       ++item;
     }
   }
+  pools_.MoveTo(profile_.samples);
+  RelabelEarlyJvmSamples();
   gate_.Filter(profile_, is_last);
   profile_.bytes = stacks_.bytes() + profile_.samples.size() * sizeof(RawSample);
   stacks_.Clear();
-  new_samples_ = new_threads_ = context_.new_mapping_bytes = 0;
+  situations_.clear();
+  walker_.EndPeriod();
+  lost_cpu_.EndPeriod();
+  new_bytes_ = context_.new_mapping_bytes = 0;
   last_sweep_ns_ = sweep_start_ns;
   processes_.ForgetUnseenSince(sweep_start_ns - kExitGraceNs);
   jvm_probes_.EndPeriod(is_last);
   context_.binaries.Trim(sweep_start_ns);
-  RawProfile profile = std::exchange(profile_, {});
-  profile_.samples.reserve(threads_.size());
-  return profile;
+  return std::exchange(profile_, {});
 }
 
 size_t Recorder::PendingBytes() const {
-  constexpr size_t kBytesPerThread = 2048;  // Many are the only thread of a new process.
-  return stacks_.bytes() + new_samples_ * sizeof(RawSample) + new_threads_ * kBytesPerThread +
-         context_.new_mapping_bytes;
+  return stacks_.bytes() + new_bytes_ + context_.new_mapping_bytes;
 }
 
 void Recorder::FillIn(Health& health) const {
+  health.taken += swept_samples_;
   health.lost["stray"] = stray_samples_;
   health.lost["memory_limit"] = ignored_samples_;
   health.discarded = context_.discarded;

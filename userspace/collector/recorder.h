@@ -3,10 +3,11 @@
 #include <absl/container/node_hash_map.h>
 
 #include "userspace/collector/jvm_probes.h"
-#include "userspace/collector/jvm_thread.h"
 #include "userspace/collector/process_gate.h"
 #include "userspace/collector/process_table.h"
-#include "userspace/collector/thread_ledger.h"
+#include "userspace/collector/stack_walker.h"
+#include "userspace/collector/thread_pools.h"
+#include "userspace/collector/tracked_thread.h"
 #include "userspace/kernel/kernel_source.h"
 
 namespace everflame {
@@ -16,6 +17,7 @@ struct RecorderOptions {
   size_t max_open_files = 256;
   size_t max_rule_bytes = 128 << 20;
   size_t max_java_bytes = 256 << 20;
+  size_t max_idle_samples = SIZE_MAX;  // In a period; more are pooled.
   PerfMapLimits perf_map_limits;
   JvmProbeOptions jvm_probes;
   ProcessRules rules;
@@ -29,14 +31,21 @@ class Recorder final : public KernelSource::Reader {
     uint64_t wait_samples = 0;
     bool saw_fleeting_code = false;
     bool saw_java = false;
+    bool saw_stack_gap = false;
+  };
+  enum class Sweep : uint8_t {
+    kWithinPeriod,  // It only takes stacks.
+    kEndOfPeriod,
+    kLast,
   };
 
   // `programs` is needed only if the options ask for probes or have rules.
   Recorder(const RecorderOptions& options, std::function<bool(pid_t)> has_pending_exec,
-           Programs* programs = nullptr);
+           Programs* programs = nullptr, const KernelFeatures& features = {});
 
   void ExpectCommand(pid_t pid) { processes_.Expect(pid); }
   void SetRates(SamplingRates rates) { rates_ = rates; }
+  void ExpectSweep(Sweep sweep) { sweep_ = sweep; }
   void IgnoreNewThreads(bool ignore) { ignores_new_threads_ = ignore; }
   void ReleaseCaches(Pressure pressure) { processes_.ReleaseCaches(pressure); }
   // One batch can take seconds, so `review` is called every few records. It may use the above.
@@ -55,49 +64,57 @@ class Recorder final : public KernelSource::Reader {
   void FillIn(Health& health) const;
 
  private:
-  struct Thread {
-    ThreadLedger ledger;
-    pid_t tid = 0;
-    JvmThread java;
-    std::vector<std::shared_ptr<ProcessImage>> images;  // Those that its samples may refer to.
-    std::optional<Situation> swept;                     // For FLAG_SAME_STACK.
-    std::optional<Situation> parting;                   // For FLAG_PARTING.
-    int64_t checkpoint_ns = 0;
-    bool exited = false;
+  // Lets equal situations be found in a set of pointers.
+  struct ByContent {
+    using is_transparent = void;
+    static const Situation& Of(const Situation& situation) { return situation; }
+    static const Situation& Of(const SharedSituation& situation) { return *situation; }
+    size_t operator()(const auto& one) const { return absl::HashOf(Of(one)); }
+    bool operator()(const auto& left, const auto& right) const { return Of(left) == Of(right); }
   };
 
   bool Admit(const RecordView& view, const std::shared_ptr<ProcessImage>& image);
-  Thread& ThreadFor(const RecordView& view, const std::shared_ptr<ProcessImage>& image);
-  Situation Capture(const RecordView& view, ProcessImage& image, const Thread& thread);
-  StackPtr WalkUserStack(const RecordView& view, ProcessImage& image);
+  TrackedThread& ThreadFor(const RecordView& view, const std::shared_ptr<ProcessImage>& image);
+  Situation Capture(const RecordView& view, ProcessImage& image, TrackedThread& thread);
+  StackPtr WalkUserStack(const RecordView& view, ProcessImage& image, TrackedThread& thread);
   StackPtr InternKernelStack(const RecordView& view);
-  void OnCheckpoint(const RecordView& view, ProcessImage& image, Thread& thread);
-  void OnAllocation(const RecordView& view, ProcessImage& image, const Thread& thread);
+  SharedSituation Share(Situation situation);
+  void OnWait(const RecordView& view, ProcessImage& image, TrackedThread& thread);
+  void OnCheckpoint(const RecordView& view, ProcessImage& image, TrackedThread& thread);
+  void WalkNewWait(const RecordView& view, ProcessImage& image, TrackedThread& thread);
+  void WalkOldWaitAgain(const RecordView& view, ProcessImage& image, TrackedThread& thread);
+  void OnAllocation(const RecordView& view, ProcessImage& image, TrackedThread& thread);
+  void OnDeath(const RecordView& view);
   void RelabelEarlyJvmSamples();
-  ThreadLedger::Output OutputOf(const Thread& thread);
+  ThreadLedger::Output OutputOf(const TrackedThread& thread);
 
-  const size_t max_depth_;
+  Programs* const programs_;
   ImageContext context_;
   ProcessTable processes_;
   ProcessGate gate_;
   JvmProbes jvm_probes_;
-  absl::node_hash_map<uint64_t, Thread> threads_;
+  absl::node_hash_map<uint64_t, TrackedThread> threads_;
   SamplingRates rates_;
+  Sweep sweep_ = Sweep::kWithinPeriod;
+  LostCpuMeter lost_cpu_;
 
   const std::shared_ptr<const Code> kernel_ = std::make_shared<Code>(Code::Kind::kKernel);
   StackInterner stacks_;
-  std::vector<Frame> frames_;
+  StackWalker walker_;
+  std::vector<Frame> kernel_frames_;
+  absl::flat_hash_set<SharedSituation, ByContent, ByContent> situations_;
+  ThreadPools pools_;
   RawProfile profile_;
-  size_t new_samples_ = 0;
-  size_t new_threads_ = 0;
+  size_t new_bytes_ = 0;  // Of this period's samples, threads and processes.
   int64_t last_sweep_ns_ = 0;
 
   std::function<void()> review_;
   uint64_t records_ = 0;
   bool ignores_new_threads_ = false;
   uint64_t ignored_samples_ = 0;
-  uint64_t stray_samples_ = 0;  // Of another process's probe, or of a thread that had ended.
+  uint64_t stray_samples_ = 0;  // Of another process's probe.
   uint64_t wait_samples_ = 0;
+  uint64_t swept_samples_ = 0;  // We take these, so the kernel does not count them.
 };
 
 }  // namespace everflame

@@ -1,7 +1,6 @@
 #include "userspace/collector/sample_writer.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "userspace/collector/jvm_frames.h"
 #include "userspace/collector/pause_reason.h"
@@ -67,7 +66,7 @@ SampleWriter::Reading& SampleWriter::ReadingOf(const RawSample& sample) {
   const std::span<const Profile::Id> user = locations_.Of(situation.user);
   std::vector<Profile::Id> joined(kernel.begin(), kernel.end());
   joined.insert(joined.end(), user.begin(), user.end());
-  if (joined.empty()) joined.push_back(builder_.AddNamedLocation(names::kTruncatedFrame));
+  if (joined.empty()) joined.push_back(builder_.AddNamedLocation(names::kNoStackFrame));
   return known->second = {.stack = builder_.AddStack(joined),
                           .syscall = builder_.AddString(SyscallOf(situation))};
 }
@@ -116,14 +115,10 @@ const Profile::LabelSet& SampleWriter::LabelsOf(const ProcessLabels& process) {
 // The first is `state`, as yet without a value.
 Profile::LabelSet SampleWriter::LabelsOf(const RawSample& sample, Profile::StringId syscall) {
   const Situation& situation = sample.situation;
-  const auto& name = situation.thread_name;
-  const std::string_view thread =
-      situation.thread ? situation.thread->name
-                       : std::string_view(name.data(), strnlen(name.data(), name.size()));
   const std::array<Profile::Label, 5> own = {
       {{keys_.state},
        {.key = keys_.tid, .number = sample.tid},
-       {keys_.thread, builder_.AddString(thread)},
+       {keys_.thread, builder_.AddString(situation.ThreadName())},
        {keys_.activity, builder_.AddString(ActivityOf(situation))},
        {keys_.syscall, syscall}}};
   const Profile::LabelSet& shared = LabelsOf(*sample.process);
@@ -159,13 +154,16 @@ void SampleWriter::Add(const RawSample& sample) {
     set.front().text = state;
     builder_.AddSample(reading.stack, builder_.AddLabels(std::move(set)), values);
   };
-  if (sample.ticks > 0 || sample.allocated_bytes > 0) {
+  if (sample.cpu_ns > 0 || sample.ticks > 0 || sample.allocated_bytes > 0) {
     add(labels, builder_.AddString("running"),
         ValuesFor(sample.cpu_ns, 0, sample.ticks, sample.allocated_bytes));
   }
   if (sample.runqueue_ns > 0) {
     add(labels, builder_.AddString(RunnableState(sample.situation)),
         ValuesFor(0, sample.runqueue_ns, 0, 0));
+  }
+  if (sample.interrupt_ns > 0) {
+    add(labels, builder_.AddString("interrupt"), ValuesFor(0, sample.interrupt_ns, 0, 0));
   }
   if (sample.blocked_ns > 0) {
     if (reading.blocked_state == 0)

@@ -8,6 +8,8 @@ namespace everflame {
 namespace {
 
 constexpr int64_t kHurryForNs = 2 * kSecond;
+// NUMA balancing comes back to a page within a minute.
+constexpr int64_t kHurryAfterGapNs = 70 * kSecond;
 constexpr int64_t kCpuRefreshIntervalNs = kSecond;
 constexpr int64_t kThoroughCpuCheckIntervalNs = 10 * kSecond;
 
@@ -17,7 +19,7 @@ Sampler::Sampler(std::unique_ptr<KernelSource> source, const Budgets& budgets)
     : source_(std::move(source)),
       recorder_(
           budgets.recorder, [this](pid_t pid) { return source_->HasPendingExec(pid); },
-          &source_->programs()),
+          &source_->programs(), source_->features()),
       rates_(budgets.rates, budgets.wait_stacks_per_second, MonotonicNs()),
       drain_(budgets.drain) {
   recorder_.SetRates(budgets.rates);
@@ -45,7 +47,10 @@ void Sampler::Step(int64_t deadline_ns) {
   source_->Drain(recorder_);
   const Recorder::Activity activity = recorder_.TakeActivity();
   const int64_t drained_ns = MonotonicNs();
-  if (activity.saw_fleeting_code) hurry_until_ns_ = drained_ns + kHurryForNs;
+  if (activity.saw_fleeting_code || activity.saw_stack_gap) {
+    const int64_t hurry_ns = activity.saw_stack_gap ? kHurryAfterGapNs : kHurryForNs;
+    hurry_until_ns_ = std::max(hurry_until_ns_, drained_ns + hurry_ns);
+  }
   if (activity.saw_java) java_until_ns_ = drained_ns + kHurryForNs;
   Steer(activity.wait_samples);
   java_has_run_ = java_has_run_ || activity.saw_java;
@@ -93,9 +98,11 @@ RawProfile Sampler::EndPeriod(bool is_last) {
   source_->Drain(recorder_);
   const int64_t now_ns = MonotonicNs();
   const int64_t now_unix_ns = UnixNs();
+  recorder_.ExpectSweep(is_last ? Recorder::Sweep::kLast : Recorder::Sweep::kEndOfPeriod);
   if (const absl::Status status = source_->Sweep(/*take_stacks=*/true, recorder_); !status.ok()) {
     spdlog::warn("waits in progress are missing from this window: {}", Message(status));
   }
+  recorder_.ExpectSweep(Recorder::Sweep::kWithinPeriod);
   RawProfile profile = recorder_.TakeProfile(now_ns, is_last);
   profile.start_unix_ns = std::exchange(period_start_unix_ns_, now_unix_ns);
   profile.duration_ns = now_ns - std::exchange(period_start_ns_, now_ns);
@@ -103,10 +110,9 @@ RawProfile Sampler::EndPeriod(bool is_last) {
 }
 
 Health Sampler::health() const {
-  Health health{.updated_ns = MonotonicNs()};
+  Health health{.updated_ns = MonotonicNs(), .taken = source_->programs().samples_taken()};
   recorder_.FillIn(health);
   const kernel_losses losses = source_->programs().losses();
-  health.taken = source_->programs().samples_taken();
   health.lost["ring_full"] = losses.cpu_samples + losses.allocation_samples;
   health.lost["waits_shed"] = losses.wait_samples;
   health.discarded["allocations_thinned"] = losses.allocations_thinned;

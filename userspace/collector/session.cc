@@ -62,7 +62,7 @@ class ThreadedSession final : public Session {
         sampler_(std::in_place, std::move(source), budgets),
         shedder_(options.governor, options.window_ns != 0, options.is_capture),
         maker_(budgets.profile),
-        periods_(budgets.max_queued_bytes, options.max_depth) {
+        periods_(budgets.max_queued_bytes) {
     if (governor_ == nullptr) return;
     sampler_->ReviewWith([this] { shedder_.Step(*sampler_, periods_); });
     governor_->AddKernelBytes(kernel_bytes_);

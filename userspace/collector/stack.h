@@ -6,23 +6,31 @@
 #include <span>
 #include <vector>
 
-#include "userspace/process/code.h"
+#include "userspace/unwind/walker.h"
 
 namespace everflame {
 
 // Frames, leaf first, that keep their code alive.
 struct Stack {
+  bool truncated() const { return end != WalkEnd::kRoot; }
+  size_t MemoryBytes() const {
+    return sizeof(Stack) + frames.size() * sizeof(Frame) + owners.capacity() * sizeof(owners[0]);
+  }
+
   std::vector<Frame> frames;
   std::vector<std::shared_ptr<const Code>> owners;
-  bool truncated = false;
+  WalkEnd end = WalkEnd::kRoot;
   size_t hash = 0;
 };
 using StackPtr = std::shared_ptr<const Stack>;
 
+// Why a stack is truncated, as metrics and comments say it.
+std::string_view ReasonOf(WalkEnd end);
+
 // Makes equal stacks one object, so that they compare by address.
 class StackInterner {
  public:
-  StackPtr Intern(std::span<const Frame> frames, bool truncated);
+  StackPtr Intern(std::span<const Frame> frames, WalkEnd end);
 
   size_t bytes() const { return bytes_; }
   void Clear();
@@ -30,7 +38,7 @@ class StackInterner {
  private:
   struct Key {
     std::span<const Frame> frames;
-    bool truncated;
+    WalkEnd end;
     size_t hash;
   };
   struct Hash {

@@ -8,22 +8,29 @@
 namespace everflame {
 namespace {
 
-// Below this many periods a thread may well have no sample. Scaling only the ones that do would
-// lose the time of the others, so such threads keep their samples' own, unbiased weights.
-constexpr int64_t kPeriodsToCalibrate = 5;
-constexpr int64_t kThresholdsToCalibrate = 2;
+// Samples stand for at most this many times their weight, plus what chance can keep from a thread.
+// More than that was spent where no sample could be taken, as on an isolated CPU.
+constexpr double kMaxCpuScale = 4;
+constexpr double kPeriodsMissedByChance = 6;
+// The clock of a thread on a CPU without ticks is brought up to date once a second.
+constexpr int64_t kMaxClockLagNs = 2 * kSecond;
 
-// What is still to be reported of `total_ns`. More than the period's length can be owed only if
-// earlier samples were lost, and that time is given up.
+// What is still to be reported of `total_ns`. More than the period's length can be owed only by a
+// thread that was ignored for a while, and that time is given up.
 double Owed(int64_t total_ns, int64_t& reported_ns, int64_t length_ns) {
   reported_ns = std::max(reported_ns, total_ns - length_ns);
-  return static_cast<double>(total_ns - reported_ns);
+  return static_cast<double>(std::max<int64_t>(0, total_ns - reported_ns));
 }
 
 }  // namespace
 
+ThreadLedger::Pending& ThreadLedger::pending() {
+  if (!pending_) pending_ = std::make_unique<Pending>();
+  return *pending_;
+}
+
 void ThreadLedger::AddTick(const Situation& situation, int64_t weight_ns) {
-  Amounts& amounts = pending_[situation];
+  Amounts& amounts = AmountsOf(situation);
   ++amounts.stacks;
   ++amounts.ticks;
   amounts.cpu.estimated_ns += static_cast<double>(weight_ns);
@@ -38,44 +45,50 @@ void ThreadLedger::AddWait(const Situation& situation, Wait wait, int64_t weight
       std::clamp<int64_t>(wait.end_ns - waits_reported_until_ns_, 0, wait.length_ns());
   const int64_t runqueue_ns = std::min(new_ns, wait.runqueue_ns);
 
-  Amounts& amounts = pending_[situation];
+  Amounts& amounts = AmountsOf(situation);
   const auto part = measured ? &Amount::measured_ns : &Amount::estimated_ns;
   amounts.runqueue.*part += factor * static_cast<double>(runqueue_ns);
   amounts.blocked.*part += factor * static_cast<double>(new_ns - runqueue_ns);
-  if (wait.blocked_ns > 0) last_wait_ = situation;
+}
+
+void ThreadLedger::AddWaitInProgress(const Situation& situation, Wait wait) {
+  AddWait(situation, wait, wait.length_ns());
+  waits_reported_until_ns_ = wait.end_ns;
 }
 
 ThreadLedger::Amount ThreadLedger::Sum(Field field) const {
   Amount sum;
-  for (const auto& [situation, amounts] : pending_) {
+  if (!pending_) return sum;
+  for (const auto& [situation, amounts] : *pending_) {
     sum.measured_ns += (amounts.*field).measured_ns;
     sum.estimated_ns += (amounts.*field).estimated_ns;
   }
   return sum;
 }
 
-void ThreadLedger::Scale(Field field, double measured_factor, double estimated_factor) {
-  for (auto& [situation, amounts] : pending_) {
-    (amounts.*field).measured_ns *= measured_factor;
-    (amounts.*field).estimated_ns *= estimated_factor;
-  }
+void ThreadLedger::ScaleEstimates(Field field, double factor) {
+  for (auto& [situation, amounts] : pending()) (amounts.*field).estimated_ns *= factor;
 }
 
-void ThreadLedger::SettleCpu(double owed_ns, int64_t period_ns) {
+void ThreadLedger::SettleCpu(double owed_ns, int64_t period_ns, const Situation& unseen) {
   const double sampled_ns = Sum(&Amounts::cpu).estimated_ns;
-  if (sampled_ns > 0 && owed_ns >= static_cast<double>(kPeriodsToCalibrate * period_ns)) {
-    Scale(&Amounts::cpu, 1, owed_ns / sampled_ns);
+  const double most_ns =
+      kMaxCpuScale * sampled_ns + kPeriodsMissedByChance * static_cast<double>(period_ns);
+  if (sampled_ns > 0 && owed_ns <= most_ns) {
+    ScaleEstimates(&Amounts::cpu, owed_ns / sampled_ns);
+  } else if (owed_ns > 0) {
+    AmountsOf(unseen).cpu.measured_ns += owed_ns - sampled_ns;
   }
 }
 
-void ThreadLedger::SettleWaits(Field field, double owed_ns, double least_to_correct_ns) {
+void ThreadLedger::SettleWaits(Field field, double owed_ns, const Checkpoint& checkpoint) {
   const Amount sum = Sum(field);
   const double unexplained_ns = std::max(0.0, owed_ns - sum.measured_ns);
-  if (unexplained_ns < least_to_correct_ns) return;
   if (sum.estimated_ns > 0) {
-    Scale(field, 1, unexplained_ns / sum.estimated_ns);
-  } else if (unexplained_ns > 0 && last_wait_) {
-    (pending_[*last_wait_].*field).estimated_ns = unexplained_ns;
+    ScaleEstimates(field, unexplained_ns / sum.estimated_ns);
+  } else if (unexplained_ns > 0) {
+    const Situation& place = checkpoint.last_wait ? *checkpoint.last_wait : checkpoint.unseen;
+    (AmountsOf(place).*field).estimated_ns = unexplained_ns;
   }
 }
 
@@ -85,26 +98,34 @@ void ThreadLedger::AddUnseenWaits(const Checkpoint& checkpoint, double owed_ns) 
   if (new_ns <= 0) return;
   reported_unseen_ns_ = checkpoint.blocked_unseen_ns;
   const double room_ns = std::max(0.0, owed_ns - Sum(&Amounts::blocked).total_ns());
-  pending_[checkpoint.unseen].blocked.measured_ns += std::min(static_cast<double>(new_ns), room_ns);
+  AmountsOf(checkpoint.unseen).blocked.measured_ns +=
+      std::min(static_cast<double>(new_ns), room_ns);
 }
 
-// A hypervisor can take the CPU from a running thread. The thread's CPU clock stops, and it is
-// runnable without a CPU, wherever it was running.
-void ThreadLedger::AddStolenTime(const Checkpoint& checkpoint, int64_t length_ns) {
+// A running thread's CPU clock stops while a hypervisor takes the CPU, and on some kernels during
+// interrupts. The kernel does not say which of the two a thread suffered, so the machine's totals
+// divide the time. What they cannot explain is only the lag of the clock.
+void ThreadLedger::AddLostCpu(const Checkpoint& checkpoint, int64_t length_ns) {
   const ThreadTimes& totals = checkpoint.totals;
-  const int64_t stolen_ns = checkpoint.wait.end_ns - checkpoint.tracked_since_ns - totals.cpu_ns -
-                            totals.blocked_ns - totals.runqueue_ns;
-  const double owed_ns = Owed(stolen_ns, reported_stolen_ns_, length_ns);
+  const int64_t lost_ns = checkpoint.wait.end_ns - checkpoint.tracked_since_ns - totals.cpu_ns -
+                          totals.blocked_ns - totals.runqueue_ns;
+  const double owed_ns = Owed(lost_ns, reported_lost_ns_, length_ns);
   const double cpu_ns = Sum(&Amounts::cpu).total_ns();
-  // The clock of a running thread lags by as much as a scheduler tick.
   if (cpu_ns == 0 || owed_ns < static_cast<double>(std::max(length_ns / 100, 10 * kMillisecond))) {
     return;
   }
-  for (auto& [situation, amounts] : pending_) {
-    amounts.runqueue.estimated_ns += owed_ns * amounts.cpu.total_ns() / cpu_ns;
+  const LostCpu machine = checkpoint.lost_cpu();
+  const auto machine_ns = static_cast<double>(machine.stolen_ns + machine.interrupt_ns);
+  if (machine_ns == 0) return;
+  const double share = std::min(owed_ns / machine_ns, 1.0);
+  const double stolen_ns = share * static_cast<double>(machine.stolen_ns);
+  const double interrupt_ns = share * static_cast<double>(machine.interrupt_ns);
+  for (auto& [situation, amounts] : pending()) {
+    amounts.runqueue.estimated_ns += stolen_ns * amounts.cpu.total_ns() / cpu_ns;
+    amounts.interrupt_ns += interrupt_ns * amounts.cpu.total_ns() / cpu_ns;
   }
-  reported_stolen_ns_ = stolen_ns;
-  reported_.runqueue_ns -= std::llround(owed_ns);  // It is no part of the kernel's total.
+  reported_lost_ns_ += std::llround(stolen_ns + interrupt_ns);
+  reported_.runqueue_ns -= std::llround(stolen_ns);  // It is no part of the kernel's total.
 }
 
 void ThreadLedger::Settle(const Checkpoint& checkpoint, SamplingRates rates, const Output& output) {
@@ -112,48 +133,56 @@ void ThreadLedger::Settle(const Checkpoint& checkpoint, SamplingRates rates, con
   const int64_t length_ns = std::max<int64_t>(0, wait.end_ns - settled_until_ns_);
   ThreadTimes totals = checkpoint.totals;
   if (rates.cpu_period_ns != 0) {
-    SettleCpu(Owed(totals.cpu_ns, reported_.cpu_ns, length_ns), rates.cpu_period_ns);
+    SettleCpu(Owed(totals.cpu_ns, reported_.cpu_ns, length_ns + kMaxClockLagNs),
+              rates.cpu_period_ns, checkpoint.unseen);
   }
   if (rates.wait_threshold_ns != 0) {
     // The switch itself counts both as CPU time and as waiting.
     const int64_t lived_ns = wait.end_ns - checkpoint.tracked_since_ns;
     totals.blocked_ns = std::min(totals.blocked_ns, lived_ns - totals.cpu_ns - totals.runqueue_ns);
-    const int64_t span_ns =
-        length_ns + std::exchange(deferred_ns_, checkpoint.waiting_in ? 0 : wait.length_ns());
-    if (checkpoint.waiting_in) {
-      AddWait(*checkpoint.waiting_in, wait, wait.length_ns());
-      waits_reported_until_ns_ = wait.end_ns;
-    } else {
+    const bool defers = !checkpoint.waiting_in && !checkpoint.is_final;
+    const int64_t span_ns = length_ns + std::exchange(deferred_ns_, defers ? wait.length_ns() : 0);
+    if (defers) {
       totals.blocked_ns -= wait.blocked_ns;  // It is reported when it ends, with its stack.
       totals.runqueue_ns -= wait.runqueue_ns;
+    } else {
+      AddWaitInProgress(checkpoint.waiting_in ? *checkpoint.waiting_in : checkpoint.unseen, wait);
     }
-    const auto least_ns = static_cast<double>(
-        checkpoint.exited ? kThresholdsToCalibrate * rates.wait_threshold_ns : 0);
     const double blocked_ns = Owed(totals.blocked_ns, reported_.blocked_ns, span_ns);
     AddUnseenWaits(checkpoint, blocked_ns);
-    SettleWaits(&Amounts::blocked, blocked_ns, least_ns);
+    SettleWaits(&Amounts::blocked, blocked_ns, checkpoint);
     SettleWaits(&Amounts::runqueue, Owed(totals.runqueue_ns, reported_.runqueue_ns, span_ns),
-                least_ns);
-    AddStolenTime(checkpoint, length_ns);
+                checkpoint);
+    AddLostCpu(checkpoint, length_ns);
   }
   settled_until_ns_ = wait.end_ns;
   Flush(output);
 }
 
+void ThreadLedger::SettleExit(int64_t cpu_ns, const Situation& unseen, SamplingRates rates,
+                              const Output& output) {
+  if (rates.cpu_period_ns != 0) {
+    SettleCpu(Owed(cpu_ns, reported_.cpu_ns, cpu_ns), rates.cpu_period_ns, unseen);
+  }
+  Flush(output);
+}
+
 void ThreadLedger::Flush(const Output& output) {
-  for (const auto& [situation, amounts] : pending_) {
+  if (!pending_) return;
+  for (const auto& [situation, amounts] : *pending_) {
     RawSample sample{.situation = situation,
                      .stacks = amounts.stacks,
                      .ticks = amounts.ticks,
                      .cpu_ns = std::llround(amounts.cpu.total_ns()),
                      .blocked_ns = std::llround(amounts.blocked.total_ns()),
-                     .runqueue_ns = std::llround(amounts.runqueue.total_ns())};
+                     .runqueue_ns = std::llround(amounts.runqueue.total_ns()),
+                     .interrupt_ns = std::llround(amounts.interrupt_ns)};
     reported_.cpu_ns += sample.cpu_ns;
     reported_.blocked_ns += sample.blocked_ns;
     reported_.runqueue_ns += sample.runqueue_ns;
     output(std::move(sample));
   }
-  pending_ = {};
+  pending_.reset();
 }
 
 }  // namespace everflame

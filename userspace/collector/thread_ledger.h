@@ -3,9 +3,11 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <functional>
+#include <memory>
 #include <optional>
 
 #include "userspace/collector/raw_profile.h"
+#include "userspace/process/lost_cpu.h"
 
 namespace everflame {
 
@@ -30,9 +32,11 @@ struct Checkpoint {
   ThreadTimes totals;  // With `wait`.
   Wait wait;           // The one in progress, if any. Its end is the checkpoint's time.
   std::optional<Situation> waiting_in;
-  bool exited = false;
-  int64_t blocked_unseen_ns = 0;  // The part of the total whose stacks were lost.
-  Situation unseen;               // Stands for that part.
+  std::optional<Situation> last_wait;  // Stands for short waits of which none was sampled.
+  bool is_final = false;               // The wait in progress will not be reported when it ends.
+  int64_t blocked_unseen_ns = 0;       // The part of the total whose stacks were lost.
+  Situation unseen;                    // Stands for all time without a stack.
+  std::function<LostCpu()> lost_cpu;   // The whole machine's, of late.
 };
 
 struct SamplingRates {
@@ -42,7 +46,8 @@ struct SamplingRates {
 
 // Holds one thread's samples until its next checkpoint, then scales them to the exact totals.
 // Samples say where the time went, and the kernel says how much there was: so noise, lost samples
-// and changes of rate can shift time between a thread's stacks, but not change its sum.
+// and changes of rate can shift time between a thread's stacks, but not change its sum. There is
+// one for each thread of a machine, so it is small while it holds nothing.
 class ThreadLedger {
  public:
   using Output = std::function<void(RawSample)>;
@@ -52,13 +57,23 @@ class ThreadLedger {
   void AddTick(const Situation& situation, int64_t weight_ns);
   // A weight that differs from the wait's length means that it was sampled.
   void AddWait(const Situation& situation, Wait wait, int64_t weight_ns);
+  void AddWaitInProgress(const Situation& situation, Wait wait);
 
   // Call this for a wait that is a sample. A checkpoint may book the same wait again.
-  void CountStack(const Situation& situation) { ++pending_[situation].stacks; }
+  void CountStack(const Situation& situation) { ++AmountsOf(situation).stacks; }
 
   void Settle(const Checkpoint& checkpoint, SamplingRates rates, const Output& output);
+  // For the CPU time after the last checkpoint of a thread that has exited.
+  void SettleExit(int64_t cpu_ns, const Situation& unseen, SamplingRates rates,
+                  const Output& output);
   // Gives out the samples as they are, when no checkpoint will come.
   void Flush(const Output& output);
+
+  bool has_ticks() const { return pending_ && Sum(&Amounts::cpu).estimated_ns > 0; }
+  bool HasBookedStartOf(Wait wait) const {
+    return wait.end_ns - wait.length_ns() < waits_reported_until_ns_;
+  }
+  int64_t settled_until_ns() const { return settled_until_ns_; }
 
  private:
   // Time that was measured whole, and time that a sample stands for.
@@ -69,24 +84,27 @@ class ThreadLedger {
   };
   struct Amounts {
     uint32_t stacks = 0;
-    int64_t ticks = 0;
+    uint32_t ticks = 0;
     Amount cpu, blocked, runqueue;
+    double interrupt_ns = 0;
   };
   using Field = Amount Amounts::*;
+  using Pending = absl::flat_hash_map<Situation, Amounts>;
 
+  Pending& pending();
+  Amounts& AmountsOf(const Situation& situation) { return pending()[situation]; }
   Amount Sum(Field field) const;
-  void Scale(Field field, double measured_factor, double estimated_factor);
-  void SettleCpu(double owed_ns, int64_t period_ns);
-  void SettleWaits(Field field, double owed_ns, double least_to_correct_ns);
+  void ScaleEstimates(Field field, double factor);
+  void SettleCpu(double owed_ns, int64_t period_ns, const Situation& unseen);
+  void SettleWaits(Field field, double owed_ns, const Checkpoint& checkpoint);
   void AddUnseenWaits(const Checkpoint& checkpoint, double owed_ns);
-  void AddStolenTime(const Checkpoint& checkpoint, int64_t length_ns);
+  void AddLostCpu(const Checkpoint& checkpoint, int64_t length_ns);
 
-  absl::flat_hash_map<Situation, Amounts> pending_;
-  std::optional<Situation> last_wait_;
+  std::unique_ptr<Pending> pending_;  // Null if it would be empty.
   int64_t settled_until_ns_;
   int64_t waits_reported_until_ns_ = 0;
   ThreadTimes reported_;
-  int64_t reported_stolen_ns_ = 0;
+  int64_t reported_lost_ns_ = 0;
   int64_t reported_unseen_ns_ = 0;
   int64_t deferred_ns_ = 0;  // Of a wait that the last checkpoint saw without a stack.
 };

@@ -42,6 +42,7 @@ bool TakesDescriptorFirst(int syscall) {
 }  // namespace
 
 WaitHint HintOfWait(const record& record) {
+  if ((record.flags & FLAG_STOPPED) != 0) return WaitHint::kStopped;
   if ((record.flags & FLAG_IO_WAIT) != 0) return WaitHint::kIoWait;
   if ((record.flags & FLAG_COMPAT_SYSCALL) != 0) return WaitHint::kNone;
   if (record.syscall == SYS_futex && IsContendedFutex(record)) return WaitHint::kContendedFutex;

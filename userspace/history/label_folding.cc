@@ -1,23 +1,12 @@
 #include "userspace/history/label_folding.h"
 
 #include "userspace/profile/names.h"
+#include "userspace/profile/pool_name.h"
 
 namespace everflame {
 namespace {
 
 constexpr std::string_view kOtherValue = "[other]";
-
-std::string WithoutNumbers(std::string_view name) {
-  std::string pattern;
-  for (const char c : name) {
-    if (c < '0' || c > '9') {
-      pattern += c;
-    } else if (!pattern.ends_with('*')) {
-      pattern += '*';
-    }
-  }
-  return pattern;
-}
 
 // Empty to drop the label; nothing to leave it as it is.
 std::optional<std::string> FoldedValue(std::string_view key, std::string_view text,
@@ -25,7 +14,7 @@ std::optional<std::string> FoldedValue(std::string_view key, std::string_view te
   if (key == names::kState || key == names::kActivity) return std::nullopt;
   if (key == names::kTid) return "";
   if (folding == LabelFolding::kThreads) {
-    return key == names::kThread ? std::optional(WithoutNumbers(text)) : std::nullopt;
+    return key == names::kThread ? std::optional(PoolName(text)) : std::nullopt;
   }
   if (folding == LabelFolding::kServices) {
     return std::string(key == names::kServiceName ? kOtherValue : "");

@@ -103,7 +103,8 @@ absl::StatusOr<KernelFeatures> ProbeKernel() {
       .has_scheduler_exit_tracepoint = HasTracepoint(types.get(), "sched_exit_tp"),
       .has_prepare_exec_tracepoint = HasTracepoint(types.get(), "sched_prepare_exec"),
       .has_rseq_tracepoint = HasTracepoint(types.get(), "rseq_update"),
-      .has_run_delay = HasMember(types.get(), "sched_info", "run_delay")};
+      .has_run_delay = HasMember(types.get(), "sched_info", "run_delay"),
+      .clocks_omit_interrupts = HasMember(types.get(), "rq", "prev_irq_time")};
 }
 
 // A container has no /sys/kernel/security/lockdown to tell.

@@ -11,6 +11,7 @@ struct KernelFeatures {
   bool has_prepare_exec_tracepoint = false;
   bool has_rseq_tracepoint = false;
   bool has_run_delay = false;
+  bool clocks_omit_interrupts = false;  // CONFIG_IRQ_TIME_ACCOUNTING.
 };
 
 // Fails, naming the fix, where no profiling is possible.

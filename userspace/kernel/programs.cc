@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <atomic>
 #include <cstring>
 
 #include "everflame.skel.h"
@@ -129,6 +130,7 @@ absl::Status Programs::Open(const KernelOptions& options) {
 void Programs::ChoosePrograms(const KernelOptions& options) {
   bpf_program__set_autoload(skeleton_->progs.on_cpu_tick, options.sample_cpu);
   bpf_program__set_autoload(skeleton_->progs.on_switch, options.track_waits);
+  bpf_program__set_autoload(skeleton_->progs.on_task_free, !options.track_waits);
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, skeleton_->obj) {
     if (hooks_.optional_programs.contains(bpf_program__name(program))) {
@@ -183,7 +185,7 @@ absl::Status Programs::AttachAll(Refusals& refusals) {
   for (bpf_program* program :
        {programs.on_begin_exit, programs.on_exit, programs.on_scheduler_exit,
         programs.on_user_return, programs.on_switch, programs.on_prepare_exec, programs.on_exec,
-        programs.on_new_task, programs.on_cgroup_move}) {
+        programs.on_task_free, programs.on_rename, programs.on_new_task, programs.on_cgroup_move}) {
     if (!bpf_program__autoload(program)) continue;
     RETURN_IF_ERROR(keep(program, bpf_program__attach(program)));
   }
@@ -234,6 +236,16 @@ size_t Programs::ExclusionBytes() const {
 
 int Programs::threads_fd() const { return bpf_map__fd(skeleton_->maps.thread_states); }
 
+bool Programs::StillWaits(uint32_t wait_ticket) const {
+  // The reads of the thread's stack must not pass this one.
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return std::atomic_ref(skeleton_->bss->wait_tickets[wait_ticket % WAIT_TICKETS]) == wait_ticket;
+}
+
+void Programs::SetBlindCopyBytes(size_t slot, size_t bytes) {
+  skeleton_->bss->blind_copy_pieces[slot] = bytes < MAX_COPY_BYTES ? bytes / STACK_PIECE_BYTES : 0;
+}
+
 bool Programs::Exclude(const thread_identity& process) {
   exclusion verdict{.process_start_ns = process.process_start_ns, .exec_count = process.exec_count};
   std::memcpy(verdict.name, process.process_name, NAME_BYTES);
@@ -251,8 +263,8 @@ absl::Status Programs::Sweep(bool take_stacks, const std::function<void()>& drai
   skeleton_->bss->controls.sweep_takes_stacks = take_stacks;
   const Descriptor iterator(bpf_iter_create(bpf_link__fd(sweep_.get())));
   if (!iterator) return ErrnoFailure("cannot start a sweep of the threads");
-  // The largest stacks of this many threads fit in half of the smallest ring.
-  std::array<char, size_t{7} * SWEEP_BYTES_PER_STACK> progress{};
+  // One byte for each thread. Their records fill a tenth of the smallest ring.
+  std::array<char, 256> progress{};
   while (true) {
     const ssize_t count = read(iterator.get(), progress.data(), progress.size());
     if (count < 0 && errno != EAGAIN && errno != EINTR)

@@ -44,6 +44,10 @@ class Programs {
   void SetWaitThreshold(int64_t threshold_ns);
   void WakeAtThreadExits();
   int threads_fd() const;
+  // Whether the thread to which a checkpoint gave this ticket has not run since.
+  bool StillWaits(uint32_t wait_ticket) const;
+  // How much to copy of stacks whose top is unknown, in the processes of one slot.
+  void SetBlindCopyBytes(size_t slot, size_t bytes);
 
   // These need `selects_processes`, with which no stack is taken before StopAwaitingVerdicts().
   // Each thread notices a verdict when its next stack is due, or at the next sweep.
@@ -52,7 +56,7 @@ class Programs {
   void StopAwaitingVerdicts();
 
   // Starts tracking new targets, and sends a RECORD_CHECKPOINT for every tracked thread. `drain`
-  // is called after every few threads, so that their stacks fit in the ring.
+  // is called after each batch of threads, so that their records fit in the ring.
   absl::Status Sweep(bool take_stacks, const std::function<void()>& drain);
 
  private:

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "bpf/abi/record.h"
+#include "userspace/process/memory.h"
 #include "userspace/process/registers_x86_64.h"
 #include "userspace/process/stack_copy.h"
 
@@ -18,9 +19,10 @@ struct RecordView {
   bool Has(record_flag flag) const { return (header->flags & flag) != 0; }
   int64_t time_ns() const { return static_cast<int64_t>(header->time_ns); }
   Registers UserRegisters() const;
+  // For a checkpoint, which has no copy: a stack that is all gap.
+  StackCopy LocateUserStack(const ProcessMemory& memory) const;
   // Whether the kernel has counted it among the samples taken.
   bool IsSample() const {
-    if (header->kind == RECORD_CHECKPOINT) return Has(FLAG_USER_STACK) || !kernel_stack.empty();
     return header->kind == RECORD_ON_CPU || header->kind == RECORD_WAIT ||
            header->kind == RECORD_ALLOCATION;
   }

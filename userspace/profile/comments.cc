@@ -6,7 +6,8 @@
 namespace everflame {
 
 std::optional<CountComment> ParseCountComment(std::string_view comment) {
-  if (!comment.starts_with(kLostComment) && !comment.starts_with(kDiscardedComment)) {
+  if (!comment.starts_with(kLostComment) && !comment.starts_with(kDiscardedComment) &&
+      !comment.starts_with(kTruncatedComment)) {
     return std::nullopt;
   }
   const std::string_view subject = comment.substr(0, comment.rfind(' ') + 1);

@@ -10,6 +10,7 @@ namespace everflame {
 
 constexpr std::string_view kLostComment = "samples lost";
 constexpr std::string_view kDiscardedComment = "discarded";
+constexpr std::string_view kTruncatedComment = "stacks truncated";
 
 // A comment such as "samples lost (ring_full): 12", which begins with one of the above.
 struct CountComment {

@@ -15,6 +15,7 @@ struct Health {
   // By the kernel's count. Each soon joins `samples`, `lost` or `excluded_stacks`.
   uint64_t taken = 0;
   Counts samples;    // Stacks that are in profiles, by how their walk ended.
+  Counts truncated;  // Those of them that did not reach their root, by reason.
   Counts lost;       // Samples that are in no profile, by reason.
   Counts discarded;  // Whatever else a limit or a fault made us drop.
   uint64_t threads = 0;

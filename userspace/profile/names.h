@@ -34,6 +34,8 @@ inline constexpr std::array kSampleLabels = {kPid,     kTid,   kProcess, kThread
                                              kRuntime, kState, kSyscall, kActivity, kClass};
 
 constexpr std::string_view kTruncatedFrame = "[truncated]";
+// The only frame of time that the kernel measured, but for which no stack was seen.
+constexpr std::string_view kNoStackFrame = "[no stack]";
 
 // Paths of the mappings that are no files.
 constexpr const char* kKernelMapping = "[kernel]";

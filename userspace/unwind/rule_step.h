@@ -12,8 +12,7 @@ Step StepByRule(const UnwindRule& rule, const StackCopy& stack, Cursor& cursor);
 // Whether a caller can have its stack pointer at `caller_sp`: further up, or on another stack.
 inline bool IsOuterFrame(const StackCopy& stack, uint64_t sp, uint64_t caller_sp) {
   const StackCopy::Segment& first = stack.segments[0];
-  const auto is_on_first = [&](uint64_t at) { return at - first.address <= first.bytes.size(); };
-  return caller_sp > sp || is_on_first(sp) != is_on_first(caller_sp);
+  return caller_sp > sp || first.Spans(sp) != first.Spans(caller_sp);
 }
 
 }  // namespace everflame

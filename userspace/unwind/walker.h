@@ -18,6 +18,8 @@ enum class WalkEnd : uint8_t {
   kUnmappedCode,
   kNoUnwindData,
   kBadFrame,
+  kUnreadable,      // The kernel could not copy a part of the stack, or we could not read it.
+  kNoAddressSpace,  // The process was in exit or exec.
   kCodeReplaced,    // A runtime has changed its code since the sample, or has exited.
   kRuntimeTooSlow,  // Reading a runtime's structures has used up its share of our time.
 };

@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t kMs = kMillisecond;
 constexpr SamplingRates kRates{.cpu_period_ns = 10 * kMs, .wait_threshold_ns = kMs};
 
-enum Place { kWork, kShortWait, kLongWait };
+enum Place { kWork, kShortWait, kLongWait, kNoStack };
 
 // Plays the kernel's part for one thread: keeps exact totals, and sends the ledger samples.
 class SimulatedThread {
@@ -32,7 +32,11 @@ class SimulatedThread {
       if (!IsLost()) ledger_.AddTick({.syscall = kWork}, kRates.cpu_period_ns);
     }
   }
-  void LoseCpuToHypervisor(int64_t length_ns) { now_ns_ += length_ns; }
+  void RunUnsampled(int64_t length_ns) {
+    now_ns_ += length_ns;
+    truth.cpu_ns += length_ns;
+  }
+  void RunWithTheClockStopped(int64_t length_ns) { now_ns_ += length_ns; }
   void Block(int64_t length_ns) {
     now_ns_ += length_ns;
     truth.blocked_ns += length_ns;
@@ -57,11 +61,14 @@ class SimulatedThread {
     ledger_.Settle({.totals = truth,
                     .wait = {.end_ns = now_ns_, .blocked_ns = blocked_ns_},
                     .waiting_in = std::move(waiting_in),
-                    .exited = exited},
+                    .is_final = exited,
+                    .unseen = {.syscall = kNoStack},
+                    .lost_cpu = [this] { return machine; }},
                    kRates, [this](const RawSample& sample) {
                      reported.cpu_ns += sample.cpu_ns;
                      reported.blocked_ns += sample.blocked_ns;
                      reported.runqueue_ns += sample.runqueue_ns;
+                     interrupt_ns += sample.interrupt_ns;
                      wall_ns_at[sample.situation.syscall] +=
                          sample.cpu_ns + sample.blocked_ns + sample.runqueue_ns;
                    });
@@ -72,7 +79,9 @@ class SimulatedThread {
     return now_ns_ - reported.cpu_ns - reported.blocked_ns - reported.runqueue_ns;
   }
 
+  LostCpu machine;
   ThreadTimes truth, reported;
+  int64_t interrupt_ns = 0;
   std::map<int, int64_t> wall_ns_at;
 
  private:
@@ -133,30 +142,63 @@ TEST(ThreadLedger, ScalingLeavesMeasuredWaitsAlone) {
 
 TEST(ThreadLedger, StolenTimeIsRunqueueTimeWhereTheThreadRan) {
   SimulatedThread thread(3);
+  thread.machine.stolen_ns = kSecond;
   for (int64_t period = 1; period <= 3; ++period) {
     thread.Run(700 * kMs);
-    thread.LoseCpuToHypervisor(300 * kMs);
+    thread.RunWithTheClockStopped(300 * kMs);
     thread.Sweep();
     EXPECT_EQ(thread.reported.runqueue_ns, period * 300 * kMs);
     EXPECT_EQ(thread.wall_ns_at[kWork], period * kSecond);
   }
 }
 
-TEST(ThreadLedger, ThreadsTooShortForASampleEachAreRightInSum) {
-  double cpu_ratio = 0;
-  double blocked_ratio = 0;
-  constexpr int kThreads = 5000;
-  for (uint32_t seed = 0; seed < kThreads; ++seed) {
+TEST(ThreadLedger, InterruptTimeIsNotRunqueueTime) {
+  SimulatedThread thread(3);
+  thread.machine = {.stolen_ns = kSecond, .interrupt_ns = 2 * kSecond};
+  thread.Run(700 * kMs);
+  thread.RunWithTheClockStopped(300 * kMs);
+  thread.Sweep();
+
+  EXPECT_NEAR(thread.reported.runqueue_ns, 100 * kMs, 1);
+  EXPECT_NEAR(thread.interrupt_ns, 200 * kMs, 1);
+}
+
+TEST(ThreadLedger, AClockThatLagsMakesNoRunqueueTimeAndCatchesUp) {
+  SimulatedThread thread(3);
+  thread.Run(100 * kMs);
+  thread.RunWithTheClockStopped(900 * kMs);
+  thread.Sweep();
+  thread.truth.cpu_ns += 900 * kMs;
+  thread.Run(100 * kMs);
+  thread.Sweep();
+
+  EXPECT_EQ(thread.reported.runqueue_ns, 0);
+  EXPECT_EQ(thread.reported.cpu_ns, 1100 * kMs);
+}
+
+TEST(ThreadLedger, ThreadsTooShortForASampleEachHaveTheirOwnTime) {
+  int without_stack = 0;
+  for (uint32_t seed = 0; seed < 1000; ++seed) {
     SimulatedThread thread(seed);
     thread.Run(3 * kMs);
     thread.Block(kMs / 4);
     thread.Resume(kShortWait);
     thread.Exit();
-    cpu_ratio += ToSeconds(thread.reported.cpu_ns) / ToSeconds(thread.truth.cpu_ns);
-    blocked_ratio += ToSeconds(thread.reported.blocked_ns) / ToSeconds(thread.truth.blocked_ns);
+    ASSERT_EQ(thread.reported.cpu_ns, thread.truth.cpu_ns);
+    ASSERT_EQ(thread.reported.blocked_ns, thread.truth.blocked_ns);
+    without_stack += thread.wall_ns_at[kWork] == 0 ? 1 : 0;
   }
-  EXPECT_NEAR(cpu_ratio / kThreads, 1, 0.1);
-  EXPECT_NEAR(blocked_ratio / kThreads, 1, 0.1);
+  EXPECT_NEAR(without_stack, 700, 50);
+}
+
+TEST(ThreadLedger, AFewSamplesDoNotStandForTimeOnACpuThatIsNotSampled) {
+  SimulatedThread thread(5);
+  thread.Run(20 * kMs);
+  thread.RunUnsampled(5 * kSecond);
+  thread.Sweep();
+
+  EXPECT_EQ(thread.wall_ns_at[kWork], 20 * kMs);
+  EXPECT_EQ(thread.wall_ns_at[kNoStack], 5 * kSecond);
 }
 
 TEST(ThreadLedger, AWaitThatASweepSawWithoutAStackCostsLaterWaitsNothing) {
@@ -187,7 +229,7 @@ TEST(RateController, BringsAFloodOfWaitsWithinTheBudgetAndRecovers) {
   EXPECT_LE(stacks_per_second(50), 100);
   EXPECT_GE(stacks_per_second(50), 50);
   live(1'000'000);
-  EXPECT_LE(controller.rates().wait_threshold_ns, UINT32_MAX);
+  EXPECT_LE(controller.rates().wait_threshold_ns / 16, INT32_MAX);  // As the kernel keeps it.
   live(0);
   EXPECT_EQ(controller.rates().wait_threshold_ns, kRates.wait_threshold_ns);
 }

@@ -20,7 +20,8 @@ struct FullRecord {
 
   record header{.flags = FLAG_KERNEL_STACK | FLAG_USER_STACK,
                 .kernel_frames = 3,
-                .segments = {{0x10000, STACK_PIECE_BYTES + 16}, {0x80000, 24}}};
+                .stack = {.segments = {{.address = 0x10000, .bytes = STACK_PIECE_BYTES + 16},
+                                       {.address = 0x80000, .bytes = 24}}}};
   std::array<uint64_t, KERNEL_STACK_BYTES / 8> kernel{};
   std::array<uint64_t, 2 * STACK_PIECE_BYTES / 8> first{};
   std::array<uint64_t, STACK_PIECE_BYTES / 8> second{};
@@ -37,6 +38,33 @@ TEST(RecordView, FindsEachStackAndHidesThePadding) {
   EXPECT_FALSE(view.user_stack.ReadWord(0x80011));
 }
 
+TEST(RecordView, HidesThePiecesThatCouldNotBeCopied) {
+  FullRecord full;
+  full.header.unreadable[0] = 0b101;
+  const RecordView view = full.Parse().value();
+  EXPECT_FALSE(view.user_stack.ReadWord(0x10008));
+  EXPECT_FALSE(view.user_stack.ReadWord(0x10000 + STACK_PIECE_BYTES - 4));
+  EXPECT_EQ(view.user_stack.ReadWord(0x10000 + STACK_PIECE_BYTES), 1128U);
+  EXPECT_FALSE(view.user_stack.ReadWord(0x80010));
+}
+
+TEST(RecordView, AsksForNothingAboveTheTopOfTheStack) {
+  struct Counter : StackCopy::GapFiller {
+    std::optional<uint64_t> ReadWord(uint64_t, StackCopy::Gap, uint64_t) override {
+      return ++asked;
+    }
+    uint64_t asked = 0;
+  } filler;
+  FullRecord full;
+  full.header.stack.segments[0].top = 0x20000;
+  RecordView view = full.Parse().value();
+  view.user_stack.filler = &filler;
+  EXPECT_EQ(view.user_stack.ReadWord(0x1fff8), 1U);
+  EXPECT_FALSE(view.user_stack.ReadWord(0x1fff9));
+  EXPECT_FALSE(view.user_stack.ReadWord(0x20000));
+  EXPECT_FALSE(view.user_stack.ReadWord(0xfff8));
+}
+
 TEST(RecordView, RefusesEveryTruncation) {
   const FullRecord full;
   for (size_t size = 0; size < sizeof(full); ++size) ASSERT_FALSE(full.Parse(size)) << size;
@@ -46,7 +74,7 @@ TEST(RecordView, DoesNotTrustTheHeadersSizes) {
   FullRecord full;
   full.header.kernel_frames = UINT16_MAX;
   EXPECT_EQ(full.Parse().value().kernel_stack.size(), full.kernel.size());
-  full.header.segments[1].bytes = UINT64_MAX;
+  full.header.stack.segments[1].bytes = UINT32_MAX;
   EXPECT_FALSE(full.Parse());
 }
 

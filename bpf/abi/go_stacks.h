@@ -2,8 +2,7 @@
 /* Finds the stacks of a thread that Go's runtime manages. */
 #pragma once
 
-#include "bpf/arch_x86_64.h"
-#include "bpf/user_memory.h"
+#include "bpf/abi/user_memory.h"
 
 enum {
   /* Offsets in runtime.g and runtime.m. The first three have held since Go 1.4, while m.curg moves
@@ -31,27 +30,26 @@ static __always_inline bool go_stack_contains(const struct go_stack* stack, __u6
   return address - stack->low < stack->high - stack->low;
 }
 
-static __always_inline void read_go_stack(struct user_memory memory, __u64 g,
+static __always_inline void read_go_stack(const struct user_memory* memory, __u64 g,
                                           struct go_stack* out) {
   read_user(memory, out, 2 * sizeof(__u64), g);
   out->saved_sp = read_user_word(memory, g + GO_G_SAVED_SP);
 }
 
 /* The m of what may be a g, or 0. The test is that m's g0 points back to it. */
-static __always_inline __u64 machine_of(struct user_memory memory, __u64 g) {
+static __always_inline __u64 machine_of(const struct user_memory* memory, __u64 g) {
   __u64 m = read_user_word(memory, g + GO_G_M);
   return read_user_word(memory, read_user_word(memory, m) + GO_G_M) == m ? m : 0;
 }
 
-static __always_inline void find_go_stacks(struct user_memory memory,
-                                           const struct saved_registers* regs,
-                                           struct go_stacks* out) {
+static __always_inline void find_go_stacks(const struct user_memory* memory,
+                                           const struct stack_clues* clues, struct go_stacks* out) {
   /* Every Go thread has an alternate signal stack, so this spares most other threads the reads. */
-  if (!memory.task->sas_ss_size) return;
-  __u64 g = read_user_word(memory, thread_pointer(memory.task) - 8);
+  if (!clues->signal_stack_bytes) return;
+  __u64 g = read_user_word(memory, clues->thread_pointer - 8);
   __u64 m = machine_of(memory, g);
   if (!m) {
-    g = goroutine_register(regs);
+    g = clues->goroutine_register;
     m = machine_of(memory, g);
     if (!m) return;
   }

@@ -1,0 +1,102 @@
+// The agent at its default rate and window, which sample far less than `record` does.
+#include <gmock/gmock.h>
+
+#include <fstream>
+
+#include "tests/integration/support/jvms.h"
+
+namespace everflame::test {
+namespace {
+
+class DefaultAgent : public ScratchTest {
+ protected:
+  // Gives the sum of the windows that the agent stored beside `workload`.
+  static Recording RunBeside(const std::string& workload) {
+    std::ofstream("script") << R"(
+      everflame agent --listen 127.0.0.1:0 --data-dir data 2>agent.log &
+      until grep -qs listening agent.log; do kill -0 $! && sleep 0.05 || exit; done
+      )" << workload << R"(
+      kill $! && wait $! &&
+        everflame convert $(ls data/*.pb.gz | grep -E '/([0-9]+)-\1-') -o recorded.pb.gz)";
+    return RecordWith(kInNewPidNamespace + "bash script");
+  }
+
+  static std::string RealServerJava(int version) {
+    return JdkTool(version, "java") + "-XX:-UsePerfData -cp " EVERFLAME_WORKLOADS "/real_servers ";
+  }
+};
+
+TEST_F(DefaultAgent, GivesEachLightProcessItsOwnCpuTime) {
+  const Recording run = RunBeside("light_work chores 10 3");
+
+  int judged = 0;
+  for (const std::string& pid : run.samples.With("process", "light_work").Values("pid")) {
+    if (run.out.find("cpu_of_" + pid + " ") == std::string::npos) continue;  // The parent.
+    const double truth = run.Truth("cpu_of_" + pid);
+    EXPECT_NEAR(run.samples.With("pid", pid).cpu(), truth, 0.02 * truth);
+    ++judged;
+  }
+  EXPECT_EQ(judged, 10);
+}
+
+TEST_F(DefaultAgent, GivesShortJvmsTheirCpuTime) {
+  const Recording run = RunBeside("light_work repeat 30 " + RealServerJava(17) + "Renaming x 0");
+
+  EXPECT_NEAR(run.samples.With("process", "java").cpu(), run.Truth("cpu"), 0.05 * run.Truth("cpu"));
+}
+
+TEST_F(DefaultAgent, ShowsTheTimeOfProcessesTooShortForASampleWithoutAStack) {
+  const Recording run = RunBeside("light_work repeat 100 twin_a 0.002");
+
+  const Samples twins = run.samples.With("process", "twin_a");
+  EXPECT_NEAR(twins.cpu(), run.Truth("cpu"), 0.05 * run.Truth("cpu"));
+  const Samples unseen = twins.Under("[no stack]").With("state", "running");
+  EXPECT_GT(unseen.cpu(), 0.5 * twins.cpu()) << twins;
+  EXPECT_EQ(unseen.FrameNames(""), Names{"[no stack]"});
+}
+
+TEST_F(DefaultAgent, PoolsACrowdOfSleepersAndKeepsTheirTimeAndStacks) {
+  const Recording run = RunBeside(
+      "(crowd 1 6000 0 >crowd.out & until grep -qs ready crowd.out; do sleep 0.05; done; "
+      "echo started $EPOCHREALTIME; twin_a 1; sleep 1; echo ended $EPOCHREALTIME)");
+
+  const Samples sleepers = run.samples.Under("sleep_for_good").Complete();
+  const Samples pooled = sleepers.With("thread", "sleeper-*");
+  EXPECT_EQ(pooled.Values("tid"), Names{""});
+  EXPECT_GT(sleepers.offcpu(), 6000 * (run.Truth("ended") - run.Truth("started")));
+  EXPECT_LT(sleepers.offcpu(), 6000 * run.samples.duration());
+  EXPECT_GT(pooled.offcpu(), 0.3 * sleepers.offcpu());
+  EXPECT_EQ(run.samples.Under("spin_a").Complete().Values("tid").size(), 1U);
+}
+
+struct Renamer {
+  int jdk;
+  std::string prefix;
+};
+
+void PrintTo(const Renamer& renamer, std::ostream* out) {
+  *out << renamer.jdk << (renamer.prefix.size() < 15 ? "-short" : "-long");
+}
+
+class ThreadsThatRenameThemselves : public DefaultAgent,
+                                    public testing::WithParamInterface<Renamer> {};
+
+TEST_P(ThreadsThatRenameThemselves, HaveTheNameOfTheirTask) {
+  const auto& [jdk, prefix] = GetParam();
+  const Samples samples = RunBeside(RealServerJava(jdk) + "Renaming '" + prefix + "' 5").samples;
+
+  const Samples load = samples.Under("Renaming.load");
+  const Samples store = samples.Under("Renaming.store");
+  const double right =
+      load.With("thread", prefix + "load").cpu() + store.With("thread", prefix + "store").cpu();
+  ASSERT_GT(load.cpu(), 0.3) << samples;
+  EXPECT_GE(right / (load.cpu() + store.cpu()), 0.9);
+}
+
+INSTANTIATE_TEST_SUITE_P(Jdk, ThreadsThatRenameThemselves,
+                         testing::Values(Renamer{8, "Worker of the scheduler for "},
+                                         Renamer{17, "task-"},
+                                         Renamer{25, "Worker of the scheduler for "}));
+
+}  // namespace
+}  // namespace everflame::test

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <random>
+
+#include "userspace/collector/raw_profile.h"
+
+namespace everflame {
+
+// Brings a profile's samples within `max_bytes`, and keeps each thread's totals for as long as it
+// can. First, samples of one thread are paired, and one of each pair, drawn by weight, stands for
+// both. Then stacks are dropped. Returns how many totals had to go even so, the lightest first.
+size_t Thin(RawProfile& raw, size_t max_bytes, std::mt19937& random);
+
+}  // namespace everflame

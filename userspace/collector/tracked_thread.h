@@ -1,0 +1,50 @@
+#pragma once
+
+#include "userspace/collector/jvm_thread.h"
+#include "userspace/collector/stack_history.h"
+#include "userspace/collector/thread_ledger.h"
+
+namespace everflame {
+
+// A situation without the thread's name, so that the threads of a pool share one.
+using SharedSituation = std::shared_ptr<const Situation>;
+
+// What the recorder keeps of a thread. A machine can have tens of thousands that sleep, so all that
+// only a running thread needs is kept apart.
+class TrackedThread {
+ public:
+  struct Running {
+    std::vector<std::shared_ptr<ProcessImage>> earlier_images;  // Its samples may refer to them.
+    std::optional<Situation> parting;                           // For FLAG_PARTING.
+    StackHistory stacks;
+  };
+
+  explicit TrackedThread(int64_t start_ns) : ledger(start_ns) {}
+
+  // Call this with each of its records.
+  void Observe(const record& record, const std::shared_ptr<ProcessImage>& image, uint64_t batch);
+  // Call this once the ledger is settled.
+  void ForgetThePast(bool is_dormant);
+
+  // `situation` under the name that the thread has in `record`.
+  Situation Named(const record& record, Situation situation = {}) const;
+  // Says whose sample it is.
+  void Label(RawSample& sample) const;
+
+  Running& running();
+  const Situation* parting() const;
+
+  ThreadLedger ledger;
+  SharedSituation swept;      // The wait that its last checkpoint saw.
+  SharedSituation last_wait;  // The last one in which it was blocked.
+  uint16_t sweeps_in_wait = 0;
+  bool exited = false;
+
+ private:
+  pid_t tid_ = 0;
+  std::shared_ptr<ProcessImage> image_;
+  std::unique_ptr<JvmThread> java_;
+  std::unique_ptr<Running> running_;
+};
+
+}  // namespace everflame

@@ -77,28 +77,25 @@ static __always_inline __u16 mode_of_descriptor(struct task_struct* task, __u64 
   return BPF_CORE_READ(file, f_inode, i_mode);
 }
 
-static __always_inline void copy_segments(struct bpf_dynptr* slot, __u32 offset,
-                                          volatile struct record* record) {
-  /* Reading the bounds back from the ring hides their values from the verifier, which would
-   * otherwise follow each combination of them through the loop. */
-  for (__u64 i = 0; i < MAX_STACK_PIECES; i++) {
-    __u64 position = i * STACK_PIECE_BYTES;
-    __u64 address = record->stack.segments[0].address;
-    __u64 bytes = record->stack.segments[0].bytes;
-    void* piece = bpf_dynptr_data(slot, offset + position, STACK_PIECE_BYTES);
-    if (!piece) return;
-    if (position >= bytes) {
-      position -= (bytes + STACK_PIECE_BYTES - 1) & ~(__u64)(STACK_PIECE_BYTES - 1);
-      address = record->stack.segments[1].address;
-      bytes = record->stack.segments[1].bytes;
-    }
-    bytes -= position;
-    barrier_var(bytes);
-    /* This fails on a page that is swapped out, or that NUMA balancing has made inaccessible. */
-    __u64 error =
-        bpf_probe_read_user(piece, min_u64(bytes, STACK_PIECE_BYTES), (void*)(address + position));
-    record->unreadable[i / 8] |= error >> 63 << i % 8;
+/* For bpf_loop. The verifier of Linux 6.1 gives up on a plain loop over all the pieces. */
+static long copy_piece(__u32 index, struct bpf_dynptr* slot) {
+  struct record* record = bpf_dynptr_data(slot, 0, sizeof(*record));
+  if (!record) return 1;
+  __u64 position = (__u64)index * STACK_PIECE_BYTES;
+  __u64 offset = sizeof(*record) + (record->flags & FLAG_KERNEL_STACK ? KERNEL_STACK_BYTES : 0);
+  void* piece = bpf_dynptr_data(slot, offset + position, STACK_PIECE_BYTES);
+  if (!piece) return 1;
+
+  const struct stack_segment* segment = record->stack.segments;
+  if (position >= segment->bytes) position -= segment_pieces(segment++) * STACK_PIECE_BYTES;
+  __u64 bytes = segment->bytes - position;
+  barrier_var(bytes);
+  /* This fails on a page that is swapped out, or that NUMA balancing has made inaccessible. */
+  if (bpf_probe_read_user(piece, min_u64(bytes, STACK_PIECE_BYTES),
+                          (void*)(segment->address + position))) {
+    record->unreadable[index % MAX_STACK_PIECES / 8] |= 1 << index % 8;
   }
+  return 0;
 }
 
 static __always_inline __u64 blind_copy_bytes(const struct thread_state* state) {
@@ -124,9 +121,9 @@ static __always_inline struct record* begin_record(void* context, struct bpf_dyn
     if (has_user_stack && copies) find_user_stack(NULL, &clues, blind_copy_bytes(state), &stack);
   }
 
-  __u32 stack_offset = sizeof(struct record) + (capture & CAPTURE_KERNEL ? KERNEL_STACK_BYTES : 0);
   __u32 pieces = segment_pieces(&stack.segments[0]) + segment_pieces(&stack.segments[1]);
-  __u32 size = stack_offset + pieces * STACK_PIECE_BYTES;
+  __u32 size = sizeof(struct record) + (capture & CAPTURE_KERNEL ? KERNEL_STACK_BYTES : 0) +
+               pieces * STACK_PIECE_BYTES;
   /* The caller needs a slot to discard, so a refusal is a reservation that cannot succeed. */
   if (copies && ring_level() >= RING_IS_FOR_TOTALS) size = ~0U;
   /* Read first, so that no record is ahead of one that was sent before its time. */
@@ -156,7 +153,7 @@ static __always_inline struct record* begin_record(void* context, struct bpf_dyn
     record->kernel_frames = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
     record->flags |= FLAG_KERNEL_STACK;
   }
-  if (copies) copy_segments(slot, stack_offset, record);
+  if (copies) bpf_loop(pieces, copy_piece, slot, 0);
   return record;
 }
 

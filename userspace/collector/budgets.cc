@@ -134,8 +134,6 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
                            : DrainIntervals{100 * kMillisecond, 250 * kMillisecond, 2 * kSecond};
   budgets.anticipates_jvm_exits = !continuous;
   budgets.measure_bpf_cost = continuous;
-  // Or files that do not fit --max-dwarf together would be read again in every window.
-  if (!detailed) budgets.profile.symbolizer_limits.rest_after_rereading = 5000;
   budgets.max_pending_bytes = 32 * kMiB;
   budgets.max_queued_bytes = 512 * kMiB;
   if (continuous) FitMemoryLimit(MemoryLimitOf(options), budgets);

@@ -13,8 +13,6 @@ struct SymbolizerLimits {
   size_t max_open_bytes = 1 << 30;     // Tables and indexes that are kept between batches.
   size_t max_names_bytes = 256 << 20;
   MemoryGovernor* governor = nullptr;  // If there is one, large DWARF needs spare memory.
-  // After reading a file's DWARF again, wait this many times as long before doing so for any.
-  int64_t rest_after_rereading = 0;
 };
 
 // Keeps the names of every file that is still in use, within limits.

@@ -100,6 +100,31 @@ TEST_P(RefusedHooks, AreFatalOnlyIfNothingWorksWithoutThem) {
 }
 INSTANTIATE_TEST_SUITE_P(To, RefusedHooks, testing::Values("LOAD", "ATTACH"));
 
+using KernelThatCanLockUp = ScratchTest;
+
+std::string OnDebian(const std::string& version) {
+  return kInNewPidNamespace +
+         "env LD_PRELOAD=" EVERFLAME_WORKLOADS "/libother_kernel.so KERNEL_RELEASE=6.1.0-9-amd64 " +
+         "KERNEL_BUILD='#1 SMP PREEMPT_DYNAMIC Debian " + version + "-1 (2023-05-08)' everflame ";
+}
+
+TEST_F(KernelThatCanLockUp, IsRefusedByEveryCommandThatSamples) {
+  for (const char* command :
+       {"record -- touch ran", "top --once -a", "agent --listen 127.0.0.1:0", "doctor"}) {
+    const Outcome run = Shell("timeout 20 " + OnDebian("6.1.27") + command);
+
+    EXPECT_EQ(run.status, 1) << command;
+    EXPECT_THAT(run.out + run.err,
+                HasSubstr("Linux 6.1.27 (6.1.0-9-amd64) has a bug that can lock"));
+    EXPECT_THAT(run.out + run.err, HasSubstr("upgrade the kernel to 6.1.36"));
+  }
+  EXPECT_FALSE(std::filesystem::exists("ran"));
+}
+
+TEST_F(KernelThatCanLockUp, IsToldFromAFixedOneOfTheSameRelease) {
+  EXPECT_EQ(Shell(OnDebian("6.1.37") + "record -- true").status, 0);
+}
+
 using ChosenCpus = ScratchTest;
 
 TEST_F(ChosenCpus, AreTheOnlyOnesSampled) {

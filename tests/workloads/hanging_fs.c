@@ -1,6 +1,7 @@
 // hanging_fs FILE DIRECTORY OPERATION mounts a FUSE file system in which every name is FILE. While
 // a file "hang" exists, it takes Everflame's requests of that kind (lookup, getattr, open, read or
 // flush) and does not answer them, so that not even SIGKILL frees the caller. Others are served.
+// The kind "page" is the kernel's reads into the page cache, for whichever process.
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fuse.h>
@@ -77,9 +78,15 @@ static uint32_t opcode_named(const char* name) {
   return opcode;
 }
 
+// Everflame's own reads bypass the cache, and name a lock owner.
+static int fills_page(const struct request* request) {
+  return request->header.opcode == FUSE_READ && !(request->read.read_flags & FUSE_READ_LOCKOWNER);
+}
+
 int main(int argc, char** argv) {
   REQUIRE(argc == 4);
-  const uint32_t hanging_opcode = opcode_named(argv[3]);
+  const int holds_pages = strcmp(argv[3], "page") == 0;
+  const uint32_t hanging_opcode = opcode_named(holds_pages ? "read" : argv[3]);
   file = open(argv[1], O_RDONLY);
   device = open("/dev/fuse", O_RDWR);
   REQUIRE(hanging_opcode != 0 && file >= 0 && device >= 0);
@@ -95,7 +102,8 @@ int main(int argc, char** argv) {
     while (!hangs && count > 0) serve(&held[--count]);
     struct request* request = &held[count];
     if (!has_request || read(device, request, sizeof(*request)) < 0) continue;
-    if (hangs && request->header.opcode == hanging_opcode && is_from_everflame(request)) {
+    if (hangs && request->header.opcode == hanging_opcode &&
+        (holds_pages ? fills_page(request) : is_from_everflame(request))) {
       report("held", ++count);
     } else {
       serve(request);

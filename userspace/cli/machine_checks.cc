@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 #include <linux/capability.h>
-#include <sys/utsname.h>
 
 #include "userspace/base/text.h"
 #include "userspace/binary/kernel_symbols.h"
 #include "userspace/cli/checks.h"
 #include "userspace/kernel/kernel_source.h"
+#include "userspace/kernel/kernel_version.h"
 
 namespace everflame {
 namespace {
@@ -71,13 +71,12 @@ Check CheckAccessToProcesses() {
 }  // namespace
 
 std::vector<Check> CheckMachine() {
-  utsname system{};
-  uname(&system);
   const absl::StatusOr<KernelFeatures> features = ProbeKernel();
   std::vector<Check> checks = {
       FromStatus("privileges", CheckPrivileges(), "BPF and perf events are allowed"),
       FromStatus("/proc", CheckProcMount(), "belongs to this PID namespace"),
-      FromStatus("kernel", features.status(), fmt::format("Linux {}, with BTF", system.release))};
+      FromStatus("kernel", features.status(),
+                 fmt::format("Linux {}, with BTF", IdentifyKernel().release))};
   if (std::ranges::count(checks, Check::Status::kError, &Check::status) == 0) {
     std::ranges::move(CheckSampling(), std::back_inserter(checks));
   }

@@ -13,6 +13,7 @@
 
 #include "userspace/base/descriptor.h"
 #include "userspace/base/text.h"
+#include "userspace/kernel/kernel_version.h"
 
 namespace everflame {
 namespace {
@@ -87,6 +88,7 @@ absl::Status CheckProcMount() {
 }
 
 absl::StatusOr<KernelFeatures> ProbeKernel() {
+  RETURN_IF_ERROR(CheckKernelIsSafe(IdentifyKernel()));
   libbpf_set_print(LogAtDebugLevel);
   const std::unique_ptr<btf, decltype(&btf__free)> types(btf__parse_raw(kKernelBtf), btf__free);
   if (!types) {
@@ -95,7 +97,7 @@ absl::StatusOr<KernelFeatures> ProbeKernel() {
         kKernelBtf);
   }
   if (btf__find_by_name_kind(types.get(), "bpf_ringbuf_reserve_dynptr", BTF_KIND_FUNC) <= 0) {
-    return Failure("this kernel's BPF lacks variable-size ring records; use Linux 6.1 or later");
+    return Failure("this kernel's BPF lacks variable-size ring records; use Linux 6.1.36 or later");
   }
 
   return KernelFeatures{

@@ -1,9 +1,8 @@
-foreach(name chores hog_locked_memory)
+foreach(name chores hog_locked_memory forker fuse_victim)
   native_workload(${name} ${name}.c)
 endforeach()
 
-# For LD_PRELOAD.
-foreach(name refuse_programs)
+foreach(name other_kernel refuse_programs small_libjvm)
   add_library(workload_${name} MODULE ${name}.c)
   target_compile_options(workload_${name} PRIVATE ${flags})
   set_target_properties(workload_${name} PROPERTIES OUTPUT_NAME ${name}

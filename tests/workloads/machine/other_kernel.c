@@ -1,0 +1,13 @@
+// For LD_PRELOAD: uname() gives $KERNEL_RELEASE and $KERNEL_BUILD.
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+int uname(struct utsname* system) {
+  const int result = (int)syscall(SYS_uname, system);
+  snprintf(system->release, sizeof(system->release), "%s", getenv("KERNEL_RELEASE"));
+  snprintf(system->version, sizeof(system->version), "%s", getenv("KERNEL_BUILD"));
+  return result;
+}

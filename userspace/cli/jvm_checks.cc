@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
-#include "userspace/kernel/features.h"
+#include "userspace/kernel/programs.h"
 #include "userspace/kernel/uprobe_link.h"
+#include "userspace/kernel/uprobes.h"
 #include "userspace/process/mapped_file.h"
 #include "userspace/runtime/hotspot/flag_table.h"
 #include "userspace/runtime/hotspot/java_heap.h"
@@ -80,32 +81,68 @@ Check CheckJvmCounters(const hotspot::Vm& vm) {
           "replace -XX:-UsePerfData by -XX:+PerfDisableSharedMem, which writes no file either"};
 }
 
-bool MaySetUprobes() { return HasCapability(CAP_SYS_ADMIN) || HasUprobeLinks(); }
-
-Check UprobesForbidden(const char* name) {
-  return {name, Check::Status::kWarning, "uprobes cannot be placed without CAP_SYS_ADMIN",
-          "run as root, or grant CAP_SYS_ADMIN"};
+// What keeps uprobes out of this JVM, as a check that still lacks its name.
+std::optional<Check> FindUprobeObstacle(pid_t pid, const Mapping& library) {
+  const auto obstacle = [](std::string detail, std::string fix) {
+    return Check{"", Check::Status::kWarning, std::move(detail), std::move(fix)};
+  };
+  if (!HasCapability(CAP_SYS_ADMIN) && !HasUprobeLinks()) {
+    return obstacle("uprobes cannot be placed without CAP_SYS_ADMIN",
+                    "run as root, or grant CAP_SYS_ADMIN");
+  }
+  using Verdict = UprobeGuard::Verdict;
+  Verdict verdict = Verdict::kCannotTell;
+  if (const absl::StatusOr<KernelFeatures> features = ProbeKernel(); features.ok()) {
+    const auto programs = Programs::Load({.target = {.kind = TARGET_PIDS},
+                                          .sample_cpu = false,
+                                          .track_waits = false,
+                                          .probe_pauses = true,
+                                          .ring_bytes = 1 << 20},
+                                         *features);
+    if (programs.ok()) verdict = (*programs)->uprobes().guard().Check(pid, library.start);
+  }
+  if (verdict == Verdict::kSafe) return std::nullopt;
+  if (verdict == Verdict::kFileCanHang) {
+    return obstacle(
+        "no uprobes: libjvm.so is on a file system that can hang, such as FUSE or NFS, and would "
+        "then stall every fork",
+        "put the JDK on a local disk");
+  }
+  if (verdict == Verdict::kMemoryIsStuck) {
+    return obstacle(
+        "no uprobes for now: the memory map of a process that shares libjvm.so, or that is "
+        "forking, is stuck",
+        "look for processes in the state D, and for a mount that hangs");
+  }
+  if (verdict == Verdict::kGone) return obstacle("the JVM has exited", "check a running one");
+  return obstacle("no uprobes: their BPF programs do not load", "fix what the checks above report");
 }
 
-Check CheckPauseProbes(const hotspot::ProbePoints& points) {
+Check Named(Check check, const char* name) {
+  check.name = name;
+  return check;
+}
+
+Check CheckPauseProbes(const hotspot::ProbePoints& points, const std::optional<Check>& obstacle) {
   if (points.pauses.empty()) {
     return {"jvm pauses", Check::Status::kWarning,
             "libjvm.so has neither symbols nor USDT probes: no gc_pause or safepoint states",
             kUseUnstrippedJvm};
   }
-  if (!MaySetUprobes()) return UprobesForbidden("jvm pauses");
+  if (obstacle) return Named(*obstacle, "jvm pauses");
   return {.name = "jvm pauses",
           .detail = fmt::format("uprobes can be placed by {}",
                                 points.pauses_from_usdt ? "USDT notes" : "symbols")};
 }
 
-Check CheckAllocationProbes(const hotspot::ProbePoints& points) {
+Check CheckAllocationProbes(const hotspot::ProbePoints& points,
+                            const std::optional<Check>& obstacle) {
   if (points.allocations.empty()) {
     return {"jvm allocations", Check::Status::kWarning,
             "libjvm.so has no symbols for its allocation paths: -e alloc finds nothing",
             kUseUnstrippedJvm};
   }
-  if (!MaySetUprobes()) return UprobesForbidden("jvm allocations");
+  if (obstacle) return Named(*obstacle, "jvm allocations");
   return {.name = "jvm allocations", .detail = "uprobes can be placed for -e alloc"};
 }
 
@@ -133,9 +170,10 @@ JvmChecks CheckJvm(pid_t pid, const std::vector<Mapping>& mappings, const RootDi
   hotspot::Jvm jvm(*std::move(opened));
   const hotspot::Vm& vm = jvm.vm();
   const hotspot::ProbePoints points = hotspot::FindProbePoints(*vm.libjvm);
+  const std::optional<Check> obstacle = FindUprobeObstacle(pid, *library);
   return {.checks = {CheckJvmVersion(vm), CheckJavaStacks(jvm.stacks_status()),
                      CheckJavaInlining(vm), CheckJavaThreadNames(vm), CheckJvmCounters(vm),
-                     CheckPauseProbes(points), CheckAllocationProbes(points)},
+                     CheckPauseProbes(points, obstacle), CheckAllocationProbes(points, obstacle)},
           .has_java_stacks = jvm.stacks_status().ok()};
 }
 

@@ -66,11 +66,11 @@ void JvmProbes::Attach(const RecordView& view, const std::shared_ptr<ProcessImag
                 .bias = library.bias,
                 .points = PointsOf(library.file->elf)};
   if (std::vector<Uprobes::Site> sites = SitesFor(probed, image->id()); !sites.empty()) {
-    probed.attachment =
-        uprobes_->Attach({.pid = pid,
-                          .live_thread = static_cast<pid_t>(view->who.tid),
-                          .file = image->OpenLibJvm(),
-                          .sites = std::move(sites)});
+    probed.attachment = uprobes_->Attach({.pid = pid,
+                                          .live_thread = static_cast<pid_t>(view->who.tid),
+                                          .address = library.start,
+                                          .file = image->OpenLibJvm(),
+                                          .sites = std::move(sites)});
   }
   jvms_.emplace(image->id(), std::move(probed));
 }
@@ -107,6 +107,14 @@ void JvmProbes::CheckAttachment(Probed& probed) {
   if (!probed.attachment) return;
   const int error = probed.attachment->error;
   if (error == Uprobes::Attachment::kPending) return;
+  if (error == Uprobes::Attachment::kPostponed) {
+    if (std::exchange(probed.was_postponed, true)) return;
+    return Report("jvms_probed_late",
+                  fmt::format("the JVM with PID {} gets no uprobes for now: the memory map of a "
+                              "process that shares its libjvm.so, or that is forking, is stuck, "
+                              "and setting them would stall every fork",
+                              probed.pid));
+  }
   if (error == 0) {
     const std::shared_ptr<ProcessImage> image = probed.image.lock();
     hotspot::Jvm* jvm = image ? image->jvm() : nullptr;
@@ -116,6 +124,14 @@ void JvmProbes::CheckAttachment(Probed& probed) {
   }
   probed.attachment.reset();
   if (error == ESRCH) return;  // It has exited.
+  if (error == Uprobes::Attachment::kFileCanHang) {
+    return Report("jvms_on_remote_file_systems",
+                  fmt::format("the JVM with PID {} gets no uprobes, so single GC pauses and "
+                              "allocations are not seen: its libjvm.so is on a file system that "
+                              "can hang, such as FUSE or NFS, and would then stall every fork; "
+                              "put the JDK on a local disk",
+                              probed.pid));
+  }
   Report("jvms_not_probed",
          fmt::format("cannot set uprobes in the JVM with PID {} ({}), so single GC pauses and "
                      "allocations are not seen; they need CONFIG_UPROBE_EVENTS, and before "

@@ -41,6 +41,7 @@ class JvmProbes {
     uint64_t bias = 0;
     Points points;
     std::shared_ptr<const Uprobes::Attachment> attachment;  // Null if there is none, or no more.
+    bool was_postponed = false;
     hotspot::ClassNames classes;
   };
 

@@ -61,7 +61,8 @@ class HookChooser {
   }
 
   void UseUprobes(const std::string& for_events, const std::string& for_links) {
-    if (Use(for_events, "the program for uprobes") && HasUprobeLinks() &&
+    if (Use("on_lock_survey", "the program that makes uprobes safe") &&
+        Use(for_events, "the program for uprobes") && HasUprobeLinks() &&
         !refusals_.contains(for_links)) {
       hooks_.optional_programs.insert(for_links);
     }

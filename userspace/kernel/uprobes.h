@@ -4,22 +4,23 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
-#include <span>
-#include <thread>
+#include <optional>
 #include <vector>
 
 #include "userspace/base/descriptor.h"
+#include "userspace/base/guarded_call.h"
+#include "userspace/kernel/uprobe_guard.h"
 
-struct bpf_object;
 struct bpf_program;
 
 namespace everflame {
 
 // Attaches and detaches uprobes on a thread of its own, since the kernel takes many milliseconds
-// over each. They are set in one process's memory, and never for all users of the file.
+// over each. They are set in one process's memory, and never for all users of the file. Both wait
+// for a moment at which the guard allows them.
 class Uprobes {
  public:
   struct Site {
@@ -30,13 +31,16 @@ class Uprobes {
   struct Request {
     pid_t pid = 0;
     pid_t live_thread = 0;  // Stands in for a main thread that has exited.
+    uint64_t address = 0;   // Where the process maps the file.
     Descriptor file;
     std::vector<Site> sites;
   };
   // All of a request's probes or none. They are detached when its last holder lets go.
   struct Attachment {
     static constexpr int kPending = -1;
-    std::atomic<int> error = kPending;  // Then 0 or an errno.
+    static constexpr int kPostponed = -2;  // Still pending, because a memory map is stuck.
+    static constexpr int kFileCanHang = -3;
+    std::atomic<int> error = kPending;  // One of the above, 0 or an errno.
   };
 
   // One program, loaded in two ways.
@@ -45,37 +49,39 @@ class Uprobes {
     const bpf_program* for_links = nullptr;  // Not loaded if the kernel has no such links.
   };
 
-  Uprobes(const bpf_object& /*programs*/, Handler pauses, Handler allocations)
-      : pauses_(pauses), allocations_(allocations) {}
+  Uprobes(const bpf_object& programs, Handler pauses, Handler allocations)
+      : guard_(programs), pauses_(pauses), allocations_(allocations) {}
+  // Probes that cannot be removed safely yet are left to a child process.
   ~Uprobes();
 
   // Attachments must not outlive this object.
   std::shared_ptr<const Attachment> Attach(Request request);
   // Those that hold descriptors, including the ones that wait to be detached.
   size_t attachments() const { return attachments_; }
+  // Only for use instead of Attach().
+  const UprobeGuard& guard() const { return guard_; }
 
  private:
-  struct Job;
+  class Job;
+  using Queue = std::multimap<int64_t, std::shared_ptr<Job>>;  // By the time when each is due.
 
+  void Enqueue(Queue& queue, std::shared_ptr<Job> job, int64_t due_ns = 0);
   void Work();
-  void Link(Job& job) const;
-  // These give 0 or an errno.
-  static int LinkTogether(const Handler& handler, const Request& request,
-                          std::span<const Site> sites, Job& job);
-  static int LinkEach(const Handler& handler, const Request& request, std::span<const Site> sites,
-                      Job& job);
-  void Enqueue(std::deque<std::shared_ptr<Job>>& queue, std::shared_ptr<Job> job);
+  void ContinueAttaching(const std::shared_ptr<Job>& job);
+  void ContinueDetaching(const std::shared_ptr<Job>& job);
+  void LeaveToChild(const std::vector<std::shared_ptr<Job>>& jobs) const;
 
+  const UprobeGuard guard_;
   const Handler pauses_;
   const Handler allocations_;
   std::atomic<size_t> attachments_ = 0;
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<std::shared_ptr<Job>> to_attach_;
-  std::deque<std::shared_ptr<Job>> to_detach_;
+  Queue to_attach_;
+  Queue to_detach_;
   bool stopping_ = false;
-  std::thread worker_;  // Started for the first request.
+  std::optional<GuardedThread> worker_;  // Started for the first request.
 };
 
 }  // namespace everflame

@@ -121,8 +121,7 @@ Inputs DemanglerSeeds() {
       "_ZThn8_N12_GLOBAL__N_13FooD2Ev",
       "_Z1fI1pIiiES0_IS1_S1_ELi3EEDTplfp_fp0_ET_T0_",
       "_ZN60_$LT$alloc..string..String$u20$as$u20$core..fmt..Display$GT$3fmt17h0123456789abcdefE",
-      "_ZN4shop3tplEPZNS_3tplIiEENS_4TaskET_PS2_E37_ZN4shop3tplIiEENS_4TaskET_PS2_.Frame.destroy."
-      "lto_priv.0",
+      "_ZN4shop8checkoutEPZNS_8checkoutEiE25_ZN4shop8checkoutEi.Frame.actor",
       "_ZN4shopW4shopW4cart1B1fEv",
       "_ZZZ4mainENK3$_2clIiEEN4shop4TaskET_ENKUlvE_clEv",
       "_ZZ1fIiEv1AIXsrSt7is_sameIT_cE5valueEEEN1B1gEv",

@@ -83,8 +83,8 @@ class ShallowParser : public itanium::AbstractManglingParser<ShallowParser, Node
     return member != nullptr ? make<itanium::QualifiedName>(type, member) : nullptr;
   }
 
-  itanium::Node* parseSourceName(NameState* state) {
-    itanium::Node* node = Base::parseSourceName(state);
+  itanium::Node* parseSourceName(NameState* /*unused*/) {
+    itanium::Node* node = Base::parseSourceName(nullptr);
     const bool is_frame = node != nullptr && node->getBaseName().ends_with(kCoroutineFrame);
     return is_frame ? make<itanium::NameType>("Frame") : node;
   }

@@ -96,7 +96,8 @@ void DwarfUnit::ForEachCodeEntry(const CodeVisitor& visit) {
       abbreviations_.SkipEntry(reader, *shape);
     }
     if (IsNamingScope(shape->tag)) {
-      if (inner.naming_scope != 0 && scopes_.size() < max_scopes) scopes_.push_back({position, inner.naming_scope});
+      if (inner.naming_scope != 0 && scopes_.size() < max_scopes)
+        scopes_.push_back({position, inner.naming_scope});
       inner.naming_scope = position;
     }
     if (shape->has_children) open.push_back(inner);

@@ -82,7 +82,7 @@ TEST_F(Jumps, ByLongjmpSkipNoCaller) {
 TEST_F(Jumps, ToAnExceptionsHandlersHaveNoFalseCaller) {
   const Samples samples = Record("-F 4999 -e cpu -- exceptions").samples;
 
-  EXPECT_GT(samples.Complete().cpu(), 0.8 * samples.cpu()) << samples.Incomplete();
+  EXPECT_GT(samples.Complete().cpu(), 0.95 * samples.cpu()) << samples.Incomplete();
   EXPECT_GT(samples.Under("_Unwind_Resume").cpu(), 0.1) << samples;
   const Samples wrong = WithOtherCallers(samples, {{"Serve", {"main"}},
                                                    {"Handle", {"Serve"}},

@@ -158,4 +158,14 @@ bool IsSwitchingStacks(const ElfFile& elf, const FdeIndex* fdes, const UnwindRul
   return false;
 }
 
+UnwindRule RuleForInstallingHandler(UnwindRule rule, uint64_t function_start) {
+  rule.kind = UnwindRule::Kind::kInstallingHandler;
+  rule.function_start = function_start;
+  rule.lost_registers |= kDwarfPreservedRegisters | 1U << kDwarfFramePointer;
+  const auto others = std::ranges::remove_if(
+      rule.values, [](const ValueRule& value) { return value.target != kDwarfReturnAddress; });
+  rule.values.erase(others.begin(), others.end());
+  return rule;
+}
+
 }  // namespace everflame

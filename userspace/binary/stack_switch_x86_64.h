@@ -25,4 +25,7 @@ std::optional<UnwindRule> MatchFiberTrampoline(const ElfFile& elf, uint64_t elf_
 bool IsSwitchingStacks(const ElfFile& elf, const FdeIndex* fdes, const UnwindRule* rule,
                        uint64_t elf_pc, bool interrupted);
 
+// What is left of the rule at a call that such a frame makes. Only the end of a throw makes any.
+UnwindRule RuleForInstallingHandler(UnwindRule rule, uint64_t function_start);
+
 }  // namespace everflame

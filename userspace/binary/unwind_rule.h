@@ -44,6 +44,8 @@ struct UnwindRule {
     kInferred,       // From reading the machine code. The caller that it gives needs checking.
     kBetweenStacks,  // The thread is jumping to another frame or stack, so no caller can be
                      // trusted.
+    // libgcc is overwriting this frame's saved registers with a handler's, the return address last.
+    kInstallingHandler,
     // Go's runtime may have left the caller's stack, and only the frame pointer leads back:
     kSwitchedWithFrame,     // it points at this function's frame;
     kSwitchedWithoutFrame,  // it points at the caller's frame.
@@ -88,7 +90,7 @@ struct UnwindRule {
   ValueRule cfa;                   // kRegister or kExpression.
   absl::InlinedVector<ValueRule, 7> values;
   std::string expressions;
-  uint64_t function_start = 0;  // An ELF address, only for kSwitchedWithoutFrame.
+  uint64_t function_start = 0;  // An ELF address, for kSwitchedWithoutFrame and kInstallingHandler.
 };
 
 }  // namespace everflame

@@ -70,10 +70,9 @@ UnwindRule UnwindTable::MakeRule(uint64_t elf_pc, bool interrupted) {
     rule->position_offset = -1;
   }
   // The loader's last jump has no caller to lose.
-  if (is_switching && rule->kind != UnwindRule::Kind::kRoot) {
-    return {.kind = UnwindRule::Kind::kBetweenStacks, .position_offset = rule->position_offset};
-  }
-  return *std::move(rule);
+  if (!is_switching || rule->kind == UnwindRule::Kind::kRoot) return *std::move(rule);
+  if (!interrupted && fde) return RuleForInstallingHandler(*std::move(rule), fde->start);
+  return {.kind = UnwindRule::Kind::kBetweenStacks, .position_offset = rule->position_offset};
 }
 
 size_t UnwindTable::Intern(UnwindRule rule) {

@@ -1,6 +1,7 @@
 #include "userspace/unwind/caller_search_x86_64.h"
 
 #include <algorithm>
+#include <array>
 
 #include "userspace/binary/code_window_x86_64.h"
 #include "userspace/binary/return_trace_x86_64.h"
@@ -32,6 +33,8 @@ Step CallerSearch::StepInFile(const UnwindRule& rule, const CodeRegion& region, 
   switch (held.kind) {
     case Kind::kBetweenStacks:
       return Step::kBadFrame;
+    case Kind::kInstallingHandler:
+      return StepToOwnCaller(held, held.function_start + region.bias, cursor);
     case Kind::kSwitchedWithFrame:
       return StepByFramePointer(cursor);
     case Kind::kSwitchedWithoutFrame:
@@ -91,6 +94,34 @@ Step CallerSearch::StepByCheckedRule(const UnwindRule& rule, Cursor& cursor) {
   if (!IsReturnAddress(caller.registers.pc())) return Step::kBadFrame;
   cursor = caller;
   return Step::kContinue;
+}
+
+// A return address that was overwritten follows a call to some other function.
+Step CallerSearch::StepToOwnCaller(const UnwindRule& rule, uint64_t function, Cursor& cursor) {
+  Cursor caller = cursor;
+  const Step step = StepByRule(rule, stack_, caller);
+  if (step != Step::kContinue) return step;
+  if (FindCallee(caller.registers.pc()) != function) return Step::kBadFrame;
+  cursor = caller;
+  return Step::kContinue;
+}
+
+std::optional<uint64_t> CallerSearch::FindCallee(uint64_t return_address) {
+  const CodeRegion* region = space_.FindRegion(return_address - 1);
+  if (region == nullptr || region->table == nullptr) return std::nullopt;
+  const CodeWindow call(*region->file->elf, return_address - region->bias);
+  uint64_t address = return_address;
+  std::optional<int64_t> to_pointer = call.CalledPointerDistance();
+  if (const std::optional<int32_t> distance = call.DirectCallDistance()) {
+    address += *distance;
+    to_pointer = CodeWindow(*region->file->elf, address - region->bias).StubPointerDistance();
+    if (!to_pointer) return address;
+  }
+  std::array<uint8_t, 8> pointer{};
+  if (!to_pointer || space_.ReadCode(address + *to_pointer, pointer) != pointer.size()) {
+    return std::nullopt;
+  }
+  return ByteReader(pointer).Read<uint64_t>();
 }
 
 // A frame pointer of zero is no root: in code that keeps none, the register holds anything.

@@ -90,7 +90,7 @@ PairedStacks PairStacks(const DiffSides& sides, std::vector<std::string>& notes)
   notes = std::move(lined_up.notes);
   PairedStacks pair{.functions = std::move(lined_up.functions)};
   const auto no_stack = static_cast<uint32_t>(pair.functions.size());
-  pair.functions.push_back({.name = "[no stack]"});
+  pair.functions.push_back({.name = std::string(names::kNoStackFrame)});
   for (size_t i = 0; i < 2; ++i) {
     const Profile& profile = sides[i].profile;
     std::vector<double> sums(profile.stacks.size());
@@ -113,14 +113,38 @@ PairedStacks PairStacks(const DiffSides& sides, std::vector<std::string>& notes)
   return pair;
 }
 
+// Time without a stack was taken from functions, but nothing tells from which. Where the sides have
+// different shares of it, a function may seem to change by `factor` though it has not.
+struct Coverage {
+  double factor = 1;
+  bool shows_functions = true;  // Otherwise too few stacks were seen to compare any.
+};
+
+Coverage FindCoverage(const PairedStacks& pair, std::vector<std::string>& notes) {
+  constexpr double kLeastShare = 0.1;
+  const Diff::Amounts seen = ShareWithStacks(pair);
+  const double least = std::min(seen.before, seen.after);
+  if (least <= 0.9) {
+    notes.push_back(fmt::format(
+        "No stack was seen for {:.0f} % of BEFORE and {:.0f} % of AFTER. That time counts only in "
+        "the total{}.",
+        100 * (1 - seen.before), 100 * (1 - seen.after),
+        least < kLeastShare ? ", and the rest is too little to compare functions" : ""));
+  }
+  if (least < kLeastShare) return {.shows_functions = false};
+  return {.factor = seen.after / seen.before};
+}
+
 NoiseModel FitNoise(const DiffSides& sides, const PairedStacks& pair, const Diff& diff,
-                    const DiffOptions& options) {
+                    Coverage coverage, const DiffOptions& options) {
   const auto weight = [](const DiffSide& side) {
     return SampleWeight(side.profile, side.profile.default_type) * side.scale;
   };
   // A side without samples has only the other's word for what one weighs.
-  const double before = weight(sides[diff.total.before > 0 ? 0 : 1]);
-  const double after = weight(sides[diff.total.after > 0 ? 1 : 0]);
+  // On the side that saw fewer stacks, each may stand for more.
+  const double before =
+      weight(sides[diff.total.before > 0 ? 0 : 1]) * std::max(1.0, coverage.factor);
+  const double after = weight(sides[diff.total.after > 0 ? 1 : 0]) / std::min(1.0, coverage.factor);
   NoiseModel noise{.coarse = std::max(before, after), .fine = std::min(before, after)};
 
   // Wrappers repeat one comparison, and a part with too few samples cannot be a false finding.
@@ -139,11 +163,12 @@ NoiseModel FitNoise(const DiffSides& sides, const PairedStacks& pair, const Diff
 }
 
 Diff::Gate JudgeParts(const PairedStacks& pair, const std::vector<Diff::Change>& changes,
-                      const Diff& diff, double fraction) {
+                      const Diff& diff, Coverage coverage, double fraction) {
   Diff::Gate gate{.fraction = fraction};
   const auto judge = [&](Diff::Amounts amounts, const std::string& function) {
-    if (gate.tripped || amounts.change() <= fraction * diff.total.before ||
-        !diff.noise.Differ(amounts.before, amounts.after)) {
+    const double before = amounts.before * (function.empty() ? 1 : std::max(1.0, coverage.factor));
+    if (gate.tripped || amounts.after - before <= fraction * diff.total.before ||
+        !diff.noise.Differ(before, amounts.after)) {
       return;
     }
     gate = {fraction, true, function, amounts.change()};
@@ -151,10 +176,11 @@ Diff::Gate JudgeParts(const PairedStacks& pair, const std::vector<Diff::Change>&
   // In the order that explains best.
   for (const Diff::Change& change : changes) judge(change.amounts, change.function);
   judge(diff.total, "");
+  if (!coverage.shows_functions) return gate;
   const std::vector<Diff::Amounts> sums = SumParts(pair);
   for (uint32_t part = 0; part < sums.size(); ++part) {
     const std::string& name = pair.functions[FunctionOfPart(part)].name;
-    if (name != names::kTruncatedFrame) judge(sums[part], name);
+    if (name != names::kTruncatedFrame && name != names::kNoStackFrame) judge(sums[part], name);
   }
   return gate;
 }
@@ -171,13 +197,26 @@ PairedStacks SteadyStacks(PairedStacks pair) {
   return pair;
 }
 
-Diff::Gate JudgeGate(const PairedStacks& pair, Diff& diff, double fraction) {
-  Diff::Gate gate = JudgeParts(pair, diff.changes, diff, fraction);
+std::vector<Diff::Change> FindChanges(const PairedStacks& pair, const Diff& diff,
+                                      Coverage coverage) {
+  if (!coverage.shows_functions) return {};
+  return FindCauses(pair, diff.noise, diff.common_factor * coverage.factor, kMaxChanges);
+}
+
+// The factor by which functions changed alike, beyond what their missing stacks explain.
+double CommonFactorBeyond(Coverage coverage, const PairedStacks& pair, const Diff& diff) {
+  const double found = coverage.shows_functions ? FindCommonFactor(pair, diff.noise) : 1;
+  if (found == 1 || coverage.factor == 1) return found;
+  const double beyond = found / coverage.factor;
+  return diff.noise.Differ(diff.total.before, beyond * diff.total.before) ? beyond : 1;
+}
+
+Diff::Gate JudgeGate(const PairedStacks& pair, Diff& diff, Coverage coverage, double fraction) {
+  Diff::Gate gate = JudgeParts(pair, diff.changes, diff, coverage, fraction);
   if (!gate.tripped || diff.noise.drift == 0) return gate;
   const PairedStacks steady = SteadyStacks(pair);
-  const std::vector<Diff::Change> causes =
-      FindCauses(steady, diff.noise, diff.common_factor, kMaxChanges);
-  if (JudgeParts(steady, causes, diff, fraction).tripped) return gate;
+  const std::vector<Diff::Change> causes = FindChanges(steady, diff, coverage);
+  if (JudgeParts(steady, causes, diff, coverage, fraction).tripped) return gate;
   diff.notes.emplace_back(
       "Page faults and JIT compilation vary so much between runs that the gate counts them only in "
       "the total. --drift 0 judges them too.");
@@ -256,16 +295,17 @@ absl::StatusOr<Diff> CompareProfiles(const Profile& before, const Profile& after
   Diff diff{.type = sides[0].type(), .unit = sides[0].unit, .per_second = options.per_second};
   PairedStacks pair = PairStacks(sides, diff.notes);
   for (const PairedStacks::Stack& stack : pair.stacks) diff.total += stack.amounts;
-  diff.noise = FitNoise(sides, pair, diff, options);
+  const Coverage coverage = FindCoverage(pair, diff.notes);
+  diff.noise = FitNoise(sides, pair, diff, coverage, options);
   UndoInlining(pair, diff.noise, diff.notes);
   UndoJitMoves(pair, diff.noise, diff.notes);
-  diff.common_factor = FindCommonFactor(pair, diff.noise);
-  diff.changes = FindCauses(pair, diff.noise, diff.common_factor, kMaxChanges);
+  diff.common_factor = CommonFactorBeyond(coverage, pair, diff);
+  diff.changes = FindChanges(pair, diff, coverage);
   std::ranges::sort(diff.changes, std::greater(), [](const Diff::Change& change) {
     const double amount = change.amounts.change();
     return std::tuple(amount > 0, std::abs(amount), std::string_view(change.function));
   });
-  if (options.fail_above) diff.gate = JudgeGate(pair, diff, *options.fail_above);
+  if (options.fail_above) diff.gate = JudgeGate(pair, diff, coverage, *options.fail_above);
   AddDiffNotes(sides, diff);
   diff.pair = BuildPair(pair, diff.unit);
   return diff;

@@ -77,7 +77,7 @@ class CauseFinder {
     part = PreferredEquivalent(part);
     for (int step = 0; step < kMaxSteps; ++step) {
       const std::optional<uint32_t> callee = CalleeThatStandsOut(part);
-      if (!callee) break;
+      if (!callee || !CanBeCause(*callee)) break;
       part = PreferredEquivalent(*callee);
     }
     Diff::Change change{.function = pair_.functions[FunctionOfPart(part)].name,
@@ -104,10 +104,12 @@ class CauseFinder {
     return std::pow(Excess(amounts), 2) / noise_.Variance(factor_ * amounts.before, amounts.after);
   }
 
-  // How many stacks are cut depends on the recording, not on the program.
+  // How many stacks are cut or missing depends on the recording, not on the program.
   bool CanBeCause(uint32_t part) const {
     const uint32_t function = FunctionOfPart(part);
-    return part == OwnPart(function) || pair_.functions[function].name != names::kTruncatedFrame;
+    const std::string& name = pair_.functions[function].name;
+    return name != names::kNoStackFrame &&
+           (part == OwnPart(function) || name != names::kTruncatedFrame);
   }
 
   // Wrappers share their stacks with what they call, and chance decides which scores higher.
@@ -264,12 +266,24 @@ std::vector<Diff::Amounts> SumParts(const PairedStacks& pair) {
   return sums;
 }
 
+Diff::Amounts ShareWithStacks(const PairedStacks& pair) {
+  DiffAmounts total;
+  DiffAmounts seen;
+  for (const auto& [path, amounts] : pair.stacks) {
+    total += amounts;
+    if (pair.functions[path.back()].name != names::kNoStackFrame) seen += amounts;
+  }
+  return {total.before > 0 ? seen.before / total.before : 1,
+          total.after > 0 ? seen.after / total.after : 1};
+}
+
 double FindCommonFactor(const PairedStacks& pair, const NoiseModel& noise) {
   constexpr double kLeastSamples = 20;
   constexpr size_t kLeastFunctions = 3;
   std::vector<DiffAmounts> own(pair.functions.size());
   DiffAmounts total;
   for (const auto& [path, amounts] : pair.stacks) {
+    if (pair.functions[path.back()].name == names::kNoStackFrame) continue;
     own[path.back()] += amounts;
     total += amounts;
   }

@@ -30,6 +30,9 @@ constexpr uint32_t FunctionOfPart(uint32_t part) { return part / 2; }
 // By part. Recursion counts once.
 std::vector<Diff::Amounts> SumParts(const PairedStacks& pair);
 
+// The share of each side, from 0 to 1, that is not under `[no stack]`.
+Diff::Amounts ShareWithStacks(const PairedStacks& pair);
+
 // The factor by which all functions but a few changed alike, or 1.
 double FindCommonFactor(const PairedStacks& pair, const NoiseModel& noise);
 

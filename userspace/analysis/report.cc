@@ -24,6 +24,7 @@ void AddHotspots(Hotspots table, const AmountsByName& amounts, Report& report) {
     return std::tie(right.amount, left.name) < std::tie(left.amount, right.name);
   });
   for (const Hotspots::Row& row : table.rows) table.total += row.amount;
+  std::erase_if(table.rows, [](const auto& row) { return row.name == names::kNoStackFrame; });
   table.rows.resize(std::min(table.rows.size(), kMaxRows));
   if (!table.rows.empty()) report.hotspots.push_back(std::move(table));
 }
@@ -124,6 +125,26 @@ void CountSamples(const Profile& profile, const Columns& columns, Trust& trust) 
                   100 / std::sqrt(static_cast<double>(count))));
 }
 
+// Returns the share of the column's time that has no stack.
+double NoteMissingStacks(const Profile& profile, const StackReader& stacks, Columns::Time column,
+                         std::string_view title, Trust& trust) {
+  double all = 0;
+  double missing = 0;
+  for (const Profile::Sample& sample : profile.samples) {
+    const double amount = std::max(0.0, static_cast<double>(sample.values[column.index]));
+    all += amount;
+    if (stacks.Facts(sample.stack).is_missing()) missing += amount;
+  }
+  const double share = all > 0 ? missing / all : 0;
+  if (share >= 0.1) {
+    trust.notes.push_back(
+        fmt::format("No stack was seen for {} of the {} time. It counts for its threads, but for "
+                    "no function.",
+                    PercentText(share), title));
+  }
+  return share;
+}
+
 void ReadComments(const Profile& profile, Trust& trust) {
   constexpr size_t kMaxWarnings = 12;
   for (const std::string_view comment : profile.comments) {
@@ -164,6 +185,13 @@ Report MakeReport(const Profile& profile) {
   const std::optional<std::string> limit =
       reporting::LimitOfFindings(profile, columns, processes, report.trust.judged);
   if (limit && !profile.samples.empty()) report.trust.notes.push_back(*limit);
+  if (columns.cpu) {
+    report.trust.no_stack_share =
+        reporting::NoteMissingStacks(profile, stacks, *columns.cpu, "CPU", report.trust);
+  }
+  if (columns.offcpu) {
+    reporting::NoteMissingStacks(profile, stacks, *columns.offcpu, "off-CPU", report.trust);
+  }
   reporting::CountSamples(profile, columns, report.trust);
   reporting::ReadComments(profile, report.trust);
 

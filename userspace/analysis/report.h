@@ -74,6 +74,7 @@ struct Trust {
   std::optional<int64_t> samples;  // Taken on a CPU.
   int64_t lost_samples = 0;
   double truncated_share = 0;      // Of the time that matters, 0 to 1.
+  double no_stack_share = 0;       // Of the CPU time, 0 to 1.
   std::vector<std::string> notes;  // What limits the report, in sentences.
   // What was said when the profile was made. In JSON, they end `notes`.
   std::vector<std::string> warnings;

@@ -40,7 +40,7 @@ double CodeInCommon(Siblings left, Siblings right, const StackReader& stacks) {
     for (const ThreadDigest* thread : threads) {
       for (const Stretch& stretch : thread->stretches) {
         const StackFacts& facts = stacks.Facts(stretch.stack);
-        if (!stretch.running()) continue;
+        if (!stretch.running() || facts.is_missing()) continue;
         shares[{facts.site, facts.site_caller}][side] += stretch.seconds / total;
       }
     }
@@ -62,17 +62,15 @@ Candidate AboutBusyThread(std::string_view kind, const ThreadDigest& thread,
   for (const Stretch& stretch : thread.stretches) {
     if (stretch.running()) sites.Add(stretch.stack, stretch.seconds);
   }
-  const SiteTally::Site site = sites.Heaviest();
   return {.finding = {.kind = kind,
-                      .summary = fmt::format("{} {}; {} of it in {}.", ThreadText(thread), summary,
-                                             PercentText(site.amount / sites.total()),
-                                             NameText(stacks.FunctionName(site.name))),
+                      .summary = fmt::format("{} {}{}.", ThreadText(thread), summary,
+                                             ShareOfSiteText(sites, stacks, "in")),
                       .thread = std::string(thread.name),
                       .seconds = thread.running_seconds,
                       .selector = thread.tid ? Condition(names::kTid, std::to_string(*thread.tid))
                                              : Condition(names::kThread, thread.name),
                       .type = std::string(names::kCpu)},
-          .stack = site.stack};
+          .stack = sites.Heaviest().stack};
 }
 
 // A few of the siblings do most of a work that all of them do.

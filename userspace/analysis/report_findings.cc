@@ -22,11 +22,12 @@ void PlaceInProcess(const ProcessDigest& process, Finding& finding) {
 }  // namespace
 
 void SiteTally::Add(Profile::Id stack, double amount) {
+  total_ += amount;
+  if (stacks_->Facts(stack).is_missing()) return;
   const Profile::StringId name = stacks_->Facts(stack).site;
   Site& site = sites_[name];
   site.name = name;
   site.amount += amount;
-  total_ += amount;
   if (amount <= site.stack_amount) return;
   site.stack = stack;
   site.stack_amount = amount;
@@ -55,6 +56,14 @@ std::string PercentText(double share) {
 std::string NameText(std::string_view name) {
   const std::string_view start = Utf8Prefix(name, 120);
   return std::string(start) + (start.size() < name.size() ? "..." : "");
+}
+
+std::string ShareOfSiteText(const SiteTally& sites, const StackReader& stacks,
+                            std::string_view preposition) {
+  const SiteTally::Site site = sites.Heaviest();
+  if (!site.stack) return {};
+  return fmt::format("; {} of it {} {}", PercentText(site.amount / sites.total()), preposition,
+                     NameText(stacks.FunctionName(site.name)));
 }
 
 bool CanBeJudged(const ProcessDigest& process, double period_seconds) {

@@ -19,13 +19,13 @@ struct Candidate {
   std::optional<Profile::Id> stack;
 };
 
-// Sums amounts by the site of their stacks.
+// Sums amounts by the site of their stacks. What has no stack counts only in the total.
 class SiteTally {
  public:
   struct Site {
     Profile::StringId name = 0;
     double amount = 0;
-    Profile::Id stack = 0;  // The heaviest one.
+    std::optional<Profile::Id> stack;  // The heaviest one. Absent if there is no site.
     double stack_amount = 0;
   };
 
@@ -47,6 +47,10 @@ std::string SecondsText(double seconds);
 std::string PercentText(double share);
 // Short enough to stand in a sentence.
 std::string NameText(std::string_view name);
+
+// Such as "; 80 % of it in parse". Empty if no stack was seen.
+std::string ShareOfSiteText(const SiteTally& sites, const StackReader& stacks,
+                            std::string_view preposition);
 
 // pinned_thread and skew.
 void FindBusyThreads(const ProcessDigest& process, const StackReader& stacks,

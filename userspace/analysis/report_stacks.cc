@@ -72,7 +72,7 @@ StackReader::Owner StackReader::OwnerOfFile(std::string_view path) {
   return BeginsWith(BaseName(path), kRuntime) ? Owner::kRuntime : Owner::kProgram;
 }
 
-// Innermost first, without the frames that a view made from labels.
+// Innermost first, without `[no stack]` and the frames that a view made from labels.
 template <typename Visit>
 void StackReader::ForEachFrame(const Profile::Stack& stack, const Visit& visit) const {
   for (const Profile::Id id : stack) {
@@ -82,6 +82,7 @@ void StackReader::ForEachFrame(const Profile::Stack& stack, const Visit& visit) 
     if (owner == Owner::kLabel) continue;
     for (const Profile::Line& line : location.lines) {
       const Profile::StringId name = profile_.functions[line.function].name;
+      if (profile_.strings[name] == names::kNoStackFrame) continue;
       visit(name, owner == Owner::kProgram && names_[name].of_runtime ? Owner::kRuntime : owner);
     }
   }

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "userspace/profile/names.h"
 #include "userspace/profile/profile.h"
 
 namespace everflame::reporting {
@@ -20,6 +21,9 @@ struct StackFacts {
   bool waits_for_work = false;
   bool in_task = false;  // Of a pool or a framework that is known.
   bool truncated = false;
+
+  // No stack was seen, so the time belongs to no function.
+  bool is_missing() const { return leaf == 0; }
 };
 
 // Reads each stack and each name once, however many samples share them.
@@ -32,7 +36,7 @@ class StackReader {
   // A string of the profile, of a bounded length.
   std::string_view Text(Profile::StringId id) const;
   std::string_view FunctionName(Profile::StringId id) const {
-    return id == 0 ? "[no stack]" : Text(id);
+    return id == 0 ? names::kNoStackFrame : Text(id);
   }
 
   // Innermost first, from the call that the site made.

@@ -83,6 +83,7 @@ class WaitFinder {
       return std::nullopt;
     }
     Stretch wait = *std::ranges::max_element(thread.stretches, {}, &Stretch::seconds);
+    if (stacks_.Facts(wait.stack).is_missing()) return std::nullopt;
     // A loop that sleeps or polls looks the same as one long wait, and so may one that reads.
     const bool awaits_answer = wait.state == "network" || wait.state == "pipe" ||
                                (wait.state == "idle" && stacks_.Facts(wait.stack).in_task);
@@ -233,11 +234,10 @@ class WaitFinder {
     found_.push_back(
         {.finding = {.kind = "syscall",
                      .summary = fmt::format(
-                         "The system call {} took {} ({} of the busy time), mostly {}; {} of it "
-                         "from {}.",
+                         "The system call {} took {} ({} of the busy time), mostly {}{}.",
                          NameText(name), SecondsText(sites.total()), PercentText(share),
                          computes ? "on the CPU" : "blocked",
-                         PercentText(site.amount / sites.total()), SiteText(site.name)),
+                         ShareOfSiteText(sites, stacks_, "from")),
                      .advice = computes ? "Make fewer, larger calls: buffer or batch them."
                                         : "The disk or the peer sets the pace. Batch or overlap "
                                           "the calls, or look there.",

@@ -43,7 +43,7 @@ FrameKind KindOfFrame(const Profile& profile, const Profile::Location& location,
     by_mapping = KindOfMapping(profile.strings[profile.mappings[location.mapping].path], inlined);
   }
   if (by_mapping == FrameKind::kLabel || by_mapping == FrameKind::kKernel) return *by_mapping;
-  if (name == names::kTruncatedFrame) return FrameKind::kTruncated;
+  if (name == names::kTruncatedFrame || name == names::kNoStackFrame) return FrameKind::kTruncated;
   if (IsUnnamed(name)) return FrameKind::kUnnamed;
   if (by_mapping) return *by_mapping;
   if (inlined) return FrameKind::kInlined;

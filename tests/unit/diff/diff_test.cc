@@ -84,6 +84,27 @@ TEST(DiffStatistics, ADoubledTenthIsTheOnlyChangeAndTripsTheGate) {
   }
 }
 
+TEST(DiffStatistics, TimeWithoutAStackIsNoFunctionAndMakesNoneGrow) {
+  const DiffOptions gate{.fail_above = 0.05};
+  const std::string whole = "main;a 4000,main;b 3000,main;c 2000,main;d 1000";
+  const std::string half = "main;a 2000,main;b 1500,main;c 1000,main;d 500,[no stack] 5000";
+  for (const Diff& same : {Compare(half, whole, gate), Compare(whole, half, gate),
+                           Compare("[no stack] 10000", whole, gate)}) {
+    EXPECT_THAT(Causes(same), IsEmpty());
+    EXPECT_EQ(same.common_factor, 1);
+    EXPECT_FALSE(same.gate->tripped) << same.gate->function;
+    EXPECT_THAT(same.notes, ElementsAre(HasSubstr("No stack was seen")));
+  }
+
+  const Diff more = Compare(whole, whole + ",[no stack] 5000", gate);
+  EXPECT_THAT(Causes(more), IsEmpty());
+  EXPECT_TRUE(more.gate->tripped);
+  EXPECT_EQ(more.gate->function, "") << "only the total has grown";
+  const Diff grown = Compare(half, "main;a 4000,main;b 3000,main;c 2000,main;d 3000", gate);
+  EXPECT_THAT(Causes(grown), ElementsAre("+d."));
+  EXPECT_EQ(grown.gate->function, "d");
+}
+
 TEST(DiffStatistics, LongRunsShowASmallGrowthOfEverything) {
   const auto trips = [](int64_t samples, std::optional<double> drift) {
     const Profile before = Sampled({{"main", samples}}, kPeriod / 10);

@@ -121,6 +121,21 @@ TEST(Findings, CountAStopOnceHoweverManyThreadsItHolds) {
   EXPECT_THAT(Kinds(Scene().Thread("w").Waits("stopped", "start", 0.5).report()), IsEmpty());
 }
 
+TEST(Findings, BlameNoFunctionForTimeWithoutAStack) {
+  const Report some = Scene().Thread("w").Runs("[no stack]", 8).Runs("start;pay", 2).report();
+  EXPECT_THAT(some.findings.at(0).summary, testing::EndsWith("; 20 % of it in pay."));
+  ASSERT_EQ(some.hotspots.at(0).rows.size(), 1);
+  EXPECT_EQ(some.hotspots[0].rows[0].name, "pay");
+  EXPECT_DOUBLE_EQ(some.hotspots[0].total, 10);
+  EXPECT_DOUBLE_EQ(some.trust.no_stack_share, 0.8);
+  EXPECT_THAT(ReportText(some), HasSubstr("No stack was seen for 80 % of the CPU time."));
+
+  const Report all = Scene().Thread("w").Runs("[no stack]", 10).report();
+  EXPECT_THAT(all.findings.at(0).summary, testing::EndsWith("of a core for 10.0 s."));
+  EXPECT_THAT(all.findings[0].stack, IsEmpty());
+  EXPECT_THAT(ReportText(all), Not(HasSubstr("[no stack]")));
+}
+
 TEST(Findings, TellADeadlockFromALockThatOthersGet) {
   Scene scene;
   scene.Thread("a").Waits("lock", "start;pay", 10);

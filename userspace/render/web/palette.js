@@ -14,7 +14,7 @@ export const FRAME_KINDS = [
   {title: 'Kernel', hue: 29, saturation: 96, lightness: 66},
   {title: 'Function', hue: 20, saturation: 84, lightness: 77},
   {title: 'No symbol', hue: 20, saturation: 10, lightness: 76},
-  {title: 'Truncated stack', hue: 340, saturation: 78, lightness: 70},
+  {title: 'Cut or missing stack', hue: 340, saturation: 78, lightness: 70},
   {title: 'Group', hue: 220, saturation: 36, lightness: 82},
 ];
 export const LABEL_KIND = FRAME_KINDS.length - 1;

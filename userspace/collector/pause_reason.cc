@@ -52,6 +52,7 @@ bool WaitsInJvmForJava(const Stack& stack) {
 std::optional<std::string_view> PauseReason(const Situation& situation,
                                             std::span<const std::string_view> functions) {
   using Kind = hotspot::PauseOverlap::Kind;
+  if (situation.hint == WaitHint::kStopped) return std::nullopt;
   if (!situation.user || !WaitsInJvmForJava(*situation.user)) return std::nullopt;
   const Kind kind = situation.pause.kind;
   const bool collecting = NamesAnyOf(functions, kCollectingIn);

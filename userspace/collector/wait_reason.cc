@@ -116,6 +116,8 @@ std::string_view FutexReason(const WaitEvidence& evidence) {
 
 Reason ReasonOfHint(WaitHint hint) {
   switch (hint) {
+    case WaitHint::kStopped:
+      return "stopped";
     case WaitHint::kSocket:
       return "network";
     case WaitHint::kPipe:

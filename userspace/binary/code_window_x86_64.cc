@@ -63,7 +63,8 @@ std::optional<int64_t> CodeWindow::CalledPointerDistance() const {
 
 std::optional<int64_t> CodeWindow::StubPointerDistance() const {
   const int64_t first = Has(0, kEndBranch) ? std::ssize(kEndBranch) : 0;
-  const std::optional<Instruction> jump = DecodeInstruction(Bytes(content_).subspan(kReach + first));
+  const std::optional<Instruction> jump =
+      DecodeInstruction(Bytes(content_).subspan(kReach + first));
   if (!jump || !jump->IsIndirectJump() || jump->base != Instruction::kRip) return std::nullopt;
   return first + jump->length + jump->displacement;
 }

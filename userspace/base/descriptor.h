@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <memory>
 #include <utility>
 
 namespace everflame {
@@ -28,5 +29,8 @@ class Descriptor {
  private:
   int fd_ = -1;
 };
+
+// One that stays open for as long as any thread is using it.
+using SharedDescriptor = std::shared_ptr<const Descriptor>;
 
 }  // namespace everflame

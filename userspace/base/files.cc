@@ -5,14 +5,17 @@
 #include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
 #include <limits>
 
+#include "userspace/base/clock.h"
 #include "userspace/base/guarded_call.h"
 #include "userspace/base/text.h"
 
@@ -31,10 +34,16 @@ CallSubject OwnerOf(std::string_view path) {
   return thread ? CallSubject{CallSubject::Kind::kProcess, *thread} : CallSubject{};
 }
 
-template <typename Answer>
-std::optional<Answer> AskAboutFile(long number, int fd) {
+int64_t ToNs(const statx_timestamp& time) {
+  return std::clamp<int64_t>(time.tv_sec, 0, INT64_MAX / kSecond - 5) * kSecond + time.tv_nsec;
+}
+
+template <typename Answer, typename... Arguments>
+std::optional<Answer> AskAboutFile(long number, int fd, Arguments... arguments) {
   const std::span<uint8_t> buffer = CallBuffer(sizeof(Answer));
-  if (GuardedCall(FileSystemOf(fd), number, fd, buffer.data()) != 0) return std::nullopt;
+  if (GuardedCall(FileSystemOf(fd), number, fd, arguments..., buffer.data()) != 0) {
+    return std::nullopt;
+  }
   Answer answer;
   std::memcpy(&answer, buffer.data(), sizeof(Answer));
   return answer;
@@ -80,7 +89,24 @@ Descriptor OpenPath(const std::string& path, int flags) {
       GuardedCall(OwnerOf(path), SYS_openat, AT_FDCWD, path.c_str(), flags | O_CLOEXEC)));
 }
 
-std::optional<struct stat> StatusOf(int fd) { return AskAboutFile<struct stat>(SYS_fstat, fd); }
+std::optional<FileStatus> StatusOf(int fd) {
+  const auto status = AskAboutFile<struct statx>(SYS_statx, fd, "", AT_EMPTY_PATH,
+                                                 STATX_BASIC_STATS | STATX_MNT_ID);
+  if (!status) return std::nullopt;
+  return FileStatus{.device = makedev(status->stx_dev_major, status->stx_dev_minor),
+                    .inode = status->stx_ino,
+                    .mount = status->stx_mnt_id,
+                    .size = status->stx_size,
+                    .modified_unix_ns = ToNs(status->stx_mtime),
+                    .changed_unix_ns = ToNs(status->stx_ctime),
+                    .is_regular = S_ISREG(status->stx_mode),
+                    .is_deleted = status->stx_nlink == 0};
+}
+
+std::optional<int64_t> FileSystemTypeOf(int fd) {
+  const auto file_system = AskAboutFile<struct statfs>(SYS_fstatfs, fd);
+  return file_system ? std::optional<int64_t>(file_system->f_type) : std::nullopt;
+}
 
 absl::StatusOr<std::string> ReadAll(int fd, size_t max_bytes) {
   const auto too_large = [&] {
@@ -169,15 +195,14 @@ absl::Status ReplacePrivateFileDurably(const std::string& path, std::string_view
 }
 
 absl::StatusOr<Descriptor> ReopenRegularFile(const Descriptor& path_only) {
-  const std::optional<struct stat> status = StatusOf(path_only.get());
-  const auto file_system =
-      status ? AskAboutFile<struct statfs>(SYS_fstatfs, path_only.get()) : std::nullopt;
+  const std::optional<FileStatus> status = StatusOf(path_only.get());
+  const auto file_system = status ? FileSystemTypeOf(path_only.get()) : std::nullopt;
   if (!file_system) return ErrnoFailure("cannot inspect the file");
   // Files of /proc and /sys look regular, but reading them can block or reveal an environment.
-  const auto type = file_system->f_type;
+  const auto type = *file_system;
   const bool synthetic = type == PROC_SUPER_MAGIC || type == SYSFS_MAGIC || type == TRACEFS_MAGIC ||
                          type == DEBUGFS_MAGIC;
-  if (!S_ISREG(status->st_mode) || synthetic) return InvalidInput("not a regular file");
+  if (!status->is_regular || synthetic) return InvalidInput("not a regular file");
   const std::string link = fmt::format("/proc/self/fd/{}", path_only.get());
   Descriptor file(static_cast<int>(GuardedCall(FileSystemOf(path_only.get()), SYS_openat, AT_FDCWD,
                                                link.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)));
@@ -188,17 +213,19 @@ absl::StatusOr<Descriptor> ReopenRegularFile(const Descriptor& path_only) {
 absl::StatusOr<RootDirectory> RootDirectory::Open(const std::string& path) {
   Descriptor directory = OpenPath(path, O_PATH | O_DIRECTORY);
   if (!directory) return ErrnoFailure("cannot open {}", path);
-  return RootDirectory(std::move(directory));
+  return RootDirectory(
+      [shared = std::make_shared<const Descriptor>(std::move(directory))] { return shared; });
 }
 
-absl::StatusOr<Descriptor> RootDirectory::OpenRegularFile(const std::string& path) const {
+absl::StatusOr<Descriptor> RootDirectory::Locate(const std::string& path) const {
+  ASSIGN_OR_RETURN(const SharedDescriptor directory, opener_());
   open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  CallSubject subject{CallSubject::Kind::kTree, fd()};
+  CallSubject subject{CallSubject::Kind::kTree, directory->get()};
   // EAGAIN means that a rename elsewhere raced with a "..".
   for (int attempt = 0; attempt < 4; ++attempt) {
-    const Descriptor found(
-        static_cast<int>(GuardedCall(subject, SYS_openat2, fd(), path.c_str(), &how, sizeof(how))));
-    if (found) return ReopenRegularFile(found);
+    Descriptor found(static_cast<int>(
+        GuardedCall(subject, SYS_openat2, directory->get(), path.c_str(), &how, sizeof(how))));
+    if (found) return found;
     if (errno == ETIMEDOUT) {
       // Some mount in this tree hangs. A lookup that needs no file system's help cannot.
       how.resolve |= RESOLVE_CACHED;
@@ -208,6 +235,11 @@ absl::StatusOr<Descriptor> RootDirectory::OpenRegularFile(const std::string& pat
     }
   }
   return ErrnoFailure("cannot open {}", path);
+}
+
+absl::StatusOr<Descriptor> RootDirectory::OpenRegularFile(const std::string& path) const {
+  ASSIGN_OR_RETURN(const Descriptor found, Locate(path));
+  return ReopenRegularFile(found);
 }
 
 }  // namespace everflame

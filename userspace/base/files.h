@@ -17,7 +17,20 @@ namespace everflame {
 
 // Empty, with errno set, on failure.
 Descriptor OpenPath(const std::string& path, int flags);
-std::optional<struct stat> StatusOf(int fd);
+
+struct FileStatus {
+  dev_t device = 0;
+  uint64_t inode = 0;
+  uint64_t mount = 0;
+  uint64_t size = 0;
+  int64_t modified_unix_ns = 0;
+  int64_t changed_unix_ns = 0;  // Of its bytes, name or attributes. Its owner cannot set this time.
+  bool is_regular = false;
+  bool is_deleted = false;
+};
+std::optional<FileStatus> StatusOf(int fd);
+// A magic number of <linux/magic.h>.
+std::optional<int64_t> FileSystemTypeOf(int fd);
 
 // The whole content of a file, a pipe or a /proc entry. Fails on more than `max_bytes`.
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes);
@@ -45,17 +58,19 @@ absl::StatusOr<Descriptor> ReopenRegularFile(const Descriptor& path_only);
 // The root of a file tree that somebody else controls, such as a container's.
 class RootDirectory {
  public:
-  static absl::StatusOr<RootDirectory> Open(const std::string& path);
+  using Opener = std::function<absl::StatusOr<SharedDescriptor>()>;
 
-  // Opens a regular file for reading. Symbolic links and ".." cannot leave this root.
+  static absl::StatusOr<RootDirectory> Open(const std::string& path);
+  // One that need not stay open. `opener` is called for each use, from any thread.
+  explicit RootDirectory(Opener opener) : opener_(std::move(opener)) {}
+
+  // Gives an O_PATH descriptor. Symbolic links and ".." cannot leave this root.
+  absl::StatusOr<Descriptor> Locate(const std::string& path) const;
+  // The same, but only a regular file, and for reading.
   absl::StatusOr<Descriptor> OpenRegularFile(const std::string& path) const;
 
-  int fd() const { return directory_.get(); }
-
  private:
-  explicit RootDirectory(Descriptor directory) : directory_(std::move(directory)) {}
-
-  Descriptor directory_;
+  Opener opener_;
 };
 
 }  // namespace everflame

@@ -47,26 +47,53 @@ std::vector<T> ElfFile::ReadTable(uint64_t file_offset, size_t count) const {
 }
 
 absl::StatusOr<std::shared_ptr<const ElfFile>> ElfFile::Open(Descriptor file) {
-  const std::optional<struct stat> status = StatusOf(file.get());
+  const std::optional<FileStatus> status = StatusOf(file.get());
   if (!status) return ErrnoFailure("cannot inspect the file");
-  std::shared_ptr<ElfFile> elf(new ElfFile(std::move(file)));
-  elf->size_ = status->st_size;
+  ElfFile elf;
+  elf.file_ = std::make_shared<const Descriptor>(std::move(file));
+  elf.size_ = status->size;
+  RETURN_IF_ERROR(elf.ReadHeaders());
+  return std::make_shared<const ElfFile>(std::move(elf));
+}
 
-  const auto headers = elf->ReadTable<Elf64_Ehdr>(0, 1);
+absl::StatusOr<std::shared_ptr<const ElfFile>> ElfFile::Open(
+    std::shared_ptr<const FileBytes> bytes) {
+  ElfFile elf;
+  elf.size_ = bytes->size();
+  elf.bytes_ = std::move(bytes);
+  RETURN_IF_ERROR(elf.ReadHeaders());
+  return std::make_shared<const ElfFile>(std::move(elf));
+}
+
+std::shared_ptr<const ElfFile> ElfFile::WithCandidates(Candidates candidates) const {
+  auto elf = std::make_shared<ElfFile>(*this);
+  elf->candidates_ = std::move(candidates);
+  return elf;
+}
+
+uint64_t ElfFile::recoveries() const {
+  uint64_t count = bytes_ ? bytes_->recoveries() : 0;
+  if (!candidates_) return count;
+  for (const auto& candidate : *candidates_) count += candidate->recoveries();
+  return count;
+}
+
+absl::Status ElfFile::ReadHeaders() {
+  const auto headers = ReadTable<Elf64_Ehdr>(0, 1);
   if (headers.empty() || std::memcmp(headers[0].e_ident, ELFMAG, SELFMAG) != 0) {
     return InvalidInput("not an ELF file");
   }
-  const Elf64_Ehdr& header = elf->header_ = headers[0];
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB) {
+  header_ = headers[0];
+  if (header_.e_ident[EI_CLASS] != ELFCLASS64 || header_.e_ident[EI_DATA] != ELFDATA2LSB) {
     return InvalidInput("not a 64-bit little-endian ELF file");
   }
-  if (header.e_phentsize == sizeof(Elf64_Phdr)) {
-    elf->segments_ =
-        elf->ReadTable<Elf64_Phdr>(header.e_phoff, std::min<size_t>(header.e_phnum, kMaxSegments));
+  if (header_.e_phentsize == sizeof(Elf64_Phdr)) {
+    tables_->segments =
+        ReadTable<Elf64_Phdr>(header_.e_phoff, std::min<size_t>(header_.e_phnum, kMaxSegments));
   }
-  elf->ReadSections();
-  elf->ReadBuildId();
-  return elf;
+  ReadSections();
+  ReadBuildId();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::shared_ptr<const ElfFile>> ElfFile::FromBytes(Bytes image) {
@@ -87,43 +114,43 @@ void ElfFile::ReadSections() {
     names = ReadTable<uint8_t>(table.sh_offset,
                                std::min<uint64_t>(table.sh_size, kMaxSectionNamesBytes));
   }
-  sections_.reserve(headers.size());
+  tables_->sections.reserve(headers.size());
   for (const Elf64_Shdr& header : headers) {
     ByteReader reader(names);
     reader.Seek(header.sh_name);
-    sections_.push_back(
+    tables_->sections.push_back(
         {std::string(reader.ReadString().substr(0, kMaxSectionNameLength)), header});
   }
 }
 
 void ElfFile::ReadBuildId() {
   const auto search = [this](uint64_t file_offset, uint64_t size) {
-    if (!build_id_.empty()) return;
-    build_id_ =
+    if (!tables_->build_id.empty()) return;
+    tables_->build_id =
         FindBuildId(ReadTable<uint8_t>(file_offset, std::min<uint64_t>(size, kMaxNoteBytes)));
   };
   // Sections come first: the segments of a separate debug file describe the stripped one.
   if (const Section* note = FindSection(".note.gnu.build-id")) {
     search(note->header.sh_offset, note->header.sh_size);
   }
-  for (const Elf64_Phdr& segment : segments_) {
+  for (const Elf64_Phdr& segment : tables_->segments) {
     if (segment.p_type == PT_NOTE) search(segment.p_offset, segment.p_filesz);
   }
 }
 
 const ElfFile::Section* ElfFile::FindSection(std::string_view name) const {
-  const auto found = std::ranges::find(sections_, name, &Section::name);
-  return found == sections_.end() ? nullptr : &*found;
+  const auto found = std::ranges::find(tables_->sections, name, &Section::name);
+  return found == tables_->sections.end() ? nullptr : &*found;
 }
 
 const Elf64_Phdr* ElfFile::FindSegment(uint32_t type) const {
-  const auto found = std::ranges::find(segments_, type, &Elf64_Phdr::p_type);
-  return found == segments_.end() ? nullptr : &*found;
+  const auto found = std::ranges::find(tables_->segments, type, &Elf64_Phdr::p_type);
+  return found == tables_->segments.end() ? nullptr : &*found;
 }
 
 std::optional<uint64_t> ElfFile::AddressOfMapping(uint64_t file_offset, uint64_t length) const {
   // A mapping starts on a page, which may also hold the end of the segment before the code.
-  for (const Elf64_Phdr& segment : segments_) {
+  for (const Elf64_Phdr& segment : tables_->segments) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
     const bool overlaps = file_offset >= segment.p_offset
                               ? file_offset - segment.p_offset < segment.p_filesz
@@ -134,7 +161,7 @@ std::optional<uint64_t> ElfFile::AddressOfMapping(uint64_t file_offset, uint64_t
 }
 
 std::optional<uint64_t> ElfFile::ToFileOffset(uint64_t elf_address) const {
-  for (const Elf64_Phdr& segment : segments_) {
+  for (const Elf64_Phdr& segment : tables_->segments) {
     const uint64_t distance = elf_address - segment.p_vaddr;
     if (segment.p_type == PT_LOAD && distance < segment.p_filesz)
       return segment.p_offset + distance;
@@ -143,7 +170,7 @@ std::optional<uint64_t> ElfFile::ToFileOffset(uint64_t elf_address) const {
 }
 
 size_t ElfFile::Read(uint64_t file_offset, std::span<uint8_t> out) const {
-  return ReadAt(fd(), file_offset, out);
+  return bytes_ ? bytes_->Read(file_offset, out) : ReadAt(fd(), file_offset, out);
 }
 
 size_t ElfFile::ReadAtAddress(uint64_t elf_address, std::span<uint8_t> out) const {

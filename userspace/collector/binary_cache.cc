@@ -1,197 +1,260 @@
 #include "userspace/collector/binary_cache.h"
 
-#include <absl/container/flat_hash_set.h>
 #include <fcntl.h>
+#include <spdlog/spdlog.h>
 #include <sys/auxv.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 
 #include "userspace/base/clock.h"
-#include "userspace/process/mapped_file.h"
+#include "userspace/base/text.h"
+#include "userspace/binary/debug_files.h"
 
 namespace everflame {
 namespace {
 
-// Long enough to span the steps of a build, and no longer: an open file blocks an unmount.
-constexpr int64_t kKeepUnusedNs = 2 * kSecond;
 // Reading a file's symbols again for each run of a probe or a cron job would cost more than all
 // else.
-constexpr int64_t kKeepOnBusyMountNs = 70 * kSecond;
-constexpr size_t kMaxKeptOnBusyMounts = 32;
-
-bool IsUnused(const std::shared_ptr<Binary>& binary) {
-  return binary.use_count() == 1 && binary->file.use_count() == 1;
-}
-
-std::shared_ptr<Binary> MakeBinary(std::string path, std::shared_ptr<const ElfFile> elf,
-                                   BinaryCache::Root root) {
-  auto binary = std::make_shared<Binary>();
-  if (elf) {
-    binary->table = std::make_unique<UnwindTable>(elf);
-    struct statx status{};
-    statx(elf->fd(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status);
-    binary->mount = status.stx_mnt_id;
-  }
-  binary->file = std::make_shared<FileCode>(std::move(path), std::move(elf), std::move(root));
-  return binary;
-}
+constexpr int64_t kKeepUnusedNs = 70 * kSecond;
+constexpr size_t kMaxUnusedBinaries = 64;
+constexpr size_t kMaxSearches = 2048;
+constexpr size_t kMaxCopiedBytes = 32 << 20;
+// A program that has ended by then may have libraries that we have yet to open.
+constexpr int64_t kKeepJailNs = 250 * kMillisecond;
+constexpr int64_t kRecoveryIntervalNs = kSecond / 2;
+// Each takes a sweep of all threads.
+constexpr int64_t kEarlyEndIntervalNs = 2 * kSecond;
+// The end of an exit is sampled too, and its stack needs names.
+constexpr int64_t kExitTakesNs = 20 * kMillisecond;
 
 // Every 64-bit process has the same image, so ours will do.
 std::shared_ptr<Binary> LoadVdso() {
-  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
-  if (header == nullptr) return MakeBinary("[vdso]", nullptr, nullptr);
-  const size_t size = header->e_shoff + size_t{header->e_shnum} * header->e_shentsize;
-  const auto elf = ElfFile::FromBytes({reinterpret_cast<const uint8_t*>(header), size});
-  return MakeBinary("[vdso]", elf.value_or(nullptr), nullptr);
+  auto binary = std::make_shared<Binary>();
+  std::shared_ptr<const ElfFile> elf;
+  if (const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR))) {
+    const size_t size = header->e_shoff + size_t{header->e_shnum} * header->e_shentsize;
+    elf = ElfFile::FromBytes({reinterpret_cast<const uint8_t*>(header), size}).value_or(nullptr);
+  }
+  if (elf) binary->table = std::make_shared<UnwindTable>(elf);
+  binary->file = std::make_shared<FileCode>("[vdso]", std::move(elf), nullptr);
+  return binary;
+}
+
+// Times in the future come from another machine's clock, and tell nothing.
+bool MayHaveChangedSince(const LocatedFile& file, int64_t unix_ns) {
+  const auto is_later = [&](int64_t time_ns) { return time_ns > unix_ns && time_ns <= UnixNs(); };
+  // `cp -p` sets the time of modification back. It cannot write to a program that runs, though.
+  return is_later(file.status.modified_unix_ns) ||
+         (is_later(file.status.changed_unix_ns) && !file.is_mapped_now && !file.status.is_deleted);
 }
 
 }  // namespace
 
-BinaryCache::BinaryCache(size_t max_files, size_t max_rule_bytes)
-    : max_files_(max_files), max_rule_bytes_(max_rule_bytes), vdso_(LoadVdso()) {}
+BinaryCache::BinaryCache(size_t max_descriptors, size_t max_rule_bytes, size_t max_files)
+    : max_rule_bytes_(max_rule_bytes),
+      descriptors_(std::make_shared<DescriptorCache>(max_descriptors)),
+      store_({.files = max_files, .copied_bytes = std::min(max_rule_bytes / 2, kMaxCopiedBytes)},
+             descriptors_),
+      vdso_(LoadVdso()),
+      own_root_(OpenRoot(getpid()).value_or(Root())) {}
 
-BinaryCache::Root BinaryCache::OpenRoot(pid_t thread) {
-  absl::StatusOr<RootDirectory> directory =
-      RootDirectory::Open(fmt::format("/proc/{}/root", thread));
-  struct statx status{};
-  if (!directory.ok() || statx(directory->fd(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
-                               STATX_INO | STATX_MNT_ID, &status) != 0) {
-    return nullptr;
+absl::StatusOr<BinaryCache::Root> BinaryCache::OpenRoot(pid_t thread) {
+  const auto open = [&]() -> absl::StatusOr<Descriptor> {
+    Descriptor directory = OpenPath(fmt::format("/proc/{}/root", thread), O_PATH | O_DIRECTORY);
+    if (!directory) return ErrnoFailure("cannot open the root of thread {}", thread);
+    return directory;
+  };
+  ASSIGN_OR_RETURN(Descriptor directory, descriptors_->Opening(open));
+  const std::optional<FileStatus> status = StatusOf(directory.get());
+  if (!status) return ErrnoFailure("cannot inspect the root of thread {}", thread);
+
+  std::weak_ptr<ProcessRoot>& known = roots_[{status->mount, status->device, status->inode}];
+  std::shared_ptr<ProcessRoot> root = known.lock();
+  // The numbers of a mount that is gone are soon another's.
+  if (!root || !root->HasMembers()) {
+    known = root = std::make_shared<ProcessRoot>(directory, *status, descriptors_);
   }
-  const std::pair<uint64_t, uint64_t> key(status.stx_mnt_id, status.stx_ino);
-  if (const auto found = roots_.find(key); found != roots_.end()) {
-    if (Root root = found->second.lock()) return root;
+  auto member = std::make_shared<ProcessRoot::Member>(root, thread, store_.UseMount(status->mount));
+  root->Keep(std::make_shared<const Descriptor>(std::move(directory)), MonotonicNs() + kKeepJailNs);
+  if (!root->jail().empty() && std::ranges::count(young_jails_, root) == 0) {
+    young_jails_.push_back(root);
   }
-  const auto on_this_mount = std::ranges::count_if(
-      roots_, [&](const auto& item) { return item.first.first == key.first; });
-  if (!IsFairShare(on_this_mount, roots_.size())) {
-    ++files_over_limit_;
-    return nullptr;
-  }
-  auto root = std::make_shared<const RootDirectory>(*std::move(directory));
-  roots_[key] = root;
-  return root;
+  return Root{std::move(root), std::move(member)};
 }
 
-std::optional<BinaryCache::Identity> BinaryCache::Identify(const Place& place, int fd) {
-  const std::optional<struct stat> status = StatusOf(fd);
-  if (!status) return std::nullopt;
-  const auto modified_ns =
-      static_cast<uint64_t>(status->st_mtim.tv_sec) * kSecond + status->st_mtim.tv_nsec;
-  return Identity(place, status->st_size, modified_ns);
-}
-
-std::shared_ptr<Binary> BinaryCache::FindUnchanged(const Place& place) const {
-  const auto seen = last_seen_at_.find(place);
-  if (seen == last_seen_at_.end()) return nullptr;
-  const auto found = binaries_.find(seen->second);
-  if (found == binaries_.end()) return nullptr;
-  // While we hold the file open, its inode cannot become another file's.
-  const bool unchanged = Identify(place, found->second->file->elf->fd()) == seen->second;
-  return unchanged ? found->second : nullptr;
+SharedPath BinaryCache::Intern(const std::string& path) {
+  if (const auto found = paths_.find(path); found != paths_.end()) return found->second;
+  if (paths_.size() > 2 * paths_when_pruned_ + 256) {
+    absl::erase_if(paths_, [](const auto& item) { return item.second.use_count() == 1; });
+    paths_when_pruned_ = paths_.size();
+  }
+  auto shared = std::make_shared<const std::string>(path);
+  return paths_[*shared] = shared;
 }
 
 std::shared_ptr<Binary> BinaryCache::Unreadable(const std::string& path) {
   std::weak_ptr<Binary>& known = unreadable_[path];
   std::shared_ptr<Binary> binary = known.lock();
-  if (!binary) known = binary = MakeBinary(path, nullptr, nullptr);
+  if (binary) return binary;
+  known = binary = std::make_shared<Binary>();
+  binary->file = std::make_shared<FileCode>(path, nullptr, nullptr);
   return binary;
 }
 
-std::shared_ptr<Binary> BinaryCache::Open(pid_t thread, const Mapping& mapping, const Root& root) {
+BinaryCache::Opened BinaryCache::Open(const Mapper& mapper, const Mapping& mapping) {
   // The vDSO of a 32-bit process is another image.
-  if (mapping.is_vdso()) return mapping.start >> 32 != 0 ? vdso_ : Unreadable(mapping.path);
-  const int64_t now_ns = MonotonicNs();
-  const Place place(root.get(), mapping.device, mapping.inode);
-  if (std::shared_ptr<Binary> binary = FindUnchanged(place)) {
-    binary->last_used_ns = now_ns;
-    return binary;
+  if (mapping.is_vdso()) return {mapping.start >> 32 != 0 ? vdso_ : Unreadable(mapping.path)};
+  const auto open = [&] { return descriptors_->Opening([&] { return TryOpen(mapper, mapping); }); };
+  absl::StatusOr<Opened> opened = open();
+  if (absl::IsOutOfRange(opened.status())) {
+    DropUnused(0, MonotonicNs());
+    opened = open();
   }
+  if (opened.ok()) return *std::move(opened);
+  if (absl::IsInvalidArgument(opened.status())) return {Unreadable(mapping.path)};
 
-  absl::StatusOr<Descriptor> file = OpenMappedFile(thread, mapping, root.get());
-  const auto identity = file.ok() ? Identify(place, file->get()) : std::nullopt;
-  if (!identity) {
+  if (!absl::IsOutOfRange(opened.status())) {
     ++unreadable_files_;
-    return Unreadable(mapping.path);
+  } else if (files_over_limit_++ == 0) {
+    spdlog::warn("{} has no names for now: the targets map too many different files",
+                 ToPrintable(mapping.path));
   }
-  if (!binaries_.contains(*identity)) {
-    const auto elf = ElfFile::Open(*std::move(file));
-    if (!elf.ok()) return Unreadable(mapping.path);
-    if (!HasRoomFor(root.get())) CloseUnused(now_ns);
-    if (!HasRoomFor(root.get())) {
-      ++files_over_limit_;
-      return Unreadable(mapping.path);
-    }
-    binaries_.emplace(*identity, MakeBinary(mapping.path, *elf, root));
+  return {.binary = Unreadable(mapping.path), .is_worth_retrying = true};
+}
+
+absl::StatusOr<BinaryCache::Opened> BinaryCache::TryOpen(const Mapper& mapper,
+                                                         const Mapping& mapping) {
+  const RootDirectory* root = mapper.root ? &mapper.root->directory() : nullptr;
+  ASSIGN_OR_RETURN(const LocatedFile file, LocateMappedFile(mapper.thread, mapping, root));
+  if (MayHaveChangedSince(file, mapper.unix_ns)) return Failure("it was written after the sample");
+  const auto source =
+      std::make_shared<const FileSource>(FileSource{.root = mapper.root,
+                                                    .path = Intern(mapping.path),
+                                                    .mount = store_.UseMount(file.status.mount),
+                                                    .device = file.status.device,
+                                                    .start = mapping.start,
+                                                    .end = mapping.end,
+                                                    .thread = mapper.thread});
+  ASSIGN_OR_RETURN(const std::shared_ptr<StoredFile> stored, store_.Open(file, &mapping, source));
+
+  const std::tuple key(mapper.root.get(), stored.get(), source->path.get());
+  auto search = searches_.find(key);
+  if (search == searches_.end()) {
+    ASSIGN_OR_RETURN(DebugCandidates candidates,
+                     FindDebugCandidates(store_, *stored->elf, file, *source, own_root_.root));
+    std::shared_ptr<Binary> binary = BinaryFor(stored, candidates, *source);
+    if (searches_.size() >= kMaxSearches) searches_.clear();
+    Search found{mapper.root, source->path, std::move(binary), std::move(candidates)};
+    search = searches_.emplace(key, std::move(found)).first;
   }
-  last_seen_at_[place] = *identity;
-  binaries_[*identity]->last_used_ns = now_ns;
-  return binaries_[*identity];
-}
-
-// Whoever has three times as many places as are left gets no more, so some are left for the next.
-bool BinaryCache::IsFairShare(size_t own, size_t all) const {
-  return all < max_files_ && own < 3 * (max_files_ - all);
-}
-
-bool BinaryCache::HasRoomFor(const RootDirectory* root) const {
-  if (IsFairShare(binaries_.size(), binaries_.size())) return true;
-  // A container can make many roots with chroot, so its mount stands for it.
-  absl::flat_hash_map<const RootDirectory*, uint64_t> mounts;
-  for (const auto& [key, known] : roots_) mounts[known.lock().get()] = key.first;
-  mounts[nullptr] = 0;
-  const uint64_t mount = mounts[root];
-  const auto own = std::ranges::count_if(
-      binaries_, [&](const auto& item) { return mounts[item.second->file->root.get()] == mount; });
-  return IsFairShare(own, binaries_.size());
-}
-
-void BinaryCache::ReleaseMemory() {
-  CloseUnused(INT64_MAX);
-  for (const auto& [identity, binary] : binaries_) binary->table->ReleaseMemory();
-}
-
-void BinaryCache::CloseUnused(int64_t unused_since_ns) {
-  absl::erase_if(binaries_, [&](const auto& item) {
-    return IsUnused(item.second) && item.second->last_used_ns <= unused_since_ns;
-  });
-}
-
-// A mount that holds a mapped file cannot be unmounted anyway, so its other files may stay open.
-std::vector<std::shared_ptr<Binary>> BinaryCache::WorthKeeping(int64_t now_ns) const {
-  const auto mount_of = [](const Binary& binary) {
-    return std::pair(binary.file->root.get(), binary.mount);
-  };
-  absl::flat_hash_set<std::pair<const RootDirectory*, uint64_t>> busy;
-  for (const auto& [identity, binary] : binaries_) {
-    if (binary.use_count() > 1 && binary->mount != 0) busy.insert(mount_of(*binary));
+  Opened opened{.binary = search->second.binary,
+                .sources = {source},
+                .changed_unix_ns = file.status.changed_unix_ns,
+                .is_on_overlay = file.is_on_overlay()};
+  opened.binary->last_used_ns = MonotonicNs();
+  for (const DebugCandidates::Found& found : search->second.candidates.files) {
+    const auto debug_source = std::make_shared<FileSource>(found.source);
+    debug_source->mount = store_.UseMount(found.mount);
+    found.file->content->AddSource(debug_source);
+    opened.sources.push_back(debug_source);
   }
-  std::vector<std::shared_ptr<Binary>> kept;
-  for (const auto& [identity, binary] : binaries_) {
-    if (IsUnused(binary) && now_ns - binary->last_used_ns < kKeepOnBusyMountNs &&
-        busy.contains(mount_of(*binary))) {
-      kept.push_back(binary);
-    }
-  }
-  std::ranges::sort(kept, std::greater(), &Binary::last_used_ns);
-  kept.resize(std::min(kept.size(), kMaxKeptOnBusyMounts));
-  return kept;
+  return opened;
 }
 
-void BinaryCache::Trim(int64_t now_ns) {
-  const std::vector<std::shared_ptr<Binary>> held_meanwhile = WorthKeeping(now_ns);
-  CloseUnused(now_ns - kKeepUnusedNs);
+std::shared_ptr<Binary> BinaryCache::BinaryFor(const std::shared_ptr<StoredFile>& file,
+                                               const DebugCandidates& candidates,
+                                               const FileSource& source) {
+  std::vector<std::shared_ptr<StoredFile>> stored = {file};
+  for (const DebugCandidates::Found& found : candidates.files) stored.push_back(found.file);
+  NameSources sources;
+  std::shared_ptr<const RootDirectory> root;
+  for (const std::shared_ptr<StoredFile>& each : stored) {
+    sources.push_back(each.get());
+    // Which .dwo files are needed is known only later, so the whole root is a source of names.
+    if (source.root && HasSplitDwarf(*each->elf)) root = {source.root, &source.root->directory()};
+  }
+  sources.push_back(root.get());
+  const std::string& path = *source.path;
+  std::shared_ptr<Binary>& binary = binaries_[{sources, path}];
+  if (binary) return binary;
+
+  if (!file->table) file->table = std::make_shared<UnwindTable>(file->elf);
+  binary = std::make_shared<Binary>(Binary{.table = file->table, .stored = std::move(stored)});
+  // A frame without a symbol is called after the file, so only the directory may differ.
+  std::weak_ptr<const FileCode>& first =
+      by_name_[{sources, root ? path : std::string(BaseName(path))}];
+  if (std::shared_ptr<const FileCode> same_file = first.lock()) {
+    binary->file = std::make_shared<FileCode>(path, std::move(same_file));
+  } else {
+    first = binary->file =
+        std::make_shared<FileCode>(path, WithDebugCandidates(*file->elf, candidates), root);
+  }
+  return binary;
+}
+
+void BinaryCache::EndBatch() {
+  const int64_t now_ns = MonotonicNs();
+  closed_jails_ +=
+      std::erase_if(young_jails_, [&](const auto& root) { return root->CloseJailIfDue(now_ns); });
+  const bool had_parked = store_.has_parked();
+  store_.ReleaseFinishedMounts();
+  if (!had_parked && store_.has_parked()) {
+    next_early_end_ns_ = std::max(next_early_end_ns_, now_ns + kExitTakesNs);
+  }
+  if (now_ns < next_recovery_ns_) return;
+  next_recovery_ns_ = now_ns + kRecoveryIntervalNs;
+  store_.RecoverFailed();
+}
+
+bool BinaryCache::WantsPeriodEnd() const {
+  return store_.has_parked() && MonotonicNs() >= next_early_end_ns_;
+}
+
+std::vector<SharedDescriptor> BinaryCache::Trim(int64_t now_ns) {
+  if (WantsPeriodEnd()) next_early_end_ns_ = now_ns + kEarlyEndIntervalNs;
+  store_.ReleaseFinishedMounts();
+  DropUnused(kMaxUnusedBinaries, now_ns - kKeepUnusedNs);
   const auto is_gone = [](const auto& item) { return item.second.expired(); };
   absl::erase_if(roots_, is_gone);
   absl::erase_if(unreadable_, is_gone);
-  last_seen_at_.clear();
+  LimitRules();
+  return store_.TakeParked();
+}
 
+void BinaryCache::DropUnused(size_t keep, int64_t unused_since_ns) {
+  searches_.clear();
+  const auto is_unused = [](const std::shared_ptr<Binary>& binary) {
+    return binary.use_count() == 1 && binary->file.use_count() == 1;
+  };
+  const int64_t now_ns = MonotonicNs();
+  std::vector<int64_t> last_uses;
+  for (const auto& [key, binary] : binaries_) {
+    if (is_unused(binary)) last_uses.push_back(binary->last_used_ns);
+    if (binary.use_count() > 1) binary->last_used_ns = now_ns;
+  }
+  std::ranges::sort(last_uses, std::greater());
+  if (last_uses.size() > keep) unused_since_ns = std::max(unused_since_ns, last_uses[keep]);
+  absl::erase_if(binaries_, [&](const auto& item) {
+    return is_unused(item.second) && item.second->last_used_ns <= unused_since_ns;
+  });
+  absl::erase_if(by_name_, [](const auto& item) { return item.second.expired(); });
+  store_.Trim(now_ns);
+}
+
+void BinaryCache::ReleaseMemory() {
+  DropUnused(0, INT64_MAX);
+  for (const std::shared_ptr<StoredFile>& file : store_.files()) {
+    if (file->table) file->table->ReleaseMemory();
+  }
+}
+
+void BinaryCache::LimitRules() {
   std::vector<UnwindTable*> tables;
   size_t rule_bytes = 0;
-  for (const auto& [identity, binary] : binaries_) {
-    tables.push_back(binary->table.get());
-    rule_bytes += binary->table->MemoryBytes();
+  for (const std::shared_ptr<StoredFile>& file : store_.files()) {
+    if (!file->table) continue;
+    tables.push_back(file->table.get());
+    rule_bytes += file->table->MemoryBytes();
   }
   if (rule_bytes <= max_rule_bytes_) return;
   std::ranges::sort(tables, std::greater(), &UnwindTable::MemoryBytes);

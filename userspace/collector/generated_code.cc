@@ -4,7 +4,7 @@
 
 namespace everflame {
 
-GeneratedCode::GeneratedCode(const thread_identity& who, BinaryCache::Root root,
+GeneratedCode::GeneratedCode(const thread_identity& who, const std::shared_ptr<ProcessRoot>& root,
                              ImageContext& context)
     : context_(context),
       memory_(context.perf_map_memory),
@@ -14,8 +14,18 @@ GeneratedCode::GeneratedCode(const thread_identity& who, BinaryCache::Root root,
   limits.not_before_unix_ns = static_cast<int64_t>(who.process_start_ns) +
                               std::min(unix_offset_ns_, context.start_unix_offset_ns);
   const std::string path = fmt::format("/tmp/perf-{}.map", who.inner_pid);
-  unnamed_ = std::make_shared<UnnamedCode>(
-      root ? std::make_shared<PerfMap>(std::move(root), path, limits) : nullptr);
+  std::shared_ptr<PerfMap> map;
+  if (root) {
+    root->KeepJailOpen();  // The map may be written as the process exits.
+    map = std::make_shared<PerfMap>(std::shared_ptr<const RootDirectory>(root, &root->directory()),
+                                    path, limits, context.binaries.descriptors());
+  }
+  unnamed_ = std::make_shared<UnnamedCode>(std::move(map));
+}
+
+void GeneratedCode::Finish() {
+  Poll();
+  if (unnamed_->map) unnamed_->map->StopKeepingOpen();
 }
 
 void GeneratedCode::Shrink() {

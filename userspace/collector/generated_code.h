@@ -10,13 +10,16 @@ namespace everflame {
 class GeneratedCode {
  public:
   // `root` may be null, and then nothing has a name.
-  GeneratedCode(const thread_identity& who, BinaryCache::Root root, ImageContext& context);
+  GeneratedCode(const thread_identity& who, const std::shared_ptr<ProcessRoot>& root,
+                ImageContext& context);
 
   // The frame is valid until the next ReleaseFrames().
   Frame Name(uint64_t address, int64_t sample_ns);
   void ReleaseFrames() { in_use_.clear(); }
   // Gives up half of a large perf map, for good.
   void Shrink();
+  // For when the process has ended: its perf map may go with it.
+  void Finish();
 
  private:
   void Poll();

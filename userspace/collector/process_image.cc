@@ -13,7 +13,17 @@
 namespace everflame {
 namespace {
 
-bool IsLibJvm(const Mapping& mapping) { return mapping.path.ends_with("/libjvm.so"); }
+constexpr int64_t kRetryFilesAfterNs = kSecond / 2;
+
+bool IsLibJvm(const CodeMap::Entry& entry) { return entry.path->ends_with("/libjvm.so"); }
+
+// The maps give a jailed process's paths from outside its jail, and mapping events from inside.
+void RemoveJail(const std::string& jail, Mapping& mapping) {
+  if (mapping.path.starts_with(jail) && mapping.path[jail.size()] == '/') {
+    mapping.path.erase(0, jail.size());
+  }
+  for (Mapping& origin : mapping.origins) RemoveJail(jail, origin);
+}
 
 }  // namespace
 
@@ -37,13 +47,25 @@ void ProcessImage::InheritAtExec(const ProcessImage& previous) {
 // Reading is put off until somebody needs the answer. If the process is gone by then, what it
 // inherited stands.
 void ProcessImage::LoadSurroundings() {
-  if (std::exchange(surroundings_loaded_, true) || is_kernel_thread_) return;
+  if (std::exchange(surroundings_loaded_, true) || is_kernel_thread_ || has_ended_) return;
   const auto thread = static_cast<pid_t>(latest_.tid);
-  const std::optional<std::string> cgroup = ReadCgroups(thread);
+  const absl::StatusOr<std::string> cgroup =
+      context_.binaries.descriptors()->Opening([&] { return ReadCgroups(thread); });
   // A zombie has no root, and may have left its cgroup.
-  BinaryCache::Root root = context_.binaries.OpenRoot(thread);
-  if (cgroup) TakeCgroups(*cgroup, root || !root_);
-  if (root) root_ = std::move(root);
+  absl::StatusOr<BinaryCache::Root> root = context_.binaries.OpenRoot(thread);
+  if (absl::IsResourceExhausted(cgroup.status()) || absl::IsResourceExhausted(root.status())) {
+    surroundings_loaded_ = false;
+    return;
+  }
+  if (cgroup.ok()) TakeCgroups(*cgroup, root.ok() || !root_.root);
+  if (root.ok()) root_ = *std::move(root);
+}
+
+void ProcessImage::End() {
+  if (generated_ && !has_ended_) generated_->Finish();
+  has_ended_ = true;
+  code_.ReleaseFiles();
+  root_.member = nullptr;
 }
 
 void ProcessImage::TakeCgroups(std::string_view memberships, bool is_alive) {
@@ -60,40 +82,68 @@ void ProcessImage::NoticeCgroupMove(int64_t now_ns) {
   const int64_t age_ns = now_ns - static_cast<int64_t>(latest_.process_start_ns);
   next_cgroup_check_ns_ = now_ns + std::clamp(age_ns, 10 * kMillisecond, 60 * kSecond);
   if (!surroundings_loaded_) return;
-  const std::optional<std::string> cgroups = ReadCgroups(static_cast<pid_t>(latest_.tid));
-  if (cgroups) TakeCgroups(*cgroups, /*is_alive=*/false);
+  const absl::StatusOr<std::string> cgroups = ReadCgroups(static_cast<pid_t>(latest_.tid));
+  if (cgroups.ok()) TakeCgroups(*cgroups, /*is_alive=*/false);
 }
 
 void ProcessImage::AddMapping(Mapping mapping) {
-  if (IsLibJvm(mapping)) may_have_new_libjvm_ = true;
+  if (mapping.path.ends_with("/libjvm.so")) may_have_new_libjvm_ = true;
   may_be_new_jvm_ = true;
+  has_opened_all_ = false;
   labels_.reset();
   const size_t bytes_before = code_.OwnBytes();
-  if (!code_.Add(std::move(mapping))) ++context_.discarded["mappings_over_limit"];
+  if (!code_.Add(std::move(mapping), context_.binaries))
+    ++context_.discarded["mappings_over_limit"];
   context_.new_mapping_bytes += std::max(code_.OwnBytes(), bytes_before) - bytes_before;
 }
 
 void ProcessImage::ReplaceMappings(std::vector<Mapping> mappings) {
   may_have_new_libjvm_ = true;
   may_be_new_jvm_ = true;
+  has_opened_all_ = false;
   labels_.reset();
-  context_.discarded["mappings_over_limit"] += code_.Replace(std::move(mappings));
   LoadSurroundings();
+  if (root_.root && !root_.root->jail().empty()) {
+    for (Mapping& mapping : mappings) RemoveJail(root_.root->jail(), mapping);
+  }
+  context_.discarded["mappings_over_limit"] +=
+      code_.Replace(std::move(mappings), context_.binaries);
 }
 
 void ProcessImage::OpenMappedFiles() {
-  for (const CodeMap::Entry& entry : code_.entries()) FindRegion(entry.mapping.start);
+  for (const CodeMap::Entry& entry : code_.entries()) FindRegion(entry.start);
+}
+
+void ProcessImage::OpenFilesAtRisk() {
+  ProcessRoot* root = root_.root.get();
+  if (has_ended_ || has_opened_all_ || root == nullptr || !surroundings_loaded_) return;
+  has_opened_all_ = !context_.binaries.IsOwnRoot(root) && !root->IsKeptOpen();
+  // Opening all that old processes have mapped would make our own start slow.
+  const bool is_new = static_cast<int64_t>(latest_.process_start_ns) > context_.start_ns;
+  // These mappings are newer than the last record.
+  const int64_t record_ns = std::exchange(sample_ns_, MonotonicNs());
+  for (const CodeMap::Entry& entry : code_.entries()) {
+    if (entry.binding || !entry.has_file()) continue;
+    if (has_opened_all_ || (is_new && root->IsOnOtherMount(entry.device))) FindRegion(entry.start);
+  }
+  sample_ns_ = record_ns;
 }
 
 // A program lies below its libraries.
 void ProcessImage::OpenProgramFile() {
-  const auto has_file = [](const CodeMap::Entry& entry) { return entry.mapping.has_file(); };
-  const auto program = std::ranges::find_if(code_.entries(), has_file);
-  if (program != code_.entries().end()) FindRegion(program->mapping.start);
+  const auto program = std::ranges::find_if(code_.entries(), &CodeMap::Entry::has_file);
+  if (program != code_.entries().end()) FindRegion(program->start);
+}
+
+void ProcessImage::RetryFailedFiles() {
+  next_retry_ns_ = sample_ns_ + kRetryFilesAfterNs;
+  if (has_ended_ || !code_.UnbindFailed()) return;
+  may_be_new_jvm_ = true;
+  may_have_new_libjvm_ = true;
 }
 
 void ProcessImage::ReleaseCaches(Pressure pressure) {
-  code_.UnbindUnreadable();
+  next_retry_ns_ = 0;
   may_be_new_jvm_ = true;
   if (watched_) watched_->ReleaseMemory();
   if (generated_ && pressure >= Pressure::kRate) generated_->Shrink();
@@ -107,6 +157,7 @@ void ProcessImage::Observe(const record& record) {
   sample_ns_ = static_cast<int64_t>(record.time_ns);
   is_kernel_thread_ = (record.flags & FLAG_KERNEL_THREAD) != 0 && code_.entries().empty();
   if (generated_) generated_->ReleaseFrames();
+  if (sample_ns_ >= next_retry_ns_) RetryFailedFiles();
   if ((record.flags & FLAG_PARTING) != 0 || jvm() == nullptr) return;
   watched_->jvm().vm().memory = memory_;
   if (watched_->main_name().empty()) labels_.reset();
@@ -118,7 +169,7 @@ std::string ProcessImage::FullName() {
   const std::string_view name(latest_.process_name, strnlen(latest_.process_name, NAME_BYTES));
   if (name.size() < NAME_BYTES - 1) return std::string(name);
   for (const CodeMap::Entry& entry : code_.entries()) {
-    const std::string_view file = BaseName(entry.mapping.path);
+    const std::string_view file = BaseName(*entry.path);
     if (file.starts_with(name)) return std::string(file);
   }
   return std::string(name);
@@ -128,15 +179,15 @@ std::string_view ProcessImage::RuntimeName() {
   if (is_kernel_thread_) return "kernel";
   std::string_view runtime = "native";
   for (const CodeMap::Entry& entry : code_.entries()) {
-    if (IsLibJvm(entry.mapping)) return "jvm";
-    if (entry.region && entry.region->table != nullptr && entry.region->table->is_go())
-      runtime = "go";
+    if (IsLibJvm(entry)) return "jvm";
+    const UnwindTable* table = entry.binding ? entry.binding->region.table : nullptr;
+    if (table != nullptr && table->is_go()) runtime = "go";
   }
   return runtime;
 }
 
 std::shared_ptr<const ProcessLabels> ProcessImage::Labels() {
-  if (labels_) return labels_;
+  if (labels_ && (surroundings_loaded_ || has_ended_)) return labels_;
   LoadSurroundings();
   const std::string name = FullName();
 
@@ -153,10 +204,17 @@ std::shared_ptr<const ProcessLabels> ProcessImage::Labels() {
 const CodeRegion* ProcessImage::FindRegion(uint64_t address) {
   CodeMap::Entry* entry = code_.Find(address);
   if (entry == nullptr) return nullptr;
-  if (entry->region) return &*entry->region;
+  if (entry->binding) return &entry->binding->region;
   LoadSurroundings();
   labels_.reset();
-  return &CodeMap::Bind(*entry, static_cast<pid_t>(latest_.tid), root_, context_.binaries);
+  const int64_t unix_offset_ns = UnixNs() - MonotonicNs();
+  return &code_.Bind(*entry, {.binaries = context_.binaries,
+                              .mapper = {.thread = static_cast<pid_t>(latest_.tid),
+                                         .root = root_.root,
+                                         .unix_ns = sample_ns_ + unix_offset_ns},
+                              .memory = memory_,
+                              .process_start_unix_ns =
+                                  static_cast<int64_t>(latest_.process_start_ns) + unix_offset_ns});
 }
 
 hotspot::Jvm* ProcessImage::jvm() {
@@ -166,31 +224,35 @@ hotspot::Jvm* ProcessImage::jvm() {
 
 const CodeRegion* ProcessImage::TakeNewLibJvm() {
   if (!std::exchange(may_have_new_libjvm_, false)) return nullptr;
-  const auto library = std::ranges::find_if(code_.entries(), IsLibJvm, &CodeMap::Entry::mapping);
-  return library == code_.entries().end() ? nullptr : FindRegion(library->mapping.start);
+  const auto library = std::ranges::find_if(code_.entries(), IsLibJvm);
+  return library == code_.entries().end() ? nullptr : FindRegion(library->start);
 }
 
 Descriptor ProcessImage::OpenLibJvm() {
-  const auto library = std::ranges::find_if(code_.entries(), IsLibJvm, &CodeMap::Entry::mapping);
+  const auto library = std::ranges::find_if(code_.entries(), IsLibJvm);
   if (library == code_.entries().end()) return {};
   LoadSurroundings();
-  return OpenMappedFile(static_cast<pid_t>(latest_.tid), library->mapping, root_.get())
-      .value_or(Descriptor());
+  const RootDirectory* root = root_.root ? &root_.root->directory() : nullptr;
+  const auto open = [&] {
+    return OpenMappedFile(static_cast<pid_t>(latest_.tid), library->ToMapping(), root);
+  };
+  return context_.binaries.descriptors()->Opening(open).value_or(Descriptor());
 }
 
 void ProcessImage::OpenJvm() {
   constexpr int kMaxAttempts = 3;
-  const auto library = std::ranges::find_if(code_.entries(), IsLibJvm, &CodeMap::Entry::mapping);
+  const auto library = std::ranges::find_if(code_.entries(), IsLibJvm);
   // Its tables are filled in as the library is loaded, and so before it maps its code cache.
   const auto is_code_cache = [](const CodeMap::Entry& entry) {
-    return !entry.mapping.has_file() && !entry.mapping.path.starts_with("[v");
+    return entry.has_file() ? IsSharedMemory(*entry.path) : !entry.path->starts_with("[v");
   };
   if (library == code_.entries().end() || std::ranges::none_of(code_.entries(), is_code_cache) ||
-      jvm_attempts_++ >= kMaxAttempts) {
+      jvm_attempts_ >= kMaxAttempts) {
     return;
   }
-  const CodeRegion& region = *FindRegion(library->mapping.start);
+  const CodeRegion& region = *FindRegion(library->start);
   if (region.file == nullptr || !region.file->elf) return;
+  ++jvm_attempts_;
   auto vm = hotspot::Vm::Open(pid_, region.file->elf, region.bias);
   if (vm.ok()) {
     watched_ = std::make_unique<WatchedJvm>(*std::move(vm), latest_.process_start_ns, context_);
@@ -218,7 +280,10 @@ WalkEnd ProcessImage::Walk(const Registers& registers, const StackCopy& stack, s
 
 Frame ProcessImage::NameGeneratedCode(uint64_t address) {
   LoadSurroundings();
-  if (!generated_) generated_ = std::make_unique<GeneratedCode>(latest_, root_, context_);
+  if (!generated_) {
+    generated_ = std::make_unique<GeneratedCode>(latest_, root_.root, context_);
+    if (has_ended_) generated_->Finish();
+  }
   return generated_->Name(address, sample_ns_);
 }
 

@@ -17,11 +17,17 @@ class ProcessImage final : public AddressSpace {
   void InheritAtFork(ProcessImage& parent);
   void InheritAtExec(const ProcessImage& previous);
 
+  // For when the process has exited or has called exec. It lets go of the files.
+  void End();
+
   uint64_t id() const { return id_; }
   void AddMapping(Mapping mapping);
   void ReplaceMappings(std::vector<Mapping> mappings);
   bool IsMapped(uint64_t address) { return code_.Find(address) != nullptr; }
   void OpenMappedFiles();
+  // A file is usually opened when a frame first lies in it. This opens those that might be out of
+  // reach by then: a wait is seen only as it ends, and the process may exit right after it.
+  void OpenFilesAtRisk();
   void OpenProgramFile();
   // Forgets what can be read again, and also perf map entries if `pressure` is high.
   void ReleaseCaches(Pressure pressure);
@@ -56,6 +62,7 @@ class ProcessImage final : public AddressSpace {
 
  private:
   void LoadSurroundings();
+  void RetryFailedFiles();
   void TakeCgroups(std::string_view memberships, bool is_alive);
   void OpenJvm();
   std::string FullName();
@@ -72,7 +79,10 @@ class ProcessImage final : public AddressSpace {
   bool is_kernel_thread_ = false;
 
   bool surroundings_loaded_ = false;
+  bool has_ended_ = false;
+  bool has_opened_all_ = false;
   BinaryCache::Root root_;
+  int64_t next_retry_ns_ = 0;
   std::string service_;
   PodClaim claim_;
   int64_t next_cgroup_check_ns_ = 0;

@@ -6,9 +6,10 @@
 namespace everflame {
 
 ProcessTable::Entry& ProcessTable::Replace(pid_t pid) {
-  return processes_[pid] = {
-             .image = std::make_shared<ProcessImage>(++last_image_id_, pid, context_),
-             .last_seen_ns = MonotonicNs()};
+  Entry& entry = processes_[pid];
+  if (entry.image) ended_.push_back(entry.image);
+  return entry = {.image = std::make_shared<ProcessImage>(++last_image_id_, pid, context_),
+                  .last_seen_ns = MonotonicNs()};
 }
 
 void ProcessTable::Expect(pid_t pid) { Replace(pid).image->ReplaceMappings({}); }
@@ -32,6 +33,7 @@ void ProcessTable::OnMappingEvent(const MappingEvent& event) {
     Replace(event.pid).image->InheritAtExec(*image);
   } else {
     image->AddMapping(event.mapping);
+    if (event.mapping.has_file()) have_new_files_.insert(event.pid);
   }
 }
 
@@ -46,7 +48,8 @@ ProcessTable::Entry& ProcessTable::AddChild(const record& record) {
 }
 
 void ProcessTable::ReadProc(Entry& entry, const record& record) {
-  auto mappings = ReadExecutableMappings(static_cast<pid_t>(record.who.tid));
+  auto mappings = context_.binaries.descriptors()->Opening(
+      [&] { return ReadExecutableMappings(static_cast<pid_t>(record.who.tid)); });
   if (!mappings.ok() || mappings->empty()) {
     if (absl::IsPermissionDenied(mappings.status())) {
       entry.needs_proc = false;
@@ -60,6 +63,7 @@ void ProcessTable::ReadProc(Entry& entry, const record& record) {
   ++entry.proc_reads;
   if (has_pending_exec_(static_cast<pid_t>(record.who.pid))) return;
   entry.image->ReplaceMappings(*std::move(mappings));
+  have_new_files_.insert(static_cast<pid_t>(record.who.pid));
 }
 
 const std::shared_ptr<ProcessImage>& ProcessTable::ImageFor(const record& record) {
@@ -77,6 +81,7 @@ const std::shared_ptr<ProcessImage>& ProcessTable::ImageFor(const record& record
   if ((record.flags & FLAG_PARTING) == 0) entry->key = key;
   entry->last_seen_ns = static_cast<int64_t>(record.time_ns);
   entry->image->Observe(record);
+  if ((record.flags & FLAG_LAST_THREAD) != 0) ended_.push_back(entry->image);
 
   // Some changes, such as mremap, send no event.
   if ((record.flags & FLAG_USER_STACK) != 0 && !entry->image->IsMapped(record.registers[kRip]) &&
@@ -111,8 +116,28 @@ void ProcessTable::ReleaseCaches(Pressure pressure) {
   context_.binaries.ReleaseMemory();
 }
 
+void ProcessTable::EndBatch() {
+  for (const std::shared_ptr<ProcessImage>& image : std::exchange(ended_, {})) image->End();
+  context_.binaries.EndBatch();
+  const uint64_t closed_roots = context_.binaries.closed_roots();
+  if (std::exchange(closed_roots_, closed_roots) != closed_roots) {
+    for (auto& [pid, entry] : processes_) entry.image->OpenFilesAtRisk();
+  }
+  for (const pid_t pid : std::exchange(have_new_files_, {})) {
+    const auto found = processes_.find(pid);
+    if (found != processes_.end()) found->second.image->OpenFilesAtRisk();
+  }
+  // That ends the period soon, so the agent must not go to sleep for long.
+  if (context_.binaries.keeps_mount_busy()) context_.saw_fleeting_code = true;
+}
+
 void ProcessTable::ForgetUnseenSince(int64_t time_ns) {
-  absl::erase_if(processes_, [&](const auto& item) { return item.second.last_seen_ns < time_ns; });
+  absl::erase_if(processes_, [&](const auto& item) {
+    if (item.second.last_seen_ns >= time_ns) return false;
+    ended_.push_back(item.second.image);  // Its exit may have been lost.
+    return true;
+  });
+  EndBatch();
 }
 
 }  // namespace everflame

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include <functional>
 
 #include "userspace/collector/process_image.h"
@@ -22,6 +24,8 @@ class ProcessTable {
   const std::shared_ptr<ProcessImage>& ImageFor(const record& record);
 
   std::vector<JvmUsage> TakeJvmUsage();
+  // Lets go of the files of the processes that have ended.
+  void EndBatch();
   void ReleaseCaches(Pressure pressure);
   void ForgetUnseenSince(int64_t time_ns);
   size_t size() const { return processes_.size(); }
@@ -45,6 +49,9 @@ class ProcessTable {
 
   ImageContext& context_;
   std::function<bool(pid_t)> has_pending_exec_;
+  std::vector<std::shared_ptr<ProcessImage>> ended_;  // In this batch.
+  absl::flat_hash_set<pid_t> have_new_files_;         // Likewise.
+  uint64_t closed_roots_ = 0;
   absl::flat_hash_map<pid_t, Entry> processes_;
   uint64_t last_image_id_ = 0;
   bool has_unwatched_cpus_ = false;

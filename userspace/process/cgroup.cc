@@ -76,10 +76,8 @@ std::string_view PickCgroupPath(std::string_view content) {
   return best;
 }
 
-std::optional<std::string> ReadCgroups(pid_t thread) {
-  auto content = ReadFile(fmt::format("/proc/{}/cgroup", thread), kMaxCgroupFileBytes);
-  if (!content.ok()) return std::nullopt;
-  return *std::move(content);
+absl::StatusOr<std::string> ReadCgroups(pid_t thread) {
+  return ReadFile(fmt::format("/proc/{}/cgroup", thread), kMaxCgroupFileBytes);
 }
 
 }  // namespace everflame

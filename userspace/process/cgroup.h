@@ -3,7 +3,6 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -23,7 +22,7 @@ absl::StatusOr<CgroupId> ResolveCgroup(const std::string& path);
 // From the content of /proc/PID/cgroup, the path that says most about who owns the process.
 std::string_view PickCgroupPath(std::string_view content);
 
-// That content; nothing if the thread is gone.
-std::optional<std::string> ReadCgroups(pid_t thread);
+// That content.
+absl::StatusOr<std::string> ReadCgroups(pid_t thread);
 
 }  // namespace everflame

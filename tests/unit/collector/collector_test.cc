@@ -322,43 +322,47 @@ TEST(WaitReason, FollowsTheMostTellingEvidence) {
 }
 
 TEST(CodeMap, EachAddressKeepsTheFileAndOffsetThatWereMappedThereLast) {
+  BinaryCache binaries(/*max_descriptors=*/16, /*max_rule_bytes=*/1 << 20);
   std::mt19937 random(5);
   CodeMap map;
   std::map<uint64_t, std::pair<uint64_t, uint64_t>> expected;
   for (uint64_t inode = 1; inode <= 200; ++inode) {
     const uint64_t start = random() % 100;
     const uint64_t end = start + 1 + random() % 20;
-    ASSERT_TRUE(map.Add({.start = start, .end = end, .file_offset = 1000, .inode = inode}));
+    ASSERT_TRUE(
+        map.Add({.start = start, .end = end, .file_offset = 1000, .inode = inode}, binaries));
     for (uint64_t at = start; at < end; ++at) expected[at] = {inode, 1000 + at - start};
     for (uint64_t at = 0; at < 125; ++at) {
       const CodeMap::Entry* entry = map.Find(at);
       ASSERT_EQ(entry != nullptr, expected.contains(at));
       if (entry == nullptr) continue;
-      const Mapping& found = entry->mapping;
+      const Mapping found = entry->ToMapping();
       ASSERT_EQ(std::pair(found.inode, found.file_offset + at - found.start), expected[at]);
     }
   }
 }
 
 TEST(CodeMap, WhenFullRefusesToGrowButStillReplaces) {
+  BinaryCache binaries(/*max_descriptors=*/16, /*max_rule_bytes=*/1 << 20);
   CodeMap map;
   constexpr size_t kRoom = CodeMap::kMaxBytes / sizeof(CodeMap::Entry);
   for (uint64_t i = 0; i < kRoom; ++i) {
-    ASSERT_TRUE(map.Add({.start = 10 * i, .end = 10 * i + 5}));
+    ASSERT_TRUE(map.Add({.start = 10 * i, .end = 10 * i + 5}, binaries));
   }
-  EXPECT_FALSE(map.Add({.start = 6, .end = 8}));
+  EXPECT_FALSE(map.Add({.start = 6, .end = 8}, binaries));
   EXPECT_EQ(map.Find(6), nullptr);
-  EXPECT_TRUE(map.Add({.start = 0, .end = 15}));
+  EXPECT_TRUE(map.Add({.start = 0, .end = 15}, binaries));
   EXPECT_EQ(map.entries().size(), kRoom - 1);
 }
 
 TEST(CodeMap, ACopyCostsNothingUntilItChanges) {
+  BinaryCache binaries(/*max_descriptors=*/16, /*max_rule_bytes=*/1 << 20);
   CodeMap parent;
-  parent.Add({.start = 0, .end = 5});
+  parent.Add({.start = 0, .end = 5}, binaries);
   CodeMap child = parent;
   EXPECT_EQ(child.OwnBytes(), 0U);
 
-  child.Add({.start = 10, .end = 15});
+  child.Add({.start = 10, .end = 15}, binaries);
 
   EXPECT_GT(child.OwnBytes(), parent.OwnBytes());
   EXPECT_EQ(parent.Find(10), nullptr);

@@ -1,60 +1,14 @@
 #include <fcntl.h>
 #include <gtest/gtest.h>
-#include <sys/stat.h>
-
-#include <filesystem>
 
 #include "userspace/base/clock.h"
 #include "userspace/binary/dwarf_file.h"
-#include "userspace/collector/binary_cache.h"
 #include "userspace/collector/rate_controller.h"
 #include "userspace/symbolize/symbolizer.h"
+#include "userspace/unwind/file_code.h"
 
 namespace everflame {
 namespace {
-
-TEST(BinaryCache, LeavesPlacesForOtherContainers) {
-  std::string folder = testing::TempDir() + "binaries-XXXXXX";
-  ASSERT_NE(mkdtemp(folder.data()), nullptr);
-  BinaryCache cache(/*max_files=*/16, /*max_rule_bytes=*/1 << 20);
-  std::vector<std::shared_ptr<Binary>> mapped;
-  const auto readable_of_20 = [&](const BinaryCache::Root& root) {
-    int readable = 0;
-    for (int i = 0; i < 20; ++i) {
-      const std::string path = folder + "/" + std::to_string(mapped.size());
-      std::filesystem::copy_file("/bin/true", path);
-      struct stat status{};
-      stat(path.c_str(), &status);
-      mapped.push_back(cache.Open(getpid(), {.inode = status.st_ino, .path = path}, root));
-      readable += mapped.back()->file->elf != nullptr ? 1 : 0;
-    }
-    return readable;
-  };
-
-  EXPECT_EQ(readable_of_20(cache.OpenRoot(getpid())), 12);
-  EXPECT_EQ(readable_of_20(nullptr), 3);
-  std::filesystem::remove_all(folder);
-}
-
-TEST(BinaryCache, KeepsAnUnusedFileForAWhileOnlyIfItsMountIsBusyAnyway) {
-  BinaryCache cache(/*max_files=*/16, /*max_rule_bytes=*/1 << 20);
-  const BinaryCache::Root root = cache.OpenRoot(getpid());
-  const auto open = [&](const std::string& path) {
-    struct stat status{};
-    stat(path.c_str(), &status);
-    return cache.Open(getpid(), {.inode = status.st_ino, .path = path}, root);
-  };
-  const auto stays_for = [&](int64_t seconds) {
-    const std::weak_ptr<Binary> unused = open("/usr/bin/true");
-    cache.Trim(MonotonicNs() + seconds * kSecond);
-    return !unused.expired();
-  };
-
-  EXPECT_FALSE(stays_for(10));
-  const std::shared_ptr<Binary> mapped = open("/usr/bin/false");
-  EXPECT_TRUE(stays_for(10));
-  EXPECT_FALSE(stays_for(100));
-}
 
 TEST(RateController, SlowsDownUnderStrainAndRecovers) {
   RateController controller({.cpu_period_ns = 10 * kMillisecond}, 100, 0);

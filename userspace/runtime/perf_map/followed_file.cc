@@ -1,7 +1,5 @@
 #include "userspace/runtime/perf_map/followed_file.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -25,19 +23,25 @@ std::string_view ReadText(int fd, uint64_t offset, std::span<char> buffer) {
 }  // namespace
 
 FollowedFile::FollowedFile(std::shared_ptr<const RootDirectory> root, std::string path,
-                           int64_t not_before_unix_ns)
-    : root_(std::move(root)), path_(std::move(path)), not_before_unix_ns_(not_before_unix_ns) {}
+                           int64_t not_before_unix_ns, std::shared_ptr<DescriptorCache> descriptors)
+    : root_(std::move(root)),
+      path_(std::move(path)),
+      not_before_unix_ns_(not_before_unix_ns),
+      kept_(std::move(descriptors), DescriptorCache::Worth::kLow) {}
+
+void FollowedFile::StopKeepingOpen() {
+  keeps_open_ = false;
+  kept_.Take();
+}
 
 std::optional<FollowedFile::Version> FollowedFile::Reopen() {
   if (root_ == nullptr) return std::nullopt;
-  if (absl::StatusOr<Descriptor> file = root_->OpenRegularFile(path_); file.ok()) {
-    file_ = *std::move(file);
-  }
-  const std::optional<struct stat> status = file_ ? StatusOf(file_.get()) : std::nullopt;
+  auto file = kept_.cache().Opening([this] { return root_->OpenRegularFile(path_); });
+  file_ = file.ok() ? std::make_shared<const Descriptor>(*std::move(file)) : kept_.Get();
+  if (file_ && keeps_open_) kept_.Set(file_);
+  const std::optional<FileStatus> status = file_ ? StatusOf(file_->get()) : std::nullopt;
   if (!status) return std::nullopt;
-  const int64_t seconds = std::clamp<int64_t>(status->st_mtim.tv_sec, 0, INT64_MAX / kSecond - 2);
-  return Version{status->st_dev, status->st_ino, static_cast<uint64_t>(status->st_size),
-                 seconds * kSecond + status->st_mtim.tv_nsec};
+  return Version{status->device, status->inode, status->size, status->modified_unix_ns};
 }
 
 // Covers all of a short prefix, and evenly spread blocks of a long one, its first and last
@@ -49,7 +53,7 @@ size_t FollowedFile::Fingerprint(uint64_t length) const {
   size_t fingerprint = 0;
   for (uint64_t i = 0; i < probes; ++i) {
     const uint64_t offset = i == 0 ? 0 : (length - bytes) * i / (probes - 1);
-    const std::string_view block = ReadText(file_.get(), offset, std::span(buffer).first(bytes));
+    const std::string_view block = ReadText(file_->get(), offset, std::span(buffer).first(bytes));
     fingerprint = fingerprint * 31 + std::hash<std::string_view>()(block);
   }
   return fingerprint;
@@ -71,12 +75,17 @@ FollowedFile::Change FollowedFile::Check() {
   const std::optional<Version> current = Reopen();
   if (!current || current->modified_unix_ns + kFileClockTickNs < not_before_unix_ns_) {
     seen_.size = offset_;
+    file_ = nullptr;
     return Change::kNone;
   }
   const bool rewritten = (*current != seen_ || may_have_changed_) && WasRewritten(*current);
   seen_ = *current;
   may_have_changed_ = modified_without_growth_ || now - seen_.modified_unix_ns < kFileClockTickNs;
-  if (!rewritten) return has_unread_bytes() ? Change::kAppended : Change::kNone;
+  if (!rewritten && has_unread_bytes()) return Change::kAppended;
+  if (!rewritten) {
+    file_ = nullptr;
+    return Change::kNone;
+  }
   offset_ = 0;
   fingerprint_ = Fingerprint(0);
   cut_line_.clear();
@@ -92,11 +101,12 @@ void FollowedFile::ReadLines(uint64_t max_bytes,
   std::array<char, 32768> buffer;
   while (offset_ < end) {
     const size_t bytes = std::min<uint64_t>(buffer.size(), end - offset_);
-    const std::string_view text = ReadText(file_.get(), offset_, std::span(buffer).first(bytes));
-    if (text.empty()) return;
+    const std::string_view text = ReadText(file_->get(), offset_, std::span(buffer).first(bytes));
+    if (text.empty()) break;
     offset_ += text.size();
     SplitLines(text, visit);
   }
+  file_ = nullptr;
 }
 
 void FollowedFile::SplitLines(std::string_view text,

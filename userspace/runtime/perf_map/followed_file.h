@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "userspace/base/descriptor.h"
+#include "userspace/base/descriptor_cache.h"
 #include "userspace/base/files.h"
 
 namespace everflame {
@@ -19,13 +19,16 @@ class FollowedFile {
 
   // The file is ignored until it has been written at or after `not_before_unix_ns`.
   FollowedFile(std::shared_ptr<const RootDirectory> root, std::string path,
-               int64_t not_before_unix_ns);
+               int64_t not_before_unix_ns, std::shared_ptr<DescriptorCache> descriptors);
 
   // Looks at the file. After kRewritten, reading starts again from the first line.
   Change Check();
 
   // Visits the whole lines in the next `max_bytes` of what Check saw, without their newlines.
   void ReadLines(uint64_t max_bytes, const std::function<void(std::string_view)>& visit);
+
+  // From now on the file is open only while it is being read.
+  void StopKeepingOpen();
 
   bool has_unread_bytes() const { return offset_ < seen_.size; }
   int64_t modified_unix_ns() const { return seen_.modified_unix_ns; }
@@ -49,7 +52,9 @@ class FollowedFile {
   std::shared_ptr<const RootDirectory> root_;
   std::string path_;
   int64_t not_before_unix_ns_;
-  Descriptor file_;  // Kept, because the path may vanish with its container.
+  SharedDescriptor file_;       // From a Check that finds a change until ReadLines.
+  DescriptorCache::Slot kept_;  // The path may vanish with its container.
+  bool keeps_open_ = true;
   Version seen_;
   bool may_have_changed_ = false;  // Even if the version stays the same.
   bool modified_without_growth_ = false;

@@ -25,8 +25,9 @@ std::optional<uint64_t> TakeHexField(std::string_view& line) {
 
 }  // namespace
 
-PerfMap::PerfMap(std::shared_ptr<const RootDirectory> root, std::string path, PerfMapLimits limits)
-    : file_(std::move(root), std::move(path), limits.not_before_unix_ns),
+PerfMap::PerfMap(std::shared_ptr<const RootDirectory> root, std::string path, PerfMapLimits limits,
+                 std::shared_ptr<DescriptorCache> descriptors)
+    : file_(std::move(root), std::move(path), limits.not_before_unix_ns, std::move(descriptors)),
       limits_(limits),
       updates_(1) {}
 

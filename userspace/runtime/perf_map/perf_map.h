@@ -29,10 +29,13 @@ class PerfMap {
   static constexpr int64_t kLatest = INT64_MAX;
 
   // `path` is /tmp/perf-PID.map, with the PID that the process sees. The file need not exist yet.
-  PerfMap(std::shared_ptr<const RootDirectory> root, std::string path, PerfMapLimits limits = {});
+  PerfMap(std::shared_ptr<const RootDirectory> root, std::string path, PerfMapLimits limits = {},
+          std::shared_ptr<DescriptorCache> descriptors = std::make_shared<DescriptorCache>(1));
 
   // Reads what has changed. Call it before each batch of samples.
   void Poll();
+  // For when the process has ended, so that the file's mount is not kept busy.
+  void StopKeepingOpen() { file_.StopKeepingOpen(); }
 
   // The newest line that covered the address at that time, or else the first to cover it later.
   // Null if there is none, and while a long file is only partly read: the rest may overrule it.

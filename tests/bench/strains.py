@@ -91,12 +91,13 @@ class Agent(agents.Agent):
             time.sleep(3)
         return False
 
-    def share(self, process, frame):
-        """The part of these processes' CPU time whose stacks are whole and have such a frame."""
-        folded = self.history("profile", format="folded", selector=f'{{process="{process}"}}')
+    def share(self, process, frame, sample_type="cpu"):
+        """The part of these processes' total whose stacks are whole and have such a frame."""
+        folded = self.history("profile", format="folded", type=sample_type,
+                              selector=f'{{process="{process}"}}')
         lines = [line.rsplit(" ", 1) for line in folded.splitlines()]
         good = sum(int(value) for stack, value in lines
-                   if re.search(frame, stack) and "[truncated]" not in stack)
+                   if re.search(frame, stack) and not re.match(r"\[(truncated|no stack)]", stack))
         return good / max(1, sum(int(value) for _, value in lines))
 
     def nonzero(self, metric):

@@ -1,7 +1,7 @@
 native_workload(long_tasks long_tasks.c)
 native_workload(light_work light_work.c)
 
-set(sources LongTasks.java Renaming.java ../java/Workload.java)
+set(sources Crowd.java LongTasks.java Renaming.java ../java/Workload.java)
 list(TRANSFORM sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 add_custom_command(OUTPUT LongTasks.class DEPENDS ${sources} VERBATIM
   COMMAND "${EVERFLAME_TOOLS}/jdk8/bin/javac" -d . ${sources})

@@ -41,7 +41,8 @@ void LocationTable::AddFile(const Code& code, std::span<const uint64_t> position
   const auto& file = static_cast<const FileCode&>(code);
   const Profile::Id mapping = builder_.AddMapping(DescribeFile(builder_, file));
   const FileNames* names =
-      file.elf ? &symbolizer_.Prepare(file, {file.elf, file.path, file.root}, positions) : nullptr;
+      file.elf ? &symbolizer_.Prepare(file.named_as(), {file.elf, file.path, file.root}, positions)
+               : nullptr;
   absl::flat_hash_map<const FunctionName*, Profile::Id> functions;
   for (const uint64_t position : positions) {
     Profile::Location location{.mapping = mapping, .address = position};

@@ -31,6 +31,7 @@ void PeriodQueue::Hold(Period period) {
   RawProfile& raw = period.raw;
   if (held_) {
     std::ranges::move(held_->raw.samples, std::back_inserter(raw.samples));
+    std::ranges::move(held_->raw.open_files, std::back_inserter(raw.open_files));
     for (JvmUsage& usage : raw.jvm_usage) AppendJvmUsage(std::move(usage), held_->raw.jvm_usage);
     raw.jvm_usage = std::move(held_->raw.jvm_usage);
     raw.start_unix_ns = held_->raw.start_unix_ns;

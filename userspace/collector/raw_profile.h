@@ -108,6 +108,7 @@ struct RawProfile {
   int64_t duration_ns = 0;
   std::vector<RawSample> samples;
   std::vector<JvmUsage> jvm_usage;
+  std::vector<SharedDescriptor> open_files;  // Of finished programs. They close once this is named.
   size_t bytes = 0;
 };
 

@@ -257,6 +257,7 @@ void Recorder::OnRecord(const RecordView& view) {
 
 Recorder::Activity Recorder::TakeActivity() {
   ++context_.batch;
+  processes_.EndBatch();
   return {.wait_samples = std::exchange(wait_samples_, 0),
           .saw_fleeting_code = std::exchange(context_.saw_fleeting_code, false),
           .saw_java = std::exchange(context_.saw_java, false),
@@ -302,7 +303,7 @@ RawProfile Recorder::TakeProfile(int64_t sweep_start_ns, bool is_last) {
   last_sweep_ns_ = sweep_start_ns;
   processes_.ForgetUnseenSince(sweep_start_ns - kExitGraceNs);
   jvm_probes_.EndPeriod(is_last);
-  context_.binaries.Trim(sweep_start_ns);
+  profile_.open_files = context_.binaries.Trim(sweep_start_ns);
   return std::exchange(profile_, {});
 }
 
@@ -317,6 +318,7 @@ void Recorder::FillIn(Health& health) const {
   health.discarded = context_.discarded;
   health.discarded["files_not_readable"] = context_.binaries.unreadable_files();
   health.discarded["files_over_limit"] = context_.binaries.files_over_limit();
+  health.discarded["descriptor_shortages"] = context_.binaries.descriptors()->shortages();
   health.threads = threads_.size();
   health.processes = processes_.size();
   gate_.FillIn(health);

@@ -61,6 +61,7 @@ class Recorder final : public KernelSource::Reader {
 
   // Roughly the memory that TakeProfile() would free.
   size_t PendingBytes() const;
+  bool WantsPeriodEnd() const { return context_.binaries.WantsPeriodEnd(); }
   void FillIn(Health& health) const;
 
  private:

@@ -24,6 +24,7 @@ class Sampler {
   void ReleaseCaches(Pressure pressure) { recorder_.ReleaseCaches(pressure); }
   void ReviewWith(std::function<void()> review) { recorder_.ReviewWith(std::move(review)); }
 
+  bool WantsPeriodEnd() const { return recorder_.WantsPeriodEnd(); }
   size_t PendingBytes() const { return recorder_.PendingBytes(); }
   int64_t period_start_ns() const { return period_start_ns_; }
   RawProfile EndPeriod(bool is_last);

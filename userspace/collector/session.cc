@@ -129,7 +129,7 @@ class ThreadedSession final : public Session {
       const int64_t now_ns = MonotonicNs();
       const bool is_short = shedder_.is_short_of_memory();
       const bool is_full = sampler_->PendingBytes() > max_pending_bytes_ / (is_short ? 4 : 1);
-      if (now_ns >= period_end_ns() || is_full) {
+      if (now_ns >= period_end_ns() || is_full || sampler_->WantsPeriodEnd()) {
         const bool ends_window = now_ns >= window_end_ns || (is_full && is_short);
         while (window_end_ns <= now_ns) window_end_ns += window_ns_;
         served_cuts = requested_cuts_;

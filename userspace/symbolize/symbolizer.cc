@@ -17,9 +17,11 @@ constexpr size_t kOpenBytesWhenShort = 4 << 20;
 const FileNames& Symbolizer::Prepare(const Code& file, const SymbolSources& sources,
                                      std::span<const uint64_t> elf_addresses) {
   auto found = files_.find(&file);
-  if (found == files_.end() || found->second.file.expired()) {
+  const uint64_t recoveries = sources.elf->recoveries();
+  if (found == files_.end() || found->second.file.expired() ||
+      found->second.recoveries != recoveries) {
     files_.erase(&file);
-    Entry fresh{file.weak_from_this(), FileNames(sources, limits_.max_dwarf_bytes)};
+    Entry fresh{file.weak_from_this(), FileNames(sources, limits_.max_dwarf_bytes), recoveries};
     found = files_.emplace(&file, std::move(fresh)).first;
   }
   Entry& entry = found->second;

@@ -33,6 +33,7 @@ class Symbolizer {
   struct Entry {
     std::weak_ptr<const Code> file;
     FileNames names;
+    uint64_t recoveries = 0;  // The file's. Names from before a later one may have gaps.
     uint64_t last_use = 0;
   };
 

@@ -41,7 +41,7 @@ void JvmThread::Observe(const record& record, ProcessImage& image, uint64_t batc
   const auto now_ns = static_cast<int64_t>(record.time_ns);
   const bool dormant = (record.flags & FLAG_SAME_STACK) != 0 && labels_;
   if (!renamed && now_ns - looked_ns_ < (dormant ? kRereadDormantNameNs : retry_ns_)) return;
-  if (renamed) kernel_follows_ = labels_ && labels_->name.starts_with(kernel_name_);
+  if (renamed) kernel_follows_ = labels_ && hotspot::KernelAgrees(labels_->name, kernel_name_);
   kernel_name_ = name;
   jvm->WithinAllowance([&] { Look(jvm->threads(), record.who.inner_tid, renamed, batch); });
   looked_ns_ = now_ns;
@@ -55,7 +55,7 @@ void JvmThread::Look(hotspot::JavaThreads& threads, uint32_t inner_tid, bool ren
     const bool was_java = std::exchange(is_java_, true) && labels_;
     // The name is read after the record was made. If it is already the next, the kernel has the
     // right one, or at least its beginning.
-    if (was_java && renamed && kernel_follows_ && !java->name.starts_with(kernel_name_))
+    if (was_java && renamed && kernel_follows_ && !hotspot::KernelAgrees(java->name, kernel_name_))
       java->name = kernel_name_;
     changes_unannounced_ =
         changes_unannounced_ || (was_java && !renamed && labels_->name != java->name);
@@ -69,7 +69,7 @@ void JvmThread::Look(hotspot::JavaThreads& threads, uint32_t inner_tid, bool ren
     // The name is unreadable for now. The last one stands unless the kernel knows better.
     is_java_ = true;
     const auto role = java ? java->role : hotspot::ThreadRole::kApplication;
-    const bool outdated = labels_ ? renamed && !labels_->name.starts_with(kernel_name_)
+    const bool outdated = labels_ ? renamed && !hotspot::KernelAgrees(labels_->name, kernel_name_)
                                   : role != hotspot::ThreadRole::kApplication;
     if (outdated) Set(kernel_name_, role);
   } else if (const auto role = hotspot::RoleOfVmThread(kernel_name_)) {

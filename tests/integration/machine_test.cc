@@ -145,6 +145,19 @@ TEST_F(ChosenCpus, LeaveProcessesOnTheOthersTheirNames) {
       << run.samples;
 }
 
+TEST_F(ChosenCpus, IncludeIsolatedOnesOnlyIfTheyAreNamed) {
+  const std::string everflame =
+      "echo 1 >isolated; unshare --mount sh -c 'mount --bind isolated "
+      "/sys/devices/system/cpu/isolated && exec everflame \"$@\"' - ";
+  const std::string arguments = "-F 499 -o recorded.pb.gz -- taskset -c 1 twin_a 0.2";
+
+  RecordWith(everflame + "record " + arguments);
+  EXPECT_EQ(TicksUnder("spin_a"), 0);
+  RecordWith(everflame + "record --cpus 0-1 " + arguments);
+  EXPECT_GT(TicksUnder("spin_a"), 50);
+  EXPECT_THAT(Output(everflame + "doctor"), HasSubstr("taken on the isolated CPU 1"));
+}
+
 TEST_F(ChosenCpus, MustBeAListOfThisMachines) {
   for (const std::string list : {"''", "two", "1-", "1-0", "0,,1", "0,60000"}) {
     for (const std::string command : {"record -a", "top --once -a", "agent --check-config"}) {

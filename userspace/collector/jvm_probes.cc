@@ -182,7 +182,7 @@ void JvmProbes::EndPeriod(bool is_last) {
   }
 }
 
-void JvmProbes::Report(const std::string& counter, const std::string& message) {
+void JvmProbes::Report(std::string_view counter, const std::string& message) {
   if (context_.discarded[counter]++ == 0) spdlog::warn("{}", message);
 }
 

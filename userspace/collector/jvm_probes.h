@@ -51,8 +51,8 @@ class JvmProbes {
   std::vector<Uprobes::Site> SitesFor(const Probed& probed, uint64_t image);
   void CheckAttachment(Probed& probed);
   void OnPausePoint(const RecordView& view, const Probed& probed, hotspot::Jvm& jvm);
-  // Counts each time, and warns the first.
-  void Report(const std::string& counter, const std::string& message);
+  // Counts each time, and warns the first. The counter keeps its name, which must be a literal.
+  void Report(std::string_view counter, const std::string& message);
 
   const JvmProbeOptions options_;
   Uprobes* const uprobes_;

@@ -10,7 +10,6 @@
 namespace everflame {
 namespace {
 
-constexpr std::string_view kDebugDirectory = "/usr/lib/debug";
 constexpr size_t kMaxLinkBytes = 4096;
 constexpr uint64_t kMaxChecksummedBytes = 512 << 20;
 constexpr size_t kMaxMiniDebugInfoBytes = 16 << 20;

@@ -13,6 +13,8 @@
 // which may be null, and then in the profiler's own /usr/lib/debug.
 namespace everflame {
 
+constexpr std::string_view kDebugDirectory = "/usr/lib/debug";
+
 // Where to look, for those who gather candidates.
 struct DebugSearch {
   std::vector<std::string> paths;

@@ -140,8 +140,7 @@ absl::StatusOr<BinaryCache::Opened> BinaryCache::TryOpen(const Mapper& mapper,
   const std::tuple key(mapper.root.get(), stored.get(), source->path.get());
   auto search = searches_.find(key);
   if (search == searches_.end()) {
-    ASSIGN_OR_RETURN(DebugCandidates candidates,
-                     FindDebugCandidates(store_, *stored->elf, file, *source, own_root_.root));
+    ASSIGN_OR_RETURN(DebugCandidates candidates, debug_finder_.Find(*stored->elf, file, *source));
     std::shared_ptr<Binary> binary = BinaryFor(stored, candidates, *source);
     if (searches_.size() >= kMaxSearches) searches_.clear();
     Search found{mapper.root, source->path, std::move(binary), std::move(candidates)};
@@ -223,6 +222,7 @@ std::vector<SharedDescriptor> BinaryCache::Trim(int64_t now_ns) {
 
 void BinaryCache::DropUnused(size_t keep, int64_t unused_since_ns) {
   searches_.clear();
+  debug_finder_.Forget();
   const auto is_unused = [](const std::shared_ptr<Binary>& binary) {
     return binary.use_count() == 1 && binary->file.use_count() == 1;
   };

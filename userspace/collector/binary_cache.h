@@ -104,6 +104,7 @@ class BinaryCache {
   std::vector<std::shared_ptr<ProcessRoot>> young_jails_;
   uint64_t closed_jails_ = 0;
   Root own_root_;
+  DebugCandidateFinder debug_finder_{store_, own_root_.root};
 
   int64_t next_recovery_ns_ = 0;
   int64_t next_early_end_ns_ = 0;

@@ -19,6 +19,7 @@ class ProcessImage final : public AddressSpace {
 
   // For when the process has exited or has called exec. It lets go of the files.
   void End();
+  bool has_ended() const { return has_ended_; }
 
   uint64_t id() const { return id_; }
   void AddMapping(Mapping mapping);

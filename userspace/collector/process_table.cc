@@ -4,6 +4,11 @@
 #include "userspace/process/registers_x86_64.h"
 
 namespace everflame {
+namespace {
+
+constexpr int64_t kLoadsLibrariesForNs = 10 * kSecond;
+
+}  // namespace
 
 ProcessTable::Entry& ProcessTable::Replace(pid_t pid) {
   Entry& entry = processes_[pid];
@@ -22,7 +27,11 @@ void ProcessTable::OnMappingEvent(const MappingEvent& event) {
   }
   if (event.kind == Kind::kLost || event.kind == Kind::kCpuAdded) {
     if (event.kind == Kind::kLost) ++context_.discarded["mapping_event_overflows"];
-    for (auto& [pid, entry] : processes_) entry.needs_proc = true;
+    for (auto& [pid, entry] : processes_) {
+      entry.needs_proc = true;
+      const auto start_ns = static_cast<int64_t>(entry.key.value_or(ImageKey()).first);
+      if (start_ns > event.time_ns - kLoadsLibrariesForNs) may_lack_mappings_.insert(pid);
+    }
     return;
   }
   // The kernel reports on every process; those that are no targets end here.
@@ -47,9 +56,9 @@ ProcessTable::Entry& ProcessTable::AddChild(const record& record) {
   return child;
 }
 
-void ProcessTable::ReadProc(Entry& entry, const record& record) {
-  auto mappings = context_.binaries.descriptors()->Opening(
-      [&] { return ReadExecutableMappings(static_cast<pid_t>(record.who.tid)); });
+void ProcessTable::ReadProc(Entry& entry, pid_t pid, pid_t thread) {
+  auto mappings =
+      context_.binaries.descriptors()->Opening([&] { return ReadExecutableMappings(thread); });
   if (!mappings.ok() || mappings->empty()) {
     if (absl::IsPermissionDenied(mappings.status())) {
       entry.needs_proc = false;
@@ -61,9 +70,22 @@ void ProcessTable::ReadProc(Entry& entry, const record& record) {
   entry.needs_proc = false;
   entry.read_proc_at_ns = MonotonicNs();
   ++entry.proc_reads;
-  if (has_pending_exec_(static_cast<pid_t>(record.who.pid))) return;
+  if (has_pending_exec_(pid)) return;
   entry.image->ReplaceMappings(*std::move(mappings));
-  have_new_files_.insert(static_cast<pid_t>(record.who.pid));
+  have_new_files_.insert(pid);
+}
+
+// Their next record may be of a long wait, right before they exit and /proc forgets them.
+void ProcessTable::MakeUpForLostEvents() {
+  absl::erase_if(may_lack_mappings_, [&](pid_t pid) {
+    const auto found = processes_.find(pid);
+    if (found == processes_.end()) return true;
+    Entry& entry = found->second;
+    if (!entry.needs_proc || entry.image->has_ended()) return true;
+    if (MonotonicNs() < entry.read_proc_at_ns + kSecond) return false;
+    ReadProc(entry, pid, pid);
+    return true;
+  });
 }
 
 const std::shared_ptr<ProcessImage>& ProcessTable::ImageFor(const record& record) {
@@ -98,7 +120,7 @@ const std::shared_ptr<ProcessImage>& ProcessTable::ImageFor(const record& record
   const bool read_lately = entry->last_seen_ns < entry->read_proc_at_ns + rest_ns;
   if (entry->needs_proc && !read_lately &&
       (record.flags & (FLAG_KERNEL_THREAD | FLAG_PARTING)) == 0) {
-    ReadProc(*entry, record);
+    ReadProc(*entry, pid, static_cast<pid_t>(record.who.tid));
   }
   return entry->image;
 }
@@ -118,6 +140,7 @@ void ProcessTable::ReleaseCaches(Pressure pressure) {
 
 void ProcessTable::EndBatch() {
   for (const std::shared_ptr<ProcessImage>& image : std::exchange(ended_, {})) image->End();
+  MakeUpForLostEvents();
   context_.binaries.EndBatch();
   const uint64_t closed_roots = context_.binaries.closed_roots();
   if (std::exchange(closed_roots_, closed_roots) != closed_roots) {

@@ -45,12 +45,14 @@ class ProcessTable {
 
   Entry& Replace(pid_t pid);
   Entry& AddChild(const record& record);
-  void ReadProc(Entry& entry, const record& record);
+  void ReadProc(Entry& entry, pid_t pid, pid_t thread);
+  void MakeUpForLostEvents();
 
   ImageContext& context_;
   std::function<bool(pid_t)> has_pending_exec_;
   std::vector<std::shared_ptr<ProcessImage>> ended_;  // In this batch.
   absl::flat_hash_set<pid_t> have_new_files_;         // Likewise.
+  absl::flat_hash_set<pid_t> may_lack_mappings_;      // Young when events were lost.
   uint64_t closed_roots_ = 0;
   absl::flat_hash_map<pid_t, Entry> processes_;
   uint64_t last_image_id_ = 0;

@@ -1,4 +1,6 @@
 // What a mapping is, where older kernels or huge pages make a difference.
+#include <algorithm>
+
 #include "tests/kernels/guest.h"
 
 namespace everflame::test {
@@ -22,9 +24,15 @@ TEST_F(Kernels, DISABLED_NameAJvmWithLargePages) {
 
   EXPECT_EQ(Shell("grep -v /anon_hugepage code-cache").out, "");
   const Samples samples = Samples::Load("jvm.pb.gz");
-  const Samples spinning = samples.Under("Workload.spin");
-  EXPECT_GT(spinning.cpu(), 0.5 * samples.cpu()) << samples;
-  EXPECT_GT(spinning.Under("Spin.main").Complete().cpu(), 0.99 * spinning.cpu()) << spinning;
+  // Under emulation the time for reading the JVM runs out, and samples then have no frames at all.
+  const Samples walked = samples.Where([](const Sample& sample) {
+    return std::ranges::any_of(sample.user_frames, [](const std::string& frame) {
+      return frame != "[truncated]" && frame != "[no stack]";
+    });
+  });
+  EXPECT_GT(walked.Under("Spin.main").Under("Workload.spin").cpu(), 1) << samples;
+  EXPECT_GT(walked.Complete().cpu(), 0.99 * walked.cpu()) << walked;
+  EXPECT_EQ(walked.FrameNames("unnamed"), Names{});
 }
 
 }  // namespace

@@ -60,11 +60,13 @@ TEST_F(Kernels, LeaveIsolatedCpusAloneAndExplainLockdown) {
   EXPECT_THAT(Output("cat lockdown.out"), HasSubstr("boot with lockdown=integrity"));
 }
 
-// It takes many minutes. EVERFLAME_GUEST_CPUS picks another number.
+// It takes many minutes, so raise EVERFLAME_GUEST_SECONDS. EVERFLAME_GUEST_CPUS picks another
+// number. The kernel is kept from calibrating each CPU, which takes seconds.
 TEST_F(Kernels, DISABLED_FitTheDefaultAgentOnVeryManyCpus) {
   const std::string cpus = Setting("EVERFLAME_GUEST_CPUS", "255");
-  ASSERT_NO_FATAL_FAILURE(
-      RunInGuest("many-cpus-in-guest", "-accel tcg,thread=single -m 3072 -smp " + cpus));
+  ASSERT_NO_FATAL_FAILURE(RunInGuest("many-cpus-in-guest",
+                                     "-accel tcg,thread=single -m 3072 -smp " + cpus,
+                                     "lpj=4000000 tsc=reliable nowatchdog"));
 
   EXPECT_EQ(Output("cat cpus"), cpus + "\n");
   EXPECT_EQ(Output("grep -c '^everflame_memory_sheds_total.* 0$' metrics"), "6\n");

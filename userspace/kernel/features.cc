@@ -47,7 +47,7 @@ bool MayCallReadHelper(bpf_func_id helper) {
   // helper(&word, 8, NULL); return 0;
   const std::array<bpf_insn, 7> code = {{
       {.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10},
-      {.code = BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = BPF_REG_1, .imm = -8},
+      {.code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -8},
       {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 8},
       {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3},
       {.code = BPF_JMP | BPF_CALL, .imm = helper},

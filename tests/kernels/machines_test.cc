@@ -36,7 +36,8 @@ TEST_F(Kernels, DISABLED_ProfileARealJvmOnAHungMountWithoutUprobes) {
   ASSERT_NO_FATAL_FAILURE(RunInGuest("hang-jvm-in-guest"));
 
   const Samples samples = Samples::Load("hung.pb.gz");
-  EXPECT_GT(samples.Under("Heap.main").Complete().wall(), 0) << samples.With("process", "java");
+  // Its Java frames are out of reach: HotSpot's tables lie in pages that hang.
+  EXPECT_GT(samples.With("process", "java").wall(), samples.duration()) << samples;
   EXPECT_GT(samples.Under("steady_spin").Complete().cpu(), 0) << samples;
   EXPECT_THAT(Output("grep '^warning  *jvm pauses' doctor.out"), HasSubstr("can hang"));
 }

@@ -11,11 +11,11 @@
     return cpu_seconds() - start;                  \
   }
 
-#define EACH_CHORE(DO)                                                                            \
-  DO(chore_0)                                                                                     \
-  DO(chore_1)                                                                                     \
-  DO(chore_2) DO(chore_3) DO(chore_4) DO(chore_5) DO(chore_6) DO(chore_7) DO(chore_8) DO(chore_9) \
-      DO(chore_10) DO(chore_11)
+// clang-format off
+#define EACH_CHORE(DO) \
+  DO(chore_0) DO(chore_1) DO(chore_2) DO(chore_3) DO(chore_4) DO(chore_5) \
+  DO(chore_6) DO(chore_7) DO(chore_8) DO(chore_9) DO(chore_10) DO(chore_11)
+// clang-format on
 #define LISTED(name) {#name, name, 0},
 
 WORK(between_chores)

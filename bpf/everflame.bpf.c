@@ -320,8 +320,9 @@ static __always_inline int emit_checkpoint(void* context, struct task_struct* ta
   bool waiting = settings.track_waits && !is_on_cpu(task) && !is_excluded(state);
   /* The wait began before the thread was tracked. */
   if (waiting && !state->off_since_ns) begin_wait(task, state, false, bpf_ktime_get_ns());
+  if (controls.sweep_depth == SWEEP_TRACKS) return 0;
   bool same_stack = waiting && switches == state->swept_at_switches;
-  bool is_new_wait = waiting && !same_stack && controls.sweep_takes_stacks;
+  bool is_new_wait = waiting && !same_stack && controls.sweep_depth == SWEEP_TAKES_STACKS;
 
   struct bpf_dynptr slot;
   __u32 capture = CAPTURE_OTHER_TASK | CAPTURE_USER | (is_new_wait ? CAPTURE_KERNEL : 0);

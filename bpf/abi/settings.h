@@ -38,11 +38,18 @@ struct exclusion {
 };
 ABI_ASSERT_SIZE(struct exclusion, 32);
 
+/* Each does what the one before does, and more. */
+enum sweep_depth {
+  SWEEP_TRACKS,  /* Takes up the threads that are not tracked yet. */
+  SWEEP_REPORTS, /* Sends a RECORD_CHECKPOINT for each. */
+  SWEEP_TAKES_STACKS,
+};
+
 /* Changed while the programs run. */
 struct controls {
   __u64 wait_threshold_ns; /* Longer waits are all kept; shorter ones are sampled. */
   __u64 tick_weight_ns;    /* A timer that is set again goes on reporting its first period. */
-  __u64 sweep_takes_stacks;
+  __u64 sweep_depth;
   __u64 awaits_verdicts; /* On the processes that were there first. No stack is taken meanwhile. */
   __u64 exits_wake_agent;
   __u64 stopped; /* Only sweeps take samples any more. */

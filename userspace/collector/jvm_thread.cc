@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kRereadNameNs = 200 * kMillisecond;
 constexpr int64_t kRereadChangingNameNs = 5 * kMillisecond;
 constexpr int64_t kRereadSteadyNameNs = 5 * kSecond;
-constexpr int64_t kRereadDormantNameNs = 60 * kSecond;
+constexpr int64_t kRereadDormantNameNs = 300 * kSecond;
 constexpr int64_t kFirstRetryNs = 10 * kMillisecond;
 constexpr int64_t kLongestRetryNs = 10 * kSecond;
 

@@ -258,8 +258,7 @@ void Recorder::OnRecord(const RecordView& view) {
 Recorder::Activity Recorder::TakeActivity() {
   ++context_.batch;
   processes_.EndBatch();
-  return {.wait_samples = std::exchange(wait_samples_, 0),
-          .saw_fleeting_code = std::exchange(context_.saw_fleeting_code, false),
+  return {.saw_fleeting_code = std::exchange(context_.saw_fleeting_code, false),
           .saw_java = std::exchange(context_.saw_java, false),
           .saw_stack_gap = walker_.TakeSawGap()};
 }

@@ -28,7 +28,6 @@ class Recorder final : public KernelSource::Reader {
  public:
   // What has happened since the last TakeActivity().
   struct Activity {
-    uint64_t wait_samples = 0;
     bool saw_fleeting_code = false;
     bool saw_java = false;
     bool saw_stack_gap = false;
@@ -54,6 +53,7 @@ class Recorder final : public KernelSource::Reader {
   void OnRecord(const RecordView& view) override;
   void OnMappingEvent(const MappingEvent& event) override { processes_.OnMappingEvent(event); }
   Activity TakeActivity();
+  uint64_t TakeWaitSamples() { return std::exchange(wait_samples_, 0); }
 
   // Ends a period, after a sweep that began at `sweep_start_ns`. The last one also takes the
   // samples that came after their thread's checkpoint.

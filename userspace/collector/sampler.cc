@@ -23,6 +23,7 @@ Sampler::Sampler(std::unique_ptr<KernelSource> source, const Budgets& budgets)
       rates_(budgets.rates, budgets.wait_stacks_per_second, MonotonicNs()),
       drain_(budgets.drain) {
   recorder_.SetRates(budgets.rates);
+  recorder_.ReviewWith([this] { Review(); });
   if (budgets.measure_bpf_cost) cost_.emplace(source_->programs());
   if (budgets.anticipates_jvm_exits) next_look_ahead_ns_ = 0;
   const Target& target = budgets.kernel.target;
@@ -33,7 +34,9 @@ absl::Status Sampler::Begin() {
   period_start_ns_ = cpus_refreshed_ns_ = cpus_checked_ns_ = MonotonicNs();
   period_start_unix_ns_ = UnixNs();
   hurry_until_ns_ = period_start_ns_ + kHurryForNs;
-  absl::Status status = source_->Sweep(/*take_stacks=*/false, recorder_);
+  // Getting to know many threads takes seconds, and the last ones' time must count meanwhile.
+  absl::Status status = source_->Sweep(SWEEP_TRACKS, recorder_);
+  if (status.ok()) status = source_->Sweep(SWEEP_REPORTS, recorder_);
   source_->programs().StopAwaitingVerdicts();
   return status;
 }
@@ -44,6 +47,7 @@ void Sampler::Step(int64_t deadline_ns) {
                               : now_ns < java_until_ns_ ? drain_.java_ns
                                                         : drain_.calm_ns;
   source_->Wait(std::min(deadline_ns - now_ns, interval_ns));
+  steered_ns_ = MonotonicNs();  // A short drain is steered for as a whole.
   source_->Drain(recorder_);
   const Recorder::Activity activity = recorder_.TakeActivity();
   const int64_t drained_ns = MonotonicNs();
@@ -52,7 +56,7 @@ void Sampler::Step(int64_t deadline_ns) {
     hurry_until_ns_ = std::max(hurry_until_ns_, drained_ns + hurry_ns);
   }
   if (activity.saw_java) java_until_ns_ = drained_ns + kHurryForNs;
-  Steer(activity.wait_samples);
+  Steer();
   java_has_run_ = java_has_run_ || activity.saw_java;
   if (java_has_run_ && now_ns >= next_look_ahead_ns_) LookAhead();
   if (drained_ns - cpus_refreshed_ns_ >= kCpuRefreshIntervalNs) RefreshCpus();
@@ -66,15 +70,23 @@ void Sampler::LookAhead() {
   source_->programs().WakeAtThreadExits();
   if (rates_.rates().wait_threshold_ns == 0) return;
   const int64_t start_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID);
-  source_->Sweep(/*take_stacks=*/true, recorder_).IgnoreError();
+  source_->Sweep(SWEEP_TAKES_STACKS, recorder_).IgnoreError();
   const int64_t cost_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID) - start_ns;
   next_look_ahead_ns_ = MonotonicNs() + std::clamp(20 * cost_ns, 100 * kMillisecond, kSecond);
   java_has_run_ = false;
 }
 
-void Sampler::Steer(uint64_t wait_samples) {
+void Sampler::Review() {
+  constexpr int64_t kSteerIntervalNs = 250 * kMillisecond;
+  if (review_) review_();
+  if (MonotonicNs() - steered_ns_ >= kSteerIntervalNs) Steer();
+}
+
+void Sampler::Steer() {
+  steered_ns_ = MonotonicNs();
   const kernel_losses losses = source_->programs().losses();
-  rates_.Observe(MonotonicNs(), wait_samples, losses.wait_samples - steered_losses_.wait_samples,
+  rates_.Observe(steered_ns_, recorder_.TakeWaitSamples(),
+                 losses.wait_samples - steered_losses_.wait_samples,
                  losses.cpu_samples - steered_losses_.cpu_samples);
   steered_losses_ = losses;
   const SamplingRates rates = rates_.rates();
@@ -99,7 +111,7 @@ RawProfile Sampler::EndPeriod(bool is_last) {
   const int64_t now_ns = MonotonicNs();
   const int64_t now_unix_ns = UnixNs();
   recorder_.ExpectSweep(is_last ? Recorder::Sweep::kLast : Recorder::Sweep::kEndOfPeriod);
-  if (const absl::Status status = source_->Sweep(/*take_stacks=*/true, recorder_); !status.ok()) {
+  if (const absl::Status status = source_->Sweep(SWEEP_TAKES_STACKS, recorder_); !status.ok()) {
     spdlog::warn("waits in progress are missing from this window: {}", Message(status));
   }
   recorder_.ExpectSweep(Recorder::Sweep::kWithinPeriod);

@@ -22,7 +22,7 @@ class Sampler {
   void SetStrained(bool strained) { rates_.SetStrained(MonotonicNs(), strained); }
   void IgnoreNewThreads(bool ignore) { recorder_.IgnoreNewThreads(ignore); }
   void ReleaseCaches(Pressure pressure) { recorder_.ReleaseCaches(pressure); }
-  void ReviewWith(std::function<void()> review) { recorder_.ReviewWith(std::move(review)); }
+  void ReviewWith(std::function<void()> review) { review_ = std::move(review); }
 
   bool WantsPeriodEnd() const { return recorder_.WantsPeriodEnd(); }
   size_t PendingBytes() const { return recorder_.PendingBytes(); }
@@ -33,7 +33,8 @@ class Sampler {
   const KernelFeatures& features() const { return source_->features(); }
 
  private:
-  void Steer(uint64_t wait_samples);
+  void Review();
+  void Steer();
   void LookAhead();
   void RefreshCpus();
 
@@ -42,7 +43,9 @@ class Sampler {
   RateController rates_;
   const DrainIntervals drain_;
   std::optional<CostMeter> cost_;
+  std::function<void()> review_;
   kernel_losses steered_losses_{};
+  int64_t steered_ns_ = 0;
   int64_t period_start_ns_ = 0;
   int64_t period_start_unix_ns_ = 0;
   int64_t hurry_until_ns_ = 0;

@@ -117,10 +117,10 @@ void KernelSource::Drain(Reader& reader) {
   DeliverMappingEvents(start_ns - 20 * kMillisecond, reader);
 }
 
-absl::Status KernelSource::Sweep(bool take_stacks, Reader& reader) {
+absl::Status KernelSource::Sweep(sweep_depth depth, Reader& reader) {
   // Draining is far slower than sweeping. Putting it off while the ring has room keeps all the
   // threads' checkpoints close to one moment.
-  absl::Status status = programs_->Sweep(take_stacks, [&] {
+  absl::Status status = programs_->Sweep(depth, [&] {
     if (ring_.FillRatio() > 0.125) Drain(reader);
   });
   Drain(reader);

@@ -34,7 +34,7 @@ class KernelSource {
   void Wake();
 
   void Drain(Reader& reader);
-  absl::Status Sweep(bool take_stacks, Reader& reader);
+  absl::Status Sweep(sweep_depth depth, Reader& reader);
 
   // Follows CPUs that went offline or came back. A thorough check interrupts each sampled CPU,
   // and also finds those that did both since the last one.

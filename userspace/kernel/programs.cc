@@ -259,8 +259,8 @@ void Programs::Readmit(const thread_identity& process) {
 
 void Programs::StopAwaitingVerdicts() { skeleton_->bss->controls.awaits_verdicts = 0; }
 
-absl::Status Programs::Sweep(bool take_stacks, const std::function<void()>& drain) {
-  skeleton_->bss->controls.sweep_takes_stacks = take_stacks;
+absl::Status Programs::Sweep(sweep_depth depth, const std::function<void()>& drain) {
+  skeleton_->bss->controls.sweep_depth = depth;
   const Descriptor iterator(bpf_iter_create(bpf_link__fd(sweep_.get())));
   if (!iterator) return ErrnoFailure("cannot start a sweep of the threads");
   // One byte for each thread. Their records fill a tenth of the smallest ring.

@@ -55,9 +55,8 @@ class Programs {
   void Readmit(const thread_identity& process);
   void StopAwaitingVerdicts();
 
-  // Starts tracking new targets, and sends a RECORD_CHECKPOINT for every tracked thread. `drain`
-  // is called after each batch of threads, so that their records fit in the ring.
-  absl::Status Sweep(bool take_stacks, const std::function<void()>& drain);
+  // `drain` is called after each batch of threads, so that their records fit in the ring.
+  absl::Status Sweep(sweep_depth depth, const std::function<void()>& drain);
 
  private:
   struct Deleter {

@@ -43,7 +43,8 @@ void FindHotspots(const std::vector<ProcessDigest>& processes, const StackReader
       for (const Stretch& stretch : thread.stretches) {
         // Where these struck is chance.
         if (stretch.state == kRunQueue || stretch.state == "gc_pause" ||
-            stretch.state == "safepoint" || stretch.state == kStopped) {
+            stretch.state == "safepoint" || stretch.state == kStopped ||
+            stretch.state == kInterrupt) {
           continue;
         }
         const StackFacts& facts = stacks.Facts(stretch.stack);
@@ -145,12 +146,35 @@ double NoteMissingStacks(const Profile& profile, const StackReader& stacks, Colu
   return share;
 }
 
+// The counts are of the whole recording, so they can only rank the reasons.
+void NoteWhyStacksAreCut(Trust& trust) {
+  if (trust.truncated_share < 0.01 || trust.truncated_stacks.empty()) return;
+  const auto& [reason, count] =
+      *std::ranges::max_element(trust.truncated_stacks, {}, [](auto& row) { return row.second; });
+  constexpr std::pair<std::string_view, std::string_view> kExplanations[] = {
+      {"too_deep", "they are deeper than --max-depth"},
+      {"beyond_copy", "they are larger than the 256 KiB that a sample holds, and kept changing"},
+      {"stack_unreadable", "some of their pages could not be read, as when they are swapped out"},
+      {"no_unwind_data", "they pass through code without unwind data"},
+      {"unmapped_code", "they lead to code that was not known to be mapped"},
+      {"bad_frame", "they contradict their unwind data"},
+      {"code_replaced", "a JVM replaced its code, or exited, before they were read"},
+      {"runtime_too_slow", "reading a JVM took too long"},
+      {"exit_or_exec", "they were taken inside exit or exec"}};
+  for (const auto& [name, explanation] : kExplanations) {
+    if (name != reason) continue;
+    trust.notes.push_back(fmt::format("Stacks were cut mostly because {}.", explanation));
+  }
+}
+
 void ReadComments(const Profile& profile, Trust& trust) {
   constexpr size_t kMaxWarnings = 12;
   for (const std::string_view comment : profile.comments) {
     const std::optional<CountComment> counted = ParseCountComment(comment);
     if (counted && comment.starts_with(kLostComment)) {
       trust.lost_samples = SaturatingAdd(trust.lost_samples, counted->count);
+    } else if (counted && comment.starts_with(kTruncatedComment)) {
+      trust.truncated_stacks[std::string(Utf8Prefix(counted->reason(), 64))] = counted->count;
     } else if (!counted && trust.warnings.size() < kMaxWarnings) {
       trust.warnings.emplace_back(Utf8Prefix(comment, 400));
     }
@@ -194,6 +218,7 @@ Report MakeReport(const Profile& profile) {
   }
   reporting::CountSamples(profile, columns, report.trust);
   reporting::ReadComments(profile, report.trust);
+  reporting::NoteWhyStacksAreCut(report.trust);
 
   for (reporting::ProcessDigest& process : processes) {
     if (process.threads.empty()) continue;

@@ -73,9 +73,10 @@ struct Trust {
   bool judged = false;             // Otherwise, that there are no findings says nothing.
   std::optional<int64_t> samples;  // Taken on a CPU.
   int64_t lost_samples = 0;
-  double truncated_share = 0;      // Of the time that matters, 0 to 1.
-  double no_stack_share = 0;       // Of the CPU time, 0 to 1.
-  std::vector<std::string> notes;  // What limits the report, in sentences.
+  double truncated_share = 0;                       // Of the time that matters, 0 to 1.
+  std::map<std::string, int64_t> truncated_stacks;  // By reason.
+  double no_stack_share = 0;                        // Of the CPU time, 0 to 1.
+  std::vector<std::string> notes;                   // What limits the report, in sentences.
   // What was said when the profile was made. In JSON, they end `notes`.
   std::vector<std::string> warnings;
 

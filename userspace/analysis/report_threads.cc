@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 
 #include "userspace/analysis/sample_units.h"
@@ -144,7 +145,7 @@ class ProcessDigester {
     const std::string_view state = labels.state;
     if (state.empty()) return facts.waits_for_work;
     if (state == kRunQueue || state == "lock" || state == "disk" || state == "gc_pause" ||
-        state == "safepoint" || state == kStopped) {
+        state == "safepoint" || state == kStopped || state == kInterrupt) {
       return false;
     }
     if (facts.waits_for_work || labels.syscall.starts_with("accept") ||
@@ -200,8 +201,11 @@ class ProcessDigester {
   void CountMembers() {
     for (const auto& [place, seconds] : seconds_by_place_) {
       const ThreadDigest& thread = process_.threads[place.first];
-      if (thread.pooled || seconds < thread.life_seconds / 4) continue;
-      ++process_.times.groups[place.second].threads;
+      if (thread.pooled) {
+        process_.times.groups[place.second].threads += ThreadsInPool(seconds);
+      } else if (seconds >= thread.life_seconds / 4) {
+        ++process_.times.groups[place.second].threads;
+      }
     }
   }
 
@@ -229,7 +233,17 @@ class ProcessDigester {
     } else if (any_pooled) {
       process_.span_seconds = 0;
     }
-    process_.times.threads = std::ranges::count(process_.threads, false, &ThreadDigest::pooled);
+    for (const ThreadDigest& thread : process_.threads) {
+      process_.times.threads += thread.pooled ? ThreadsInPool(thread.life_seconds) : 1;
+    }
+  }
+
+  // On average. Only a whole life, on and off the CPU, tells.
+  int64_t ThreadsInPool(double seconds) const {
+    if (!columns_.cpu || !columns_.offcpu || profile_.duration_ns <= 0) return 0;
+    constexpr double kMostThreads = 1e9;
+    return std::llround(
+        std::min(seconds * 1e9 / static_cast<double>(profile_.duration_ns), kMostThreads));
   }
 
   void FinishGroups() {

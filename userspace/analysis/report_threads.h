@@ -14,6 +14,7 @@ namespace everflame::reporting {
 
 constexpr std::string_view kRunning = "running";
 constexpr std::string_view kRunQueue = "runqueue";
+constexpr std::string_view kInterrupt = "interrupt";
 constexpr std::string_view kStopped = "stopped";
 
 // Time that one thread spent in one stack and state, other than waiting for work.
@@ -25,7 +26,7 @@ struct Stretch {
   double seconds = 0;
 
   bool running() const { return state == kRunning; }
-  bool blocked() const { return state != kRunning && state != kRunQueue; }
+  bool blocked() const { return state != kRunning && state != kRunQueue && state != kInterrupt; }
 };
 
 struct ThreadDigest {

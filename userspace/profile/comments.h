@@ -14,6 +14,11 @@ constexpr std::string_view kTruncatedComment = "stacks truncated";
 
 // A comment such as "samples lost (ring_full): 12", which begins with one of the above.
 struct CountComment {
+  std::string_view reason() const {
+    const std::string_view rest = subject.substr(subject.find('(') + 1);
+    return rest.substr(0, rest.rfind(')'));
+  }
+
   std::string_view subject;  // All before the number.
   int64_t count = 0;
 };

@@ -100,6 +100,7 @@ std::string ReportJson(const Report& report) {
                                      {"samples", OptionalNode(trust.samples)},
                                      {"lost_samples", trust.lost_samples},
                                      {"truncated_share", ToMillionths(trust.truncated_share)},
+                                     {"truncated_stacks", trust.truncated_stacks},
                                      {"no_stack_share", ToMillionths(trust.no_stack_share)},
                                      {"notes", trust.NotesAndWarnings()}})}};
   return node.dump(-1, ' ', /*ensure_ascii=*/true, ReportNode::error_handler_t::replace);

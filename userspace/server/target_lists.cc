@@ -18,6 +18,7 @@ struct TimeSpent {
   int64_t accept_ns = 0;  // Of the state `network`, the part that is a wait for work.
   std::map<std::string, int64_t> ns_by_state;
   std::set<std::string> tids;
+  int64_t pooled_ns = 0;  // The time of threads that have no tid.
 };
 using TimeSpentBy = std::map<Timeline::Labels, TimeSpent>;
 
@@ -57,13 +58,18 @@ TimeSpentBy SumTimeSpent(const Timeline& timeline, bool by_thread) {
     }
     int64_t& state_ns = row.ns_by_state[state];
     state_ns = SaturatingAdd(state_ns, SaturatingAdd(cpu_ns, offcpu_ns));
-    if (!tid.empty()) row.tids.insert(tid);
+    if (!tid.empty()) {
+      row.tids.insert(tid);
+    } else {
+      row.pooled_ns = SaturatingAdd(row.pooled_ns, SaturatingAdd(cpu_ns, offcpu_ns));
+    }
   }
   return rows;
 }
 
 // The labels that every row has are its fields, and null where they were pooled away.
-std::string TimeSpentJson(Timeline::Labels labels, const TimeSpent& spent, bool by_thread) {
+std::string TimeSpentJson(Timeline::Labels labels, const TimeSpent& spent, int64_t range_ns,
+                          bool by_thread) {
   std::string out = "{";
   const auto add_number = [&](std::string_view key) {
     const std::optional<int64_t> number = ParseInteger<int64_t>(TakeLabel(labels, key));
@@ -81,7 +87,8 @@ std::string TimeSpentJson(Timeline::Labels labels, const TimeSpent& spent, bool 
       out += fmt::format(R"("accept_seconds":{},)", ToSeconds(spent.accept_ns));
     }
   } else {
-    out += fmt::format(R"("threads":{},)", spent.tids.size());
+    const double pooled = range_ns > 0 ? ToSeconds(spent.pooled_ns) / ToSeconds(range_ns) : 0;
+    out += fmt::format(R"("threads":{:.0f},)", static_cast<double>(spent.tids.size()) + pooled);
   }
   out += R"("labels":{)";
   for (const auto& [key, value] : labels) {
@@ -106,8 +113,10 @@ std::string TimeSpentListJson(const TimelineResult& totals, bool by_thread) {
   });
   std::string out =
       fmt::format(R"({{{},"{}":[)", CoverageJson(totals), by_thread ? "threads" : "targets");
-  for (const auto* row : order)
-    AppendJsonItem(out, TimeSpentJson(row->first, row->second, by_thread));
+  const int64_t range_ns = totals.covered_to_unix_ns - totals.covered_from_unix_ns;
+  for (const auto* row : order) {
+    AppendJsonItem(out, TimeSpentJson(row->first, row->second, range_ns, by_thread));
+  }
   return out + "]}";
 }
 

@@ -178,6 +178,15 @@ TEST(Findings, NameNoThreadOfThoseThatHistoryPooled) {
   EXPECT_DOUBLE_EQ(scene.report().processes.at(0).groups.at(0).state_seconds.at("running"), 10);
 }
 
+TEST(Groups, CountPooledThreadsByTheirTime) {
+  Scene scene;
+  scene.Thread("worker-*").Runs("start;score", 70);
+  scene.Drop("tid");
+
+  EXPECT_EQ(scene.report().processes.at(0).threads, 7);
+  EXPECT_EQ(scene.report().processes.at(0).groups.at(0).threads, 7);
+}
+
 TEST(Findings, JudgeAProcessByItsOwnLifeInALongRange) {
   Profile profile = Workers({10}).profile();
   profile.duration_ns *= 3;
@@ -243,6 +252,17 @@ TEST(Trust, SumsTheLossesOfMergedWindowsAndFindsCutStacks) {
   EXPECT_EQ(trust.lost_samples, 14);
   EXPECT_DOUBLE_EQ(trust.truncated_share, 0.25);
   EXPECT_THAT(trust.warnings, ElementsAre("A warning."));
+}
+
+TEST(Trust, SaysWhyStacksWereCut) {
+  Profile profile = Scene().Thread("t").Runs("[truncated];a", 1).Runs("start;b", 3).profile();
+  profile.comments = {"stacks truncated (bad_frame): 2", "stacks truncated (too_deep): 90"};
+
+  const Trust trust = MakeReport(profile).trust;
+  EXPECT_EQ(trust.truncated_stacks,
+            (std::map<std::string, int64_t>{{"bad_frame", 2}, {"too_deep", 90}}));
+  EXPECT_THAT(trust.notes, testing::Contains(testing::HasSubstr("deeper than --max-depth")));
+  EXPECT_THAT(trust.warnings, IsEmpty());
 }
 
 TEST(Trust, RepeatsTheWarningsOfARecordingExceptAtItsEnd) {

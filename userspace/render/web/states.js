@@ -8,6 +8,7 @@ import {formatSeconds} from './units.js';
 export const STATES = [
   {name: 'running', title: 'Running', idle: false},
   {name: 'runqueue', title: 'Run queue', idle: false},
+  {name: 'interrupt', title: 'Interrupts', idle: false},
   {name: 'lock', title: 'Lock', idle: false},
   {name: 'disk', title: 'Disk', idle: false},
   {name: 'gc_pause', title: 'GC pause', idle: false},

@@ -6,6 +6,9 @@ namespace everflame::hotspot {
 namespace {
 
 constexpr size_t kKernelNameBytes = 15;
+// Names are remembered for this many threads: the newest, since older ones have been described. A
+// JVM can have tens of thousands.
+constexpr size_t kMaxRemembered = 512;
 
 // From JDK 26, the kernel gets both ends of a longer name, such as "C2 Comp..hread0".
 constexpr size_t kShortenedHeadBytes = 7;
@@ -133,8 +136,9 @@ std::optional<JavaThreads::Description> JavaThreads::DescribeNewcomer(const List
 
 void JavaThreads::SurveyNewcomers() {
   if (plain_vtable_ == 0) return;
+  const size_t most = std::min(surveyed_.size() + kMaxRemembered, ThreadList::kMaxThreads);
   list_.ForEach([&](const ListedThread& thread) {
-    if (surveyed_.contains(thread.tid) || surveyed_.size() > ThreadList::kMaxThreads) return false;
+    if (surveyed_.contains(thread.tid) || surveyed_.size() >= most) return false;
     const std::optional<Description> description = DescribeNewcomer(thread);
     if (description) surveyed_[thread.tid] = *description;
     return description.has_value();
@@ -147,6 +151,7 @@ void JavaThreads::Survey(std::span<const ListedThread> all) {
   addresses_.clear();
   for (const ListedThread& thread : all) {
     addresses_[thread.tid] = thread.address;
+    if (addresses_.size() > kMaxRemembered) continue;
     if (const auto known = surveyed_.find(thread.tid); known != surveyed_.end()) {
       living.insert(*known);
     } else if (std::optional<Description> description = DescribeNewcomer(thread)) {
@@ -155,6 +160,9 @@ void JavaThreads::Survey(std::span<const ListedThread> all) {
   }
   knows_older_threads_ = true;
   surveyed_before_ = std::exchange(surveyed_, std::move(living));
+  absl::erase_if(surveyed_before_,
+                 [&](const auto& item) { return addresses_.contains(item.first); });
+  surveyed_before_.rehash(0);
   absl::erase_if(confirmed_, [&](const auto& item) { return !addresses_.contains(item.first); });
 }
 
@@ -180,7 +188,7 @@ std::optional<JavaThreads::Description> JavaThreads::Describe(uint32_t inner_tid
   JavaHeap::Name name = ReadName(thread->address, kernel_name);
   Description live = DescribeListed(*thread, std::move(name.text), kernel_name);
   if (live.name.empty()) return Recall(inner_tid, kernel_name).value_or(live);
-  if (name.trail && plain_vtable_ != 0 && confirmed_.size() < ThreadList::kMaxThreads) {
+  if (name.trail && plain_vtable_ != 0 && confirmed_.size() < kMaxRemembered) {
     confirmed_.emplace(inner_tid, Confirmed{*name.trail, live});
   }
   if (const auto known = surveyed_.find(inner_tid); known != surveyed_.end()) known->second = live;

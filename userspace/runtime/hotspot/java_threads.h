@@ -31,8 +31,8 @@ class JavaThreads {
 
   // Notes the names of new threads. Some have their first sample only as they or the JVM end.
   void SurveyNewcomers();
-  // The same for the whole list. It also forgets the threads that have ended, and makes up for what
-  // a short search has missed.
+  // The same for the whole list, newest first. It also forgets the threads that have ended, and
+  // makes up for what a short search has missed.
   void Survey(std::span<const ListedThread> all);
 
  private:

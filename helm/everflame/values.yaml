@@ -19,7 +19,7 @@ config:
   window: 10s
   retention: 24h
   max_disk: 512MiB
-  memory_limit: 128MiB    # Where the agent sheds detail. Keep resources.limits.memory well above it
+  # memory_limit: 128MiB  # By default up to 192MiB, by CPUs. Keep resources.limits.memory well above it
   # cpus: "0-15"          # By default all but the isolated ones. Every node must have these
   # pod_label: [component, spark-role=spark_role]
   # exclude: ['{namespace="vault"}']

@@ -3,6 +3,7 @@
 #include "exporters/push/store_client.h"
 #include "userspace/base/clock.h"
 #include "userspace/cli/flags.h"
+#include "userspace/kernel/cpu_list.h"
 #include "userspace/server/access.h"
 
 namespace everflame {
@@ -52,7 +53,7 @@ struct AgentFlags {
   std::vector<std::string> include;  // Selectors.
   std::vector<std::string> exclude;
   std::string log_level = "info";
-  int64_t memory_limit_bytes = kDefaultMemoryLimitBytes;
+  int64_t memory_limit_bytes = static_cast<int64_t>(DefaultMemoryLimitBytes(OnlineCpus().size()));
   AccessOptions access;
   HistoryFlags history;
   ReportingFlags reporting;

@@ -96,7 +96,7 @@ std::vector<AgentOption> HowToServe() {
   return {
     {"Options", "log-level", kOne, "LEVEL", "How much to say on stderr (default: info)",
      Into(SetLogLevel, &AgentFlags::log_level)},
-    {"Options", "memory-limit", kOne, "SIZE", "Give up detail to stay within it (default: 128MiB)",
+    {"Options", "memory-limit", kOne, "SIZE", "Give up detail to stay within it (default: 128MiB, more from 32 CPUs)",
      Into(SetSize, &AgentFlags::memory_limit_bytes)},
     {"Options", "node-name", kOne, "NAME", "What this machine is called (default: its host name)",
      Into(SetText, &AgentFlags::node_name)},

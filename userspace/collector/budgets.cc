@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kMiB = 1 << 20;
 
 size_t MemoryLimitOf(const SessionOptions& options) {
-  return options.governor != nullptr ? options.governor->limit_bytes() : kDefaultMemoryLimitBytes;
+  return options.governor != nullptr ? options.governor->limit_bytes() : DefaultMemoryLimitBytes(1);
 }
 
 size_t TicksPerSecond(const SessionOptions& options, size_t cpus) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 
@@ -9,7 +10,10 @@
 
 namespace everflame {
 
-constexpr size_t kDefaultMemoryLimitBytes = 128 << 20;
+// A larger machine has more threads, containers and buffers.
+constexpr size_t DefaultMemoryLimitBytes(size_t cpus) {
+  return (128 + 8 * std::min<size_t>(cpus / 32, 8)) << 20;
+}
 
 struct SessionOptions {
   Target target;

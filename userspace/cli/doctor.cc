@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "userspace/base/clock.h"
+#include "userspace/base/guarded_call.h"
 #include "userspace/base/text.h"
 #include "userspace/cli/checks.h"
 #include "userspace/cli/flags.h"
@@ -43,7 +45,12 @@ absl::StatusOr<int> RunDoctor(const DoctorFlags& flags) {
     ASSIGN_OR_RETURN(target, ParseTarget({.pids = {flags.pid}}));
   }
   std::vector<Check> checks = CheckMachine();
-  if (target) std::ranges::move(CheckProcess(target->pids[0]), std::back_inserter(checks));
+  if (target) {
+    // The process's files and memory may be on a mount that hangs.
+    const GuardedThread reader("everflame-check", 2 * kSecond, [&] {
+      std::ranges::move(CheckProcess(target->pids[0]), std::back_inserter(checks));
+    });
+  }
   const bool ok = std::ranges::count(checks, Check::Status::kError, &Check::status) == 0;
   if (flags.json) {
     PrintJson(checks, ok);

@@ -114,7 +114,7 @@ Situation Recorder::Capture(const RecordView& view, ProcessImage& image, Tracked
 SharedSituation Recorder::Share(Situation situation) {
   situation.thread = nullptr;
   situation.thread_name = {};
-  if (const auto known = situations_.find(situation); known != situations_.end()) return *known;
+  if (const auto known = situations_.find(&situation); known != situations_.end()) return *known;
   return *situations_.insert(std::make_shared<const Situation>(std::move(situation))).first;
 }
 

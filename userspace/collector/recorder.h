@@ -68,10 +68,10 @@ class Recorder final : public KernelSource::Reader {
   // Lets equal situations be found in a set of pointers.
   struct ByContent {
     using is_transparent = void;
-    static const Situation& Of(const Situation& situation) { return situation; }
-    static const Situation& Of(const SharedSituation& situation) { return *situation; }
-    size_t operator()(const auto& one) const { return absl::HashOf(Of(one)); }
-    bool operator()(const auto& left, const auto& right) const { return Of(left) == Of(right); }
+    static const Situation* Of(const Situation* situation) { return situation; }
+    static const Situation* Of(const SharedSituation& situation) { return situation.get(); }
+    size_t operator()(const auto& one) const { return absl::HashOf(*Of(one)); }
+    bool operator()(const auto& left, const auto& right) const { return *Of(left) == *Of(right); }
   };
 
   bool Admit(const RecordView& view, const std::shared_ptr<ProcessImage>& image);

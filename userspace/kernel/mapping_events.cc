@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "userspace/base/byte_reader.h"
+#include "userspace/base/clock.h"
 
 namespace everflame {
 namespace {
@@ -77,6 +78,11 @@ void MappingEventBuffer::MoveEventsTo(std::deque<MappingEvent>& events) {
     joined.insert(joined.end(), data, data + (size - before_wrap));
     if (auto event = ParseEvent(joined)) events.push_back(*std::move(event));
     tail += size;
+  }
+  // The kernel tells of a loss only with this CPU's next event, which may be long in coming.
+  constexpr size_t kUsualEventBytes = 512;
+  if (head - control->data_tail + kUsualEventBytes > bytes_) {
+    events.push_back({.kind = MappingEvent::Kind::kLost, .time_ns = MonotonicNs()});
   }
   __atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
 }

@@ -14,6 +14,12 @@ TEST(Budgets, KeepTheDefaultAgentsBuffersSmallOnLargeMachines) {
   for (size_t cpus = 1; cpus <= 512; ++cpus) EXPECT_LT(BufferBytes(kDefaultAgent, cpus), 24U << 20);
 }
 
+TEST(Budgets, HaveADefaultLimitThatGrowsOnlyOnLargeMachines) {
+  EXPECT_EQ(DefaultMemoryLimitBytes(31), 128U << 20);
+  EXPECT_EQ(DefaultMemoryLimitBytes(256), 192U << 20);
+  EXPECT_EQ(DefaultMemoryLimitBytes(1024), 192U << 20) << "the chart allows 256 MiB";
+}
+
 TEST(Budgets, GiveAHigherMemoryLimitLargerBuffers) {
   MemoryGovernor governor(512 << 20, [] { return 0; });
   SessionOptions options = kDefaultAgent;

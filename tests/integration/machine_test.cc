@@ -159,7 +159,7 @@ TEST_F(ChosenCpus, IncludeIsolatedOnesOnlyIfTheyAreNamed) {
 }
 
 TEST_F(ChosenCpus, MustBeAListOfThisMachines) {
-  for (const std::string list : {"''", "two", "1-", "1-0", "0,,1", "0,60000"}) {
+  for (const std::string list : {"''", "two", "1-", "1-0", "0:1", "0,60000"}) {
     for (const std::string command : {"record -a", "top --once -a", "agent --check-config"}) {
       const Outcome run = Shell(kInNewPidNamespace + "everflame " + command + " --cpus " + list);
       EXPECT_EQ(run.status, 2) << command << " " << list;

@@ -28,17 +28,16 @@ std::vector<int> ReadCpusOrAssumeAll(const std::string& path) {
 }  // namespace
 
 std::optional<std::vector<int>> ParseCpuList(std::string_view text) {
-  text = Trim(text);
-  if (text.empty() || text.ends_with(',')) return std::nullopt;
   std::vector<std::pair<int, int>> ranges;
-  while (!text.empty()) {
-    std::string_view range = Trim(TakeUntil(text, ','));
+  for (std::string_view range : Split(Trim(text), ',')) {
+    range = Trim(range);
     const bool is_single = range.find('-') == std::string_view::npos;
     const auto first = ParseInteger<uint16_t>(TakeUntil(range, '-'));
     const auto last = is_single ? first : ParseInteger<uint16_t>(range);
     if (!first || !last || *last < *first) return std::nullopt;
     ranges.emplace_back(*first, *last);
   }
+  if (ranges.empty()) return std::nullopt;
   std::ranges::sort(ranges);
   std::vector<int> cpus;
   for (const auto& [first, last] : ranges) {

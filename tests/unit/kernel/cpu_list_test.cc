@@ -11,12 +11,12 @@ TEST(ParseCpuList, ExpandsRanges) {
 }
 
 TEST(ParseCpuList, SortsAndTakesEachCpuOnce) {
-  EXPECT_EQ(ParseCpuList("7, 1-3,2,0-1,7"), (std::vector{0, 1, 2, 3, 7}));
+  EXPECT_EQ(ParseCpuList("7, 1-3,,2,0-1,7,"), (std::vector{0, 1, 2, 3, 7}));
 }
 
 TEST(ParseCpuList, RefusesMalformedAndHugeLists) {
   for (const char* text :
-       {"3-1", "-1", "a", "0-1-2", "0 1", "1-", "\n", "0,", "0,,1", "(null)", "0-4000000000"}) {
+       {"3-1", "-1", "a", "0-1-2", "0 1", "1-", "\n", ",", "(null)", "0-4000000000"}) {
     EXPECT_FALSE(ParseCpuList(text)) << text;
   }
 }

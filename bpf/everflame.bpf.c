@@ -32,13 +32,13 @@ int on_cpu_tick(struct bpf_perf_event_data* event) {
   return 0;
 }
 
-/* Much of a short program's CPU time comes after the tracepoint of its exit. */
+/* At the tracepoint of a thread's exit, its clock lags and its memory has yet to be freed. */
 static __always_inline int after_death(void* context, struct task_struct* task,
                                        struct thread_state* state) {
   struct bpf_dynptr slot;
   struct record* record = begin_record(context, &slot, RECORD_DEAD, task, state, 0);
   if (!record) return give_up(&slot, &losses.events);
-  record->totals.cpu_ns = cpu_time_ns(task, state);
+  read_totals(task, state, record);
   submit(&slot, false);
   return 0;
 }
@@ -62,11 +62,13 @@ SEC("tp_btf/sched_switch")
 int on_switch(__u64* arguments) {
   struct task_struct* previous = (struct task_struct*)arguments[1];
   struct thread_state* state = find_profiled_thread(previous);
-  if (state && previous->__state == TASK_DEAD) {
-    after_death(arguments, previous, state);
-  } else if (state) {
+  if (state) {
     if (state->off_since_ns && state->resumed_ns) end_wait(previous, state, state->resumed_ns);
-    begin_wait(previous, state, (__u8)arguments[0], bpf_ktime_get_ns());
+    if (previous->__state == TASK_DEAD) {
+      after_death(arguments, previous, state);
+    } else {
+      begin_wait(previous, state, (__u8)arguments[0], bpf_ktime_get_ns());
+    }
   }
   if (settings.resume_hook_is_late) {
     state = find_profiled_thread((struct task_struct*)arguments[2]);
@@ -187,12 +189,13 @@ SEC("?kprobe")
 int on_parting_function(void* context) { return before_parting(context); }
 
 static __always_inline int close_account(void* context, struct task_struct* task,
-                                         struct thread_state* state) {
+                                         struct thread_state* state, __u64 lag_ns) {
   if (is_excluded(state)) return 0;
   struct bpf_dynptr slot;
   struct record* record = begin_record(context, &slot, RECORD_EXIT, task, state, 0);
   if (!record) return give_up(&slot, &losses.events);
   read_totals(task, state, record);
+  record->totals.cpu_ns += lag_ns;
   /* The agent must let go of the process's files, or they could not be unmounted. */
   bool is_last = !BPF_CORE_READ(task, signal, live.counter);
   record->flags |= is_last ? FLAG_LAST_THREAD : 0;
@@ -208,12 +211,15 @@ int on_exec(void* context) {
     state = track_thread(task);
   }
   if (!state) return 0;
+  __u64 lag_ns = clock_lag_ns(task, state);
   if (settings.selects_processes) {
     /* The new program is judged afresh, and the time of one must not be booked to the other. */
     state->parting = true;
-    close_account(context, task, state);
+    close_account(context, task, state, lag_ns);
     drop_exclusion(state);
     open_account(task, state);
+    state->cpu_before_ns += lag_ns;
+    lag_ns = 0;
     state->excluded = false;
   }
   state->parting = false;
@@ -221,9 +227,10 @@ int on_exec(void* context) {
   read_ids(task, state); /* A thread that execs takes over the leader's id. */
 
   struct bpf_dynptr slot;
-  if (!begin_record(context, &slot, RECORD_EXEC, task, state, 0)) {
-    return give_up(&slot, &losses.events);
-  }
+  struct record* record = begin_record(context, &slot, RECORD_EXEC, task, state, 0);
+  if (!record) return give_up(&slot, &losses.events);
+  read_totals(task, state, record);
+  record->totals.cpu_ns += lag_ns;
   /* The program may be deleted within milliseconds, so the agent must open it now. */
   submit(&slot, true);
   return 0;
@@ -237,7 +244,7 @@ int on_exit(void* context) {
   if (settings.selects_processes && !BPF_CORE_READ(task, signal, live.counter)) {
     drop_exclusion(state);
   }
-  return close_account(context, task, state);
+  return close_account(context, task, state, 0);
 }
 
 static __always_inline int at_pause_point(void* context) {

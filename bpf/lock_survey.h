@@ -104,7 +104,7 @@ static long take_inode(struct task_struct* task __attribute__((unused)),
 static __always_inline void survey_file(struct task_struct* task, struct survey_walk* walk) {
   struct lock_survey* survey = walk->survey;
   struct inode___survey* inode = NULL;
-  if (bpf_find_vma(task, survey->address, take_inode, &inode, 0) == -KERNEL_EBUSY) {
+  if (bpf_find_vma(task, survey->address, take_inode, (void*)&inode, 0) == -KERNEL_EBUSY) {
     report_finding(walk->output, FOUND_PROCESS_BUSY, 0, NULL);
   }
   if (!inode) return;

@@ -12,7 +12,7 @@ enum {
 static __always_inline __u16 stopped_flag(struct task_struct* task) {
   bool stopped = task->__state & (TASK_STOPPED | TASK_TRACED | TASK_FROZEN);
   /* The freezer of cgroup version 2 has no state of its own. */
-  if (bpf_core_field_exists(task->frozen)) stopped |= BPF_CORE_READ_BITFIELD(task, frozen);
+  if (bpf_core_field_exists(task->frozen)) stopped |= BPF_CORE_READ_BITFIELD_PROBED(task, frozen);
   return stopped ? FLAG_STOPPED : 0;
 }
 
@@ -78,7 +78,17 @@ static __always_inline __u64 weigh_wait(struct thread_state* state, struct wait_
 }
 
 static __always_inline __u64 cpu_time_ns(struct task_struct* task, struct thread_state* state) {
-  return task->se.sum_exec_runtime - state->cpu_before_ns;
+  __u64 clock_ns = task->se.sum_exec_runtime;
+  return clock_ns - min_u64(clock_ns, state->cpu_before_ns);
+}
+
+/* The clock of a running thread advances only at ticks and switches. What it has yet to add is the
+ * part of the thread's life that is neither on it nor waiting. */
+static __always_inline __u64 clock_lag_ns(struct task_struct* task, struct thread_state* state) {
+  if (!settings.track_waits || state->off_since_ns) return 0;
+  __u64 known_ns = cpu_time_ns(task, state) + state->blocked_ns + state->runqueue_ns;
+  __u64 lived_ns = bpf_ktime_get_ns() - state->tracked_since_ns;
+  return min_u64(lived_ns - min_u64(lived_ns, known_ns), settings.scheduler_tick_ns);
 }
 
 /* Reads the totals of a thread that may be waking on another CPU, and the wait that it is in. */

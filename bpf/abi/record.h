@@ -27,12 +27,12 @@ enum {
 
 enum record_kind {
   RECORD_ON_CPU = 1,
-  RECORD_WAIT,       /* A wait has ended. */
-  RECORD_CHECKPOINT, /* A sweep saw the thread: its totals, and the wait that it is in. */
-  RECORD_EXIT,       /* The thread's totals as it begins to exit. */
-  RECORD_DEAD,       /* Its CPU time in the end. Of its identity, only the key is reliable. */
-  RECORD_FORK,       /* A new process, not a new thread. */
-  RECORD_EXEC,
+  RECORD_WAIT,          /* A wait has ended. */
+  RECORD_CHECKPOINT,    /* A sweep saw the thread: its totals, and the wait that it is in. */
+  RECORD_EXIT,          /* The thread's totals as it begins to exit. */
+  RECORD_DEAD,          /* Its totals in the end. The identity of its process is not reliable. */
+  RECORD_FORK,          /* A new process, not a new thread. */
+  RECORD_EXEC,          /* With the totals, which so far belong to the old program. */
   RECORD_PARTING,       /* The stack just before exit or exec takes the address space away. */
   RECORD_LARGE_LIBRARY, /* The process may have become a JVM. */
   RECORD_PAUSE_POINT,   /* From a uprobe, with registers but no stack. */

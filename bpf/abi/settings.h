@@ -18,6 +18,7 @@ enum { MAX_TARGET_PIDS = 1024, MAX_EXCLUSIONS = 8192, ALLOCATION_WINDOWS_PER_SEC
 struct settings {
   __u64 cgroup_id;
   __u64 wakeup_bytes; /* The agent is woken when the ring holds this much. */
+  __u64 scheduler_tick_ns;
   __u32 cgroup_hierarchy;
   __u32 pid_namespace_inode;
   __u32 target;
@@ -28,7 +29,7 @@ struct settings {
   __u32 selects_processes; /* The agent may exclude some of the target's. */
   __u32 children_inherit_exclusion;
 };
-ABI_ASSERT_SIZE(struct settings, 48);
+ABI_ASSERT_SIZE(struct settings, 56);
 
 /* The verdict that a process is not to be profiled. It lapses when any of this changes. */
 struct exclusion {

@@ -21,6 +21,13 @@ class DefaultAgent : public ScratchTest {
     return RecordWith(kInNewPidNamespace + "bash script");
   }
 
+  // Of the processes on which light_work reported, before and after their exec.
+  static Samples OfChildren(const Recording& run) {
+    return run.samples.Where([&](const Sample& sample) {
+      return run.out.find("cpu_of_" + sample.labels.at("pid") + " ") != std::string::npos;
+    });
+  }
+
   static std::string RealServerJava(int version) {
     return JdkTool(version, "java") + "-XX:-UsePerfData -cp " EVERFLAME_WORKLOADS "/real_servers ";
   }
@@ -29,14 +36,12 @@ class DefaultAgent : public ScratchTest {
 TEST_F(DefaultAgent, GivesEachLightProcessItsOwnCpuTime) {
   const Recording run = RunBeside("light_work chores 10 3");
 
-  int judged = 0;
-  for (const std::string& pid : run.samples.With("process", "light_work").Values("pid")) {
-    if (run.out.find("cpu_of_" + pid + " ") == std::string::npos) continue;  // The parent.
+  const Names pids = OfChildren(run).Values("pid");
+  EXPECT_EQ(pids.size(), 10U);
+  for (const std::string& pid : pids) {
     const double truth = run.Truth("cpu_of_" + pid);
     EXPECT_NEAR(run.samples.With("pid", pid).cpu(), truth, 0.02 * truth);
-    ++judged;
   }
-  EXPECT_EQ(judged, 10);
 }
 
 TEST_F(DefaultAgent, GivesShortJvmsTheirCpuTime) {
@@ -48,11 +53,29 @@ TEST_F(DefaultAgent, GivesShortJvmsTheirCpuTime) {
 TEST_F(DefaultAgent, ShowsTheTimeOfProcessesTooShortForASampleWithoutAStack) {
   const Recording run = RunBeside("light_work repeat 100 twin_a 0.002");
 
-  const Samples twins = run.samples.With("process", "twin_a");
+  const Samples twins = OfChildren(run);
   EXPECT_NEAR(twins.cpu(), run.Truth("cpu"), 0.05 * run.Truth("cpu"));
   const Samples unseen = twins.Under("[no stack]").With("state", "running");
   EXPECT_GT(unseen.cpu(), 0.5 * twins.cpu()) << twins;
   EXPECT_EQ(unseen.FrameNames(""), Names{"[no stack]"});
+}
+
+TEST_F(DefaultAgent, DoesNotBookTheWorkOfAShortProcessToItsExit) {
+  const Recording run = RunBeside("light_work repeat 200 light_work count 5000000");
+
+  const Samples samples = run.samples.With("process", "light_work");
+  EXPECT_LT(samples.With("syscall", "exit_group").cpu(), 0.1 * samples.cpu()) << samples;
+}
+
+// The first program does nearly all of the work, but is too short for a sample.
+TEST_F(DefaultAgent, KeepsTheTimeBeforeAndAfterExecApart) {
+  Output("for name in first second; do cp $(which light_work) $name; done");
+  const Recording run = RunBeside("light_work repeat 100 ./first count 16000000 ./second count 1");
+
+  const double first = run.samples.With("process", "first").cpu();
+  const double second = run.samples.With("process", "second").cpu();
+  EXPECT_GT(first, 3 * second);
+  EXPECT_NEAR(OfChildren(run).cpu(), run.Truth("cpu"), 0.05 * run.Truth("cpu"));
 }
 
 TEST_F(DefaultAgent, PoolsACrowdOfSleepersAndKeepsTheirTimeAndStacks) {

@@ -33,6 +33,7 @@ hotspot::PauseOverlap PausesDuring(const Wait& wait, const hotspot::PauseLog& lo
 Recorder::Recorder(const RecorderOptions& options, std::function<bool(pid_t)> has_pending_exec,
                    Programs* programs, const KernelFeatures& features)
     : programs_(programs),
+      all_cpus_sampled_(options.all_cpus_sampled),
       context_{.binaries = BinaryCache(options.max_open_files, options.max_rule_bytes),
                .perf_map_limits = options.perf_map_limits,
                .perf_map_memory = SharedBudget(2 * options.perf_map_limits.max_memory_bytes),
@@ -164,34 +165,38 @@ void Recorder::WalkOldWaitAgain(const RecordView& view, ProcessImage& image,
   }
 }
 
-void Recorder::OnCheckpoint(const RecordView& view, ProcessImage& image, TrackedThread& thread) {
-  if (thread.exited) return;
-  thread.exited = view->kind == RECORD_EXIT;
-  const bool is_dormant = view.Has(FLAG_SAME_STACK);
-  if (!is_dormant) {
-    thread.swept.reset();
-    thread.sweeps_in_wait = 0;
-  }
-  if (view->wait_ticket != 0) WalkNewWait(view, image, thread);
+Checkpoint Recorder::CheckpointOf(const RecordView& view, const TrackedThread& thread) {
   const thread_totals& totals = view->totals;
   Checkpoint checkpoint{.tracked_since_ns = static_cast<int64_t>(totals.tracked_since_ns),
                         .totals = {.cpu_ns = static_cast<int64_t>(totals.cpu_ns),
                                    .blocked_ns = static_cast<int64_t>(totals.blocked_ns),
                                    .runqueue_ns = static_cast<int64_t>(totals.runqueue_ns)},
                         .wait = WaitOf(*view.header),
-                        .is_final = thread.exited || sweep_ == Sweep::kLast,
+                        .is_final = view->kind != RECORD_CHECKPOINT || sweep_ == Sweep::kLast,
                         .blocked_unseen_ns = static_cast<int64_t>(totals.blocked_unseen_ns),
-                        .unseen = thread.Named(*view.header),
+                        .unseen = thread.Unseen(*view.header),
+                        .all_cpus_sampled = all_cpus_sampled_,
                         .lost_cpu = [this] { return lost_cpu_.Read(); }};
+  if (thread.last_wait) checkpoint.last_wait = thread.Named(*view.header, *thread.last_wait);
+  return checkpoint;
+}
+
+void Recorder::OnCheckpoint(const RecordView& view, ProcessImage& image, TrackedThread& thread) {
+  if (thread.exited) return;
+  const bool is_dormant = view.Has(FLAG_SAME_STACK);
+  if (!is_dormant) {
+    thread.swept.reset();
+    thread.sweeps_in_wait = 0;
+  }
+  if (view->wait_ticket != 0) WalkNewWait(view, image, thread);
+  if (thread.swept && view->wait.blocked_ns > 0) thread.last_wait = thread.swept;
+  Checkpoint checkpoint = CheckpointOf(view, thread);
   if (thread.swept) {
     checkpoint.waiting_in = thread.Named(*view.header, *thread.swept);
     // The freezer can stop a sleeping thread without waking it.
     if (view.Has(FLAG_STOPPED)) checkpoint.waiting_in->hint = WaitHint::kStopped;
-    if (checkpoint.wait.blocked_ns > 0) thread.last_wait = thread.swept;
   }
-  if (thread.last_wait) checkpoint.last_wait = thread.Named(*view.header, *thread.last_wait);
-
-  if (thread.exited || sweep_ != Sweep::kWithinPeriod) {
+  if (sweep_ != Sweep::kWithinPeriod) {
     thread.ledger.Settle(checkpoint, rates_, OutputOf(thread));
     if (!view.Has(FLAG_PARTING)) thread.ForgetThePast(is_dormant);
   } else if (checkpoint.waiting_in) {
@@ -210,14 +215,26 @@ void Recorder::OnAllocation(const RecordView& view, ProcessImage& image, Tracked
   profile_.samples.push_back(std::move(sample));
 }
 
+// The samples of one program must not stand for the time of the next.
+void Recorder::OnExec(const RecordView& view, ProcessImage& image, TrackedThread& thread) {
+  if (thread.parting() != nullptr) {
+    thread.ledger.Settle(CheckpointOf(view, thread), rates_, OutputOf(thread));
+    thread.running().parting.reset();
+  }
+  context_.saw_fleeting_code = true;
+  image.OpenMappedFiles();
+}
+
+void Recorder::OnExit(const RecordView& view, TrackedThread& thread) {
+  thread.exited = true;
+  thread.running().at_exit = std::make_unique<Checkpoint>(CheckpointOf(view, thread));
+}
+
 void Recorder::OnDeath(const RecordView& view) {
   const auto node = threads_.extract(view->who.thread_key);
   if (!node) return;
   TrackedThread& thread = node.mapped();
-  const Situation* in_exit = thread.exited ? thread.parting() : nullptr;
-  thread.ledger.SettleExit(static_cast<int64_t>(view->totals.cpu_ns),
-                           in_exit != nullptr ? *in_exit : thread.Named(*view.header), rates_,
-                           OutputOf(thread));
+  thread.ledger.Settle(CheckpointOf(view, thread), rates_, OutputOf(thread));
 }
 
 void Recorder::OnRecord(const RecordView& view) {
@@ -239,17 +256,16 @@ void Recorder::OnRecord(const RecordView& view) {
     case RECORD_WAIT:
       return OnWait(view, image, thread);
     case RECORD_CHECKPOINT:
-    case RECORD_EXIT:
       return OnCheckpoint(view, image, thread);
+    case RECORD_EXIT:
+      return OnExit(view, thread);
     case RECORD_ALLOCATION:
       return OnAllocation(view, image, thread);
     case RECORD_PARTING:
       thread.running().parting = Capture(view, image, thread);
       return;
     case RECORD_EXEC:
-      thread.running().parting.reset();
-      context_.saw_fleeting_code = true;
-      return image.OpenMappedFiles();
+      return OnExec(view, image, thread);
     default:
       return;
   }
@@ -282,6 +298,9 @@ RawProfile Recorder::TakeProfile(int64_t sweep_start_ns, bool is_last) {
   profile_.jvm_usage = processes_.TakeJvmUsage();
   for (auto item = threads_.begin(); item != threads_.end();) {
     TrackedThread& thread = item->second;
+    if (const std::unique_ptr<Checkpoint> at_exit = thread.TakeExitCheckpoint()) {
+      thread.ledger.Settle(*at_exit, rates_, OutputOf(thread));
+    }
     const int64_t silent_ns = sweep_start_ns - thread.ledger.settled_until_ns();
     if (is_last || thread.exited || silent_ns > 0) thread.ledger.Flush(OutputOf(thread));
     if (silent_ns > (thread.exited ? kExitGraceNs : kForgetThreadNs)) {

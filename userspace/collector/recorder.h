@@ -18,6 +18,7 @@ struct RecorderOptions {
   size_t max_rule_bytes = 128 << 20;
   size_t max_java_bytes = 256 << 20;
   size_t max_idle_samples = SIZE_MAX;  // In a period; more are pooled.
+  bool all_cpus_sampled = true;
   PerfMapLimits perf_map_limits;
   JvmProbeOptions jvm_probes;
   ProcessRules rules;
@@ -81,15 +82,19 @@ class Recorder final : public KernelSource::Reader {
   StackPtr InternKernelStack(const RecordView& view);
   SharedSituation Share(Situation situation);
   void OnWait(const RecordView& view, ProcessImage& image, TrackedThread& thread);
+  Checkpoint CheckpointOf(const RecordView& view, const TrackedThread& thread);
   void OnCheckpoint(const RecordView& view, ProcessImage& image, TrackedThread& thread);
   void WalkNewWait(const RecordView& view, ProcessImage& image, TrackedThread& thread);
   void WalkOldWaitAgain(const RecordView& view, ProcessImage& image, TrackedThread& thread);
   void OnAllocation(const RecordView& view, ProcessImage& image, TrackedThread& thread);
+  void OnExec(const RecordView& view, ProcessImage& image, TrackedThread& thread);
+  void OnExit(const RecordView& view, TrackedThread& thread);
   void OnDeath(const RecordView& view);
   void RelabelEarlyJvmSamples();
   ThreadLedger::Output OutputOf(const TrackedThread& thread);
 
   Programs* const programs_;
+  const bool all_cpus_sampled_;
   ImageContext context_;
   ProcessTable processes_;
   ProcessGate gate_;

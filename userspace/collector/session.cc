@@ -225,8 +225,9 @@ class ThreadedSession final : public Session {
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Start(const SessionOptions& options,
                                                         Deliver deliver) {
-  const Budgets budgets =
-      PlanBudgets(options, CpusToSample(options.cpus).size(), sysconf(_SC_OPEN_MAX));
+  const size_t cpus = CpusToSample(options.cpus).size();
+  Budgets budgets = PlanBudgets(options, cpus, sysconf(_SC_OPEN_MAX));
+  budgets.recorder.all_cpus_sampled = cpus == OnlineCpus().size();
   ASSIGN_OR_RETURN(std::unique_ptr<KernelSource> source, KernelSource::Open(budgets.kernel));
   auto session =
       std::make_unique<ThreadedSession>(options, budgets, std::move(source), std::move(deliver));

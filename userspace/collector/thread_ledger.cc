@@ -8,10 +8,8 @@
 namespace everflame {
 namespace {
 
-// Samples stand for at most this many times their weight, plus what chance can keep from a thread.
-// More than that was spent where no sample could be taken, as on an isolated CPU.
+// Ticks are missed while a hypervisor holds a CPU, so samples may stand for more than their weight.
 constexpr double kMaxCpuScale = 4;
-constexpr double kPeriodsMissedByChance = 6;
 // The clock of a thread on a CPU without ticks is brought up to date once a second.
 constexpr int64_t kMaxClockLagNs = 2 * kSecond;
 
@@ -70,14 +68,17 @@ void ThreadLedger::ScaleEstimates(Field field, double factor) {
   for (auto& [situation, amounts] : pending()) (amounts.*field).estimated_ns *= factor;
 }
 
-void ThreadLedger::SettleCpu(double owed_ns, int64_t period_ns, const Situation& unseen) {
+// CPU time that the samples cannot plausibly stand for was spent where none could be taken.
+void ThreadLedger::SettleCpu(double owed_ns, int64_t period_ns, const Checkpoint& checkpoint) {
   const double sampled_ns = Sum(&Amounts::cpu).estimated_ns;
+  const auto period = static_cast<double>(period_ns);
+  const double missed_by_chance_ns = 3 * std::sqrt(sampled_ns * period) + 4 * period;
   const double most_ns =
-      kMaxCpuScale * sampled_ns + kPeriodsMissedByChance * static_cast<double>(period_ns);
+      (checkpoint.all_cpus_sampled ? kMaxCpuScale : 1) * sampled_ns + missed_by_chance_ns;
   if (sampled_ns > 0 && owed_ns <= most_ns) {
     ScaleEstimates(&Amounts::cpu, owed_ns / sampled_ns);
   } else if (owed_ns > 0) {
-    AmountsOf(unseen).cpu.measured_ns += owed_ns - sampled_ns;
+    AmountsOf(checkpoint.unseen).cpu.measured_ns += owed_ns - sampled_ns;
   }
 }
 
@@ -134,7 +135,7 @@ void ThreadLedger::Settle(const Checkpoint& checkpoint, SamplingRates rates, con
   ThreadTimes totals = checkpoint.totals;
   if (rates.cpu_period_ns != 0) {
     SettleCpu(Owed(totals.cpu_ns, reported_.cpu_ns, length_ns + kMaxClockLagNs),
-              rates.cpu_period_ns, checkpoint.unseen);
+              rates.cpu_period_ns, checkpoint);
   }
   if (rates.wait_threshold_ns != 0) {
     // The switch itself counts both as CPU time and as waiting.
@@ -156,14 +157,6 @@ void ThreadLedger::Settle(const Checkpoint& checkpoint, SamplingRates rates, con
     AddLostCpu(checkpoint, length_ns);
   }
   settled_until_ns_ = wait.end_ns;
-  Flush(output);
-}
-
-void ThreadLedger::SettleExit(int64_t cpu_ns, const Situation& unseen, SamplingRates rates,
-                              const Output& output) {
-  if (rates.cpu_period_ns != 0) {
-    SettleCpu(Owed(cpu_ns, reported_.cpu_ns, cpu_ns), rates.cpu_period_ns, unseen);
-  }
   Flush(output);
 }
 

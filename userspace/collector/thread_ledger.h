@@ -36,7 +36,8 @@ struct Checkpoint {
   bool is_final = false;               // The wait in progress will not be reported when it ends.
   int64_t blocked_unseen_ns = 0;       // The part of the total whose stacks were lost.
   Situation unseen;                    // Stands for all time without a stack.
-  std::function<LostCpu()> lost_cpu;   // The whole machine's, of late.
+  bool all_cpus_sampled = true;
+  std::function<LostCpu()> lost_cpu;  // The whole machine's, of late.
 };
 
 struct SamplingRates {
@@ -63,9 +64,6 @@ class ThreadLedger {
   void CountStack(const Situation& situation) { ++AmountsOf(situation).stacks; }
 
   void Settle(const Checkpoint& checkpoint, SamplingRates rates, const Output& output);
-  // For the CPU time after the last checkpoint of a thread that has exited.
-  void SettleExit(int64_t cpu_ns, const Situation& unseen, SamplingRates rates,
-                  const Output& output);
   // Gives out the samples as they are, when no checkpoint will come.
   void Flush(const Output& output);
 
@@ -95,7 +93,7 @@ class ThreadLedger {
   Amounts& AmountsOf(const Situation& situation) { return pending()[situation]; }
   Amount Sum(Field field) const;
   void ScaleEstimates(Field field, double factor);
-  void SettleCpu(double owed_ns, int64_t period_ns, const Situation& unseen);
+  void SettleCpu(double owed_ns, int64_t period_ns, const Checkpoint& checkpoint);
   void SettleWaits(Field field, double owed_ns, const Checkpoint& checkpoint);
   void AddUnseenWaits(const Checkpoint& checkpoint, double owed_ns);
   void AddLostCpu(const Checkpoint& checkpoint, int64_t length_ns);

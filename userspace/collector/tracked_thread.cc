@@ -28,6 +28,13 @@ Situation TrackedThread::Named(const record& record, Situation situation) const 
   return situation;
 }
 
+// Inside exec, the record already has the new program's name.
+Situation TrackedThread::Unseen(const record& record) const {
+  const Situation* before = parting();
+  if (before == nullptr) return Named(record);
+  return {.thread_name = before->thread_name, .thread = before->thread, .image = before->image};
+}
+
 void TrackedThread::Label(RawSample& sample) const {
   ProcessImage* image = image_.get();
   if (running_) {
@@ -47,6 +54,10 @@ TrackedThread::Running& TrackedThread::running() {
 
 const Situation* TrackedThread::parting() const {
   return running_ && running_->parting ? &*running_->parting : nullptr;
+}
+
+std::unique_ptr<Checkpoint> TrackedThread::TakeExitCheckpoint() {
+  return running_ ? std::move(running_->at_exit) : nullptr;
 }
 
 }  // namespace everflame

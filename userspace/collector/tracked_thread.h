@@ -16,6 +16,7 @@ class TrackedThread {
   struct Running {
     std::vector<std::shared_ptr<ProcessImage>> earlier_images;  // Its samples may refer to them.
     std::optional<Situation> parting;                           // For FLAG_PARTING.
+    std::unique_ptr<Checkpoint> at_exit;  // Stands in if its death is not reported in time.
     StackHistory stacks;
   };
 
@@ -28,11 +29,14 @@ class TrackedThread {
 
   // `situation` under the name that the thread has in `record`.
   Situation Named(const record& record, Situation situation = {}) const;
+  // Stands for its time without a stack up to `record`.
+  Situation Unseen(const record& record) const;
   // Says whose sample it is.
   void Label(RawSample& sample) const;
 
   Running& running();
   const Situation* parting() const;
+  std::unique_ptr<Checkpoint> TakeExitCheckpoint();
 
   ThreadLedger ledger;
   SharedSituation swept;      // The wait that its last checkpoint saw.

@@ -27,8 +27,11 @@ absl::StatusOr<settings> MakeSettings(const KernelOptions& options, const Hooks&
   if (options.target.kind == TARGET_CGROUP) {
     ASSIGN_OR_RETURN(cgroup, ResolveCgroup(options.target.cgroup));
   }
+  timespec tick{};
+  clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
   return settings{.cgroup_id = cgroup.id,
                   .wakeup_bytes = options.ring_bytes / 4,
+                  .scheduler_tick_ns = static_cast<__u64>(tick.tv_nsec),
                   .cgroup_hierarchy = cgroup.hierarchy,
                   .pid_namespace_inode = static_cast<__u32>(pid_namespace.st_ino),
                   .target = options.target.kind,

@@ -63,6 +63,7 @@ class SimulatedThread {
                     .waiting_in = std::move(waiting_in),
                     .is_final = exited,
                     .unseen = {.syscall = kNoStack},
+                    .all_cpus_sampled = all_cpus_sampled,
                     .lost_cpu = [this] { return machine; }},
                    kRates, [this](const RawSample& sample) {
                      reported.cpu_ns += sample.cpu_ns;
@@ -80,6 +81,7 @@ class SimulatedThread {
   }
 
   LostCpu machine;
+  bool all_cpus_sampled = true;
   ThreadTimes truth, reported;
   int64_t interrupt_ns = 0;
   std::map<int, int64_t> wall_ns_at;
@@ -199,6 +201,16 @@ TEST(ThreadLedger, AFewSamplesDoNotStandForTimeOnACpuThatIsNotSampled) {
 
   EXPECT_EQ(thread.wall_ns_at[kWork], 20 * kMs);
   EXPECT_EQ(thread.wall_ns_at[kNoStack], 5 * kSecond);
+}
+
+TEST(ThreadLedger, SamplesStandForLittleMoreThanTheirWeightIfSomeCpusAreLeftOut) {
+  SimulatedThread thread(6);
+  thread.all_cpus_sampled = false;
+  thread.Run(400 * kMs);
+  thread.RunUnsampled(400 * kMs);
+  thread.Sweep();
+
+  EXPECT_EQ(thread.wall_ns_at[kNoStack], 400 * kMs);
 }
 
 TEST(ThreadLedger, AWaitThatASweepSawWithoutAStackCostsLaterWaitsNothing) {

@@ -3,6 +3,9 @@
 //
 //   light_work chores PROCESSES SECONDS    each works 15 ms once a second
 //   light_work repeat TIMES COMMAND...     one after another
+//   light_work count LOOPS [COMMAND]...    never reads its CPU clock, which would bring it up to
+//   date;
+//                                          then becomes the command
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -31,7 +34,12 @@ static void reap_child(void) {
 }
 
 int main(int argc, char** argv) {
-  REQUIRE(argc >= 4);
+  REQUIRE(argc >= 3);
+  if (strcmp(argv[1], "count") == 0) {
+    count_down(strtol(argv[2], NULL, 10));
+    if (argc > 3) REQUIRE(execvp(argv[3], argv + 3) == 0);
+    return 0;
+  }
   const int repeats = strcmp(argv[1], "repeat") == 0;
   const long count = strtol(argv[2], NULL, 10);
   for (long i = 0; i < count; ++i) {

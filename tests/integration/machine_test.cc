@@ -161,7 +161,9 @@ TEST_F(ChosenCpus, IncludeIsolatedOnesOnlyIfTheyAreNamed) {
 TEST_F(ChosenCpus, MustBeAListOfThisMachines) {
   for (const std::string list : {"''", "two", "1-", "1-0", "0:1", "0,60000"}) {
     for (const std::string command : {"record -a", "top --once -a", "agent --check-config"}) {
-      const Outcome run = Shell(kInNewPidNamespace + "everflame " + command + " --cpus " + list);
+      std::string line = kInNewPidNamespace;
+      const Outcome run =
+          Shell(line.append("everflame ").append(command).append(" --cpus ").append(list));
       EXPECT_EQ(run.status, 2) << command << " " << list;
       EXPECT_THAT(run.err, HasSubstr("--cpus"));
     }

@@ -96,5 +96,12 @@ TEST_F(Processes, WithMoreThreadsThanTheProfilerHasDescriptorsAreRecorded) {
   EXPECT_TRUE(run.Near(asleep.offcpu(), 2000, 0.05));
 }
 
+TEST_F(Processes, AreNotStartedIfTheProfilerHasTooFewDescriptors) {
+  const Outcome run = Shell("ulimit -n 48 && everflame record -- touch ran");
+
+  EXPECT_THAT(run.err, testing::HasSubstr("raise 'ulimit -n'"));
+  EXPECT_FALSE(std::filesystem::exists("ran"));
+}
+
 }  // namespace
 }  // namespace everflame::test

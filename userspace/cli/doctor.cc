@@ -8,6 +8,7 @@
 #include "userspace/base/text.h"
 #include "userspace/cli/checks.h"
 #include "userspace/cli/flags.h"
+#include "userspace/cli/own_process.h"
 
 namespace everflame {
 namespace {
@@ -44,6 +45,7 @@ absl::StatusOr<int> RunDoctor(const DoctorFlags& flags) {
   if (!flags.pid.empty()) {
     ASSIGN_OR_RETURN(target, ParseTarget({.pids = {flags.pid}}));
   }
+  PrepareForSampling();
   std::vector<Check> checks = CheckMachine();
   if (target) {
     // The process's files and memory may be on a mount that hangs.

@@ -18,7 +18,8 @@
 namespace everflame {
 namespace {
 
-constexpr const char* kUseKnownJvm = "use a HotSpot JVM (OpenJDK) of version 8, 11, 17, 21 or 25";
+constexpr const char* kUseKnownJvm =
+    "use a HotSpot JVM (OpenJDK) of version 8, 11, 17, 21 or 25 to 27";
 constexpr const char* kUseUnstrippedJvm =
     "use a JDK whose libjvm.so keeps its symbol table, as those of Temurin, Zulu and Debian do";
 

@@ -12,6 +12,8 @@
 namespace everflame {
 
 void PrepareForSampling() {
+  // Making huge pages of our heap would interrupt every CPU, isolated ones too.
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
   prctl(PR_SET_DUMPABLE, 0);
   if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
     limit.rlim_cur = limit.rlim_max;

@@ -112,7 +112,7 @@ absl::StatusOr<int> RunRecord(const RecordFlags& flags) {
 
   std::shared_ptr<const Profile> recorded;
   ASSIGN_OR_RETURN(
-      const std::unique_ptr<Session> session,
+      std::unique_ptr<Session> session,
       Session::Start(plan.session, [&](const Slice& slice) { recorded = slice.profile; }));
   const bool on_terminal = isatty(STDERR_FILENO) != 0;
   // A line that is redrawn would garble a command's own output on the same terminal.
@@ -122,7 +122,7 @@ absl::StatusOr<int> RunRecord(const RecordFlags& flags) {
   if (command) RETURN_IF_ERROR(command->Release());
 
   const Event ended_by = WaitForEnd(watcher, plan, *session, show_progress);
-  session->Stop();
+  session.reset();  // Writing may need the descriptors that it holds.
   RETURN_IF_ERROR(SaveRecording(*recorded, plan));
   return command ? AwaitCommand(*command, watcher, ended_by) : 0;
 }

@@ -77,6 +77,15 @@ absl::Status CheckPrivileges() {
       "CAP_DAC_READ_SEARCH");
 }
 
+absl::Status CheckDescriptorLimit(size_t cpus) {
+  // The programs, maps and links take about 45, and each CPU takes one.
+  const auto needed = static_cast<long>(62 + cpus);
+  const long allowed = sysconf(_SC_OPEN_MAX);
+  if (allowed >= needed) return absl::OkStatus();
+  return Failure("profiling needs at least {} open files, but the limit is {}; raise 'ulimit -n'",
+                 needed, allowed);
+}
+
 absl::Status CheckProcMount() {
   std::error_code error;
   if (std::filesystem::read_symlink("/proc/self", error) == std::to_string(getpid())) {

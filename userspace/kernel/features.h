@@ -17,6 +17,7 @@ struct KernelFeatures {
 // Fails, naming the fix, where no profiling is possible.
 absl::Status CheckPrivileges();
 absl::Status CheckProcMount();
+absl::Status CheckDescriptorLimit(size_t cpus);
 absl::StatusOr<KernelFeatures> ProbeKernel();
 
 bool HasCapability(int capability);

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "userspace/base/clock.h"
+#include "userspace/kernel/cpu_list.h"
 
 namespace everflame {
 namespace {
@@ -34,6 +35,7 @@ KernelSource::KernelSource(const KernelOptions& options, std::unique_ptr<Program
 absl::StatusOr<std::unique_ptr<KernelSource>> KernelSource::Open(const KernelOptions& options) {
   RETURN_IF_ERROR(CheckPrivileges());
   RETURN_IF_ERROR(CheckProcMount());
+  RETURN_IF_ERROR(CheckDescriptorLimit(CpusToSample(options.cpus).size()));
   ASSIGN_OR_RETURN(const KernelFeatures features, ProbeKernel());
   ASSIGN_OR_RETURN(std::unique_ptr<Programs> programs, Programs::Load(options, features));
   ASSIGN_OR_RETURN(RecordRing ring, RecordRing::Map(programs->ring_fd(), options.ring_bytes));

@@ -41,6 +41,7 @@ void FindHotspots(const std::vector<ProcessDigest>& processes, const StackReader
   for (const ProcessDigest& process : processes) {
     for (const ThreadDigest& thread : process.threads) {
       for (const Stretch& stretch : thread.stretches) {
+        if (stretch.state == kStopped) blocked["[stopped]"] += stretch.seconds;
         // Where these struck is chance.
         if (stretch.state == kRunQueue || stretch.state == "gc_pause" ||
             stretch.state == "safepoint" || stretch.state == kStopped ||

@@ -61,7 +61,8 @@ std::string NameText(std::string_view name) {
 std::string ShareOfSiteText(const SiteTally& sites, const StackReader& stacks,
                             std::string_view preposition) {
   const SiteTally::Site site = sites.Heaviest();
-  if (!site.stack) return {};
+  // The rest may have no stack.
+  if (!site.stack || site.amount < 0.01 * sites.total()) return {};
   return fmt::format("; {} of it {} {}", PercentText(site.amount / sites.total()), preposition,
                      NameText(stacks.FunctionName(site.name)));
 }

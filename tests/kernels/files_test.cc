@@ -1,6 +1,4 @@
 // What a mapping is, where older kernels or huge pages make a difference.
-#include <algorithm>
-
 #include "tests/kernels/guest.h"
 
 namespace everflame::test {
@@ -12,7 +10,9 @@ TEST_F(Kernels, NameFilesThatOverlayfsCopiedUpAndShareThoseOfALayer) {
 
   const Samples samples = Samples::Load("overlay.pb.gz");
   const Samples copied_up = samples.With("process", "twin_a");
-  EXPECT_GT(copied_up.Under("__libc_start_main").Under("spin_a").Complete().cpu(), 0) << copied_up;
+  EXPECT_GT(copied_up.Under("__libc_start_main").Under("spin_a").Complete().cpu(),
+            0.5 * copied_up.cpu())
+      << copied_up;
   EXPECT_EQ(copied_up.FrameNames(R"(^(twin_a|libc\.so\.6)\+0x)"), Names{}) << copied_up;
   EXPECT_EQ(samples.Under("spin_b").Values("pid").size(), 2U) << samples;
   EXPECT_EQ(Output("cat descriptors"), "1\n");
@@ -23,16 +23,10 @@ TEST_F(Kernels, DISABLED_NameAJvmWithLargePages) {
   ASSERT_NO_FATAL_FAILURE(RunInGuest("large-pages-in-guest"));
 
   EXPECT_EQ(Shell("grep -v /anon_hugepage code-cache").out, "");
-  const Samples samples = Samples::Load("jvm.pb.gz");
-  // Under emulation the time for reading the JVM runs out, and samples then have no frames at all.
-  const Samples walked = samples.Where([](const Sample& sample) {
-    return std::ranges::any_of(sample.user_frames, [](const std::string& frame) {
-      return frame != "[truncated]" && frame != "[no stack]";
-    });
-  });
-  EXPECT_GT(walked.Under("Spin.main").Under("Workload.spin").cpu(), 1) << samples;
-  EXPECT_GT(walked.Complete().cpu(), 0.99 * walked.cpu()) << walked;
-  EXPECT_EQ(walked.FrameNames("unnamed"), Names{});
+  const Samples main = Samples::Load("jvm.pb.gz").With("thread", "main");
+  EXPECT_GT(main.Under("Spin.main").Under("Workload.spin").Complete().cpu(), 0.9 * main.cpu())
+      << main;
+  EXPECT_EQ(main.FrameNames("unnamed"), Names{});
 }
 
 }  // namespace

@@ -39,6 +39,7 @@ TEST_F(Kernels, DISABLED_ProfileARealJvmOnAHungMountWithoutUprobes) {
   // Its Java frames are out of reach: HotSpot's tables lie in pages that hang.
   EXPECT_GT(samples.With("process", "java").wall(), samples.duration()) << samples;
   EXPECT_GT(samples.Under("steady_spin").Complete().cpu(), 0) << samples;
+  EXPECT_THAT(Output("cat doctor-while-hung.out"), HasSubstr("no Java stacks"));
   EXPECT_THAT(Output("grep '^warning  *jvm pauses' doctor.out"), HasSubstr("can hang"));
 }
 

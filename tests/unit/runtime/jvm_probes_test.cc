@@ -58,7 +58,8 @@ TEST(PauseLog, MatchesWaitsWithThePausesThatCoverThem) {
   EXPECT_EQ(log.Overlap(29 * kMs, 35 * kMs), (PauseOverlap{Kind::kSafepoint, true}));
   EXPECT_EQ(log.Overlap(0, 400 * kMs), (PauseOverlap{Kind::kCollection, false}));
   EXPECT_EQ(log.Overlap(40 * kMs, 50 * kMs).kind, Kind::kNone);
-  EXPECT_EQ(log.Overlap(502 * kMs, 900 * kMs).kind, Kind::kCollection);
+  EXPECT_EQ(log.Overlap(502 * kMs, 900 * kMs), (PauseOverlap{Kind::kCollection, true}));
+  EXPECT_FALSE(log.Overlap(450 * kMs, 900 * kMs).coincides);
   EXPECT_TRUE(log.OverlapOfPreemption(10 * kMs, 14 * kMs).preempted);
   EXPECT_FALSE(log.OverlapOfPreemption(29 * kMs, 35 * kMs).preempted);
 }

@@ -50,6 +50,8 @@ PauseOverlap PauseLog::Overlap(int64_t start_ns, int64_t end_ns) const {
     if (shared_ns <= 0) continue;
     (pause->collecting_since_ns ? collection_ns : other_ns) += shared_ns;
     released = released || (pause->end_ns <= end_ns && end_ns - pause->end_ns <= kReleaseNs);
+    // A sweep sees a wait before its end.
+    released = released || (pause->end_ns > end_ns && pause->begin_ns <= start_ns);
   }
   using Kind = PauseOverlap::Kind;
   if (collection_ns + other_ns == 0) return {.kind = Kind::kNone};

@@ -14,8 +14,8 @@ struct PauseOverlap {
   enum class Kind : uint8_t { kUnknown, kNone, kSafepoint, kCollection };
 
   Kind kind = Kind::kUnknown;  // Of the pauses that cover more of the wait. Unknown without probes.
-  bool coincides = false;      // The wait lay mostly in pauses, and ended with one.
-  bool preempted = false;      // The thread was runnable, mostly while a collection ran.
+  bool coincides = false;  // The wait lay mostly in pauses, and ended with one or lies within one.
+  bool preempted = false;  // The thread was runnable, mostly while a collection ran.
 
   bool operator==(const PauseOverlap&) const = default;
 };

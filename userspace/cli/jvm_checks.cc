@@ -165,7 +165,7 @@ JvmChecks CheckJvm(pid_t pid, const std::vector<Mapping>& mappings, const RootDi
   if (!opened.ok()) {
     return {{{"jvm", Check::Status::kWarning, "no Java stacks: " + Message(opened.status()),
               absl::IsUnavailable(opened.status()) || absl::IsPermissionDenied(opened.status())
-                  ? "run as root, or grant CAP_SYS_PTRACE"
+                  ? "run as root, or grant CAP_SYS_PTRACE, and check that no mount of its hangs"
                   : kUseKnownJvm}}};
   }
   hotspot::Jvm jvm(*std::move(opened));

@@ -1,6 +1,7 @@
 #include "userspace/collector/stack_history.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "userspace/base/clock.h"
 
@@ -11,6 +12,8 @@ namespace {
 // may have been touched in between.
 constexpr int64_t kUntouchedForNs = kSecond;
 constexpr uint64_t kLeastSteadyWalks = 3;
+// No page fault marks a change beyond the copy, so chance agreement must be far less likely.
+constexpr uint64_t kLeastSteadyWalksBeyondCopy = 8;
 constexpr unsigned kMaxSurprises = 8;
 constexpr size_t kMaxStreaks = 16;
 
@@ -46,7 +49,8 @@ void StackHistory::Add(StackPtr stack, int64_t time_ns) {
 bool StackHistory::HasBeenSteady(const Candidate& candidate, size_t frames) const {
   const auto streak = std::ranges::lower_bound(streaks_, frames, {}, &Streak::frames);
   if (streak == streaks_.end()) return false;
-  const uint64_t least_walks = kLeastSteadyWalks << (candidate.is_beyond_copy ? surprises_ : 0);
+  const uint64_t least_walks =
+      candidate.is_beyond_copy ? kLeastSteadyWalksBeyondCopy << surprises_ : kLeastSteadyWalks;
   const int64_t delay_ns = candidate.read_ns - candidate.sample_ns;
   return walks_ - streak->first_walk + 1 >= least_walks &&
          candidate.sample_ns - streak->since_ns >= 2 * delay_ns;
@@ -64,10 +68,13 @@ bool StackHistory::Confirm(const Candidate& candidate) {
       is_untouched || (is_known && (is_covered || HasBeenSteady(candidate, frames)));
   if (!is_right) untouched_until_ns_ = 0;
   // Beyond the copy, a thread can change its frames as often as it likes without being noticed.
-  if (candidate.is_beyond_copy && latest_ && !is_known) {
+  if (candidate.is_beyond_copy && std::exchange(has_read_beyond_copy_, true) && !is_known) {
     surprises_ = std::min(surprises_ + 1, kMaxSurprises);
   }
-  Add(candidate.stack, is_right ? candidate.sample_ns : candidate.read_ns);
+  // The reads for one batch of samples all see the same moment, and count once.
+  if (is_right || !is_known || candidate.sample_ns > latest_ns_) {
+    Add(candidate.stack, is_right ? candidate.sample_ns : candidate.read_ns);
+  }
   return is_right;
 }
 

@@ -40,6 +40,7 @@ class StackHistory {
   uint64_t walks_ = 0;
   std::vector<Streak> streaks_;  // The oldest, which has the fewest frames, comes first.
   unsigned surprises_ = 0;       // How often the frames beyond the copy have been seen to change.
+  bool has_read_beyond_copy_ = false;
 };
 
 }  // namespace everflame

@@ -12,6 +12,23 @@ constexpr size_t kLeastBlindBytes = 32 << 10;
 
 bool IsWhole(WalkEnd end) { return end == WalkEnd::kRoot || end == WalkEnd::kDepthLimit; }
 
+// A thread that has been beyond the copy since the sample came back through the copy's last frames,
+// and seldom leaves them just as they were.
+bool IsEndOfCopyUnchanged(const StackCopy::Segment& segment, const ProcessMemory& memory) {
+  constexpr size_t kComparedBytes = 16 << 10;
+  std::vector<uint8_t> live(std::min(segment.bytes.size(), kComparedBytes));
+  const size_t offset = segment.bytes.size() - live.size();
+  if (!memory.ReadAll(segment.address + offset, live)) return false;
+  for (size_t at = 0; at < live.size(); at += StackCopy::kPieceBytes) {
+    const size_t size = std::min(StackCopy::kPieceBytes, live.size() - at);
+    if (!segment.IsUnreadable(offset + at) &&
+        std::memcmp(&live[at], &segment.bytes[offset + at], size) != 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 LiveStack StackWalker::LiveStackOf(const ProcessImage& image, size_t pages_per_read) const {
@@ -56,7 +73,8 @@ StackPtr StackWalker::WalkSample(const RecordView& view, ProcessImage& image,
                        .sample_ns = view.time_ns(),
                        .read_ns = MonotonicNs(),
                        .was_untouched = live.found_all_untouched(),
-                       .is_beyond_copy = live.went_beyond_copy()})) {
+                       .is_beyond_copy = live.went_beyond_copy()}) &&
+      (!live.went_beyond_copy() || IsEndOfCopyUnchanged(stack.segments[0], image.memory()))) {
     return Intern(view, SIZE_MAX, end);
   }
   return Intern(view, *copied_frames,

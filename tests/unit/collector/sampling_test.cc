@@ -34,9 +34,9 @@ class OuterFrames : public testing::Test {
     candidate.read_ns = candidate.sample_ns + delay_ns;
     return history_.Confirm(candidate);
   }
+  int64_t Tick() { return now_ns_ += 10 * kMillisecond; }
 
  private:
-  int64_t Tick() { return now_ns_ += 10 * kMillisecond; }
   uint64_t Leaf() { return 100 + leaves_++ % 7; }
 
   StackHistory history_;
@@ -67,6 +67,12 @@ TEST_F(OuterFrames, ThatNoSampleEverHeldCountOnceSeveralReadsAgree) {
   EXPECT_FALSE(Recover(2, kMillisecond));
   EXPECT_FALSE(Recover(2, kMillisecond));
   EXPECT_TRUE(Recover(2, kMillisecond));
+}
+
+TEST_F(OuterFrames, ThatOneBatchReadsManyTimesCountAsSeenOnce) {
+  for (int left = 10; left > 0; --left) EXPECT_FALSE(Recover(2, left * 10 * kMillisecond));
+  for (int i = 0; i < 3; ++i) Tick();
+  EXPECT_FALSE(Recover(2, kMillisecond));
 }
 
 TEST_F(OuterFrames, BeyondTheCopyLoseTrustAsTheyKeepChanging) {

@@ -22,7 +22,7 @@ static void move_segment(const Elf64_Phdr* segment, int change) {
   char* copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   REQUIRE(copy != MAP_FAILED);
   memcpy(copy, start, size);
-  copy[(char*)never_called - start] ^= (char)change;
+  ((unsigned char*)copy)[(char*)never_called - start] ^= (unsigned char)change;
   REQUIRE(mprotect(copy, size, PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
   REQUIRE(mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == start);
   REQUIRE(mprotect(start, size, PROT_READ | PROT_EXEC) == 0);

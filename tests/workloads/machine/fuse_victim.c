@@ -61,6 +61,7 @@ int main(int argc, char** argv) {
   } else if (strcmp(argv[1], "stuck") == 0) {
     REQUIRE(argc == 4);
     const int library = open(argv[2], O_RDONLY);
+    REQUIRE(library >= 0);
     REQUIRE(mmap(NULL, lseek(library, 0, SEEK_END), PROT_READ, MAP_PRIVATE, library, 0) !=
             MAP_FAILED);
     read_through_proc(map_file(argv[3], PROT_READ));

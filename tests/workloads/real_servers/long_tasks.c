@@ -39,7 +39,7 @@ FRAME void leaf_a(void) { work(); }
 FRAME void leaf_b(void) { work(); }
 
 FRAME void layer(int count, size_t bytes, void (*inner)(void)) {
-  volatile char locals[bytes];
+  volatile unsigned char locals[bytes];
   for (size_t i = 0; i < bytes; i += 512) locals[i] = 1;
   count == 0 ? inner() : layer(count - 1, layer_bytes, inner);
   locals[0] = locals[0] + 1;

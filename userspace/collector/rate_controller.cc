@@ -11,6 +11,8 @@ namespace {
 constexpr int64_t kControlIntervalNs = 250 * kMillisecond;
 constexpr int64_t kMaxWaitThresholdNs = 30 * kSecond;  // More does not fit the kernel's picker.
 constexpr int64_t kMaxCpuPeriodNs = kSecond;
+// So few ticks are not what fills the ring, and the kernel still thins them while it is full.
+constexpr int64_t kMaxPeriodForRingNs = kSecond / 10;
 constexpr int64_t kCalmBeforeSpeedingUpNs = 5 * kSecond;
 constexpr int64_t kCalmAfterLongStrainNs = 30 * kSecond;
 constexpr int kMaxSlowdown = 16;
@@ -66,7 +68,8 @@ void RateController::AdjustWaitThreshold(double seconds) {
 
 void RateController::AdjustCpuPeriod(int64_t now_ns) {
   if (lost_ticks_) {
-    rates_.cpu_period_ns = std::min(2 * rates_.cpu_period_ns, kMaxCpuPeriodNs);
+    rates_.cpu_period_ns =
+        std::max(std::min(2 * rates_.cpu_period_ns, kMaxPeriodForRingNs), chosen_.cpu_period_ns);
   } else if (now_ns - period_changed_ns_ >= kCalmBeforeSpeedingUpNs) {
     rates_.cpu_period_ns = std::max(rates_.cpu_period_ns / 2, chosen_.cpu_period_ns);
   } else {

@@ -274,6 +274,8 @@ TEST(RateController, HalvesTheRateOnLossAndRestoresItAfterACalm) {
   EXPECT_EQ(period_at(10, 0), 20 * kMs);
   EXPECT_EQ(period_at(20, 0), 10 * kMs);
   EXPECT_EQ(period_at(30, 0), 10 * kMs);
+  for (int second = 31; second < 40; ++second) period_at(second, 1);
+  EXPECT_EQ(period_at(40, 1), 100 * kMs);
 }
 
 TEST(RateController, LeavesOffWhatIsOff) {

@@ -16,7 +16,7 @@ absl::Status ProfileMerger::Add(const Profile& profile, const Selector& selector
   ASSIGN_OR_RETURN(const std::vector<size_t> columns, AddTypes(profile));
   if (period_type_.name.empty()) period_type_ = profile.period_type;
   if (period_type_ == profile.period_type) period_ = std::max(period_, profile.period);
-  AddTimeRange(profile.start_unix_ns, profile.duration_ns);
+  AddTimes(profile);
   AddComments(profile.comments);
   for (const JvmUsage& usage : profile.jvm_usage) AppendJvmUsage(usage, jvm_usage_);
 
@@ -52,22 +52,39 @@ absl::StatusOr<std::vector<size_t>> ProfileMerger::AddTypes(const Profile& profi
   return columns;
 }
 
-void ProfileMerger::AddTimeRange(int64_t start_unix_ns, int64_t duration_ns) {
+void ProfileMerger::CoveredTime::Add(int64_t start_unix_ns, int64_t duration_ns) {
   duration_ns = std::max<int64_t>(duration_ns, 0);
   if (start_unix_ns <= 0) {
-    undated_ns_ = SaturatingAdd(undated_ns_, duration_ns);
+    undated_ns = SaturatingAdd(undated_ns, duration_ns);
     return;
   }
   int64_t start = start_unix_ns;
   int64_t end = SaturatingAdd(start, duration_ns);
-  auto range = ends_by_start_.upper_bound(start);
-  if (range != ends_by_start_.begin() && std::prev(range)->second >= start) --range;
-  while (range != ends_by_start_.end() && range->first <= end) {
+  auto range = ends_by_start.upper_bound(start);
+  if (range != ends_by_start.begin() && std::prev(range)->second >= start) --range;
+  while (range != ends_by_start.end() && range->first <= end) {
     start = std::min(start, range->first);
     end = std::max(end, range->second);
-    range = ends_by_start_.erase(range);
+    range = ends_by_start.erase(range);
   }
-  ends_by_start_.emplace(start, end);
+  ends_by_start.emplace(start, end);
+}
+
+int64_t ProfileMerger::CoveredTime::Nanoseconds() const {
+  int64_t sum = undated_ns;
+  for (const auto& [start, end] : ends_by_start) sum = SaturatingAdd(sum, end - start);
+  return sum;
+}
+
+void ProfileMerger::AddTimes(const Profile& profile) {
+  time_.Add(profile.start_unix_ns, profile.duration_ns);
+  lists_agents_ |= !profile.recorded_ns.empty();
+  Profile::AgentTimes times = profile.recorded_ns;
+  for (const Profile::LabelSet& labels : profile.label_sets) {
+    Profile::Agent agent = profile.AgentOf(labels);
+    if (!agent.node.empty()) times.try_emplace(std::move(agent), profile.duration_ns);
+  }
+  for (const auto& [agent, ns] : times) agent_times_[agent].Add(profile.start_unix_ns, ns);
 }
 
 void ProfileMerger::AddComments(const std::vector<std::string>& comments) {
@@ -81,10 +98,11 @@ Profile ProfileMerger::Build() && {
   sum.default_type = default_type_;
   sum.period_type = std::move(period_type_);
   sum.period = period_;
-  if (!ends_by_start_.empty()) sum.start_unix_ns = ends_by_start_.begin()->first;
-  sum.duration_ns = undated_ns_;
-  for (const auto& [start, end] : ends_by_start_) {
-    sum.duration_ns = SaturatingAdd(sum.duration_ns, end - start);
+  if (!time_.ends_by_start.empty()) sum.start_unix_ns = time_.ends_by_start.begin()->first;
+  sum.duration_ns = time_.Nanoseconds();
+  // A lone agent also recorded the parts in which it has no sample.
+  if (lists_agents_ || agent_times_.size() > 1) {
+    for (const auto& [agent, time] : agent_times_) sum.recorded_ns[agent] = time.Nanoseconds();
   }
   sum.jvm_usage = std::move(jvm_usage_);
   sum.comments = std::move(comments_);

@@ -21,6 +21,7 @@ constexpr std::string_view kRuntime = "runtime";
 constexpr std::string_view kState = "state";
 constexpr std::string_view kSyscall = "syscall";
 constexpr std::string_view kActivity = "activity";
+constexpr std::string_view kIdle = "idle";
 constexpr std::string_view kClass = "class";
 constexpr std::string_view kNode = "node";
 constexpr std::string_view kPeer = "peer";
@@ -30,8 +31,9 @@ constexpr std::string_view kContainer = "container";
 constexpr std::string_view kWorkload = "workload";
 inline constexpr std::array kPodLabels = {kNamespace, kPod, kContainer, kWorkload};
 // What sampling itself sets, in every command and outside a cluster too.
-inline constexpr std::array kSampleLabels = {kPid,     kTid,   kProcess, kThread,   kServiceName,
-                                             kRuntime, kState, kSyscall, kActivity, kClass};
+inline constexpr std::array kSampleLabels = {kPid,         kTid,     kProcess, kThread,
+                                             kServiceName, kRuntime, kState,   kSyscall,
+                                             kActivity,    kIdle,    kClass};
 
 constexpr std::string_view kTruncatedFrame = "[truncated]";
 // The only frame of time that the kernel measured, but for which no stack was seen.

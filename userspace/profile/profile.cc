@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "userspace/profile/names.h"
+
 namespace everflame {
 
 std::optional<size_t> Profile::FindType(std::string_view name) const {
@@ -37,6 +39,15 @@ std::vector<std::string_view> Profile::LabelKeys() const {
   }
   std::sort(keys.begin(), keys.end());
   return keys;
+}
+
+Profile::Agent Profile::AgentOf(const LabelSet& labels) const {
+  return {LabelValue(labels, names::kNode), LabelValue(labels, names::kPeer)};
+}
+
+int64_t Profile::RecordedNs(const Agent& agent) const {
+  const auto found = recorded_ns.find(agent);
+  return found == recorded_ns.end() ? duration_ns : found->second;
 }
 
 }  // namespace everflame

@@ -3,6 +3,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -64,6 +65,14 @@ struct Profile {
     Values values;  // One for each of `types`.
   };
 
+  // Who recorded a sample: the values of its labels `node` and `peer`.
+  struct Agent {
+    std::string node;
+    std::string peer;
+    auto operator<=>(const Agent&) const = default;
+  };
+  using AgentTimes = std::map<Agent, int64_t>;
+
   std::optional<size_t> FindType(std::string_view name) const;
   // A numeric label's value in decimal; empty if the sample has no such label.
   std::string LabelValue(const Sample& sample, std::string_view key) const;
@@ -71,6 +80,10 @@ struct Profile {
   std::string LabelValue(const Label& label) const;
   // The keys of all labels, sorted.
   std::vector<std::string_view> LabelKeys() const;
+  Agent AgentOf(const LabelSet& labels) const;
+  // The time for which that agent recorded. Rates and shares are of this, not of `duration_ns`.
+  int64_t RecordedNs(const Agent& agent) const;
+  int64_t RecordedNs(const LabelSet& labels) const { return RecordedNs(AgentOf(labels)); }
   std::string_view FunctionName(const Line& line) const {
     return strings[functions[line.function].name];
   }
@@ -81,6 +94,7 @@ struct Profile {
   int64_t period = 0;
   int64_t start_unix_ns = 0;
   int64_t duration_ns = 0;
+  AgentTimes recorded_ns;  // In a sum of agents. One that is not listed recorded all the time.
   std::vector<std::string> comments;
   std::vector<JvmUsage> jvm_usage;  // For metrics, oldest first. No file format keeps it.
 

@@ -89,6 +89,7 @@ absl::StatusOr<Profile> ApplyView(const Profile& profile, const View& view) {
   result.period = profile.period;
   result.start_unix_ns = profile.start_unix_ns;
   result.duration_ns = profile.duration_ns;
+  result.recorded_ns = profile.recorded_ns;
   result.comments = profile.comments;
   return result;
 }

@@ -8,6 +8,7 @@
 
 #include "userspace/analysis/diff_causes.h"
 #include "userspace/analysis/diff_inlining.h"
+#include "userspace/analysis/diff_time.h"
 #include "userspace/analysis/sample_units.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/builder.h"
@@ -24,6 +25,7 @@ struct DiffSide {
   std::string unit;
   double to_unit = 1;
   double scale = 1;  // From the profile's values to the diff's amounts.
+  TimeWeights time;
 
   const std::string& type() const { return profile.types[profile.default_type].name; }
 };
@@ -40,7 +42,7 @@ std::string SharedType(const Profile& before, const Profile& after) {
 }
 
 absl::StatusOr<DiffSides> ChooseSides(const Profile& before, const Profile& after,
-                                      const DiffOptions& options) {
+                                      const DiffOptions& options, std::vector<std::string>& notes) {
   if (before.types.empty() || after.types.empty()) {
     return Failure("{} has no sample types", kSideNames[before.types.empty() ? 0 : 1]);
   }
@@ -54,7 +56,14 @@ absl::StatusOr<DiffSides> ChooseSides(const Profile& before, const Profile& afte
     side.profile = *std::move(viewed);
     const BaseUnit base = BaseUnitOf(side.profile.types[side.profile.default_type].unit);
     side.unit = base.name;
-    side.scale = side.to_unit = base.factor;
+    side.to_unit = base.factor;
+  }
+  ASSIGN_OR_RETURN(auto times,
+                   EvenOutTime({&sides[0].profile, &sides[1].profile}, options.asked_ns, notes));
+  for (size_t i = 0; i < 2; ++i) {
+    DiffSide& side = sides[i];
+    side.time = std::move(times[i]);
+    side.scale = side.to_unit * side.time.largest;
     if (!options.per_second) continue;
     if (side.profile.duration_ns <= 0) {
       return InvalidInput(
@@ -62,7 +71,7 @@ absl::StatusOr<DiffSides> ChooseSides(const Profile& before, const Profile& afte
           "absolute amounts instead",
           kSideNames[i]);
     }
-    side.scale *= 1e9 / static_cast<double>(side.profile.duration_ns);
+    side.scale *= 1e9 / static_cast<double>(side.time.duration_ns);
   }
   if (sides[0].unit != sides[1].unit) {
     return InvalidInput(
@@ -87,7 +96,7 @@ void DropCallersOfExit(const std::vector<LinedUpStacks::Function>& functions, Ca
 
 PairedStacks PairStacks(const DiffSides& sides, std::vector<std::string>& notes) {
   LinedUpStacks lined_up = LineUpStacks(sides[0].profile, sides[1].profile);
-  notes = std::move(lined_up.notes);
+  notes.insert(notes.end(), lined_up.notes.begin(), lined_up.notes.end());
   PairedStacks pair{.functions = std::move(lined_up.functions)};
   const auto no_stack = static_cast<uint32_t>(pair.functions.size());
   pair.functions.push_back({.name = std::string(names::kNoStackFrame)});
@@ -95,7 +104,8 @@ PairedStacks PairStacks(const DiffSides& sides, std::vector<std::string>& notes)
     const Profile& profile = sides[i].profile;
     std::vector<double> sums(profile.stacks.size());
     for (const Profile::Sample& sample : profile.samples) {
-      sums[sample.stack] += std::max(0.0, static_cast<double>(sample.values[profile.default_type]));
+      sums[sample.stack] += sides[i].time.by_label_set[sample.labels] *
+                            std::max(0.0, static_cast<double>(sample.values[profile.default_type]));
     }
     for (size_t stack = 0; stack < sums.size(); ++stack) {
       if (sums[stack] == 0) continue;
@@ -224,8 +234,7 @@ Diff::Gate JudgeGate(const PairedStacks& pair, Diff& diff, Coverage coverage, do
 }
 
 void AddDiffNotes(const DiffSides& sides, Diff& diff) {
-  const auto [shorter, longer] =
-      std::minmax(sides[0].profile.duration_ns, sides[1].profile.duration_ns);
+  const auto [shorter, longer] = std::minmax(sides[0].time.duration_ns, sides[1].time.duration_ns);
   if (!diff.per_second && shorter > 0 && longer / 3 > shorter / 2) {
     diff.notes.push_back(fmt::format(
         "The recordings last {:.1f} s and {:.1f} s. For a server under steady load, compare per "
@@ -291,8 +300,12 @@ Profile BuildPair(const PairedStacks& pair, const std::string& unit) {
 
 absl::StatusOr<Diff> CompareProfiles(const Profile& before, const Profile& after,
                                      const DiffOptions& options) {
-  ASSIGN_OR_RETURN(const DiffSides sides, ChooseSides(before, after, options));
-  Diff diff{.type = sides[0].type(), .unit = sides[0].unit, .per_second = options.per_second};
+  std::vector<std::string> notes;
+  ASSIGN_OR_RETURN(const DiffSides sides, ChooseSides(before, after, options, notes));
+  Diff diff{.type = sides[0].type(),
+            .unit = sides[0].unit,
+            .per_second = options.per_second,
+            .notes = std::move(notes)};
   PairedStacks pair = PairStacks(sides, diff.notes);
   for (const PairedStacks::Stack& stack : pair.stacks) diff.total += stack.amounts;
   const Coverage coverage = FindCoverage(pair, diff.notes);

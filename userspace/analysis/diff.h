@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,8 +15,9 @@ namespace everflame {
 struct DiffOptions {
   View view;
   bool per_second = false;
-  std::optional<double> drift;       // A fraction. By default it follows from the runs' length.
-  std::optional<double> fail_above;  // A fraction of BEFORE's total.
+  std::optional<double> drift;           // A fraction. By default it follows from the runs' length.
+  std::optional<double> fail_above;      // A fraction of BEFORE's total.
+  std::array<int64_t, 2> asked_ns = {};  // The ranges' lengths, if the sides come from a history.
 };
 
 // What differs between two profiles. Its JSON is:

@@ -123,6 +123,7 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   live.Close();
   pushers.Stop();
   server->Stop();
+  RETURN_IF_ERROR(history->Finish());
   return 0;
 }
 

@@ -26,6 +26,9 @@ MetricFamilies HistoryMetrics(const HistoryStats& stats) {
   AddCounts(families, Counter("everflame_history_windows_total", "Windows given to the history."),
             "outcome",
             Counts{{"stored", stats.windows_stored}, {"dropped", stats.windows_dropped}});
+  add(Counter("everflame_history_lost_windows_total",
+              "Stored windows that were lost to a failing disk or to deleted files."),
+      stats.windows_lost);
   add(Counter("everflame_history_rollups_total", "Roll-ups made."), stats.roll_ups);
   add(Counter("everflame_history_write_errors_total", "Failed attempts to write a file."),
       stats.write_errors);

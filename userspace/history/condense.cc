@@ -1,31 +1,65 @@
 #include "userspace/history/condense.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <span>
 
 #include "userspace/history/label_folding.h"
 #include "userspace/profile/importer.h"
+#include "userspace/profile/names.h"
 
 namespace everflame {
 namespace {
 
-// Each sample's share of the whole. Every type has the same say, or else the waits of idle threads
-// would crowd out all CPU time.
-std::vector<double> SampleShares(const Profile& profile) {
-  std::vector<double> totals(profile.types.size());
+// Each sample's share of its group, with every group and type having the same say. Without that,
+// the waits of idle threads would crowd out all CPU time.
+std::vector<double> SharesOfGroups(const Profile& profile,
+                                   const std::vector<size_t>& groups_by_labels) {
+  const size_t types = profile.types.size();
+  std::vector<double> totals(groups_by_labels.size() * types);
+  const auto totals_of = [&](const Profile::Sample& sample) {
+    return std::span(totals).subspan(groups_by_labels[sample.labels] * types, types);
+  };
   for (const Profile::Sample& sample : profile.samples) {
-    for (size_t i = 0; i < totals.size(); ++i) totals[i] += static_cast<double>(sample.values[i]);
+    for (size_t i = 0; i < types; ++i)
+      totals_of(sample)[i] += static_cast<double>(sample.values[i]);
   }
+  const auto says =
+      static_cast<double>(std::ranges::count_if(totals, [](double total) { return total > 0; }));
   std::vector<double> shares;
   shares.reserve(profile.samples.size());
   for (const Profile::Sample& sample : profile.samples) {
     double share = 0;
-    for (size_t i = 0; i < totals.size(); ++i) {
-      if (totals[i] > 0) share += static_cast<double>(sample.values[i]) / totals[i];
+    for (size_t i = 0; i < types; ++i) {
+      const double total = totals_of(sample)[i];
+      if (total > 0) share += static_cast<double>(sample.values[i]) / total / says;
     }
-    shares.push_back(share / static_cast<double>(totals.size()));
+    shares.push_back(share);
   }
+  return shares;
+}
+
+// Numbers the label sets by their values of those labels.
+std::vector<size_t> GroupBy(const Profile& profile, std::initializer_list<std::string_view> keys) {
+  std::map<std::string, size_t> numbers;
+  std::vector<size_t> groups;
+  groups.reserve(profile.label_sets.size());
+  for (const Profile::LabelSet& labels : profile.label_sets) {
+    std::string values;
+    for (const std::string_view key : keys) values += profile.LabelValue(labels, key) + '\0';
+    groups.push_back(numbers.try_emplace(std::move(values), numbers.size()).first->second);
+  }
+  return groups;
+}
+
+// Half of the room goes by weight, and half to each service alike, so that none can push out
+// another's stacks.
+std::vector<double> SampleShares(const Profile& profile) {
+  std::vector<double> shares = SharesOfGroups(profile, GroupBy(profile, {names::kIdle}));
+  const std::vector<double> in_service =
+      SharesOfGroups(profile, GroupBy(profile, {names::kIdle, names::kServiceName}));
+  for (size_t i = 0; i < shares.size(); ++i) shares[i] = (shares[i] + in_service[i]) / 2;
   return shares;
 }
 

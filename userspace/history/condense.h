@@ -21,7 +21,7 @@ constexpr const char* kCondensedComment =
 size_t HeldBytes(const Profile& profile);
 
 // Gives up detail, the lightest first, until the profile fits. The total of each type stays, also
-// by `state` and `activity`. Only the samples and their types are carried over.
+// by `state`, `idle` and `activity`. Only the samples and their types are carried over.
 Profile Condense(Profile profile, SizeLimit limit);
 
 }  // namespace everflame

@@ -64,6 +64,10 @@ absl::StatusOr<std::string> PieceFile::Read() const {
   return content;
 }
 
+bool PieceFile::Exists() const {
+  return faccessat(directory_->get(), name_.c_str(), F_OK, 0) == 0 || errno != ENOENT;
+}
+
 std::shared_ptr<PieceFile> PieceFile::SetAside() const {
   const std::string name = name_ + kDamagedSuffix;
   const bool renamed =
@@ -71,8 +75,10 @@ std::shared_ptr<PieceFile> PieceFile::SetAside() const {
   return std::make_shared<PieceFile>(directory_, renamed ? name : name_);
 }
 
-HistoryDirectory::HistoryDirectory(std::string path, Descriptor directory)
-    : path_(std::move(path)), directory_(std::make_shared<Descriptor>(std::move(directory))) {}
+HistoryDirectory::HistoryDirectory(const std::string& path, Descriptor directory)
+    : path_(path),
+      shown_(ToPrintable(path)),
+      directory_(std::make_shared<Descriptor>(std::move(directory))) {}
 
 absl::StatusOr<HistoryDirectory> HistoryDirectory::Open(const std::string& path) {
   const std::string shown = ToPrintable(path);
@@ -91,24 +97,24 @@ absl::StatusOr<HistoryDirectory> HistoryDirectory::Open(const std::string& path)
   if (faccessat(descriptor.get(), ".", W_OK, AT_EACCESS) != 0) {
     return ErrnoFailure("cannot write to {}", shown);
   }
-  HistoryDirectory directory(shown, std::move(descriptor));
+  HistoryDirectory directory(path, std::move(descriptor));
   RETURN_IF_ERROR(directory.ReadVersion());
   directory.WriteVersion().IgnoreError();  // Write() tries again, and reports it.
   return directory;
 }
 
 absl::Status HistoryDirectory::ReadVersion() {
-  if (faccessat(directory_->get(), kVersionFile, F_OK, 0) != 0) return absl::OkStatus();
   const PieceFile file(directory_, kVersionFile);
+  if (!file.Exists()) return absl::OkStatus();
   const absl::StatusOr<std::string> text = file.Read();
-  if (!text.ok()) return Failure("{}/{}: {}", path_, kVersionFile, Message(text.status()));
+  if (!text.ok()) return Failure("{}/{}: {}", shown_, kVersionFile, Message(text.status()));
   std::string_view lines = *text;
   const uint64_t version = ParseInteger<uint64_t>(Trim(TakeUntil(lines, '\n'))).value_or(0);
   if (version > kFormatVersion) {
     return Failure(
         "{} holds history in format {}, and this release knows only format {}; upgrade Everflame, "
         "or choose another directory",
-        path_, version, kFormatVersion);
+        shown_, version, kFormatVersion);
   }
   has_version_ = version == kFormatVersion;
   version_was_damaged_ = !has_version_;
@@ -127,7 +133,7 @@ absl::StatusOr<HistoryDirectory::Listing> HistoryDirectory::Recover() {
   const auto close_stream = [](DIR* stream) { closedir(stream); };
   const std::unique_ptr<DIR, decltype(close_stream)> stream(
       fdopendir(openat(directory_->get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)), close_stream);
-  if (!stream) return ErrnoFailure("cannot list {}", path_);
+  if (!stream) return ErrnoFailure("cannot list {}", shown_);
   Listing listing{.newly_damaged = version_was_damaged_ ? 1U : 0U};
   while (const dirent* entry = readdir(stream.get())) AddToListing(entry->d_name, listing);
   std::sort(listing.pieces.begin(), listing.pieces.end(), ListedBefore);
@@ -152,6 +158,19 @@ void HistoryDirectory::AddToListing(const std::string& name, Listing& listing) c
   (damaged ? listing.set_aside : listing.pieces).push_back(*std::move(piece));
 }
 
+absl::StatusOr<bool> HistoryDirectory::Restore() {
+  struct stat held{};
+  struct stat named{};
+  if (fstat(directory_->get(), &held) != 0 || stat(path_.c_str(), &named) != 0 ||
+      held.st_dev != named.st_dev || held.st_ino != named.st_ino) {
+    ASSIGN_OR_RETURN(*this, Open(path_));
+    return true;
+  }
+  if (!has_version_ || PieceFile(directory_, kVersionFile).Exists()) return false;
+  has_version_ = false;
+  return true;
+}
+
 absl::StatusOr<std::shared_ptr<PieceFile>> HistoryDirectory::Write(const std::string& name,
                                                                    std::string_view content) {
   RETURN_IF_ERROR(WriteVersion());
@@ -166,7 +185,7 @@ absl::Status HistoryDirectory::WriteDurably(const std::string& name,
   unlinkat(directory, unfinished.c_str(), 0);
   const Descriptor file(
       openat(directory, unfinished.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!file) return ErrnoFailure("cannot create a file in {}", path_);
+  if (!file) return ErrnoFailure("cannot create a file in {}", shown_);
   absl::Status status = WriteAll(file.get(), content);
   if (status.ok() && (fsync(file.get()) != 0 ||
                       renameat(directory, unfinished.c_str(), directory, name.c_str()) != 0 ||
@@ -175,7 +194,7 @@ absl::Status HistoryDirectory::WriteDurably(const std::string& name,
   }
   if (status.ok()) return status;
   unlinkat(directory, unfinished.c_str(), 0);
-  return Failure("{}: {}", path_, Message(status));
+  return Failure("{}: {}", shown_, Message(status));
 }
 
 int64_t HistoryDirectory::DiskBytes(int64_t size) {

@@ -19,6 +19,7 @@ class PieceFile {
 
   // DataLoss if the file is at fault, rather than the moment.
   absl::StatusOr<std::string> Read() const;
+  bool Exists() const;
   void Discard() { discarded_ = true; }
   // Renames the file, and returns it under its new name.
   std::shared_ptr<PieceFile> SetAside() const;
@@ -46,6 +47,9 @@ class HistoryDirectory {
   // Also clears away what a crash left half written.
   absl::StatusOr<Listing> Recover();
 
+  // Makes the directory again if it was deleted, moved away or emptied. True if it had been.
+  absl::StatusOr<bool> Restore();
+
   // When this returns a file, it is whole and will survive a loss of power.
   absl::StatusOr<std::shared_ptr<PieceFile>> Write(const std::string& name,
                                                    std::string_view content);
@@ -54,7 +58,7 @@ class HistoryDirectory {
   static int64_t DiskBytes(int64_t size);
 
  private:
-  HistoryDirectory(std::string path, Descriptor directory);
+  HistoryDirectory(const std::string& path, Descriptor directory);
 
   absl::Status ReadVersion();
   absl::Status WriteVersion();
@@ -62,6 +66,7 @@ class HistoryDirectory {
   void AddToListing(const std::string& name, Listing& listing) const;
 
   std::string path_;
+  std::string shown_;  // The path, for messages.
   std::shared_ptr<const Descriptor> directory_;
   bool has_version_ = false;
   bool version_was_damaged_ = false;

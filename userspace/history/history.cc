@@ -1,6 +1,7 @@
 #include "userspace/history/history.h"
 
 #include <pthread.h>
+#include <spdlog/spdlog.h>
 
 #include "userspace/history/condense.h"
 
@@ -13,13 +14,21 @@ History::History(std::unique_ptr<HistoryStore> store)
       }) {}
 
 History::~History() {
+  if (writer_.joinable()) Finish().IgnoreError();
+}
+
+absl::Status History::Finish() {
   queue_.Close();
   writer_.join();
+  return store_->Flush();
 }
 
 void History::Consume(std::shared_ptr<const Profile> window) {
   const size_t bytes = HeldBytes(*window);
-  if (!queue_.TryPush(window, bytes)) ++dropped_;
+  const UnixRange time{window->start_unix_ns, window->start_unix_ns + window->duration_ns};
+  if (queue_.TryPush(window, bytes)) return;
+  ++dropped_;
+  spdlog::error("lost the window of history {}: the disk is too slow", time.Text());
 }
 
 HistoryStats History::stats() const {

@@ -13,8 +13,10 @@ namespace everflame {
 class History final : public Sink {
  public:
   explicit History(std::unique_ptr<HistoryStore> store);
-  // Stores what is still queued.
   ~History() override;
+
+  // Stores what is still queued, and takes no more. Fails if any of the history is lost by ending.
+  absl::Status Finish();
 
   void Consume(std::shared_ptr<const Profile> window) override;
 

@@ -11,7 +11,7 @@ constexpr std::string_view kOtherValue = "[other]";
 // Empty to drop the label; nothing to leave it as it is.
 std::optional<std::string> FoldedValue(std::string_view key, std::string_view text,
                                        LabelFolding folding) {
-  if (key == names::kState || key == names::kActivity) return std::nullopt;
+  if (key == names::kState || key == names::kActivity || key == names::kIdle) return std::nullopt;
   if (key == names::kTid) return "";
   if (folding == LabelFolding::kThreads) {
     return key == names::kThread ? std::optional(PoolName(text)) : std::nullopt;

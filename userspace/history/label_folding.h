@@ -11,7 +11,7 @@ enum class LabelFolding {
   kNone,
   kThreads,    // No `tid`; numbers in `thread` become "*".
   kProcesses,  // No `pid` either; `thread`, `process` and `class` become "[other]".
-  kServices,   // Only `state` and `activity` remain, and `service_name` is "[other]".
+  kServices,   // Only `state`, `idle` and `activity` remain, and `service_name` is "[other]".
 };
 
 // `labels` are in terms of the builder's strings, and so is the result.

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "userspace/profile/unix_range.h"
+
 namespace everflame {
 
 class PieceFile;
@@ -16,6 +18,7 @@ class PieceFile;
 struct Piece {
   uint64_t windows() const { return last - first + 1; }
   int64_t length_ns() const { return end_unix_ns - start_unix_ns; }
+  UnixRange time() const { return {start_unix_ns, end_unix_ns}; }
 
   std::string FileName() const;
   // Nothing unless FileName() would write just that.

@@ -1,9 +1,13 @@
 #include "userspace/history/plans.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "userspace/base/clock.h"
+#include "userspace/profile/profile.h"
 
 namespace everflame {
 namespace {
@@ -21,21 +25,12 @@ PieceChoice RootsOf(PieceSpan pieces) {
   return roots;
 }
 
-// Whether the range holds the middle of any of so many equal windows, which fill `stretch`.
-bool Reaches(UnixRange range, UnixRange stretch, uint64_t windows) {
-  const int64_t length_ns = std::max<int64_t>(stretch.to_ns - stretch.from_ns, 0);
-  const int64_t half_window_ns = length_ns / static_cast<int64_t>(windows) / 2;
-  const int64_t first_middle_ns = stretch.from_ns + half_window_ns;
-  const int64_t last_middle_ns = windows == 1 ? first_middle_ns : stretch.to_ns - half_window_ns;
-  return first_middle_ns < range.to_ns && last_middle_ns >= range.from_ns;
-}
-
 // Whether the parts still hold all that the roll-up has within the range.
 bool PartsSuffice(const Piece& roll_up, PieceSpan parts, UnixRange range) {
   uint64_t next = roll_up.first;
   int64_t next_unix_ns = roll_up.start_unix_ns;
   const auto is_missed_until = [&](uint64_t window, int64_t unix_ns) {
-    return window > next && Reaches(range, {next_unix_ns, unix_ns}, window - next);
+    return window > next && std::max(next_unix_ns, range.from_ns) < std::min(unix_ns, range.to_ns);
   };
   for (const Piece* part : RootsOf(parts)) {
     if (is_missed_until(part->first, part->start_unix_ns)) return false;
@@ -49,21 +44,19 @@ bool Overlaps(UnixRange range, const Piece& piece) {
   return piece.start_unix_ns < range.to_ns && piece.end_unix_ns > range.from_ns;
 }
 
-// The finest pieces that overlap the range, if that is a short one.
-PieceChoice Touched(PieceSpan pieces, UnixRange range) {
-  PieceChoice touched;
-  for (const Piece& piece : pieces) {
-    if (!Overlaps(range, piece)) continue;
-    if (!touched.empty() && touched.back()->last >= piece.last) touched.pop_back();
-    touched.push_back(&piece);
-  }
-  // A roll-up also spans the times at which the agent was not running.
-  std::erase_if(touched, [&](const Piece* piece) { return !PartsOf(pieces, *piece).empty(); });
-  return touched;
+// Neighbouring windows are dated one by one, so they do not meet exactly.
+bool Adjoin(const Piece& earlier, const Piece& later) {
+  constexpr int64_t kSlackNs = 100 * kMillisecond;
+  return std::abs(later.start_unix_ns - earlier.end_unix_ns) <= kSlackNs;
 }
 
 int64_t PeriodNumber(const Piece& piece, int64_t period_ns) {
   return (piece.start_unix_ns + piece.length_ns() / 2) / period_ns;
+}
+
+bool ShareRollUp(const Piece& earlier, const Piece& later, int64_t period_ns) {
+  return PeriodNumber(earlier, period_ns) == PeriodNumber(later, period_ns) &&
+         Adjoin(earlier, later);
 }
 
 }  // namespace
@@ -86,9 +79,7 @@ PieceChoice Cover(PieceSpan pieces, UnixRange range,
       if (!parts.empty() && (is_cut || wants_parts(piece)) && PartsSuffice(piece, parts, range)) {
         continue;  // They are next in the list.
       }
-      if (Reaches(range, {piece.start_unix_ns, piece.end_unix_ns}, piece.windows())) {
-        cover.push_back(&piece);
-      }
+      cover.push_back(&piece);
     }
     i += parts.size();
   }
@@ -103,7 +94,6 @@ PieceChoice PlanReading(PieceSpan pieces, UnixRange range, ReadingBudget budget,
     });
   };
   PieceChoice cover = cover_with(INT64_MAX);
-  if (cover.empty()) return Touched(pieces, range);
   for (size_t level = kRollUpPeriodsNs.size(); level-- > 0;) {
     // A roll-up can be longer than its period, by the windows that hang over its ends.
     PieceChoice finer = cover_with(level == 0 ? 0 : kRollUpPeriodsNs[level - 1] * 3 / 2);
@@ -116,7 +106,7 @@ PieceChoice PlanReading(PieceSpan pieces, UnixRange range, ReadingBudget budget,
 }
 
 bool RollUpTogether(const Piece& first, const Piece& second) {
-  return PeriodNumber(first, kRollUpPeriodsNs[0]) == PeriodNumber(second, kRollUpPeriodsNs[0]);
+  return ShareRollUp(first, second, kRollUpPeriodsNs[0]);
 }
 
 PieceChoice PlanRollUp(PieceSpan pieces, int64_t now_boot_ns, int64_t retention_ns) {
@@ -125,8 +115,8 @@ PieceChoice PlanRollUp(PieceSpan pieces, int64_t now_boot_ns, int64_t retention_
     if (period_ns > retention_ns / 4) break;
     PieceChoice run;
     for (const Piece* root : roots) {
-      // A period is over once a later piece lies in another, whichever way the clock went.
-      if (!run.empty() && PeriodNumber(*root, period_ns) != PeriodNumber(*run[0], period_ns)) {
+      // A run is over once a later piece does not continue it, whichever way the clock went.
+      if (!run.empty() && !ShareRollUp(*run.back(), *root, period_ns)) {
         // Otherwise what expiry takes apart would be put together again.
         const bool lasts = now_boot_ns - run[0]->end_boot_ns < retention_ns - period_ns;
         if (run.size() > 1 && lasts) return run;
@@ -136,6 +126,25 @@ PieceChoice PlanRollUp(PieceSpan pieces, int64_t now_boot_ns, int64_t retention_
     }
   }
   return {};
+}
+
+std::vector<int64_t> AgesAtStart(PieceSpan pieces, int64_t now_unix_ns) {
+  constexpr int64_t kLongestBelievedGapNs = 10 * kMinuteNs;
+  std::vector<int64_t> ages(pieces.size());
+  int64_t age_ns = 0;
+  int64_t next_start_unix_ns = now_unix_ns;
+  for (PieceChoice roots = RootsOf(pieces); !roots.empty(); roots.pop_back()) {
+    const Piece& root = *roots.back();
+    const int64_t gap_ns = next_start_unix_ns - root.end_unix_ns;
+    if (gap_ns > 0 && gap_ns <= kLongestBelievedGapNs) age_ns += gap_ns;
+    const size_t first = &root - pieces.data();
+    for (size_t i = first; i <= first + PartsOf(pieces, root).size(); ++i) {
+      ages[i] = SaturatingAdd(age_ns, root.end_unix_ns - pieces[i].end_unix_ns);
+    }
+    age_ns = std::min(SaturatingAdd(age_ns, root.length_ns()), INT64_MAX / 2);
+    next_start_unix_ns = root.start_unix_ns;
+  }
+  return ages;
 }
 
 PieceChoice PlanExpiry(PieceSpan pieces, int64_t cutoff_boot_ns) {
@@ -150,6 +159,25 @@ PieceChoice PlanExpiry(PieceSpan pieces, int64_t cutoff_boot_ns) {
     }
   }
   return expired;
+}
+
+std::string HeldWindows::Text() const {
+  return fmt::format("{} window{} of history {}", count, count == 1 ? "" : "s", time.Text());
+}
+
+HeldWindows HeldOnlyBy(PieceSpan these, PieceSpan others) {
+  const PieceChoice other_roots = RootsOf(others);
+  HeldWindows held;
+  for (const Piece* piece : RootsOf(these)) {
+    uint64_t count = piece->windows();
+    auto other = std::ranges::lower_bound(other_roots, piece->first, {}, &Piece::last);
+    for (; other != other_roots.end() && (*other)->first <= piece->last; ++other) {
+      count -= std::min(piece->last, (*other)->last) - std::max(piece->first, (*other)->first) + 1;
+    }
+    held.count += count;
+    if (count > 0) held.time.Widen(piece->time());
+  }
+  return held;
 }
 
 // Measuring a piece's age in its own lengths keeps about as many pieces of each length, so that

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "userspace/history/proration.h"
 #include "userspace/history/timeline_sum.h"
 
 namespace everflame {
@@ -12,15 +13,21 @@ constexpr size_t kAnswerLabelSets = 6'144;
 constexpr ReadingBudget kProfileBudget{.pieces = 400, .bytes = 4 << 20};
 constexpr ReadingBudget kTimelineBudget{.pieces = 400, .bytes = 64 << 20};
 
-using PieceVisitor = absl::FunctionRef<absl::Status(const Piece&, const Profile&)>;
+// Adds a piece to an answer, and returns the time that counted.
+using PieceVisitor = absl::FunctionRef<absl::StatusOr<UnixRange>(const Piece&, Profile&)>;
+
+struct RangesRead {
+  UnixRange covered;
+  UnixRange sampled;
+};
 
 // Reads the chosen pieces in turn, and in place of a damaged one whatever is left of its parts.
-absl::StatusOr<UnixRange> ReadEach(HistoryStore& store, PieceSpan pieces, PieceChoice chosen,
-                                   UnixRange range, PieceSection section, PieceVisitor visit) {
-  std::optional<UnixRange> covered;
+absl::StatusOr<RangesRead> ReadEach(HistoryStore& store, PieceSpan pieces, PieceChoice chosen,
+                                    UnixRange range, PieceSection section, PieceVisitor visit) {
+  RangesRead read;
   for (size_t i = 0; i < chosen.size(); ++i) {
     const Piece& piece = *chosen[i];
-    const absl::StatusOr<Profile> profile = store.Read(piece, section);
+    absl::StatusOr<Profile> profile = store.Read(piece, section);
     if (absl::IsDataLoss(profile.status())) {
       const PieceChoice parts =
           Cover(PartsOf(pieces, piece), range, [](const Piece&) { return false; });
@@ -28,11 +35,27 @@ absl::StatusOr<UnixRange> ReadEach(HistoryStore& store, PieceSpan pieces, PieceC
       continue;
     }
     RETURN_IF_ERROR(profile.status());
-    RETURN_IF_ERROR(visit(piece, *profile));
-    covered = {std::min(piece.start_unix_ns, covered ? covered->from_ns : INT64_MAX),
-               std::max(piece.end_unix_ns, covered ? covered->to_ns : 0)};
+    ASSIGN_OR_RETURN(const UnixRange counted, visit(piece, *profile));
+    read.covered.Widen(counted);
+    read.sampled.Widen(piece.time());
   }
-  return covered.value_or(UnixRange{});
+  return read;
+}
+
+// Windows count whole, so that their samples stay what was measured.
+void DropWindowsMostlyOutside(UnixRange range, PieceChoice& chosen) {
+  const auto is_outside = [&](const Piece* piece) {
+    const int64_t middle_ns = piece->start_unix_ns + piece->length_ns() / 2;
+    return piece->windows() == 1 && (middle_ns < range.from_ns || middle_ns >= range.to_ns);
+  };
+  if (!std::ranges::all_of(chosen, is_outside)) std::erase_if(chosen, is_outside);
+}
+
+std::string EstimateComment(const Piece& roll_up) {
+  return fmt::format(
+      "The time {} is kept only as one sum. The range takes in a part of it, and got "
+      "that part of each stack, whenever it ran.",
+      roll_up.time().Text());
 }
 
 // A roll-up can stand in for damaged parts, but only if the sum begins again.
@@ -54,15 +77,21 @@ absl::StatusOr<HistoryAnswer<Profile>> QueryProfile(HistoryStore& store, UnixRan
   return AgainAfterDamage(store, [&]() -> absl::StatusOr<HistoryAnswer<Profile>> {
     const Pieces pieces = store.pieces();
     BoundedSum sum(store.options().types, limit);
-    const auto add = [&](const Piece&, const Profile& profile) {
+    const auto add = [&](const Piece& piece, Profile& profile) -> absl::StatusOr<UnixRange> {
+      const UnixRange counted = piece.windows() == 1 ? piece.time() : Within(range, piece);
+      if (counted != piece.time()) {
+        Prorate(profile, piece, counted);
+        profile.comments.insert(profile.comments.begin(), EstimateComment(piece));
+      }
       sum.Add(profile, filter);
-      return absl::OkStatus();
+      return counted;
     };
-    const PieceChoice chosen =
+    PieceChoice chosen =
         PlanReading(pieces, range, kProfileBudget, [](const Piece&) { return false; });
-    ASSIGN_OR_RETURN(const UnixRange covered,
+    DropWindowsMostlyOutside(range, chosen);
+    ASSIGN_OR_RETURN(const RangesRead read,
                      ReadEach(store, pieces, chosen, range, PieceSection::kStacks, add));
-    return HistoryAnswer<Profile>{std::move(sum).Build(), covered};
+    return HistoryAnswer<Profile>{std::move(sum).Build(), read.covered, read.sampled};
   });
 }
 
@@ -71,15 +100,16 @@ absl::StatusOr<HistoryAnswer<Timeline>> QueryTimeline(HistoryStore& store, UnixR
   return AgainAfterDamage(store, [&]() -> absl::StatusOr<HistoryAnswer<Timeline>> {
     const Pieces pieces = store.pieces();
     TimelineSum sum(store.options().types, range, step_ns);
-    const auto add = [&](const Piece& piece, const Profile& totals) {
-      return sum.Add(piece, totals, filter);
+    const auto add = [&](const Piece& piece, Profile& totals) -> absl::StatusOr<UnixRange> {
+      RETURN_IF_ERROR(sum.Add(piece, totals, filter));
+      return Within(range, piece);
     };
     const PieceChoice chosen = PlanReading(pieces, range, kTimelineBudget, [&](const Piece& piece) {
-      return sum.StepOf(piece.start_unix_ns) == sum.StepOf(piece.end_unix_ns - 1);
+      return sum.IsWithinOneStep(piece);
     });
-    ASSIGN_OR_RETURN(const UnixRange covered,
+    ASSIGN_OR_RETURN(const RangesRead read,
                      ReadEach(store, pieces, chosen, range, PieceSection::kTotals, add));
-    return HistoryAnswer<Timeline>{std::move(sum).Build(), covered};
+    return HistoryAnswer<Timeline>{std::move(sum).Build(), read.covered, read.sampled};
   });
 }
 

@@ -9,17 +9,19 @@ namespace everflame {
 template <typename Content>
 struct HistoryAnswer {
   Content content;
-  UnixRange covered;  // From the first piece's start to the last one's end; zeros without any.
+  UnixRange covered;  // From the first moment that it counts to the last; zeros without any.
+  UnixRange sampled;  // The same for the whole pieces, of which it may count a share.
 };
 
 constexpr size_t kLargestAnswerBytes = 10 << 20;
 
-// The sum of the windows whose middle is in the range; see Cover() for the exceptions.
+// The sum of the windows whose middle is in the range, or else of those that it overlaps. A roll-up
+// that the range cuts counts in proportion.
 absl::StatusOr<HistoryAnswer<Profile>> QueryProfile(HistoryStore& store, UnixRange range,
                                                     const SampleFilter& filter,
                                                     size_t max_bytes = kLargestAnswerBytes);
 
-// The totals of the same windows, each shared among the steps that it overlaps.
+// Each step has its share of the totals of the pieces that overlap it.
 absl::StatusOr<HistoryAnswer<Timeline>> QueryTimeline(HistoryStore& store, UnixRange range,
                                                       int64_t step_ns, const SampleFilter& filter);
 

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace everflame {
 namespace {
@@ -25,6 +26,14 @@ Profile SectionOf(const Profile& window, int64_t start_unix_ns, size_t max_bytes
   return profile;
 }
 
+void WarnOfClock(const Piece& newest, int64_t now_unix_ns, int64_t retention_ns) {
+  if (std::abs(now_unix_ns - newest.end_unix_ns) <= std::max(retention_ns, 3600 * kSecond)) return;
+  spdlog::warn(
+      "the history's newest window is {}, far from what the clock says now; if the clock is wrong, "
+      "set it. The history is kept",
+      newest.time().Text());
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<HistoryStore>> HistoryStore::Open(HistoryOptions options,
@@ -42,12 +51,17 @@ absl::Status HistoryStore::Recover(Moment now) {
   pieces_ = std::move(listing.pieces);
   set_aside_ = std::move(listing.set_aside);
   counts_.damaged = listing.newly_damaged;
-  for (Pieces* list : {&pieces_, &set_aside_}) {
-    for (Piece& piece : *list) {
-      piece.end_boot_ns = now.boot_ns - std::max<int64_t>(now.unix_ns - piece.end_unix_ns, 0);
-      next_window_ = std::max(next_window_, piece.last + 1);
-    }
+  const std::vector<int64_t> ages_ns = AgesAtStart(pieces_, now.unix_ns);
+  for (size_t i = 0; i < pieces_.size(); ++i) {
+    pieces_[i].end_boot_ns = now.boot_ns - ages_ns[i];
+    next_window_ = std::max(next_window_, pieces_[i].last + 1);
   }
+  for (Piece& piece : set_aside_) {
+    const auto next = std::ranges::upper_bound(pieces_, piece.last, {}, &Piece::first);
+    piece.end_boot_ns = next == pieces_.end() ? now.boot_ns : next->end_boot_ns;
+    next_window_ = std::max(next_window_, piece.last + 1);
+  }
+  if (!pieces_.empty()) WarnOfClock(pieces_.back(), now.unix_ns, options_.retention_ns);
   Expire(now.boot_ns);
   Evict(/*on_disk=*/true, options_.max_disk_bytes);
   return absl::OkStatus();
@@ -72,10 +86,10 @@ void HistoryStore::Append(const Profile& window, Moment now) {
   Add(piece, EncodePiece(stacks, totals));
   RollUpWhatIsDue(now);
 
-  if (!open_minute_ || !RollUpTogether(open_minute_->first, piece)) {
-    open_minute_.emplace(OpenMinute{.first = piece, .sum = NewRollUp()});
+  if (!open_minute_ || !RollUpTogether(open_minute_->last, piece)) {
+    open_minute_.emplace(OpenMinute{.first = piece.first, .sum = NewRollUp()});
   }
-  ++open_minute_->windows;
+  open_minute_->last = piece;
   open_minute_->sum.Add(PieceSection::kStacks, stacks);
   open_minute_->sum.Add(PieceSection::kTotals, totals);
 }
@@ -100,14 +114,14 @@ void HistoryStore::Add(Piece piece, std::string content) {
   ++(piece.windows() == 1 ? counts_.windows_stored : counts_.roll_ups);
   pieces_.insert(std::upper_bound(pieces_.begin(), pieces_.end(), piece, ListedBefore), piece);
   lock.unlock();
-  if (directory_) WriteBacklog();
+  if (directory_) WriteBacklog().IgnoreError();  // It is logged.
   lock.lock();
   Evict(/*on_disk=*/false, options_.max_memory_bytes);
 }
 
 absl::StatusOr<RollUpSum> HistoryStore::Sum(const Pieces& parts) {
   std::optional<OpenMinute> open = std::exchange(open_minute_, std::nullopt);
-  if (open && open->first.first == parts.front().first && open->windows == parts.size() &&
+  if (open && open->first == parts.front().first && open->last.last == parts.back().last &&
       parts.back().last - parts.front().first + 1 == parts.size()) {
     return std::move(open->sum);
   }
@@ -142,26 +156,59 @@ absl::Status HistoryStore::RollUp(Pieces parts) {
   return Find(roll_up) != pieces_.end() ? absl::OkStatus() : Failure("no room for a roll-up");
 }
 
-void HistoryStore::WriteBacklog() {
+absl::Status HistoryStore::WriteBacklog() {
+  const absl::StatusOr<bool> restored = directory_->Restore();
+  if (restored.value_or(true)) ForgetDeletedFiles();
+  absl::Status status = restored.status();
   Pieces backlog;
-  {
+  if (status.ok()) {
     const std::lock_guard lock(mutex_);
     std::ranges::copy_if(pieces_, std::back_inserter(backlog),
                          [](const Piece& piece) { return !piece.file; });
   }
-  absl::Status status;
   for (const Piece& piece : backlog) {
     const absl::Status written = Write(piece);
     status.Update(written);
     // A smaller piece may fit the budget, but a failing disk is tried only once.
     if (!written.ok() && !absl::IsOutOfRange(written)) break;
   }
-  if (std::exchange(writes_fail_, !status.ok()) == !status.ok()) return;
+  if (std::exchange(writes_fail_, !status.ok()) == !status.ok()) return status;
   if (status.ok()) {
     spdlog::info("history is being written again");
   } else {
     spdlog::warn("new history is kept in memory for now: {}", Message(status));
   }
+  return status;
+}
+
+void HistoryStore::ForgetDeletedFiles() {
+  Pieces deleted = pieces();
+  std::erase_if(deleted, [](const Piece& piece) { return !piece.file || piece.file->Exists(); });
+  const std::lock_guard lock(mutex_);
+  for (const Piece& piece : deleted) {
+    if (const auto found = Find(piece); found != pieces_.end()) pieces_.erase(found);
+  }
+  CountDeleted(deleted);
+}
+
+// A window is lost only with the last piece that holds it.
+void HistoryStore::CountDeleted(const Pieces& deleted) {
+  const HeldWindows lost = HeldOnlyBy(deleted, pieces_);
+  if (lost.count == 0) return;
+  counts_.windows_lost += lost.count;
+  spdlog::error("files were deleted from the data directory, and with them {}", lost.Text());
+}
+
+absl::Status HistoryStore::Flush() {
+  if (!directory_) return absl::OkStatus();
+  const absl::Status status = WriteBacklog();
+  Pieces in_memory;
+  Pieces on_disk;
+  for (Piece& piece : pieces()) (piece.file ? on_disk : in_memory).push_back(std::move(piece));
+  const HeldWindows lost = HeldOnlyBy(in_memory, on_disk);
+  if (lost.count == 0) return absl::OkStatus();
+  return absl::DataLossError(
+      fmt::format("lost {}, which could not be written: {}", lost.Text(), Message(status)));
 }
 
 absl::Status HistoryStore::Write(const Piece& piece) {
@@ -193,6 +240,11 @@ absl::StatusOr<Profile> HistoryStore::Read(const Piece& piece, PieceSection sect
   const std::lock_guard lock(mutex_);
   // Another reader may have come first, and a roll-up may have been made again since.
   if (const auto found = Find(piece); found != pieces_.end() && found->file == piece.file) {
+    if (found->file && !found->file->Exists()) {
+      pieces_.erase(found);
+      CountDeleted({piece});
+      return profile;
+    }
     spdlog::warn("setting aside {}: {}", piece.FileName(), Message(profile.status()));
     ++counts_.damaged;
     if (found->file) set_aside_.emplace_back(*found).file = found->file->SetAside();
@@ -236,10 +288,24 @@ void HistoryStore::Evict(bool on_disk, int64_t max_bytes) {
       if ((piece.file != nullptr) == on_disk) here.push_back(&piece);
     }
     if (here.empty() || (bytes <= max_bytes && here.size() <= kMaxPieces)) return;
-    const Piece& victim = PlanEviction(here);
+    const Piece victim = PlanEviction(here);
     bytes -= victim.bytes;
-    ++(on_disk ? counts_.evicted_from_disk : counts_.evicted_from_memory);
     Remove(victim);
+    CountEvicted(victim, on_disk);
+  }
+}
+
+void HistoryStore::CountEvicted(const Piece& piece, bool on_disk) {
+  ++(on_disk ? counts_.evicted_from_disk : counts_.evicted_from_memory);
+  const HeldWindows lost = HeldOnlyBy({&piece, 1}, pieces_);
+  if (lost.count == 0) return;
+  if (directory_ && !on_disk) {
+    counts_.windows_lost += lost.count;
+    spdlog::error("lost {}, which could not be written and no longer fit in memory", lost.Text());
+  } else if (!std::exchange(told_of_eviction_, true)) {
+    spdlog::warn(
+        "the history is full, and from now on loses its oldest time before --retention is over; {}",
+        on_disk ? "raise --max-disk" : "give --data-dir to keep it on disk");
   }
 }
 

@@ -23,6 +23,7 @@ struct HistoryOptions {
 struct HistoryStats {
   uint64_t windows_stored = 0;
   uint64_t windows_dropped = 0;  // The writer was too far behind.
+  uint64_t windows_lost = 0;     // Stored, and then gone for a fault of the disk or the directory.
   uint64_t roll_ups = 0;
   uint64_t write_errors = 0;
   uint64_t damaged = 0;
@@ -54,6 +55,9 @@ class HistoryStore {
   // What cannot be written stays in memory, where queries find it, until it can.
   void Append(const Profile& window, Moment now = Moment::Now());
 
+  // Tries once more to write what is only in memory, and says what an end now would lose.
+  absl::Status Flush();
+
   // These stay readable for as long as they are held.
   Pieces pieces() const;
   // Sets a damaged piece aside, and returns DataLoss.
@@ -65,8 +69,8 @@ class HistoryStore {
  private:
   // The latest windows, summed as they came, which spares decoding them for their roll-up.
   struct OpenMinute {
-    Piece first;
-    size_t windows = 0;
+    uint64_t first = 0;
+    Piece last;
     RollUpSum sum;
   };
 
@@ -78,7 +82,8 @@ class HistoryStore {
   absl::Status RollUp(Pieces parts);
   RollUpSum NewRollUp() const { return {options_.types, options_.max_window_bytes / 8 * 3}; }
   absl::StatusOr<RollUpSum> Sum(const Pieces& parts);
-  void WriteBacklog();
+  absl::Status WriteBacklog();
+  void ForgetDeletedFiles();
   absl::Status Write(const Piece& piece);
 
   // These need the lock.
@@ -86,6 +91,8 @@ class HistoryStore {
   void Remove(const Piece& piece);
   void Expire(int64_t now_boot_ns);
   void Evict(bool on_disk, int64_t max_bytes);
+  void CountEvicted(const Piece& piece, bool on_disk);
+  void CountDeleted(const Pieces& deleted);
 
   const HistoryOptions options_;
   std::optional<HistoryDirectory> directory_;
@@ -97,6 +104,7 @@ class HistoryStore {
   Pieces pieces_;
   Pieces set_aside_;
   HistoryStats counts_;
+  bool told_of_eviction_ = false;
 };
 
 }  // namespace everflame

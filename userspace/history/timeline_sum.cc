@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "userspace/history/label_folding.h"
+#include "userspace/history/proration.h"
 
 namespace everflame {
 namespace {
@@ -31,8 +32,9 @@ Timeline::Labels FoldSpelt(const Timeline::Labels& labels, LabelFolding folding)
 TimelineSum::TimelineSum(std::vector<Profile::ValueType> types, UnixRange range, int64_t step_ns)
     : range_(range), step_ns_(step_ns), timeline_{.types = std::move(types)} {}
 
-int64_t TimelineSum::StepOf(int64_t unix_ns) const {
-  return (std::clamp(unix_ns, range_.from_ns, range_.to_ns - 1) - range_.from_ns) / step_ns_;
+bool TimelineSum::IsWithinOneStep(const Piece& piece) const {
+  return (piece.start_unix_ns - range_.from_ns) / step_ns_ ==
+         (piece.end_unix_ns - 1 - range_.from_ns) / step_ns_;
 }
 
 absl::Status TimelineSum::Add(const Piece& piece, const Profile& totals,
@@ -41,8 +43,20 @@ absl::Status TimelineSum::Add(const Piece& piece, const Profile& totals,
   BoundedSum sum(timeline_.types, {SIZE_MAX / 2, SIZE_MAX});  // One piece is bounded already.
   sum.Add(totals, filter);
   const Profile selected = std::move(sum).Build();
-  for (const Profile::Sample& sample : selected.samples) {
-    Spread(piece, sample.values, SeriesFor(selected, selected.label_sets[sample.labels]));
+  ForEachStep(piece, [&](int64_t end_unix_ns, UnixRange part) {
+    timeline_.recorded[end_unix_ns].ns += ShareOf(totals.duration_ns, piece, part);
+  });
+  for (size_t index = 0; index < selected.samples.size(); ++index) {
+    const Profile::Sample& sample = selected.samples[index];
+    Timeline::Points& points = SeriesFor(selected, selected.label_sets[sample.labels]);
+    ForEachStep(piece, [&](int64_t end_unix_ns, UnixRange part) {
+      const auto [point, is_new] = points.try_emplace(end_unix_ns, sample.values.size());
+      points_ += is_new ? 1 : 0;
+      for (size_t i = 0; i < sample.values.size(); ++i) {
+        point->second[i] =
+            SaturatingAdd(point->second[i], ShareOf(sample.values[i], piece, part, index));
+      }
+    });
     if (points_ > kMaxPoints) {
       return InvalidInput(
           "the timeline has more than {} points; take a longer step, fewer labels or a narrower "
@@ -65,24 +79,13 @@ Timeline::Points& TimelineSum::SeriesFor(const Profile& totals, const Profile::L
   return timeline_.series[std::move(key)];
 }
 
-// Each step gets what is due by its end less what earlier ones got, so rounding loses nothing.
-void TimelineSum::Spread(const Piece& piece, const Profile::Values& values,
-                         Timeline::Points& points) {
-  const int64_t last_step = StepOf(std::max(piece.start_unix_ns, piece.end_unix_ns - 1));
-  Profile::Values given(values.size());
-  for (int64_t step = StepOf(piece.start_unix_ns); step <= last_step; ++step) {
-    const int64_t end_unix_ns = range_.from_ns + (step + 1) * step_ns_;
-    const auto [point, is_new] = points.try_emplace(end_unix_ns, values.size());
-    points_ += is_new ? 1 : 0;
-    for (size_t i = 0; i < values.size(); ++i) {
-      const int64_t due =
-          step == last_step
-              ? values[i]
-              : static_cast<int64_t>(static_cast<__int128_t>(values[i]) *
-                                     (end_unix_ns - piece.start_unix_ns) / piece.length_ns());
-      point->second[i] = SaturatingAdd(point->second[i], due - given[i]);
-      given[i] = due;
-    }
+void TimelineSum::ForEachStep(const Piece& piece,
+                              absl::FunctionRef<void(int64_t, UnixRange)> visit) const {
+  const UnixRange within = Within(range_, piece);
+  for (int64_t from_ns = within.from_ns; from_ns < within.to_ns;) {
+    const int64_t end_unix_ns = from_ns - (from_ns - range_.from_ns) % step_ns_ + step_ns_;
+    visit(end_unix_ns, {from_ns, std::min(end_unix_ns, within.to_ns)});
+    from_ns = end_unix_ns;
   }
 }
 

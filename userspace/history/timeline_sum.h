@@ -7,7 +7,7 @@
 
 namespace everflame {
 
-// Shares out the totals of pieces among the steps of a range.
+// Shares out the totals of pieces among the steps of a range. What lies outside is left out.
 class TimelineSum {
  public:
   static constexpr size_t kMaxSeries = 16'384;
@@ -15,15 +15,15 @@ class TimelineSum {
 
   TimelineSum(std::vector<Profile::ValueType> types, UnixRange range, int64_t step_ns);
 
-  // Counts from 0. A time outside the range is in the nearest step.
-  int64_t StepOf(int64_t unix_ns) const;
+  bool IsWithinOneStep(const Piece& piece) const;
 
   absl::Status Add(const Piece& piece, const Profile& totals, const SampleFilter& filter);
   Timeline Build() && { return std::move(timeline_); }
 
  private:
   Timeline::Points& SeriesFor(const Profile& totals, const Profile::LabelSet& labels);
-  void Spread(const Piece& piece, const Profile::Values& values, Timeline::Points& points);
+  // Visits the end of each step that the piece overlaps, and what it has of the piece.
+  void ForEachStep(const Piece& piece, absl::FunctionRef<void(int64_t, UnixRange)> visit) const;
 
   const UnixRange range_;
   const int64_t step_ns_;

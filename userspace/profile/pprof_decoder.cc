@@ -12,6 +12,7 @@
 #include "userspace/profile/pprof.h"
 #include "userspace/profile/pprof_fields.h"
 #include "userspace/profile/proto_wire.h"
+#include "userspace/profile/recorded_time.h"
 
 namespace everflame {
 namespace {
@@ -199,6 +200,7 @@ class PprofDecoder {
     profile.start_unix_ns = header_.start_unix_ns;
     profile.duration_ns = header_.duration_ns;
     profile.comments = std::move(header_.comments);
+    TakeRecordedTimeComments(profile);
     if (has_negatives_) profile.comments.emplace_back("Negative values are left out.");
     return profile;
   }

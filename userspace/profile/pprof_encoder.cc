@@ -7,6 +7,7 @@
 #include "userspace/profile/pprof.h"
 #include "userspace/profile/pprof_fields.h"
 #include "userspace/profile/proto_wire.h"
+#include "userspace/profile/recorded_time.h"
 
 namespace everflame {
 namespace {
@@ -48,6 +49,9 @@ class PprofEncoder {
     out_.Number(pprof::profile::kTimeNanos, profile_.start_unix_ns);
     out_.Number(pprof::profile::kDurationNanos, profile_.duration_ns);
     for (const std::string& comment : profile_.comments) {
+      out_.Number(pprof::profile::kComment, AddHeaderString(comment));
+    }
+    for (const std::string& comment : RecordedTimeComments(profile_)) {
       out_.Number(pprof::profile::kComment, AddHeaderString(comment));
     }
   }

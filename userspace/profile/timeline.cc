@@ -1,5 +1,10 @@
 #include "userspace/profile/timeline.h"
 
+#include <algorithm>
+
+#include "userspace/base/clock.h"
+#include "userspace/profile/scale.h"
+
 namespace everflame {
 
 size_t Timeline::FindOrAddType(const Profile::ValueType& type) {
@@ -13,12 +18,14 @@ size_t Timeline::FindOrAddType(const Profile::ValueType& type) {
   return types.size() - 1;
 }
 
-void Timeline::Add(const Timeline& other) {
+void Timeline::Add(const Timeline& other, const Labels& own_labels) {
   std::vector<size_t> columns;
   columns.reserve(other.types.size());
   for (const Profile::ValueType& type : other.types) columns.push_back(FindOrAddType(type));
   for (const auto& [labels, points] : other.series) {
-    Points& sums = series[labels];
+    Labels all_labels = labels;
+    all_labels.insert(own_labels.begin(), own_labels.end());
+    Points& sums = series[std::move(all_labels)];
     for (const auto& [end_unix_ns, values] : points) {
       Profile::Values& sum = sums[end_unix_ns];
       sum.resize(types.size());
@@ -27,6 +34,29 @@ void Timeline::Add(const Timeline& other) {
       }
     }
   }
+  for (const auto& [end_unix_ns, more] : other.recorded) {
+    Recorded& sum = recorded.try_emplace(end_unix_ns, Recorded{.agents = 0}).first->second;
+    sum = {std::max(sum.ns, more.ns), SaturatingAdd(sum.agents, more.agents)};
+  }
+}
+
+void Timeline::ScaleToWholeSteps(int64_t step_ns) {
+  // The rate of a mere sliver would be made of rounding.
+  const int64_t least_ns = std::clamp<int64_t>(step_ns / 100, 1, 100 * kMillisecond);
+  std::erase_if(recorded, [&](const auto& step) { return step.second.ns < least_ns; });
+  for (auto& [labels, points] : series) {
+    std::erase_if(points, [&](const auto& point) { return !recorded.contains(point.first); });
+    for (auto& [end_unix_ns, values] : points) {
+      const int64_t recorded_ns = recorded[end_unix_ns].ns;
+      for (int64_t& value : values) value = Scale(value, step_ns, recorded_ns, recorded_ns / 2);
+    }
+  }
+}
+
+int64_t Timeline::RecordedNs() const {
+  int64_t sum = 0;
+  for (const auto& [end_unix_ns, step] : recorded) sum = SaturatingAdd(sum, step.ns);
+  return sum;
 }
 
 }  // namespace everflame

@@ -16,13 +16,24 @@ struct Timeline {
   // absent.
   using Points = std::map<int64_t, Profile::Values>;
 
+  struct Recorded {
+    int64_t ns = 0;  // By the agent that recorded most of the step.
+    int64_t agents = 1;
+    bool operator==(const Recorded&) const = default;
+  };
+
   // Where that type is among the values. A new one is zero in the points added so far.
   size_t FindOrAddType(const Profile::ValueType& type);
-  // Sums point by point, and matches types by name.
-  void Add(const Timeline& other);
+  // Adds another agent's: sums point by point, and matches types by name. Its series get those
+  // of `own_labels` that they lack.
+  void Add(const Timeline& other, const Labels& own_labels = {});
+  // Makes each point of one agent's timeline what a whole step would hold at its recorded rate.
+  void ScaleToWholeSteps(int64_t step_ns);
+  int64_t RecordedNs() const;
 
   std::vector<Profile::ValueType> types;
   std::map<Labels, Points> series;
+  std::map<int64_t, Recorded> recorded;  // By the step's end. A step that is absent is a gap.
 };
 
 }  // namespace everflame

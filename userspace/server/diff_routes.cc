@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "userspace/base/text.h"
+#include "userspace/profile/names.h"
 #include "userspace/render/diff_text.h"
 #include "userspace/render/format.h"
 #include "userspace/render/html.h"
@@ -32,14 +33,58 @@ absl::StatusOr<ProfileQuery> ParseBeforeQuery(const HttpRequest& request,
   return query;
 }
 
+UnixRange RangeOf(const ProfileQuery& query) { return {query.from_unix_ns, query.to_unix_ns}; }
+
 absl::StatusOr<QueryResult> FetchDiffSide(ProfileSource& source, ProfileQuery query,
                                           const View& view) {
   query.labels = view.by;  // The fewer the labels, the more room for stacks.
+  query.labels->emplace_back(names::kNode);
   ASSIGN_OR_RETURN(QueryResult result, source.Merged(query));
-  if (result.covered_to_unix_ns != 0) return result;
-  return absl::NotFoundError(fmt::format("nothing was recorded from {} to {}; choose another range",
-                                         FormatTime(query.from_unix_ns),
-                                         FormatTime(query.to_unix_ns)));
+  if (result.covered.to_ns != 0) return result;
+  return absl::NotFoundError(
+      fmt::format("nothing was recorded {}; choose another range", RangeOf(query).Text()));
+}
+
+int64_t SharedNs(UnixRange first, UnixRange second) {
+  return std::min(first.to_ns, second.to_ns) - std::max(first.from_ns, second.from_ns);
+}
+
+// Makes the range end no later than where AFTER's first window or roll-up begins.
+void MoveBefore(int64_t unix_ns, ProfileQuery& query, std::vector<std::string>& notes) {
+  const int64_t shift_ns = std::clamp<int64_t>(query.to_unix_ns - unix_ns, 0, query.from_unix_ns);
+  query.from_unix_ns -= shift_ns;
+  query.to_unix_ns -= shift_ns;
+  if (shift_ns > RangeOf(query).length_ns() / 2) {
+    notes.push_back(
+        fmt::format("BEFORE is {}, because the time after that is kept in one sum with AFTER.",
+                    RangeOf(query).Text()));
+  }
+}
+
+// Ranges that lie apart can still get the same window or roll-up, in which nothing ever differs.
+absl::Status CheckSampledApart(const QueryResult& before, const QueryResult& after,
+                               std::vector<std::string>& notes) {
+  const int64_t shared_ns = SharedNs(before.sampled, after.sampled);
+  const int64_t shorter_ns = std::min(before.sampled.length_ns(), after.sampled.length_ns());
+  if (shared_ns <= shorter_ns / 10) return absl::OkStatus();
+  const std::string shared = UnixRange{std::max(before.sampled.from_ns, after.sampled.from_ns),
+                                       std::min(before.sampled.to_ns, after.sampled.to_ns)}
+                                 .Text();
+  if (shared_ns > shorter_ns / 2) {
+    return InvalidInput(
+        "the time {} is kept as one sum, which both ranges would get; choose ranges that are "
+        "longer "
+        "or further apart",
+        shared);
+  }
+  notes.push_back(
+      fmt::format("The time {} is kept as one sum, and each side has a share of it.", shared));
+  return absl::OkStatus();
+}
+
+// An agent that replied only once has recorded nothing of the other side.
+void ListAgentsOf(const Profile& other, Profile& profile) {
+  for (const auto& [agent, ns] : other.recorded_ns) profile.recorded_ns.try_emplace(agent, 0);
 }
 
 HttpResponse RenderDiffResponse(const Diff& diff, std::string_view format) {
@@ -63,20 +108,27 @@ absl::StatusOr<HttpResponse> AnswerDiff(const HttpRequest& request, ProfileSourc
   if (format != "json" && format != "text" && format != "html" && format != "web") {
     return InvalidInput("format must be json, text, html or web");
   }
-  const std::string per_second = request.Parameter("per_second", "false");
-  DiffOptions options{.view = {.type = request.Parameter("type")},
-                      .per_second = per_second == "true" || per_second == "1"};
-  if (!options.per_second && per_second != "false" && per_second != "0") {
-    return InvalidInput("per_second must be true or false");
-  }
+  DiffOptions options{.view = {.type = request.Parameter("type")}};
+  ASSIGN_OR_RETURN(options.per_second, FlagParameter(request, "per_second"));
   ASSIGN_OR_RETURN(options.view.by, LabelListParameter(request, "by"));
   ASSIGN_OR_RETURN(const ProfileQuery after_query, ParseProfileQuery(request));
-  ASSIGN_OR_RETURN(const ProfileQuery before_query, ParseBeforeQuery(request, after_query));
+  ASSIGN_OR_RETURN(ProfileQuery before_query, ParseBeforeQuery(request, after_query));
 
   const std::lock_guard lock(comparing);  // Each holds two answers and their pair in memory.
-  ASSIGN_OR_RETURN(const QueryResult before, FetchDiffSide(source, before_query, options.view));
   ASSIGN_OR_RETURN(QueryResult after, FetchDiffSide(source, after_query, options.view));
+  const bool compares_times = before_query.selector_text == after_query.selector_text &&
+                              SharedNs(RangeOf(before_query), RangeOf(after_query)) <= 0;
+  const bool is_default =
+      request.Parameter("before_from").empty() && request.Parameter("before_to").empty();
+  std::vector<std::string> notes;
+  if (is_default) MoveBefore(after.sampled.from_ns, before_query, notes);
+  ASSIGN_OR_RETURN(QueryResult before, FetchDiffSide(source, before_query, options.view));
+  if (compares_times && !is_default) RETURN_IF_ERROR(CheckSampledApart(before, after, notes));
+  ListAgentsOf(before.profile, after.profile);
+  ListAgentsOf(after.profile, before.profile);
+  options.asked_ns = {RangeOf(before_query).length_ns(), RangeOf(after_query).length_ns()};
   ASSIGN_OR_RETURN(Diff diff, CompareProfiles(before.profile, after.profile, options));
+  diff.notes.insert(diff.notes.begin(), notes.begin(), notes.end());
   std::vector<std::string>& missing = after.missing_peers;
   for (const std::string& peer : before.missing_peers) {
     if (std::ranges::count(missing, peer) == 0) missing.push_back(peer);

@@ -30,15 +30,6 @@ bool KeepsNodes(const ProfileQuery& query) {
   return !query.labels || std::count(query.labels->begin(), query.labels->end(), names::kNode) > 0;
 }
 
-template <typename Result>
-void WidenCoverage(Result& result, int64_t from_unix_ns, int64_t to_unix_ns) {
-  if (from_unix_ns <= 0 || to_unix_ns < from_unix_ns) return;
-  if (result.covered_from_unix_ns == 0 || from_unix_ns < result.covered_from_unix_ns) {
-    result.covered_from_unix_ns = from_unix_ns;
-  }
-  result.covered_to_unix_ns = std::max(result.covered_to_unix_ns, to_unix_ns);
-}
-
 // Returns how many peers replied.
 size_t AddPeerProfiles(Peers& peers, const std::string& parameters, AgentSum& sum,
                        QueryResult& result) {
@@ -52,7 +43,8 @@ size_t AddPeerProfiles(Peers& peers, const std::string& parameters, AgentSum& su
         const auto time = [&](const char* header) {
           return ParseTime(response.Header(absl::AsciiStrToLower(header)), 0).value_or(0);
         };
-        WidenCoverage(result, time(kCoveredFromHeader), time(kCoveredToHeader));
+        result.covered.Widen({time(kCoveredFromHeader), time(kCoveredToHeader)});
+        result.sampled.Widen({time(kSampledFromHeader), time(kSampledToHeader)});
         return absl::OkStatus();
       });
   result.missing_peers.insert(result.missing_peers.end(), silent.begin(), silent.end());
@@ -61,17 +53,30 @@ size_t AddPeerProfiles(Peers& peers, const std::string& parameters, AgentSum& su
 
 absl::StatusOr<size_t> CountPoints(const Timeline& timeline, const ProfileQuery& query,
                                    int64_t step_ns) {
+  const auto is_foreign = [&](const auto& step) {
+    const int64_t end_ns = step.first;
+    return end_ns <= query.from_unix_ns || end_ns - step_ns >= query.to_unix_ns ||
+           (end_ns - query.from_unix_ns) % step_ns != 0;
+  };
   size_t count = 0;
+  bool has_foreign = std::ranges::any_of(timeline.recorded, is_foreign);
   for (const auto& [labels, points] : timeline.series) {
     count += labels.size() + points.size();
-    for (const auto& [end_ns, values] : points) {
-      if (end_ns <= query.from_unix_ns || end_ns - step_ns >= query.to_unix_ns ||
-          (end_ns - query.from_unix_ns) % step_ns != 0) {
-        return Failure("its answer has a point at a time that was not asked for");
-      }
-    }
+    has_foreign |= std::ranges::any_of(points, is_foreign);
   }
+  if (has_foreign) return Failure("its answer has a point at a time that was not asked for");
   return count;
+}
+
+// `separable` means what it does to AgentSum.
+void AddAgentsTimeline(const TimelineResult& part, const Profile::Agent& agent, bool separable,
+                       TimelineResult& sum) {
+  Timeline::Labels own;
+  if (separable && !agent.node.empty()) own.emplace(names::kNode, agent.node);
+  if (separable && !agent.peer.empty()) own.emplace(names::kPeer, agent.peer);
+  sum.timeline.Add(part.timeline, own);
+  sum.covered.Widen(part.covered);
+  sum.recorded_ns[agent] = part.RecordedNs();
 }
 
 }  // namespace
@@ -90,6 +95,8 @@ absl::StatusOr<QueryResult> FanOutSource::Merged(const ProfileQuery& query) {
 absl::StatusOr<TimelineResult> FanOutSource::Timeline(const ProfileQuery& query, int64_t step_ns) {
   ASSIGN_OR_RETURN(TimelineResult result, local_.Timeline(query, step_ns));
   if (query.local_only) return result;
+  AddAgentsTimeline(std::exchange(result, {}), {peers_.options().self.node}, KeepsNodes(query),
+                    result);
   const std::string path =
       fmt::format("/api/v1/timeline?{}&step={}", QueryParameters(query, true),
                   step_ns % kMillisecond == 0 ? fmt::format("{}ms", step_ns / kMillisecond)
@@ -98,13 +105,13 @@ absl::StatusOr<TimelineResult> FanOutSource::Timeline(const ProfileQuery& query,
   size_t room = kMaxTimelinePoints;
   result.missing_peers = peers_.Ask(
       roll.present, [&](const Peer&) { return PeerCall{.path = path}; },
-      [&](const Peer&, const ClientResponse& response) -> absl::Status {
-        ASSIGN_OR_RETURN(const TimelineResult part, TimelineFromJson(response.body));
+      [&](const Peer& peer, const ClientResponse& response) -> absl::Status {
+        ASSIGN_OR_RETURN(TimelineResult part, TimelineFromJson(response.body));
         ASSIGN_OR_RETURN(const size_t points, CountPoints(part.timeline, query, step_ns));
         if (points > room) return Failure("the sum would have too many points; narrow the query");
         room -= points;
-        result.timeline.Add(part.timeline);
-        WidenCoverage(result, part.covered_from_unix_ns, part.covered_to_unix_ns);
+        if (query.whole_steps) part.timeline.ScaleToWholeSteps(step_ns);
+        AddAgentsTimeline(part, AgentOf(peer), KeepsNodes(query), result);
         return absl::OkStatus();
       });
   result.missing_peers.insert(result.missing_peers.end(), roll.missing.begin(), roll.missing.end());

@@ -36,23 +36,29 @@ void AddMissedByPeer(const ClientResponse& response, std::vector<std::string>& m
   }
 }
 
-absl::Status AgentSum::AddOwn(const Profile& profile, const AgentIdentity& self) {
-  return separable_ ? Add(profile, self.node, "") : merger_.Add(profile);
+Profile::Agent AgentOf(const Peer& peer) {
+  return {peer.identity.node, peer.shares_node ? peer.name : ""};
+}
+
+absl::Status AgentSum::AddOwn(Profile profile, const AgentIdentity& self) {
+  return Add(std::move(profile), {self.node});
 }
 
 absl::Status AgentSum::AddReply(const Peer& peer, const ClientResponse& response) {
   // No one peer can use up the room of all.
   ASSIGN_OR_RETURN(const std::string pprof, Gunzip(response.body, std::min(room_, share_)));
   ASSIGN_OR_RETURN(Profile profile, DecodePprof(pprof));
-  RETURN_IF_ERROR(Add(std::move(profile), peer.identity.node, peer.shares_node ? peer.name : ""));
+  RETURN_IF_ERROR(Add(std::move(profile), AgentOf(peer)));
   room_ -= pprof.size();
   return absl::OkStatus();
 }
 
-absl::Status AgentSum::Add(Profile profile, const std::string& node, const std::string& peer) {
+absl::Status AgentSum::Add(Profile profile, const Profile::Agent& agent) {
   if (separable_) {
-    LabelWhereMissing(profile, names::kNode, node);
-    LabelWhereMissing(profile, names::kPeer, peer);
+    LabelWhereMissing(profile, names::kNode, agent.node);
+    LabelWhereMissing(profile, names::kPeer, agent.peer);
+    // Also without a sample, for then it saw that nothing ran.
+    profile.recorded_ns.try_emplace(agent, profile.duration_ns);
   }
   return merger_.Add(profile);
 }

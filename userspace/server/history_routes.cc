@@ -55,15 +55,18 @@ absl::StatusOr<HttpResponse> AnswerReport(const HttpRequest& request, ProfileSou
 
 absl::StatusOr<HttpResponse> AnswerTimeline(const HttpRequest& request, ProfileSource& source) {
   constexpr int64_t kDefaultSteps = 100;
-  RETURN_IF_ERROR(RefuseUnknownParameters(request, "step labels"));
-  ASSIGN_OR_RETURN(const ProfileQuery query, ParseProfileQuery(request));
+  RETURN_IF_ERROR(RefuseUnknownParameters(request, "step labels per_second"));
+  ASSIGN_OR_RETURN(ProfileQuery query, ParseProfileQuery(request));
+  ASSIGN_OR_RETURN(query.whole_steps, FlagParameter(request, "per_second"));
   int64_t step_ns =
       ((query.to_unix_ns - query.from_unix_ns - 1) / kDefaultSteps / kSecond + 1) * kSecond;
   if (const std::string step = request.Parameter("step"); !step.empty()) {
     ASSIGN_OR_RETURN(step_ns, ParseDuration(step));
   }
   ASSIGN_OR_RETURN(const TimelineResult result, source.Timeline(query, step_ns));
-  return WithCoverage(JsonResponse(TimelineToJson(result)), result);
+  const std::optional<int64_t> rate_step_ns =
+      query.whole_steps ? std::optional(step_ns) : std::nullopt;
+  return WithCoverage(JsonResponse(TimelineToJson(result, rate_step_ns)), result);
 }
 
 absl::StatusOr<HttpResponse> AnswerList(const HttpRequest& request, ProfileSource& source,
@@ -88,6 +91,13 @@ absl::StatusOr<std::vector<std::string>> LabelListParameter(const HttpRequest& r
   return labels;
 }
 
+absl::StatusOr<bool> FlagParameter(const HttpRequest& request, const std::string& name) {
+  const std::string text = request.Parameter(name, "false");
+  if (text == "true" || text == "1") return true;
+  if (text == "false" || text == "0") return false;
+  return InvalidInput("{} must be true or false", name);
+}
+
 // A misspelt `selector` would otherwise give a plausible answer to another question.
 absl::Status RefuseUnknownParameters(const HttpRequest& request, std::string_view own) {
   const std::string known = fmt::format("from to selector local {}", own);
@@ -109,9 +119,7 @@ absl::StatusOr<ProfileQuery> ParseProfileQuery(const HttpRequest& request) {
                    ParseTimeRange(request.Parameter("from"), request.Parameter("to"), UnixNs()));
   ProfileQuery query{range.from_unix_ns, range.to_unix_ns, request.Parameter("selector")};
   ASSIGN_OR_RETURN(query.selector, Selector::Parse(query.selector_text));
-  const std::string local = request.Parameter("local", "false");
-  if (local != "true" && local != "false") return InvalidInput("local must be true or false");
-  query.local_only = local == "true";
+  ASSIGN_OR_RETURN(query.local_only, FlagParameter(request, "local"));
   if (const std::string labels = request.Parameter("labels"); labels == "none") {
     query.labels.emplace();
   } else if (!labels.empty()) {

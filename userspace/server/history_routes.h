@@ -1,5 +1,6 @@
 #pragma once
 
+#include "userspace/base/clock.h"
 #include "userspace/server/http_server.h"
 #include "userspace/server/profile_source.h"
 #include "userspace/server/time_range.h"
@@ -9,6 +10,10 @@ namespace everflame {
 // The range that an answer really covers, in RFC 3339. Absent if it has no data.
 constexpr const char* kCoveredFromHeader = "X-Everflame-From";
 constexpr const char* kCoveredToHeader = "X-Everflame-To";
+// When a profile's samples were taken.
+constexpr const char* kSampledFromHeader = "X-Everflame-Sampled-From";
+constexpr const char* kSampledToHeader = "X-Everflame-Sampled-To";
+constexpr const char* kRecordedHeader = "X-Everflame-Recorded-Seconds";
 
 // Reads `from`, `to`, `selector`, `labels` and `local`.
 absl::StatusOr<ProfileQuery> ParseProfileQuery(const HttpRequest& request);
@@ -17,6 +22,9 @@ absl::StatusOr<ProfileQuery> ParseProfileQuery(const HttpRequest& request);
 absl::StatusOr<std::vector<std::string>> LabelListParameter(const HttpRequest& request,
                                                             const std::string& name);
 
+// "true" or "1"; "false", "0" or nothing.
+absl::StatusOr<bool> FlagParameter(const HttpRequest& request, const std::string& name);
+
 // `own` names, with spaces between them, what the route takes beyond the range and the selector.
 absl::Status RefuseUnknownParameters(const HttpRequest& request, std::string_view own);
 
@@ -24,10 +32,15 @@ std::string ListPeers(const std::vector<std::string>& peers, std::string_view se
 
 template <typename Result>
 HttpResponse WithCoverage(HttpResponse response, const Result& result) {
-  if (result.covered_to_unix_ns != 0) {
-    response.headers[kCoveredFromHeader] = FormatTime(result.covered_from_unix_ns);
-    response.headers[kCoveredToHeader] = FormatTime(result.covered_to_unix_ns);
+  if (result.covered.to_ns != 0) {
+    response.headers[kCoveredFromHeader] = FormatTime(result.covered.from_ns);
+    response.headers[kCoveredToHeader] = FormatTime(result.covered.to_ns);
+    if constexpr (requires { result.sampled; }) {
+      response.headers[kSampledFromHeader] = FormatTime(result.sampled.from_ns);
+      response.headers[kSampledToHeader] = FormatTime(result.sampled.to_ns);
+    }
   }
+  response.headers[kRecordedHeader] = fmt::format("{}", ToSeconds(result.RecordedNs()));
   if (!result.missing_peers.empty()) {
     response.headers[kMissingPeersHeader] = ListPeers(result.missing_peers);
   }

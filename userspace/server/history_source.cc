@@ -51,9 +51,8 @@ absl::StatusOr<QueryResult> HistorySource::Merged(const ProfileQuery& query) {
     return QueryProfile(store_, range, {query.selector, query.labels}, max_bytes);
   };
   ASSIGN_OR_RETURN(HistoryAnswer<Profile> answer, InTurn(run));
-  return QueryResult{.profile = std::move(answer.content),
-                     .covered_from_unix_ns = answer.covered.from_ns,
-                     .covered_to_unix_ns = answer.covered.to_ns};
+  return QueryResult{
+      .profile = std::move(answer.content), .covered = answer.covered, .sampled = answer.sampled};
 }
 
 absl::StatusOr<TimelineResult> HistorySource::Timeline(const ProfileQuery& query, int64_t step_ns) {
@@ -66,9 +65,8 @@ absl::StatusOr<TimelineResult> HistorySource::Timeline(const ProfileQuery& query
     return QueryTimeline(store_, range, step_ns, {query.selector, query.labels});
   };
   ASSIGN_OR_RETURN(auto answer, InTurn(run));
-  return TimelineResult{.timeline = std::move(answer.content),
-                        .covered_from_unix_ns = answer.covered.from_ns,
-                        .covered_to_unix_ns = answer.covered.to_ns};
+  if (query.whole_steps) answer.content.ScaleToWholeSteps(step_ns);
+  return TimelineResult{.timeline = std::move(answer.content), .covered = answer.covered};
 }
 
 }  // namespace everflame

@@ -9,13 +9,14 @@
 #include "userspace/profile/profile.h"
 #include "userspace/profile/selector.h"
 #include "userspace/profile/timeline.h"
+#include "userspace/profile/unix_range.h"
 
 namespace everflame {
 
 // The response header that lists, with commas between them, the peers that did not reply.
 constexpr const char* kMissingPeersHeader = "X-Everflame-Missing-Peers";
 
-// Asks for the windows whose middle is in [from, to).
+// Asks about the time [from, to).
 struct ProfileQuery {
   int64_t from_unix_ns = 0;
   int64_t to_unix_ns = 0;
@@ -25,22 +26,27 @@ struct ProfileQuery {
   // The labels that the answer keeps; all of them if absent. Fewer labels make it smaller, and
   // leave more room for detail. `labels=a,b` in a URL, and `labels=none` for an empty list.
   std::optional<std::vector<std::string>> labels;
+  // A timeline's points are what whole steps would hold at each agent's recorded rate.
+  bool whole_steps = false;
 };
 
 struct QueryResult {
   // Has every recorded type. Without data it has no samples, and its start and duration are 0.
   Profile profile;
   std::vector<std::string> missing_peers;
-  // From the start of the first window in the answer to the end of the last; 0 without any.
-  int64_t covered_from_unix_ns = 0;
-  int64_t covered_to_unix_ns = 0;
+  UnixRange covered;  // From the first moment that the answer counts to the last.
+  UnixRange sampled;  // When its samples were taken: wider, if it has a share of a roll-up.
+
+  int64_t RecordedNs() const { return profile.duration_ns; }
 };
 
 struct TimelineResult {
   Timeline timeline;  // Lists every recorded type, even without data.
   std::vector<std::string> missing_peers;
-  int64_t covered_from_unix_ns = 0;
-  int64_t covered_to_unix_ns = 0;
+  UnixRange covered;
+  Profile::AgentTimes recorded_ns;  // Of each agent that replied, if there are peers.
+
+  int64_t RecordedNs() const { return timeline.RecordedNs(); }
 };
 
 // Answers questions about the past, from any number of threads at once.

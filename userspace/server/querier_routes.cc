@@ -151,7 +151,8 @@ class QuerierCall {
       return InvalidInput("step must be from 0.001 seconds to 366 days");
     }
     const int64_t step_ns = std::llround(step_seconds * 1000) * kMillisecond;
-    const ProfileQuery& query = scope_.query;
+    ProfileQuery& query = scope_.query;
+    query.whole_steps = true;  // Grafana divides by the step.
     if (query.to_unix_ns - query.from_unix_ns > __int128{step_ns} * ProfileSource::kMaxSteps) {
       return InvalidInput("the range has more than {} steps; lengthen the step",
                           ProfileSource::kMaxSteps);

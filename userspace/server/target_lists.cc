@@ -15,10 +15,11 @@ namespace {
 struct TimeSpent {
   int64_t cpu_ns = 0;
   int64_t offcpu_ns = 0;
-  int64_t accept_ns = 0;  // Of the state `network`, the part that is a wait for work.
+  int64_t accept_ns = 0;  // Of the state `network`, the part that awaits connections.
   std::map<std::string, int64_t> ns_by_state;
+  std::map<std::string, int64_t> idle_ns_by_state;
   std::set<std::string> tids;
-  int64_t pooled_ns = 0;  // The time of threads that have no tid.
+  bool has_pooled = false;  // Some of the time is of threads that have no tid.
 };
 using TimeSpentBy = std::map<Timeline::Labels, TimeSpent>;
 
@@ -44,6 +45,7 @@ TimeSpentBy SumTimeSpent(const Timeline& timeline, bool by_thread) {
     Timeline::Labels labels = all_labels;
     const std::string state = TakeLabel(labels, names::kState);
     const std::string syscall = TakeLabel(labels, names::kSyscall);
+    const bool idle = TakeLabel(labels, names::kIdle) == "true";
     for (const auto key : {names::kActivity, names::kClass}) TakeLabel(labels, key);
     const std::string tid = by_thread ? "" : TakeLabel(labels, names::kTid);
     if (!by_thread) TakeLabel(labels, names::kThread);
@@ -56,21 +58,45 @@ TimeSpentBy SumTimeSpent(const Timeline& timeline, bool by_thread) {
     if (state == "network" && syscall.starts_with("accept")) {
       row.accept_ns = SaturatingAdd(row.accept_ns, offcpu_ns);
     }
-    int64_t& state_ns = row.ns_by_state[state];
-    state_ns = SaturatingAdd(state_ns, SaturatingAdd(cpu_ns, offcpu_ns));
-    if (!tid.empty()) {
-      row.tids.insert(tid);
-    } else {
-      row.pooled_ns = SaturatingAdd(row.pooled_ns, SaturatingAdd(cpu_ns, offcpu_ns));
-    }
+    const auto add_to = [&](int64_t& sum) {
+      sum = SaturatingAdd(sum, SaturatingAdd(cpu_ns, offcpu_ns));
+    };
+    add_to(row.ns_by_state[state]);
+    if (idle) add_to(row.idle_ns_by_state[state]);
+    row.has_pooled |= tid.empty();
+    if (!tid.empty()) row.tids.insert(tid);
   }
   return rows;
 }
 
-// The labels that every row has are its fields, and null where they were pooled away.
-std::string TimeSpentJson(Timeline::Labels labels, const TimeSpent& spent, int64_t range_ns,
-                          bool by_thread) {
+std::string StateSecondsJson(const std::map<std::string, int64_t>& ns_by_state) {
   std::string out = "{";
+  for (const auto& [state, ns] : ns_by_state) {
+    AppendJsonItem(out, fmt::format("{}:{}", JsonString(state), ToSeconds(ns)));
+  }
+  return out + "}";
+}
+
+// A thread can be pooled in one window and single in the next, so the two counts do not add up.
+std::string ThreadCountJson(const TimeSpent& spent, int64_t recorded_ns) {
+  if (!spent.has_pooled) return fmt::format(R"("threads":{},)", spent.tids.size());
+  const double mean = recorded_ns > 0 ? (ToSeconds(spent.cpu_ns) + ToSeconds(spent.offcpu_ns)) /
+                                            ToSeconds(recorded_ns)
+                                      : 0;
+  return fmt::format(R"("threads_estimated":true,"threads":{:.0f},)",
+                     std::max({mean, static_cast<double>(spent.tids.size()), 1.0}));
+}
+
+int64_t RecordedNsOf(Timeline::Labels labels, const TimelineResult& totals) {
+  const auto found =
+      totals.recorded_ns.find({TakeLabel(labels, names::kNode), TakeLabel(labels, names::kPeer)});
+  return found == totals.recorded_ns.end() ? totals.RecordedNs() : found->second;
+}
+
+// The labels that every row has are its fields, and null where they were pooled away.
+std::string TimeSpentJson(Timeline::Labels labels, const TimeSpent& spent, int64_t recorded_ns,
+                          bool by_thread) {
+  std::string out = fmt::format(R"({{"recorded_seconds":{},)", ToSeconds(recorded_ns));
   const auto add_number = [&](std::string_view key) {
     const std::optional<int64_t> number = ParseInteger<int64_t>(TakeLabel(labels, key));
     out += fmt::format(R"("{}":{},)", key, number ? std::to_string(*number) : "null");
@@ -87,19 +113,17 @@ std::string TimeSpentJson(Timeline::Labels labels, const TimeSpent& spent, int64
       out += fmt::format(R"("accept_seconds":{},)", ToSeconds(spent.accept_ns));
     }
   } else {
-    const double pooled = range_ns > 0 ? ToSeconds(spent.pooled_ns) / ToSeconds(range_ns) : 0;
-    out += fmt::format(R"("threads":{:.0f},)", static_cast<double>(spent.tids.size()) + pooled);
+    out += ThreadCountJson(spent, recorded_ns);
   }
   out += R"("labels":{)";
   for (const auto& [key, value] : labels) {
     AppendJsonItem(out, JsonString(key) + ":" + JsonString(value));
   }
-  out += fmt::format(R"(}},"cpu_seconds":{},"offcpu_seconds":{},"state_seconds":{{)",
-                     ToSeconds(spent.cpu_ns), ToSeconds(spent.offcpu_ns));
-  for (const auto& [state, ns] : spent.ns_by_state) {
-    AppendJsonItem(out, fmt::format("{}:{}", JsonString(state), ToSeconds(ns)));
-  }
-  return out + "}}";
+  return out +
+         fmt::format(
+             R"(}},"cpu_seconds":{},"offcpu_seconds":{},"state_seconds":{},"idle_state_seconds":{}}})",
+             ToSeconds(spent.cpu_ns), ToSeconds(spent.offcpu_ns),
+             StateSecondsJson(spent.ns_by_state), StateSecondsJson(spent.idle_ns_by_state));
 }
 
 std::string TimeSpentListJson(const TimelineResult& totals, bool by_thread) {
@@ -113,9 +137,9 @@ std::string TimeSpentListJson(const TimelineResult& totals, bool by_thread) {
   });
   std::string out =
       fmt::format(R"({{{},"{}":[)", CoverageJson(totals), by_thread ? "threads" : "targets");
-  const int64_t range_ns = totals.covered_to_unix_ns - totals.covered_from_unix_ns;
   for (const auto* row : order) {
-    AppendJsonItem(out, TimeSpentJson(row->first, row->second, range_ns, by_thread));
+    AppendJsonItem(
+        out, TimeSpentJson(row->first, row->second, RecordedNsOf(row->first, totals), by_thread));
   }
   return out + "]}";
 }

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "userspace/base/clock.h"
 #include "userspace/base/json_nesting.h"
 #include "userspace/profile/input_limits.h"
 #include "userspace/render/json_text.h"
@@ -27,11 +28,18 @@ bool FitsInt64(const nlohmann::json& number) {
                                      : number.is_number_integer();
 }
 
+absl::StatusOr<std::vector<int64_t>> ReadNumbers(const nlohmann::json& list, size_t count) {
+  if (list.size() != count || !std::all_of(list.begin(), list.end(), FitsInt64)) {
+    return MalformedTimeline();
+  }
+  return list.get<std::vector<int64_t>>();
+}
+
 // Throws if a field is missing or of another kind.
 absl::StatusOr<TimelineResult> ReadTimeline(const nlohmann::json& json) {
   TimelineResult result;
-  ASSIGN_OR_RETURN(result.covered_from_unix_ns, ReadCoveredTime(json.at("from")));
-  ASSIGN_OR_RETURN(result.covered_to_unix_ns, ReadCoveredTime(json.at("to")));
+  ASSIGN_OR_RETURN(result.covered.from_ns, ReadCoveredTime(json.at("from")));
+  ASSIGN_OR_RETURN(result.covered.to_ns, ReadCoveredTime(json.at("to")));
   json.at("missing_peers").get_to(result.missing_peers);
   std::vector<Profile::ValueType>& types = result.timeline.types;
   if (json.at("types").size() > kMaxProfileTypes) return MalformedTimeline();
@@ -41,11 +49,14 @@ absl::StatusOr<TimelineResult> ReadTimeline(const nlohmann::json& json) {
   for (const nlohmann::json& series : json.at("series")) {
     Timeline::Points& points = result.timeline.series[series.at("labels").get<Timeline::Labels>()];
     for (const nlohmann::json& point : series.at("points")) {
-      if (!std::all_of(point.begin(), point.end(), FitsInt64)) return MalformedTimeline();
-      const auto numbers = point.get<std::vector<int64_t>>();
-      if (numbers.size() != types.size() + 1) return MalformedTimeline();
+      ASSIGN_OR_RETURN(const std::vector<int64_t> numbers, ReadNumbers(point, types.size() + 1));
       points[numbers.front()].assign(numbers.begin() + 1, numbers.end());
     }
+  }
+  for (const nlohmann::json& step : json.at("recorded")) {
+    ASSIGN_OR_RETURN(const std::vector<int64_t> numbers, ReadNumbers(step, 3));
+    if (numbers[1] < 0 || numbers[2] < 1) return MalformedTimeline();
+    result.timeline.recorded[numbers[0]] = {numbers[1], numbers[2]};
   }
   return result;
 }
@@ -62,17 +73,22 @@ void AppendJsonItem(std::string& list, std::string_view item) {
 }
 
 std::string CoverageJson(const TimelineResult& result) {
-  return fmt::format(R"("from":{},"to":{},"missing_peers":{})",
-                     CoveredTimeJson(result.covered_from_unix_ns),
-                     CoveredTimeJson(result.covered_to_unix_ns), JsonStrings(result.missing_peers));
+  return fmt::format(R"("from":{},"to":{},"recorded_seconds":{},"agents":{},"missing_peers":{})",
+                     CoveredTimeJson(result.covered.from_ns), CoveredTimeJson(result.covered.to_ns),
+                     ToSeconds(result.RecordedNs()), std::max<size_t>(result.recorded_ns.size(), 1),
+                     JsonStrings(result.missing_peers));
 }
 
 // Written as text, because a tree of JSON values takes ten times the memory.
-std::string TimelineToJson(const TimelineResult& result) {
+std::string TimelineToJson(const TimelineResult& result, std::optional<int64_t> rate_step_ns) {
   std::string out = "{" + CoverageJson(result) + R"(,"types":[)";
   for (const Profile::ValueType& type : result.timeline.types) {
     AppendJsonItem(out, fmt::format(R"({{"name":{},"unit":{}}})", JsonString(type.name),
                                     JsonString(type.unit)));
+  }
+  out += R"(],"recorded":[)";
+  for (const auto& [end_unix_ns, step] : result.timeline.recorded) {
+    AppendJsonItem(out, fmt::format("[{},{},{}]", end_unix_ns, step.ns, step.agents));
   }
   out += R"(],"series":[)";
   for (const auto& [labels, points] : result.timeline.series) {
@@ -83,7 +99,11 @@ std::string TimelineToJson(const TimelineResult& result) {
     out += R"(},"points":[)";
     for (const auto& [end_unix_ns, values] : points) {
       AppendJsonItem(out, "[" + std::to_string(end_unix_ns));
-      for (const int64_t value : values) AppendJsonItem(out, std::to_string(value));
+      for (const int64_t value : values) {
+        AppendJsonItem(out, rate_step_ns ? fmt::format("{:.10g}", static_cast<double>(value) /
+                                                                      ToSeconds(*rate_step_ns))
+                                         : std::to_string(value));
+      }
       out += ']';
     }
     out += "]}";

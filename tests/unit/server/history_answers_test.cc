@@ -36,6 +36,7 @@ TimelineResult OneThreadInTwoStates() {
   result.timeline.types = {{"cpu", "nanoseconds"}, {"offcpu", "nanoseconds"}};
   Timeline::Labels labels{{"pid", "7"}, {"tid", "8"}, {"thread", "a\"\n"}, {"state", "running"}};
   result.timeline.series[labels][kThreeTwelve] = {kSecond / 2, 0};
+  result.timeline.recorded[kThreeTwelve] = {5 * kSecond / 2, 1};
   labels["state"] = "lock";
   result.timeline.series[labels][kThreeTwelve] = {0, 2 * kSecond};
   return result;
@@ -46,6 +47,7 @@ TEST(TimelineJson, IsReadBackUnlessItIsMalformed) {
   const std::string json = TimelineToJson(written);
 
   EXPECT_EQ(TimelineFromJson(json).value().timeline.series, written.timeline.series);
+  EXPECT_EQ(TimelineFromJson(json).value().timeline.recorded, written.timeline.recorded);
   EXPECT_EQ(TimelineFromJson(json).value().missing_peers, written.missing_peers);
   EXPECT_FALSE(TimelineFromJson(json.substr(0, json.size() - 1)).ok());
   EXPECT_FALSE(TimelineFromJson("[]").ok());
@@ -54,7 +56,7 @@ TEST(TimelineJson, IsReadBackUnlessItIsMalformed) {
 absl::StatusOr<TimelineResult> TimelineWith(const std::string& value, const std::string& extra) {
   return TimelineFromJson(fmt::format(
       R"({{"from":null,"to":null,"missing_peers":[],"types":[{{"name":"cpu","unit":"count"}}],)"
-      R"("series":[{{"labels":{{}},"points":[[1,{}]]}}],"extra":{}}})",
+      R"("recorded":[],"series":[{{"labels":{{}},"points":[[1,{}]]}}],"extra":{}}})",
       value, extra));
 }
 
@@ -75,10 +77,35 @@ TEST(TimelineJson, MayHaveUnknownFieldsUnlessTheyNestTooDeeply) {
 
 TEST(TargetLists, SumEachStateOfAThreadOrProcess) {
   const std::string times =
-      R"("labels":{},"cpu_seconds":0.5,"offcpu_seconds":2,"state_seconds":{"lock":2,"running":0.5}}]})";
+      R"("labels":{},"cpu_seconds":0.5,"offcpu_seconds":2,"state_seconds":{"lock":2,"running":0.5},)"
+      R"("idle_state_seconds":{}}]})";
 
   EXPECT_THAT(ThreadsToJson(OneThreadInTwoStates()), testing::EndsWith(times));
   EXPECT_THAT(TargetsToJson(OneThreadInTwoStates()), testing::EndsWith(R"("threads":1,)" + times));
+}
+
+TEST(TargetLists, SayWhichPartOfEachStateIsIdle) {
+  TimelineResult result;
+  result.timeline.types = {{"offcpu", "nanoseconds"}};
+  result.timeline.series[{{"tid", "8"}, {"state", "sleep"}, {"idle", "true"}}][1] = {kSecond};
+  result.timeline.series[{{"tid", "8"}, {"state", "sleep"}, {"idle", "false"}}][1] = {2 * kSecond};
+
+  EXPECT_THAT(
+      ThreadsToJson(result),
+      testing::EndsWith(R"("state_seconds":{"sleep":3},"idle_state_seconds":{"sleep":1}}]})"));
+}
+
+TEST(TargetLists, CountPooledThreadsOverTheRecordedTimeAndFlagThat) {
+  TimelineResult result{.covered = {kThreeTwelve, kThreeTwelve + 100 * kSecond}};
+  result.timeline.types = {{"offcpu", "nanoseconds"}};
+  result.timeline.recorded[1] = {20 * kSecond, 1};
+  // Of ten threads, two were single in the first of two windows.
+  result.timeline.series[{{"pid", "7"}, {"tid", "8"}}][1] = {10 * kSecond};
+  result.timeline.series[{{"pid", "7"}, {"tid", "9"}}][1] = {10 * kSecond};
+  result.timeline.series[{{"pid", "7"}, {"thread", "worker-*"}}][1] = {180 * kSecond};
+
+  EXPECT_THAT(TargetsToJson(result),
+              testing::HasSubstr(R"("threads_estimated":true,"threads":10,)"));
 }
 
 TEST(TargetLists, SayHowMuchOfAThreadsNetworkTimeAwaitsConnections) {

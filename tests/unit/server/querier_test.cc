@@ -239,11 +239,11 @@ TEST(FanOut, NamesThePeersThatMisbehave) {
 TEST(FanOut, RefusesPointsOffTheStepsAndIdsThatAreNoNames) {
   const MockPeer peer("1", HttpResponse{.body = R"({"id":"../x","from":null,"to":null,
       "missing_peers":[],"types":[{"name":"cpu","unit":"nanoseconds"}],
-      "series":[{"labels":{},"points":[[2000000000,5]]}]})"});
+      "recorded":[],"series":[{"labels":{},"points":[[2000000000,5]]}]})"});
   FixedSource local;
   const auto peers = PeersAt({peer.url()});
   FanOutSource source(local, *peers);
-  const ProfileQuery query{.to_unix_ns = 6 * kSecond};
+  const ProfileQuery query{.to_unix_ns = 6 * kSecond, .labels = std::vector<std::string>()};
 
   EXPECT_EQ(source.Timeline(query, kSecond)->timeline.series[{}][2 * kSecond][0], 15);
   EXPECT_THAT(source.Timeline(query, 3 * kSecond)->missing_peers, ElementsAre(peer.url()));

@@ -74,10 +74,12 @@ components:
         application/json:
           schema:
             type: object
-            required: [from, to, missing_peers]
+            required: [from, to, recorded_seconds, agents, missing_peers]
             properties:
               from: {type: string, format: date-time, nullable: true}
               to: {type: string, format: date-time, nullable: true}
+              recorded_seconds: {type: number, description: The part of the range that was recorded.}
+              agents: {type: integer, description: How many agents replied.}
               missing_peers: {type: array, items: {type: string}}
     Report:
       description: The report, whose members report.md describes.
@@ -188,7 +190,7 @@ paths:
         default: {$ref: '#/components/responses/Error'}
   /api/v1/timeline:
     get:
-      summary: Totals by step and label set, as `types` and `series`
+      summary: Totals by step and label set, as `types`, `recorded` and `series`
       parameters:
         - $ref: '#/components/parameters/from'
         - $ref: '#/components/parameters/to'
@@ -199,6 +201,10 @@ paths:
           in: query
           description: A duration. A hundredth of the range by default, and at most 11,000 steps.
           schema: {type: string}
+        - name: per_second
+          in: query
+          description: Give each value per second of its own agent's recorded time.
+          schema: {type: boolean, default: false}
       responses:
         '200': {$ref: '#/components/responses/Past'}
         default: {$ref: '#/components/responses/Error'}

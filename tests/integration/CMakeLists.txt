@@ -17,4 +17,5 @@ target_compile_definitions(integration_test PRIVATE
 find_package(yaml-cpp REQUIRED)
 target_link_libraries(integration_test PRIVATE yaml-cpp PkgConfig::TEST_RE2)
 target_compile_definitions(integration_test PRIVATE
-  EVERFLAME_OPENAPI="${PROJECT_SOURCE_DIR}/docs/openapi.yaml")
+  EVERFLAME_OPENAPI="${PROJECT_SOURCE_DIR}/docs/openapi.yaml"
+  EVERFLAME_RUN_SCRIPT="${PROJECT_SOURCE_DIR}/scripts/run")

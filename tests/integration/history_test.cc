@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <csignal>
+#include <nlohmann/json.hpp>
 #include <random>
 
 #include "tests/integration/support/recording.h"
@@ -103,6 +104,70 @@ TEST_F(AgentHistory, GoesOnWhileTheDiskIsFullAndThenCatchesUp) {
   EXPECT_TRUE(Eventually([&] { return HistoryMetric("memory_bytes") == 0; }));
   EXPECT_GE(std::stod(Output("ls $(dirname " + filler + ")/*.pb.gz | wc -l")), 6);
   EXPECT_EQ(HistoryMetric("damaged_files_total"), 0);
+}
+
+TEST_F(AgentHistory, SaysWhatAFullDiskCostsItWhenItStops) {
+  StartAgent("--data-dir data", "mkdir data; mount -t tmpfs -o size=1m tmpfs data");
+  Shell("head -c 2M /dev/zero >/proc/" + std::to_string(agent_->pid()) + "/cwd/data/filler");
+  AwaitWindows(3);
+
+  agent_->SignalGroup(SIGTERM);
+  const Outcome outcome = agent_->Finish();
+
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err,
+              testing::ContainsRegex("lost [0-9]+ windows of history from .*No space"));
+}
+
+TEST_F(AgentHistory, MakesItsDirectoryAgainAndCountsWhatWasInIt) {
+  StartAgent("--data-dir data");
+  AwaitWindows(3);
+  Output("mv data old && rm -r old");
+  AwaitWindows(3);
+
+  EXPECT_GE(HistoryMetric("lost_windows_total"), 2);
+  const double seconds = WallSeconds();
+  AwaitWindows(1);
+  KillAgent();
+  StartAgent("--data-dir data");
+  EXPECT_GE(WallSeconds(), seconds);
+  EXPECT_GT(seconds, 0.2);
+}
+
+TEST_F(AgentHistory, ShowsARestartAsAGapAndNotAsLessWork) {
+  for (int start = 0; start < 2; ++start) {
+    if (start > 0) KillAgent();
+    if (start > 0) usleep(1'500'000);
+    StartAgent("--data-dir data");
+    AwaitWindows(6);
+  }
+
+  const auto timeline = nlohmann::json::parse(
+      Fetch("/api/v1/timeline?from=now-1m&step=500ms&labels=none&per_second=true"));
+
+  const nlohmann::json& points = timeline["series"][0]["points"];
+  const size_t wall = 1 + (std::ranges::find(timeline["types"], "wall",
+                                             [](const auto& type) { return type["name"]; }) -
+                           timeline["types"].begin());
+  ASSERT_EQ(points.size(), timeline["recorded"].size());
+  const int64_t spanned =
+      (points.back()[0].get<int64_t>() - points[0][0].get<int64_t>()) / 500'000'000 + 1;
+  EXPECT_GE(spanned - std::ssize(points), 2);
+  // One thread is always somewhere.
+  for (const nlohmann::json& point : points) EXPECT_NEAR(point[wall], 1e9, 1e8) << timeline;
+}
+
+// In a checkout of its own, whose build is done, and a network of its own for the default port.
+TEST_F(AgentHistory, IsOnDiskWhenTheReadmesScriptStartsTheAgent) {
+  Output("mkdir scripts build && cp " EVERFLAME_RUN_SCRIPT
+         " scripts && "
+         "ln -s /bin/true scripts/build && ln -s $(which everflame) build");
+  Job agent(kInNewPidNamespace + "--net bash -c 'ip link set lo up; exec scripts/run'");
+  agent.Await("(listening)");
+  agent.SignalGroup(SIGTERM);
+  agent.Finish();
+
+  EXPECT_THAT(Output("ls build/history"), testing::HasSubstr(".pb.gz"));
 }
 
 }  // namespace

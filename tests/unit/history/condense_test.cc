@@ -64,9 +64,7 @@ TEST(Condense, LetsNoServicePushOutTheStacksOfAnother) {
                          {0, int64_t{1000} * i},
                          {{"service_name", "busy"}, {"tid", "9999"}, {"idle", "false"}}});
     }
-    BoundedSum sum(CpuAndOffCpu(), {256 << 10, 256});
-    sum.Add(MakeProfile(samples));
-    const Profile profile = std::move(sum).BuildWithinLimit();
+    const Profile profile = Condense(MakeProfile(samples), {256 << 10, 256});
 
     int64_t named = 0;
     for (const Profile::Sample& sample : profile.samples) {

@@ -8,10 +8,12 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <nlohmann/json.hpp>
 #include <random>
 #include <set>
 #include <thread>
 
+#include "userspace/base/json_nesting.h"
 #include "userspace/base/text.h"
 #include "userspace/net/url.h"
 
@@ -41,13 +43,16 @@ absl::StatusOr<AgentIdentity> IdentityIn(const absl::StatusOr<ClientResponse>& r
   return Failure("it is not an Everflame agent ({})", response->Describe());
 }
 
-absl::Status CheckPeerAnswer(const Peer& peer, const absl::StatusOr<ClientResponse>& response) {
-  RETURN_IF_ERROR(response.status());
-  if (response->status / 100 != 2) return Failure("{}", response->Describe());
-  if (response->Header(AgentIdentity::kInstanceHeader) == peer.identity.instance) {
-    return absl::OkStatus();
+// An agent's own sentence, or else the start of whatever was answered.
+std::string ErrorInAnswer(const ClientResponse& response) {
+  constexpr size_t kMaxErrorBytes = 4096;
+  if (response.body.size() > kMaxErrorBytes || JsonNestsTooDeeply(response.body)) {
+    return response.Describe();
   }
-  return Failure("it restarted, or its address balances load; give each agent's own address");
+  const auto object = nlohmann::json::parse(response.body, nullptr, false);
+  const auto error = object.find("error");
+  if (error == object.end() || !error->is_string()) return response.Describe();
+  return fmt::format("HTTP {}: {}", response.status, error->get<std::string>());
 }
 
 }  // namespace
@@ -133,7 +138,8 @@ Peers::Roll Peers::CallRoll() {
   std::vector<Peer> peers = listed_;
   for (const DnsName& name : dns_names_) {
     if (const absl::Status status = Resolve(name, peers); !status.ok()) {
-      Warn(roll.missing.emplace_back(fmt::format("dns:{}:{}", name.host, name.port)), status);
+      NoteMissing(roll.missing.emplace_back(fmt::format("dns:{}:{}", name.host, name.port)), status,
+                  &roll.reasons);
     }
   }
   // Each peer has little time, so that a few that hang do not use up that of those behind them.
@@ -148,7 +154,7 @@ Peers::Roll Peers::CallRoll() {
   std::set<std::string> nodes{options_.self.node};
   for (size_t i = 0; i < peers.size(); ++i) {
     if (!identities[i].ok()) {
-      Warn(roll.missing.emplace_back(peers[i].name), identities[i].status());
+      NoteMissing(roll.missing.emplace_back(peers[i].name), identities[i].status(), &roll.reasons);
     } else if (instances.insert(identities[i]->instance).second) {
       peers[i].identity = *identities[i];
       peers[i].shares_node = !nodes.insert(identities[i]->node).second;
@@ -160,7 +166,7 @@ Peers::Roll Peers::CallRoll() {
 
 std::vector<std::string> Peers::Ask(
     const std::vector<Peer>& peers, absl::FunctionRef<PeerCall(const Peer&)> call_for,
-    absl::FunctionRef<absl::Status(const Peer&, const ClientResponse&)> accept) {
+    absl::FunctionRef<absl::Status(const Peer&, const ClientResponse&)> accept, Reasons* reasons) {
   HttpHeaders credentials;
   if (const std::string token = options_.token ? options_.token() : ""; !token.empty()) {
     credentials.emplace_back("Authorization", "Bearer " + token);
@@ -172,7 +178,7 @@ std::vector<std::string> Peers::Ask(
     const absl::StatusOr<ClientResponse> response =
         Send(peers[i], call_for(peers[i]), credentials, deadline_ns - MonotonicNs());
     const std::lock_guard lock(accepting);
-    outcomes[i] = CheckPeerAnswer(peers[i], response);
+    outcomes[i] = CheckAnswer(peers[i], response);
     constexpr size_t kSmallReplyBytes = 16 << 10;
     constexpr size_t kGrowthWhenUnpacked = 24;
     if (outcomes[i].ok() && options_.governor != nullptr &&
@@ -184,7 +190,7 @@ std::vector<std::string> Peers::Ask(
   });
   std::vector<std::string> missing;
   for (size_t i = 0; i < peers.size(); ++i) {
-    if (!outcomes[i].ok()) Warn(missing.emplace_back(peers[i].name), outcomes[i]);
+    if (!outcomes[i].ok()) NoteMissing(missing.emplace_back(peers[i].name), outcomes[i], reasons);
   }
   return missing;
 }
@@ -204,14 +210,32 @@ absl::StatusOr<ClientResponse> Peers::Send(const Peer& peer, const PeerCall& cal
                             .connect_to = peer.address});
 }
 
-// Once a minute for each peer, however often a dashboard asks.
-void Peers::Warn(const std::string& name, const absl::Status& status) {
+absl::Status Peers::CheckAnswer(const Peer& peer,
+                                const absl::StatusOr<ClientResponse>& response) const {
+  RETURN_IF_ERROR(response.status());
+  if (response->status == 401 && response->Header("www-authenticate").starts_with("Basic")) {
+    if (!options_.token || options_.token().empty()) {
+      return Failure("it needs a token; give --token-file");
+    }
+    return Failure("it refused {} token", options_.self.instance.empty() ? "the" : "this agent's");
+  }
+  if (response->status / 100 != 2) return Failure("it answered {}", ErrorInAnswer(*response));
+  if (response->Header(AgentIdentity::kInstanceHeader) == peer.identity.instance) {
+    return absl::OkStatus();
+  }
+  return Failure("it restarted, or its address balances load; give each agent's own address");
+}
+
+// Warns once a minute for each peer, however often a dashboard asks.
+void Peers::NoteMissing(const std::string& name, const absl::Status& status, Reasons* reasons) {
+  const std::string reason = ToPrintable(Message(status).substr(0, 500));
+  if (reasons != nullptr) (*reasons)[name] = reason;
   const int64_t now_ns = MonotonicNs();
   const std::lock_guard lock(warned_mutex_);
   std::erase_if(warned_ns_,
                 [&](const auto& entry) { return now_ns - entry.second > 60 * kSecond; });
   if (warned_ns_.size() < kMaxPeers && warned_ns_.emplace(name, now_ns).second) {
-    spdlog::warn("{} did not reply: {}", name, ToPrintable(Message(status).substr(0, 500)));
+    spdlog::warn("{} did not reply: {}", name, reason);
   }
 }
 

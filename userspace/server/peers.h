@@ -58,9 +58,14 @@ class Peers {
   static constexpr size_t kMaxPeers = 1024;
   static constexpr size_t kMaxParallel = 32;
 
+  // Why each missing peer is, by its name: a short, printable sentence without a capital or a full
+  // stop, such as "it refused this agent's token". It may quote the peer.
+  using Reasons = std::map<std::string, std::string>;
+
   struct Roll {
     std::vector<Peer> present;  // Each agent once, and never this one.
     std::vector<std::string> missing;
+    Reasons reasons;
   };
 
   static absl::StatusOr<std::unique_ptr<Peers>> Create(PeerOptions options);
@@ -71,10 +76,12 @@ class Peers {
   Roll CallRoll();
 
   // Calls the peers in parallel, and hands each one's successful answer to `accept`, one at a time.
-  // Returns the names of those that gave none, or one that was not accepted.
+  // Returns the names of those that gave none, or one that was not accepted, and adds to
+  // `reasons` why.
   std::vector<std::string> Ask(
       const std::vector<Peer>& peers, absl::FunctionRef<PeerCall(const Peer&)> call_for,
-      absl::FunctionRef<absl::Status(const Peer&, const ClientResponse&)> accept);
+      absl::FunctionRef<absl::Status(const Peer&, const ClientResponse&)> accept,
+      Reasons* reasons = nullptr);
 
   // Makes the calls in progress, and all later ones, fail at once.
   void Close() { closed_ = true; }
@@ -91,7 +98,8 @@ class Peers {
   absl::Status Resolve(const DnsName& name, std::vector<Peer>& peers) const;
   absl::StatusOr<ClientResponse> Send(const Peer& peer, const PeerCall& call, HttpHeaders headers,
                                       int64_t timeout_ns) const;
-  void Warn(const std::string& name, const absl::Status& status);
+  absl::Status CheckAnswer(const Peer& peer, const absl::StatusOr<ClientResponse>& response) const;
+  void NoteMissing(const std::string& name, const absl::Status& status, Reasons* reasons);
 
   const PeerOptions options_;
   std::vector<Peer> listed_;

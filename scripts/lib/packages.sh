@@ -4,7 +4,7 @@
 build_packages=(
   build-essential cmake ninja-build pkg-config clang-19 llvm-19-dev bpftool
   libbpf-dev libbpfcc-dev libelf-dev libdw-dev liblzma-dev zlib1g-dev libzstd-dev libdeflate-dev
-  libabsl-dev libfmt-dev libspdlog-dev libre2-dev libcli11-dev libcpp-httplib-dev
+  libabsl-dev libfmt-dev libspdlog-dev libre2-dev libcli11-dev libboost-dev
   nlohmann-json3-dev prometheus-cpp-dev libprotobuf-dev protobuf-compiler
   libyaml-cpp-dev libcurl4-openssl-dev libsnappy-dev libssl-dev
   libc6-dbg # Names the frames in which threads start.

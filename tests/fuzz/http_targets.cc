@@ -52,7 +52,7 @@ bool RunHttp(std::string_view input) {
     REQUIRE(!body_is_unread);  // No body is taken for the next request.
     body_is_unread = StatedLength(request) != 0U || !request.Header("Transfer-Encoding").empty();
     if (request.path == "/refused") return ErrorFor(request.path, 401, "no token");
-    return &handler;
+    return handler;
   };
   const std::string answers =
       Converse(input, {.admit = admit, .answered = [] {}, .compress = true});

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <new>
 
 namespace everflame {
 
@@ -54,6 +55,15 @@ std::string EscapeForQuery(std::string_view text) {
         is_plain ? std::string(1, static_cast<char>(letter)) : fmt::format("%{:02X}", letter);
   }
   return escaped;
+}
+
+std::string UnescapeUrlPart(std::string_view text) {
+  int size = 0;
+  const std::unique_ptr<char, decltype(&curl_free)> plain(
+      curl_easy_unescape(nullptr, std::string(text).c_str(), static_cast<int>(text.size()), &size),
+      curl_free);
+  if (!plain) throw std::bad_alloc();
+  return {plain.get(), static_cast<size_t>(size)};
 }
 
 }  // namespace everflame

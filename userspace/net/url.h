@@ -25,5 +25,7 @@ struct Url {
 
 // Percent-encodes the value of a parameter.
 std::string EscapeForQuery(std::string_view text);
+// Undoes percent-encoding. A % without two hexadecimal digits stays as it is.
+std::string UnescapeUrlPart(std::string_view text);
 
 }  // namespace everflame

@@ -45,11 +45,8 @@ absl::StatusOr<std::string> ReadAccessToken(const std::string& path) {
   ASSIGN_OR_RETURN(std::string token, ReadFile(path, kMaxTokenBytes));
   if (token.starts_with(kByteOrderMark)) token.erase(0, kByteOrderMark.size());
   absl::StripAsciiWhitespace(&token);
-  // The HTTP library takes % in a header for an escape.
-  const auto fits_a_header = [](char c) { return absl::ascii_isgraph(c) && c != '%'; };
-  if (!token.empty() && std::ranges::all_of(token, fits_a_header)) return token;
-  return InvalidInput("{} must hold one word of ASCII without %; make one: openssl rand -hex 32",
-                      path);
+  if (!token.empty() && std::ranges::all_of(token, absl::ascii_isgraph)) return token;
+  return InvalidInput("{} must hold one word of ASCII; make one: openssl rand -hex 32", path);
 }
 
 absl::StatusOr<std::unique_ptr<AccessGuard>> AccessGuard::Create(const ListenAddress& address,

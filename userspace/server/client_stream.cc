@@ -6,35 +6,22 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 
 #include "userspace/server/http_limits.h"
 
 namespace everflame {
 
-bool ClientStream::AwaitRequest() {
-  deadline_ns_ = MonotonicNs() + patience_ns_;
-  if (fault_ != Fault::kNone || (unread_.empty() && !Fill())) return false;
-  deadline_ns_ = MonotonicNs() + patience_ns_;
-  return true;
-}
+void ClientStream::RestartTimeout() { deadline_ns_ = MonotonicNs() + patience_ns_; }
 
-size_t ClientStream::Read(std::span<char> out) {
-  if (fault_ == Fault::kNone && allowed_bytes_ == 0) fault_ = Fault::kTooLarge;
-  if (fault_ != Fault::kNone || (unread_.empty() && !Fill())) return 0;
-  const size_t count = std::min({out.size(), unread_.size(), allowed_bytes_});
-  std::copy_n(unread_.begin(), count, out.begin());
-  unread_ = unread_.subspan(count);
-  allowed_bytes_ -= count;
-  return count;
-}
-
-bool ClientStream::Fill() {
+bool ClientStream::Read(std::string& out) {
+  std::array<char, 4096> buffer;
   while (fault_ == Fault::kNone) {
-    const ssize_t count =
-        tls_ ? SSL_read(tls_.get(), buffer_.data(), static_cast<int>(buffer_.size()))
-             : recv(socket_, buffer_.data(), buffer_.size(), 0);
+    const ssize_t count = tls_
+                              ? SSL_read(tls_.get(), buffer.data(), static_cast<int>(buffer.size()))
+                              : recv(socket_, buffer.data(), buffer.size(), 0);
     if (count > 0) {
-      unread_ = std::span(buffer_).first(count);
+      out.append(buffer.data(), count);
       return true;
     }
     if (const short events = EventsToRetry(count, POLLIN); events == 0) {
@@ -91,7 +78,8 @@ void ClientStream::FinishGently() {
   if (tls_ && fault_ != Fault::kClosed) SSL_shutdown(tls_.get());
   shutdown(socket_, SHUT_WR);
   deadline_ns_ = MonotonicNs() + kSecond;
-  while (Await(POLLIN) && recv(socket_, buffer_.data(), buffer_.size(), 0) > 0) {
+  std::array<char, 4096> buffer;
+  while (Await(POLLIN) && recv(socket_, buffer.data(), buffer.size(), 0) > 0) {
   }
 }
 

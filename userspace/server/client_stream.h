@@ -2,28 +2,25 @@
 
 #include <sys/types.h>
 
-#include <array>
-#include <span>
+#include <string>
+#include <string_view>
 
 #include "userspace/server/tls.h"
 
 namespace everflame {
 
-// The bytes of one client, plain or through TLS, within limits of size and time.
+// The bytes of one client, plain or through TLS, within limits of time.
 class ClientStream {
  public:
-  enum class Fault { kNone, kClosed, kTooSlow, kTooLarge };
-
   // `socket` does not block, and outlives this. `tls` may be null.
   ClientStream(int socket, TlsSession tls, int64_t patience_ns)
       : socket_(socket), tls_(std::move(tls)), patience_ns_(patience_ns) {}
 
-  // Waits for a first byte, and from then on allows one span of patience for the whole request.
-  bool AwaitRequest();
-  void AllowBytes(size_t count) { allowed_bytes_ = count; }
-  // Returns 0 after a fault.
-  size_t Read(std::span<char> out);
-  Fault fault() const { return fault_; }
+  // Allows one span of patience for all the reads that follow.
+  void RestartTimeout();
+  // Appends what has arrived, and waits if nothing has. False once the client has left or is late.
+  bool Read(std::string& out);
+  bool timed_out() const { return fault_ == Fault::kTooSlow; }
 
   void BeginAnswer();
   bool Write(std::string_view bytes);
@@ -35,7 +32,8 @@ class ClientStream {
   void FinishGently();
 
  private:
-  bool Fill();
+  enum class Fault { kNone, kClosed, kTooSlow };
+
   bool Await(short events) const;
   // The events to wait for after an attempt that moved no bytes, or 0 if none can help.
   short EventsToRetry(ssize_t result, short direction) const;
@@ -44,11 +42,8 @@ class ClientStream {
   const TlsSession tls_;
   const int64_t patience_ns_;
   int64_t deadline_ns_ = 0;
-  size_t allowed_bytes_ = 0;
   Fault fault_ = Fault::kNone;
   bool is_mid_answer_ = false;
-  std::array<char, 4096> buffer_;
-  std::span<char> unread_;
 };
 
 }  // namespace everflame

@@ -10,9 +10,10 @@
 
 namespace everflame {
 
-// Routes see these plain values, so that only one file depends on the HTTP library.
+// Routes see these plain values, and nothing of the HTTP library.
 struct HttpRequest {
   std::string method;
+  std::string target;  // The path and the query, as they were sent.
   std::string path;
   std::map<std::string, std::string> query;
   std::vector<std::string> matches;            // The whole path, then the route's groups.

@@ -8,7 +8,7 @@
 namespace everflame {
 
 // What becomes of a request, as decided before its body is read: a handler, or a refusal.
-using Admission = std::variant<const HttpHandler*, HttpResponse>;
+using Admission = std::variant<HttpHandler, HttpResponse>;
 
 struct HttpConnectionHooks {
   // May fill in the request's `matches`.

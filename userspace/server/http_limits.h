@@ -6,6 +6,7 @@
 
 namespace everflame {
 
+constexpr size_t kMaxHttpUrlBytes = 8 << 10;
 constexpr size_t kMaxHttpHeadBytes = 32 << 10;  // The request line and the headers.
 constexpr size_t kMaxHttpBodyBytes = 64 << 10;  // After decompression.
 constexpr size_t kHttpChunkBytes = 256 << 10;   // Of an answer that is written as it is sent.

@@ -69,7 +69,7 @@ void HttpServer::Serve(Listener& listener, Listener::Connection& connection) con
 Admission HttpServer::Admit(HttpRequest& request, const std::function<bool()>& take_slot) const {
   if (const auto reason = guard_->ForeignSite(request)) return ErrorFor(request.path, 403, *reason);
   const Route* route = FindRoute(request);
-  if (route != nullptr && route->is_public) return &route->handler;
+  if (route != nullptr && route->is_public) return HttpHandler(std::cref(route->handler));
   if (!guard_->HasToken(request)) {
     HttpResponse refusal = ErrorFor(request.path, 401,
                                     "send the agent's token as 'Authorization: Bearer TOKEN', or "
@@ -80,7 +80,7 @@ Admission HttpServer::Admit(HttpRequest& request, const std::function<bool()>& t
     return refusal;
   }
   if (route == nullptr) return NoSuchRoute(request);
-  if (take_slot()) return &route->handler;
+  if (take_slot()) return HttpHandler(std::cref(route->handler));
   HttpResponse refusal = ErrorFor(
       request.path, 429,
       fmt::format("{} requests are being answered already; try again later", kMaxHttpRequests));

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <gmock/gmock.h>
+#include <netinet/tcp.h>
 
 #include <atomic>
 #include <filesystem>
@@ -21,6 +22,12 @@ class RawClient {
     const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
     EXPECT_EQ(connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)),
               0);
+    const int on = 1;
+    setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+    Send(bytes);
+  }
+
+  void Send(const std::string& bytes) const {
     send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
   }
 
@@ -108,6 +115,55 @@ TEST_F(HttpServerTest, HandsRoutesTheirGroupsParametersAndBodies) {
               Answers("b "));
 }
 
+TEST_F(HttpServerTest, RefusesARepeatedParameter) {
+  Start();
+  EXPECT_THAT(Ask("GET /api/items/a?q=a+%2B%zz&&r"), Answers("a a +%zz"));
+  for (const std::string url : {"/api/items/a?q=1&q=2", "/api/items/a?q=&%71", "/healthz?q&q"}) {
+    EXPECT_THAT(Ask("GET " + url),
+                testing::AllOf(Refuses(400), testing::HasSubstr(R"(\"q\" is repeated)")));
+  }
+}
+
+TEST_F(HttpServerTest, ReadsARequestThatArrivesByteByByte) {
+  Start();
+  const RawClient client(port(), "");
+  for (const char byte : std::string_view("POST /api/echo HTTP/1.1\r\nExpect: 100-continue\r\n"
+                                          "Transfer-Encoding: chunked\r\n\r\n"
+                                          "2\r\nab\r\n1;c\r\nd\r\n0\r\nE: f\r\n\r\n"
+                                          "GET /healthz HTTP/1.0\r\n\r\n")) {
+    client.Send({byte});
+    usleep(500);
+  }
+  EXPECT_THAT(client.ReadUntilClosed(),
+              testing::AllOf(testing::StartsWith("HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200"),
+                             testing::HasSubstr("<abd>HTTP/1.1 200"), testing::EndsWith("ok")));
+}
+
+TEST(HttpConnection, CompressesALongAnswerAsOneGzipMember) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()), 0);
+  const Descriptor client(ends[0]), server(ends[1]);
+  const std::string_view request = "GET / HTTP/1.0\r\nAccept-Encoding: gzip\r\n\r\n";
+  send(client.get(), request.data(), request.size(), 0);
+  shutdown(client.get(), SHUT_WR);
+  const auto admit = [](const HttpRequest&) -> Admission {
+    return HttpHandler([](const HttpRequest&) {
+      return HttpResponse{.parts = [left = 5](std::string& text) mutable {
+        text.append(kHttpChunkBytes, 'x');
+        return --left != 0;
+      }};
+    });
+  };
+
+  ClientStream stream(server.get(), nullptr, kSecond);
+  ServeHttpConnection(stream, {.admit = admit, .answered = [] {}, .compress = true});
+
+  const std::string answer = ReadAll(client.get(), 1 << 20).value();
+  EXPECT_THAT(answer, testing::HasSubstr("Content-Encoding: gzip\r\n"));
+  EXPECT_TRUE(GunzipFirstMember(answer.substr(answer.find("\r\n\r\n") + 4), 2 << 20).value() ==
+              std::string(5 * kHttpChunkBytes, 'x'));
+}
+
 TEST_F(HttpServerTest, SendsALongAnswerAsItIsWritten) {
   Start();
   const std::string line = std::string(1023, 'x') + "\n";
@@ -137,6 +193,8 @@ TEST_F(HttpServerTest, GivesEachErrorInTheFormOfItsRoute) {
   EXPECT_THAT(Ask("GET /api/throw"), Refuses(500));
   EXPECT_THAT(Ask("nonsense"), Refuses(400));
   EXPECT_THAT(Ask("POST /api/echo", "Content-Length: -1\r\n"), Refuses(400));
+  EXPECT_THAT(Echo("a", "Content-Encoding: gzip\r\n"), Refuses(400));
+  EXPECT_THAT(Echo("a", "Content-Encoding: br\r\n"), Refuses(415));
   EXPECT_THAT(Ask("GET /debug/pprof/heap"), testing::HasSubstr("X-Go-Pprof: 1"));
   EXPECT_THAT(Ask("POST /querier.v1.QuerierService/X"),
               testing::HasSubstr(R"("code":"unimplemented")"));

@@ -29,6 +29,14 @@ std::string SerializeMetrics(const MetricFamilies& families) {
   return prometheus::TextSerializer().Serialize(families);
 }
 
+std::string PrintableLabel(std::string_view name) {
+  std::string text;
+  while (name.find('\n') != std::string_view::npos) {
+    text += ToPrintable(TakeUntil(name, '\n')) + '\n';  // The format has an escape for this one.
+  }
+  return text + ToPrintable(name);
+}
+
 std::string LabelText(std::string_view name, std::string_view value) {
   std::string text = std::string(name) + "=\"";
   for (const char letter : value) {

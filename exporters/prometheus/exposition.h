@@ -14,6 +14,10 @@ namespace everflame {
 
 std::string SerializeMetrics(const MetricFamilies& families);
 
+// A name that a target chose, in a form that cannot drive the terminal of whoever reads the page.
+// Two names can have the same form, so sum by this one.
+std::string PrintableLabel(std::string_view name);
+
 // name="value", escaped. With it, series that are too many to be held as MetricFamilies are
 // written straight to text.
 std::string LabelText(std::string_view name, std::string_view value);

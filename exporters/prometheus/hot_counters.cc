@@ -14,7 +14,7 @@ double HotCounters::Add(std::vector<Amount> amounts, size_t places) {
   std::ranges::sort(amounts, std::greater(), &Amount::seconds);
   double unplaced_seconds = 0;
   for (const Amount& amount : amounts) {
-    // A name can come twice if it was shortened.
+    // A name can come twice if it was shortened or escaped.
     if (!AddIfKnown(amount) && !Admit(amount, places)) unplaced_seconds += amount.seconds;
   }
   return unplaced_seconds;
@@ -35,7 +35,7 @@ bool HotCounters::Admit(const Amount& amount, size_t places) {
     if (coldest == entries_.end() || coldest->recent_seconds >= amount.seconds) return false;
     entries_.erase(coldest);
   }
-  entries_.push_back({std::string(amount.name), amount.seconds, amount.seconds});
+  entries_.push_back({amount.name, amount.seconds, amount.seconds});
   return true;
 }
 

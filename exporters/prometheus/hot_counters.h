@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace everflame {
@@ -10,7 +9,7 @@ namespace everflame {
 class HotCounters {
  public:
   struct Amount {
-    std::string_view name;
+    std::string name;
     double seconds = 0;
   };
   struct Entry {

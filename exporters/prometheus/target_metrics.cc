@@ -27,7 +27,8 @@ std::vector<HotCounters::Amount> ByName(const Profile& window, const TargetUsage
   std::vector<HotCounters::Amount> amounts;
   amounts.reserve(all.size());
   for (const auto& [name, seconds] : all) {
-    amounts.push_back({Utf8Prefix(window.strings[name], kMaxNameLabelBytes), seconds});
+    std::string label = PrintableLabel(Utf8Prefix(window.strings[name], kMaxNameLabelBytes));
+    amounts.push_back({std::move(label), seconds});
   }
   return amounts;
 }
@@ -91,7 +92,7 @@ void TargetMetrics::Consume(std::shared_ptr<const Profile> window) {
     Book(*window, target->second, targets_[FreePlaces() > 0 ? target->first : OtherTargets()]);
   }
 
-  auto snapshot = std::make_shared<const Snapshot>(Snapshot{Render()});
+  auto snapshot = std::make_shared<const Snapshot>(Render());
   const std::lock_guard lock(mutex_);
   snapshot_ = std::move(snapshot);
 }
@@ -131,7 +132,7 @@ void TargetMetrics::Book(const Profile& window, const TargetUsage& usage, Totals
   for (const JvmUsage* jvm : usage.jvms) totals.jvms.Add(*jvm);
 }
 
-std::string TargetMetrics::Render() const {
+TargetMetrics::Snapshot TargetMetrics::Render() const {
   FamilyText states("everflame_thread_state_seconds_total", "counter",
                     "Time of all threads, by state.");
   FamilyText cpu("everflame_cpu_seconds_total", "counter",
@@ -168,8 +169,9 @@ std::string TargetMetrics::Render() const {
   rest.push_back(Counter("everflame_evicted_targets_total",
                          "Idle targets whose series were ended early to make room for new ones."));
   AddSeries(rest.back(), {}, static_cast<double>(evicted_targets_));
-  return fmt::format("{}{}{}{}{}{}", states.text(), cpu.text(), syscalls.text(), functions.text(),
-                     busiest.text(), SerializeMetrics(rest));
+  return {.text = fmt::format("{}{}{}{}{}{}", states.text(), cpu.text(), syscalls.text(),
+                              busiest.text(), SerializeMetrics(rest), functions.text()),
+          .function_bytes = functions.text().size()};
 }
 
 std::shared_ptr<const TargetMetrics::Snapshot> TargetMetrics::snapshot() const {

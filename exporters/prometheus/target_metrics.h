@@ -23,7 +23,10 @@ struct TargetMetricsLimits {
 class TargetMetrics final : public Sink {
  public:
   struct Snapshot {
+    std::string WithoutFunctions() const { return text.substr(0, text.size() - function_bytes); }
+
     std::string text;
+    size_t function_bytes = 0;  // At the end of the text. They tell as much as a profile does.
   };
 
   explicit TargetMetrics(TargetMetricsLimits limits = {}) : limits_(limits) {}
@@ -48,7 +51,7 @@ class TargetMetrics final : public Sink {
   void MakeRoom(size_t newcomers, const std::map<TargetKey, TargetUsage>& active);
   size_t FreePlaces() const;
   void Book(const Profile& window, const TargetUsage& usage, Totals& totals) const;
-  std::string Render() const;
+  Snapshot Render() const;
 
   const TargetMetricsLimits limits_;
   std::map<TargetKey, Totals> targets_;

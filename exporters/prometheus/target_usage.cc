@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "exporters/prometheus/exposition.h"
 #include "userspace/base/clock.h"
-#include "userspace/base/text.h"
 
 namespace everflame {
 namespace {
@@ -52,7 +52,7 @@ TargetKey KeyOf(const JvmUsage& jvm) {
   TargetKey key;
   std::ranges::transform(kTargetLabels, key.begin(), [&](std::string_view label) {
     const auto value = jvm.labels.find(std::string(label));
-    return value == jvm.labels.end() ? "" : ToValidUtf8(value->second);
+    return value == jvm.labels.end() ? "" : PrintableLabel(value->second);
   });
   return key;
 }
@@ -72,7 +72,8 @@ std::map<TargetKey, TargetUsage> MeasureTargets(const Profile& window) {
       TargetUsage*& usage = usages_by_ids[to.target];
       if (usage == nullptr) {
         TargetKey key;
-        for (size_t i = 0; i < key.size(); ++i) key[i] = window.strings[to.target[i]];
+        for (size_t i = 0; i < key.size(); ++i)
+          key[i] = PrintableLabel(window.strings[to.target[i]]);
         usage = &usages[key];
       }
       to.usage = usage;

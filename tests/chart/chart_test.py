@@ -95,6 +95,15 @@ class Rendering(unittest.TestCase):
         plain = find(render(SMALLEST), "ConfigMap", "everflame-datasource")
         self.assertEqual(password(plain["data"]), "$EVERFLAME_TOKEN")
 
+    def test_the_pod_monitor_sends_the_token_that_the_agents_have(self) -> None:
+        for values in EVERYTHING, SMALLEST | {"podMonitor": {"enabled": True}}:
+            objects = render(values)
+            [endpoint] = find(objects, "PodMonitor")["spec"]["podMetricsEndpoints"]
+            [secret] = [volume["secret"] for volume in pod(objects)["spec"]["volumes"]
+                        if volume["name"] == "token"]
+            self.assertEqual(endpoint["authorization"]["credentials"],
+                             {"name": secret["secretName"], "key": secret["items"][0]["key"]})
+
     def test_the_dashboards_arrive_unchanged(self) -> None:
         shipped = [json.loads(text) for each in render(EVERYTHING)
                    if "grafana_dashboard" in each["metadata"]["labels"]

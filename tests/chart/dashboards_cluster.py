@@ -19,6 +19,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 from chart_support import BUILD, TOOLS, Json, WithControlPlane, eventually, find, render, run
 
 NODE = "node-1.example"
+TOKEN = secrets.token_hex(16)
 WORKLOADS = BUILD / "tests/workloads"
 LEDGER = (f"{TOOLS}/jdk17/bin/java -Xmx64m -cp {WORKLOADS}/java Heap "
           "$(yes allocate collect | head -n 500) & "
@@ -49,11 +50,13 @@ def scrape_config(address: str) -> Json:
     """What the Prometheus Operator makes of the PodMonitor: its own labels, then our rules."""
     monitor = find(render({"podMonitor": {"enabled": True}}), "PodMonitor")
     [endpoint] = monitor["spec"]["podMetricsEndpoints"]
+    secret = endpoint["authorization"]["credentials"]
     labels = {"namespace": "profiling", "pod": "everflame-x7k2p", "container": "agent",
               "__meta_kubernetes_pod_node_name": NODE}
     return {
         "job_name": "profiling/everflame", "scrape_interval": "500ms",
         "honor_labels": endpoint["honorLabels"],
+        "authorization": {"credentials_file": f"{secret['name']}.{secret['key']}"},
         "static_configs": [{"targets": [address], "labels": labels}],
         "relabel_configs": [{re.sub("(?=[A-Z])", "_", key).lower(): value
                              for key, value in rule.items()} for rule in endpoint["relabelings"]],
@@ -100,6 +103,7 @@ class ProfiledCluster(WithControlPlane):
     def setUpClass(cls) -> None:
         super().setUpClass()
         cls.agent, cls.prometheus = free_address(), free_address()
+        (cls.scratch / "everflame.token").write_text(TOKEN)  # The chart's Secret, and its key.
         config = cls.scratch / "prometheus.json"
         config.write_text(json.dumps({"scrape_configs": [scrape_config(cls.agent)]}))
         cls.launch("prometheus", f"--config.file={config}", "--storage.tsdb.path=tsdb",
@@ -113,7 +117,7 @@ class ProfiledCluster(WithControlPlane):
         shell = cls.launch("unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "bash")
         print(f"everflame agent --listen {cls.agent} --node-name {NODE} --window 1s -F 49 "
               "--kubeconfig api/kubeconfig --data-dir history -e cpu,offcpu,alloc "
-              "--exclude '{process=\"everflame\"}' "
+              "--token-file everflame.token --exclude '{process=\"everflame\"}' "
               f"--pyroscope http://127.0.0.1:{store.server_port} &", file=shell.stdin, flush=True)
         eventually(lambda: cls.ask_agent("ProfileTypes", {}), pause=0.1)
         for namespace, name, script in PODS:
@@ -125,7 +129,9 @@ class ProfiledCluster(WithControlPlane):
     @classmethod
     def ask_agent(cls, method: str, request: Json) -> Json:
         return fetch(Request(f"http://{cls.agent}/querier.v1.QuerierService/{method}",
-                             json.dumps(request).encode(), {"Content-Type": "application/json"}))
+                             json.dumps(request).encode(),
+                             {"Content-Type": "application/json",
+                              "Authorization": f"Bearer {TOKEN}"}))
 
     @classmethod
     def ask_prometheus(cls, route: str, **query: object) -> Any:

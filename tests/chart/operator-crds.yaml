@@ -32,6 +32,13 @@ spec:
                       interval: {type: string}
                       scrapeTimeout: {type: string}
                       honorLabels: {type: boolean}
+                      authorization:
+                        type: object
+                        properties:
+                          credentials:
+                            type: object
+                            required: [key]
+                            properties: {name: {type: string}, key: {type: string}}
                       tlsConfig:
                         type: object
                         properties:

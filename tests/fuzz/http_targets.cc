@@ -93,7 +93,7 @@ bool RunAccess(std::string_view input) {
   REQUIRE(
       kGuard->ForeignSite({.headers = {{"host", "localhost"}, {"origin", "http://" + domain}}}));
 
-  if (!kGuard->HasToken(request)) return false;
+  if (kGuard->Refusal(request, /*socket=*/-1)) return false;
   TakeWord(input);
   std::string pair;
   REQUIRE(Trim(input) == "sesame" ||

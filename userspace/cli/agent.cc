@@ -2,9 +2,12 @@
 
 #include <spdlog/spdlog.h>
 
+#include <cstdlib>
+
 #include "exporters/prometheus/self_metrics.h"
 #include "exporters/prometheus/target_metrics.h"
 #include "userspace/base/clock.h"
+#include "userspace/base/text.h"
 #include "userspace/base/units.h"
 #include "userspace/cli/agent_captures.h"
 #include "userspace/cli/agent_history.h"
@@ -24,6 +27,14 @@
 namespace everflame {
 namespace {
 
+constexpr const char* kFunctionsLeftOut =
+    "# The hottest functions are left out: they go only to a client that may read profiles.\n";
+
+AccessOptions WithSudoUser(AccessOptions access) {
+  if (const char* user = std::getenv("SUDO_UID")) access.sudo_user = ParseInteger<uid_t>(user);
+  return access;
+}
+
 absl::StatusOr<SessionOptions> PlanAgent(const AgentFlags& flags, Kubernetes& kubernetes) {
   ASSIGN_OR_RETURN(SessionOptions options, ParseSampling(flags.sampling));
   options.labels.emplace(names::kNode, flags.node_name);
@@ -37,10 +48,12 @@ absl::StatusOr<SessionOptions> PlanAgent(const AgentFlags& flags, Kubernetes& ku
   return options;
 }
 
+using MetricsPage = std::function<std::string(bool with_functions)>;
+
 void AddMonitoringRoutes(HttpServer& server, const Session& session,
-                         const std::function<std::string()>& metrics_page) {
-  server.GetPublic("/metrics", [&metrics_page](const HttpRequest&) {
-    return HttpResponse{.body = metrics_page(),
+                         const MetricsPage& metrics_page) {
+  server.GetPublic("/metrics", [&metrics_page](const HttpRequest& request) {
+    return HttpResponse{.body = metrics_page(request.may_read_profiles()),
                         .content_type = "text/plain; version=0.0.4; charset=utf-8"};
   });
   server.GetPublic("/healthz|/readyz", [&session](const HttpRequest&) {
@@ -76,17 +89,18 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   PrepareForSampling();
   StopSignals signals;
   ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> server,
-                   HttpServer::Bind(address, flags.access));
+                   HttpServer::Bind(address, WithSudoUser(flags.access)));
   ASSIGN_OR_RETURN(const std::unique_ptr<Peers> peers,
                    PlanPeers(flags, options, [&] { return server->token(); }));
 
   ASSIGN_OR_RETURN(const std::unique_ptr<History> history, OpenHistory(flags.history, options));
   HistorySource local_history(history->store(), &governor);
   TargetMetrics metrics;
-  std::function<std::string()> metrics_page;  // Needs the session, which needs the sinks.
+  MetricsPage metrics_page;  // Needs the session, which needs the sinks.
   Pushers pushers;
   const AgentFlags fitted = WithPushQueuesFitted(flags, memory_limit_bytes);
-  RETURN_IF_ERROR(AddStores(fitted, options.labels, [&] { return metrics_page(); }, pushers));
+  const auto whole_page = [&] { return metrics_page(/*with_functions=*/true); };
+  RETURN_IF_ERROR(AddStores(fitted, options.labels, whole_page, pushers));
   RETURN_IF_ERROR(kubernetes.AddTraceStores(fitted, options.labels, pushers));
   kubernetes.Start();
   WindowAssembler windows({&metrics, history.get(), &pushers});
@@ -96,8 +110,9 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
                      live.Add(slice);
                      windows.Add(slice);
                    }));
-  metrics_page = [&, start_unix_ns = UnixNs()] {
-    return metrics.snapshot()->text +
+  metrics_page = [&, start_unix_ns = UnixNs()](bool with_functions) {
+    const auto targets = metrics.snapshot();
+    return (with_functions ? targets->text : targets->WithoutFunctions() + kFunctionsLeftOut) +
            (SerializeMetrics(SelfMetrics(session->health(), start_unix_ns)) +
             SerializeMetrics(MemoryMetrics(governor)) +
             SerializeMetrics(HistoryMetrics(history->stats())) +

@@ -6,12 +6,14 @@
 #include <openssl/sha.h>
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 
 #include "userspace/base/files.h"
 #include "userspace/base/text.h"
+#include "userspace/server/client_user.h"
 
 namespace everflame {
 namespace {
@@ -37,6 +39,13 @@ bool IsSameSecret(const std::string& left, const std::string& right) {
   return CRYPTO_memcmp(digest(left).data(), digest(right).data(), SHA256_DIGEST_LENGTH) == 0;
 }
 
+HttpResponse Unauthorized(const HttpRequest& request, std::string_view challenge,
+                          std::string_view message) {
+  HttpResponse refusal = ErrorFor(request.path, 401, message);
+  refusal.headers["WWW-Authenticate"] = challenge;
+  return refusal;
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> ReadAccessToken(const std::string& path) {
@@ -52,7 +61,7 @@ absl::StatusOr<std::string> ReadAccessToken(const std::string& path) {
 absl::StatusOr<std::unique_ptr<AccessGuard>> AccessGuard::Create(const ListenAddress& address,
                                                                  const AccessOptions& options) {
   const bool on_loopback = IsLoopbackHost(address.host);
-  std::unique_ptr<AccessGuard> guard(new AccessGuard(on_loopback, options.token_file));
+  std::unique_ptr<AccessGuard> guard(new AccessGuard(on_loopback, options));
   if (!options.token_file.empty()) {
     absl::StatusOr<std::string> token = ReadAccessToken(options.token_file);
     if (!token.ok()) return InvalidInput("--token-file: {}", Message(token.status()));
@@ -75,24 +84,54 @@ std::optional<std::string> AccessGuard::ForeignSite(const HttpRequest& request) 
   if (origin.empty()) return std::nullopt;
   if (const size_t slashes = origin.find("://"); slashes != std::string::npos) {
     const std::string_view site = std::string_view(origin).substr(slashes + 3);
-    if (site == host || (on_loopback_ && IsLoopbackAuthority(site))) return std::nullopt;
+    if (site == host) return std::nullopt;
+    // A local proxy may have changed the Host. But any local user can serve a page on another port.
+    const bool is_other_page = request.Header("Sec-Fetch-Site").ends_with("-site");
+    if (on_loopback_ && IsLoopbackAuthority(site) && !is_other_page) return std::nullopt;
   }
   return "pages of other sites may not call this agent; open it at its own address";
 }
 
-bool AccessGuard::HasToken(const HttpRequest& request) {
-  return token_file_.empty() ||
-         IsSameSecret(OfferedToken(request.Header("Authorization")), CurrentToken());
+std::optional<HttpResponse> AccessGuard::Refusal(const HttpRequest& request, int socket) {
+  if (!options_.token_file.empty()) return RefuseWithoutToken(request);
+  if (options_.insecure_no_token) return std::nullopt;
+  return RefuseOtherUser(request, socket);
+}
+
+std::optional<HttpResponse> AccessGuard::RefuseWithoutToken(const HttpRequest& request) {
+  const std::string offered = OfferedToken(request.Header("Authorization"));
+  if (!offered.empty() && IsSameSecret(offered, CurrentToken())) return std::nullopt;
+  // The web UI asks for the token itself. On "Basic" the browser would open a dialog first.
+  const bool from_ui = !request.Header("X-Requested-With").empty();
+  return Unauthorized(request, from_ui ? "Bearer" : R"(Basic realm="Everflame")",
+                      "send the agent's token as 'Authorization: Bearer TOKEN', or as the password "
+                      "of basic auth");
+}
+
+std::optional<HttpResponse> AccessGuard::RefuseOtherUser(const HttpRequest& request,
+                                                         int socket) const {
+  const absl::StatusOr<uid_t> user = UserOfClient(socket);
+  if (user.ok() && (*user == 0 || *user == geteuid() || *user == options_.sudo_user)) {
+    return std::nullopt;
+  }
+  // No browser knows this scheme, so none asks for a password that does not exist.
+  return Unauthorized(
+      request, "Local-User",
+      fmt::format("this agent answers only root, its own user and the user who started it with "
+                  "sudo, and {}. Ask as one of those, for example with sudo; or start the agent "
+                  "with --token-file FILE, and send that token",
+                  user.ok() ? fmt::format("you are user {}", *user)
+                            : "it cannot tell who you are: " + Message(user.status())));
 }
 
 // A file is empty or missing for a moment while it is replaced, and a pipe can be read only once.
 std::string AccessGuard::CurrentToken() {
-  if (token_file_.empty()) return {};
+  if (options_.token_file.empty()) return {};
   const std::lock_guard lock(mutex_);
-  if (struct stat file{}; stat(token_file_.c_str(), &file) == 0 && !S_ISREG(file.st_mode)) {
+  if (struct stat file{}; stat(options_.token_file.c_str(), &file) == 0 && !S_ISREG(file.st_mode)) {
     return token_;
   }
-  const absl::StatusOr<std::string> token = ReadAccessToken(token_file_);
+  const absl::StatusOr<std::string> token = ReadAccessToken(options_.token_file);
   if (token.ok()) {
     token_ = *token;
   } else if (!file_is_bad_) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -14,6 +16,7 @@ struct AccessOptions {
   bool insecure_no_token = false;
   std::string tls_cert_file;
   std::string tls_key_file;
+  std::optional<uid_t> sudo_user;  // Who started the agent through sudo.
 };
 
 absl::StatusOr<std::string> ReadAccessToken(const std::string& path);
@@ -28,17 +31,21 @@ class AccessGuard {
   // Why a browser may have sent this request for another site's page, if so.
   std::optional<std::string> ForeignSite(const HttpRequest& request) const;
 
-  // True also if no token is required.
-  bool HasToken(const HttpRequest& request);
+  // A 401 that says how to get in, unless the client on `socket` may read profiles.
+  std::optional<HttpResponse> Refusal(const HttpRequest& request, int socket);
+
   // Empty if none is required.
   std::string CurrentToken();
 
  private:
-  AccessGuard(bool on_loopback, std::string token_file)
-      : on_loopback_(on_loopback), token_file_(std::move(token_file)) {}
+  AccessGuard(bool on_loopback, AccessOptions options)
+      : on_loopback_(on_loopback), options_(std::move(options)) {}
+
+  std::optional<HttpResponse> RefuseWithoutToken(const HttpRequest& request);
+  std::optional<HttpResponse> RefuseOtherUser(const HttpRequest& request, int socket) const;
 
   const bool on_loopback_;
-  const std::string token_file_;
+  const AccessOptions options_;
   std::mutex mutex_;
   std::string token_;
   bool file_is_bad_ = false;

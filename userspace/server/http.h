@@ -21,6 +21,8 @@ struct HttpRequest {
   std::string body;
   // Whether nobody waits for the answer any more. Cheap; valid until the handler returns.
   std::function<bool()> client_gone = [] { return false; };
+  // For public routes, which anybody can reach. Ask once; valid until the handler returns.
+  std::function<bool()> may_read_profiles = [] { return false; };
 
   // Empty if there is none. The name may be in any case.
   std::string Header(std::string_view name) const;

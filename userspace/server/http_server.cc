@@ -12,7 +12,7 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Bind(ListenAddress addre
   ASSIGN_OR_RETURN(server->guard_, AccessGuard::Create(address, access));
   ASSIGN_OR_RETURN(server->tls_, TlsIdentity::Load(access.tls_cert_file, access.tls_key_file));
   ASSIGN_OR_RETURN(server->socket_, Listener::Open(address));
-  if (!IsLoopbackHost(address.host) && access.token_file.empty()) {
+  if (access.insecure_no_token && access.token_file.empty()) {
     spdlog::warn("no token is required: whoever reaches {} can read profiles", address.ToString());
   }
   server->address_ = std::move(address);
@@ -58,7 +58,7 @@ void HttpServer::Serve(Listener& listener, Listener::Connection& connection) con
   ClientStream stream(connection.socket(), std::move(session), patience_ns_);
   const auto admit = [&](HttpRequest& request) {
     listener.MarkIdle(connection);  // A probe has no slot, but is now the last to be evicted.
-    return Admit(request, [&] { return listener.TakeSlot(connection); });
+    return Admit(request, connection.socket(), [&] { return listener.TakeSlot(connection); });
   };
   ServeHttpConnection(stream, {.admit = admit,
                                .answered = [&] { listener.MarkIdle(connection); },
@@ -66,19 +66,18 @@ void HttpServer::Serve(Listener& listener, Listener::Connection& connection) con
                                .headers = headers_});
 }
 
-Admission HttpServer::Admit(HttpRequest& request, const std::function<bool()>& take_slot) const {
+Admission HttpServer::Admit(HttpRequest& request, int socket,
+                            const std::function<bool()>& take_slot) const {
   if (const auto reason = guard_->ForeignSite(request)) return ErrorFor(request.path, 403, *reason);
   const Route* route = FindRoute(request);
-  if (route != nullptr && route->is_public) return HttpHandler(std::cref(route->handler));
-  if (!guard_->HasToken(request)) {
-    HttpResponse refusal = ErrorFor(request.path, 401,
-                                    "send the agent's token as 'Authorization: Bearer TOKEN', or "
-                                    "as the password of basic auth");
-    // The web UI asks for the token itself. On "Basic" the browser would open a dialog first.
-    const bool from_ui = !request.Header("X-Requested-With").empty();
-    refusal.headers["WWW-Authenticate"] = from_ui ? "Bearer" : R"(Basic realm="Everflame")";
-    return refusal;
+  if (route != nullptr && route->is_public) {
+    request.may_read_profiles = [this, &request, socket] {
+      return !guard_->Refusal(request, socket);
+    };
+    return HttpHandler(std::cref(route->handler));
   }
+  if (auto refusal = guard_->Refusal(request, socket)) return *std::move(refusal);
+  request.may_read_profiles = [] { return true; };
   if (route == nullptr) return NoSuchRoute(request);
   if (take_slot()) return HttpHandler(std::cref(route->handler));
   HttpResponse refusal = ErrorFor(

@@ -32,7 +32,7 @@ class HttpServer {
   void Get(const std::string& path, HttpHandler handler);
   void Post(const std::string& path, HttpHandler handler);
   void Delete(const std::string& path, HttpHandler handler);
-  // Needs no token, and is answered however busy the agent is. The handler must not wait.
+  // Open to anybody, and answered however busy the agent is. The handler must not wait.
   void GetPublic(const std::string& path, HttpHandler handler);
 
   void Start();
@@ -51,7 +51,7 @@ class HttpServer {
 
   Route& Add(std::string_view method, const std::string& path, HttpHandler handler);
   void Serve(Listener& listener, Listener::Connection& connection) const;
-  Admission Admit(HttpRequest& request, const std::function<bool()>& take_slot) const;
+  Admission Admit(HttpRequest& request, int socket, const std::function<bool()>& take_slot) const;
   const Route* FindRoute(HttpRequest& request) const;
   HttpResponse NoSuchRoute(const HttpRequest& request) const;
 

@@ -14,6 +14,11 @@ spec:
         ca:
           secret: {name: {{ quote . }}, key: ca.crt}
       {{- end }}
+      # Without the token, the page lacks the hottest functions.
+      authorization:
+        credentials:
+          name: {{ include "everflame.tokenSecretName" . | quote }}
+          key: {{ quote .Values.token.key }}
       interval: {{ .Values.podMonitor.interval }}
       scrapeTimeout: {{ .Values.podMonitor.scrapeTimeout }}
       # namespace, pod and container name what was profiled. The agent's own are dropped too, or the

@@ -141,6 +141,17 @@ TEST(TargetMetrics, LongNamesThatBeginAlikeShareOneValidSeries) {
   EXPECT_EQ(SeriesOf(metrics, "function_cpu_seconds_total"), (Series{{"a/" + start, 3}}));
 }
 
+TEST(TargetMetrics, ANameCannotDriveATerminalOrGiveOneSeriesTwice) {
+  TargetMetrics metrics;
+  AddWindow(metrics, {Running("a\x1b", "f\r\u009b", 1), Running(R"(a\x1b)", R"(f\x0d\u009b)", 2)});
+  EXPECT_EQ(SeriesOf(metrics, "function_cpu_seconds_total"), (Series{{R"(a\x1b/f\x0d\u009b)", 3}}));
+
+  Profile window;
+  window.jvm_usage = {{.labels = {{"service_name", "j\x1b"}}, .heap_used_bytes = 5}};
+  metrics.Consume(std::make_shared<const Profile>(window));
+  EXPECT_EQ(metrics.snapshot()->text.find_first_of("\x1b\r"), std::string::npos);
+}
+
 TEST(TargetMetrics, ANameCannotForgeASeries) {
   TargetMetrics metrics;
   AddWindow(metrics, {Running("x\"} 1\nup{\\", "f", 1)});

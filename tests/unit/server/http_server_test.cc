@@ -279,6 +279,10 @@ TEST_F(HttpServerTest, RefusesForeignHostsAndOrigins) {
   }
   EXPECT_THAT(Ask("GET /api/items/a", "Host: LocalHost:1\r\nOrigin: http://127.0.0.1:1\r\n"),
               Answers("a "));
+  EXPECT_THAT(
+      Ask("POST /api/echo",
+          "Host: localhost:1\r\nOrigin: http://localhost:2\r\nSec-Fetch-Site: same-site\r\n"),
+      Refuses(403));
 }
 
 TEST_F(HttpServerTest, AsksForTheTokenThatIsNowInItsFile) {

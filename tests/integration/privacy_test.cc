@@ -1,0 +1,94 @@
+// What other users of the machine can learn from an agent, over real connections.
+#include <gmock/gmock.h>
+
+#include <fstream>
+
+#include "tests/integration/support/recording.h"
+
+namespace everflame::test {
+namespace {
+
+class Privacy : public ScratchTest {
+ protected:
+  static constexpr int kRoot = 0;
+  static constexpr int kSudoUser = 4242;
+  static constexpr int kNobody = 65534;
+
+  // As sudo would start it, beside a busy program whose name would clear a terminal.
+  void Start(const std::string& arguments) {
+    std::ofstream("session") << R"sh(
+      cp "$(command -v twin_a)" $'busy\e[2J' && { ./busy* 60 >/dev/null & }
+      exec everflame agent -F 99 --window 1s "$@"
+    )sh";
+    agent_ = std::make_unique<Job>("env SUDO_UID=" + std::to_string(kSudoUser) + " " +
+                                   kInNewPidNamespace + "bash session " + arguments);
+    url_ = agent_->Await(R"(listening on (\S+)\s)");
+  }
+
+  // The whole answer, with its head.
+  std::string Ask(int user, const std::string& route, const std::string& options = "") const {
+    return Output("setpriv --clear-groups --regid 65534 --reuid " + std::to_string(user) +
+                  " curl -q -sSgi --noproxy '*' " + options + " '" + url_ + route + "'");
+  }
+
+  bool MetricsNameAFunction(int user, const std::string& options = "") const {
+    return Ask(user, "/metrics", options).find("spin_a") != std::string::npos;
+  }
+
+  static testing::Matcher<std::string> HasStatus(int status) {
+    return testing::StartsWith("HTTP/1.1 " + std::to_string(status));
+  }
+
+  std::unique_ptr<Job> agent_;
+  std::string url_;
+};
+
+TEST_F(Privacy, ADefaultAgentAnswersOnlyRootAndWhoRanSudo) {
+  Start("--listen 127.0.0.1:0");
+  ASSERT_TRUE(Eventually([&] { return MetricsNameAFunction(kRoot); }));
+
+  for (const int user : {kRoot, kSudoUser}) {
+    EXPECT_THAT(Ask(user, "/api/v1/profile?format=folded"), testing::HasSubstr("spin_a")) << user;
+  }
+  for (const auto& [route, options] :
+       {std::pair{"/api/v1/profile?format=folded", ""},
+        {"/api/v1/threads", "-H 'Authorization: Bearer guess'"},
+        {"/debug/pprof/profile?seconds=0.1", ""},
+        {"/querier.v1.QuerierService/LabelNames", "-H 'Content-Type: application/json' -d {}"},
+        {"/api/v1/captures", R"(-d '{"duration":"1s"}')"},
+        {"/api/v1/captures/1", "-X DELETE"}}) {
+    EXPECT_THAT(Ask(kNobody, route, options),
+                testing::AllOf(HasStatus(401), testing::HasSubstr("you are user 65534"),
+                               testing::HasSubstr("--token-file"),
+                               testing::HasSubstr("WWW-Authenticate: Local-User")));
+  }
+  for (const char* route : {"/", "/healthz", "/readyz"}) {
+    EXPECT_THAT(Ask(kNobody, route), HasStatus(200));
+  }
+
+  EXPECT_TRUE(MetricsNameAFunction(kSudoUser));
+  EXPECT_FALSE(MetricsNameAFunction(kNobody));
+  EXPECT_THAT(Ask(kNobody, "/metrics"),
+              testing::AllOf(HasStatus(200), testing::HasSubstr(R"(service_name="busy\\x1b[2J")"),
+                             testing::Not(testing::HasSubstr("\x1b"))));
+}
+
+TEST_F(Privacy, WithATokenOnlyItCountsAlsoForFunctionsInMetrics) {
+  std::ofstream("token") << "secret\n";
+  Start("--listen 127.0.0.1:0 --token-file token");
+  ASSERT_TRUE(Eventually([&] { return MetricsNameAFunction(kNobody, "-u :secret"); }));
+
+  EXPECT_FALSE(MetricsNameAFunction(kRoot));
+  EXPECT_FALSE(MetricsNameAFunction(kRoot, "-u :wrong"));
+  EXPECT_THAT(Ask(kRoot, "/metrics", "-u :wrong"), HasStatus(200));
+  EXPECT_THAT(Ask(kRoot, "/api/v1/targets"), HasStatus(401));
+  EXPECT_THAT(Ask(kNobody, "/api/v1/targets", "-u :secret"), HasStatus(200));
+}
+
+TEST_F(Privacy, IsGivenUpWithInsecureNoToken) {
+  Start("--listen 127.0.0.1:0 --insecure-no-token");
+  EXPECT_THAT(Ask(kNobody, "/api/v1/captures"), HasStatus(200));
+}
+
+}  // namespace
+}  // namespace everflame::test

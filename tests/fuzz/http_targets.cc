@@ -12,6 +12,7 @@
 #include "userspace/server/http_connection.h"
 #include "userspace/server/http_limits.h"
 #include "userspace/server/peers.h"
+#include "userspace/server/signature.h"
 
 namespace everflame::fuzz {
 namespace {
@@ -106,6 +107,21 @@ Inputs AccessSeeds() {
           "[::1]\nhttps://[::1]\nbasic " + absl::Base64Escape("user:sesame")};
 }
 
+// The header Authorization.
+bool RunSignatures(std::string_view input) {
+  const HttpRequest request{
+      .method = "GET", .target = "/a", .headers = {{"authorization", std::string(input)}}};
+  SignatureChecker checker("b");
+  REQUIRE(!checker.Accept("guess", request, 0));
+  REQUIRE(!SignatureChecker("c").Accept("sesame", request, 0));
+  const bool body_fits = BodyIsAsSigned(request);
+  if (!checker.Accept("sesame", request, 0)) return false;
+  REQUIRE(body_fits && !checker.Accept("sesame", request, 0));
+  return true;
+}
+
+Inputs SignatureSeeds() { return {SignRequest("sesame", {"b", "GET", "/a"})}; }
+
 // Nothing is resolved, bound or called.
 bool RunAddresses(std::string_view input) {
   const absl::StatusOr<ListenAddress> listen = ListenAddress::Parse(input);
@@ -135,6 +151,7 @@ Inputs AddressSeeds() {
 std::vector<Target> HttpTargets() {
   return {{"http", 1000, RunHttp, HttpSeeds},
           {"access", 1500, RunAccess, AccessSeeds},
+          {"signatures", 1000, RunSignatures, SignatureSeeds},
           {"addresses", 2000, RunAddresses, AddressSeeds}};
 }
 

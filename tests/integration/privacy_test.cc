@@ -1,6 +1,7 @@
 // What other users of the machine can learn from an agent, over real connections.
 #include <gmock/gmock.h>
 
+#include <csignal>
 #include <fstream>
 
 #include "tests/integration/support/recording.h"
@@ -83,6 +84,35 @@ TEST_F(Privacy, WithATokenOnlyItCountsAlsoForFunctionsInMetrics) {
   EXPECT_THAT(Ask(kRoot, "/metrics", "-u :wrong"), HasStatus(200));
   EXPECT_THAT(Ask(kRoot, "/api/v1/targets"), HasStatus(401));
   EXPECT_THAT(Ask(kNobody, "/api/v1/targets", "-u :secret"), HasStatus(200));
+}
+
+TEST_F(Privacy, NeitherAnAgentNorQuerySendsTheTokenToAStandIn) {
+  std::ofstream("token") << "the-shared-secret\n";
+  std::ofstream("stand_in.py") << R"(
+from http.server import BaseHTTPRequestHandler, HTTPServer
+class StandIn(BaseHTTPRequestHandler):
+    def do_GET(self) -> None:
+        print(self.requestline, self.headers, flush=True)
+        self.send_response_only(200)
+        self.send_header("X-Everflame-Instance", "stand-in")
+        self.end_headers()
+server = HTTPServer(("127.0.0.1", 0), StandIn)
+print("port", server.server_port, flush=True)
+server.serve_forever()
+)";
+  Job stand_in("python3 stand_in.py");
+  const std::string peer = "http://127.0.0.1:" + stand_in.Await(R"(port (\d+)\s)");
+  Start("--listen 127.0.0.1:0 --token-file token --peers " + peer);
+
+  // The agent takes the signature of `query`, and then asks its peer.
+  Output("everflame query --token-file token -o all.pb.gz --agent " + url_);
+  Shell("everflame query --token-file token -o peer.pb.gz --agent " + peer);
+
+  stand_in.SignalGroup(SIGTERM);
+  EXPECT_THAT(stand_in.Finish().out,
+              testing::AllOf(testing::ContainsRegex("/api/v1/profile.*local=true"),
+                             testing::ContainsRegex("/api/v1/profile.*local=false"),
+                             testing::Not(testing::HasSubstr("the-shared-secret"))));
 }
 
 TEST_F(Privacy, IsGivenUpWithInsecureNoToken) {

@@ -29,6 +29,7 @@ FleetRoutes::FleetRoutes(HttpServer& server, Peers& peers, ProfileSource& histor
   const AgentIdentity& self = peers.options().self;
   server.SetHeaders(
       {{AgentIdentity::kInstanceHeader, self.instance}, {AgentIdentity::kNodeHeader, self.node}});
+  server.AcceptSignatures(self.instance);
   if (!peers.options().addresses.empty()) {
     all_history_ = std::make_unique<FanOutSource>(history, peers);
     all_captures_ = std::make_unique<FanOutCaptures>(captures, peers);

@@ -98,9 +98,25 @@ std::optional<HttpResponse> AccessGuard::Refusal(const HttpRequest& request, int
   return RefuseOtherUser(request, socket);
 }
 
+std::optional<HttpResponse> AccessGuard::RefusalOfBody(const HttpRequest& request) {
+  if (BodyIsAsSigned(request)) return std::nullopt;
+  return Unauthorized(request, "Bearer", "the body is not the one that was signed");
+}
+
+void AccessGuard::AddSignatureClock(HttpResponse& response) const {
+  if (signatures_) response.headers[kSignatureClockHeader] = std::to_string(signatures_->ClockMs());
+}
+
+bool AccessGuard::ProvesToken(const HttpRequest& request) {
+  const std::string authorization = request.Header("Authorization");
+  if (authorization.empty()) return false;
+  const std::string token = CurrentToken();
+  return IsSameSecret(OfferedToken(authorization), token) ||
+         (signatures_ && signatures_->Accept(token, request, signatures_->ClockMs()));
+}
+
 std::optional<HttpResponse> AccessGuard::RefuseWithoutToken(const HttpRequest& request) {
-  const std::string offered = OfferedToken(request.Header("Authorization"));
-  if (!offered.empty() && IsSameSecret(offered, CurrentToken())) return std::nullopt;
+  if (ProvesToken(request)) return std::nullopt;
   // The web UI asks for the token itself. On "Basic" the browser would open a dialog first.
   const bool from_ui = !request.Header("X-Requested-With").empty();
   return Unauthorized(request, from_ui ? "Bearer" : R"(Basic realm="Everflame")",

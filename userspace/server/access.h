@@ -8,6 +8,7 @@
 
 #include "userspace/server/http.h"
 #include "userspace/server/listen_address.h"
+#include "userspace/server/signature.h"
 
 namespace everflame {
 
@@ -31,8 +32,15 @@ class AccessGuard {
   // Why a browser may have sent this request for another site's page, if so.
   std::optional<std::string> ForeignSite(const HttpRequest& request) const;
 
+  // Takes signatures for this instance in place of the token. Call it before the first request.
+  void AcceptSignatures(std::string instance) { signatures_.emplace(std::move(instance)); }
+  // Tells the client how to date its signatures.
+  void AddSignatureClock(HttpResponse& response) const;
+
   // A 401 that says how to get in, unless the client on `socket` may read profiles.
   std::optional<HttpResponse> Refusal(const HttpRequest& request, int socket);
+  // The same for a request that was let in, once its body has arrived.
+  static std::optional<HttpResponse> RefusalOfBody(const HttpRequest& request);
 
   // Empty if none is required.
   std::string CurrentToken();
@@ -41,11 +49,13 @@ class AccessGuard {
   AccessGuard(bool on_loopback, AccessOptions options)
       : on_loopback_(on_loopback), options_(std::move(options)) {}
 
+  bool ProvesToken(const HttpRequest& request);
   std::optional<HttpResponse> RefuseWithoutToken(const HttpRequest& request);
   std::optional<HttpResponse> RefuseOtherUser(const HttpRequest& request, int socket) const;
 
   const bool on_loopback_;
   const AccessOptions options_;
+  std::optional<SignatureChecker> signatures_;
   std::mutex mutex_;
   std::string token_;
   bool file_is_bad_ = false;

@@ -74,12 +74,21 @@ Admission HttpServer::Admit(HttpRequest& request, int socket,
     request.may_read_profiles = [this, &request, socket] {
       return !guard_->Refusal(request, socket);
     };
-    return HttpHandler(std::cref(route->handler));
+    return [this, route](const HttpRequest& admitted) {
+      HttpResponse response = route->handler(admitted);
+      guard_->AddSignatureClock(response);
+      return response;
+    };
   }
   if (auto refusal = guard_->Refusal(request, socket)) return *std::move(refusal);
   request.may_read_profiles = [] { return true; };
   if (route == nullptr) return NoSuchRoute(request);
-  if (take_slot()) return HttpHandler(std::cref(route->handler));
+  if (take_slot()) {
+    return [route](const HttpRequest& admitted) {
+      std::optional<HttpResponse> refusal = AccessGuard::RefusalOfBody(admitted);
+      return refusal ? *std::move(refusal) : route->handler(admitted);
+    };
+  }
   HttpResponse refusal = ErrorFor(
       request.path, 429,
       fmt::format("{} requests are being answered already; try again later", kMaxHttpRequests));

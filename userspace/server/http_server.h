@@ -27,6 +27,8 @@ class HttpServer {
 
   // Headers for every answer. Set them before Start().
   void SetHeaders(std::map<std::string, std::string> headers) { headers_ = std::move(headers); }
+  // Lets peers sign their requests to this instance, and keep the token to themselves.
+  void AcceptSignatures(std::string instance) { guard_->AcceptSignatures(std::move(instance)); }
 
   // `path` is a regular expression. Add every route before Start().
   void Get(const std::string& path, HttpHandler handler);

@@ -16,6 +16,7 @@
 #include "userspace/base/json_nesting.h"
 #include "userspace/base/text.h"
 #include "userspace/net/url.h"
+#include "userspace/server/signature.h"
 
 namespace everflame {
 namespace {
@@ -32,15 +33,15 @@ void InParallel(size_t count, absl::FunctionRef<void(size_t)> work) {
   drain();
 }
 
-absl::StatusOr<AgentIdentity> IdentityIn(const absl::StatusOr<ClientResponse>& response) {
-  RETURN_IF_ERROR(response.status());
-  const auto header = [&](const char* name) {
-    return ToValidUtf8(response->Header(name).substr(0, kMaxIdentityBytes));
-  };
-  AgentIdentity identity{header(AgentIdentity::kInstanceHeader),
-                         header(AgentIdentity::kNodeHeader)};
-  if (!identity.instance.empty()) return identity;
-  return Failure("it is not an Everflame agent ({})", response->Describe());
+HttpHeaders CredentialsFor(const Peer& peer, const PeerCall& call, const std::string& token) {
+  if (token.empty()) return {};
+  const RequestToSign request{
+      .instance = peer.identity.instance,
+      .method = call.method,
+      .target = call.path,
+      .body = call.json,
+      .clock_ms = MonotonicNs() / kMillisecond + peer.clock_offset_ms.value_or(0)};
+  return {{"Authorization", SignRequest(token, request)}};
 }
 
 // An agent's own sentence, or else the start of whatever was answered.
@@ -133,6 +134,22 @@ absl::Status Peers::Resolve(const DnsName& name, std::vector<Peer>& peers) const
   return absl::OkStatus();
 }
 
+absl::Status Peers::Identify(Peer& peer, int64_t timeout_ns) const {
+  ASSIGN_OR_RETURN(const ClientResponse response, Send(peer, {.path = "/healthz"}, {}, timeout_ns));
+  const auto header = [&](const char* name) {
+    return ToValidUtf8(response.Header(name).substr(0, kMaxIdentityBytes));
+  };
+  peer.identity = {header(AgentIdentity::kInstanceHeader), header(AgentIdentity::kNodeHeader)};
+  if (peer.identity.instance.empty()) {
+    return Failure("it is not an Everflame agent ({})", response.Describe());
+  }
+  if (const auto clock_ms = ParseInteger<int64_t>(response.Header(kSignatureClockHeader))) {
+    peer.clock_offset_ms =
+        std::clamp<int64_t>(*clock_ms, 0, INT64_MAX / 2) - MonotonicNs() / kMillisecond;
+  }
+  return absl::OkStatus();
+}
+
 Peers::Roll Peers::CallRoll() {
   Roll roll;
   std::vector<Peer> peers = listed_;
@@ -144,20 +161,19 @@ Peers::Roll Peers::CallRoll() {
   }
   // Each peer has little time, so that a few that hang do not use up that of those behind them.
   const int64_t deadline_ns = MonotonicNs() + 3 * options_.roll_call_timeout_ns;
-  std::vector<absl::StatusOr<AgentIdentity>> identities(peers.size());
+  std::vector<absl::Status> outcomes(peers.size());
   InParallel(peers.size(), [&](size_t i) {
     const int64_t time_ns = std::min(options_.roll_call_timeout_ns, deadline_ns - MonotonicNs());
-    identities[i] = IdentityIn(Send(peers[i], {.path = "/healthz"}, {}, time_ns));
+    outcomes[i] = Identify(peers[i], time_ns);
   });
 
   std::set<std::string> instances{options_.self.instance};
   std::set<std::string> nodes{options_.self.node};
   for (size_t i = 0; i < peers.size(); ++i) {
-    if (!identities[i].ok()) {
-      NoteMissing(roll.missing.emplace_back(peers[i].name), identities[i].status(), &roll.reasons);
-    } else if (instances.insert(identities[i]->instance).second) {
-      peers[i].identity = *identities[i];
-      peers[i].shares_node = !nodes.insert(identities[i]->node).second;
+    if (!outcomes[i].ok()) {
+      NoteMissing(roll.missing.emplace_back(peers[i].name), outcomes[i], &roll.reasons);
+    } else if (instances.insert(peers[i].identity.instance).second) {
+      peers[i].shares_node = !nodes.insert(peers[i].identity.node).second;
       roll.present.push_back(std::move(peers[i]));
     }
   }
@@ -167,16 +183,14 @@ Peers::Roll Peers::CallRoll() {
 std::vector<std::string> Peers::Ask(
     const std::vector<Peer>& peers, absl::FunctionRef<PeerCall(const Peer&)> call_for,
     absl::FunctionRef<absl::Status(const Peer&, const ClientResponse&)> accept, Reasons* reasons) {
-  HttpHeaders credentials;
-  if (const std::string token = options_.token ? options_.token() : ""; !token.empty()) {
-    credentials.emplace_back("Authorization", "Bearer " + token);
-  }
+  const std::string token = options_.token ? options_.token() : "";
   const int64_t deadline_ns = MonotonicNs() + options_.timeout_ns;
   std::vector<absl::Status> outcomes(peers.size());
   std::mutex accepting;
   InParallel(peers.size(), [&](size_t i) {
+    const PeerCall call = call_for(peers[i]);
     const absl::StatusOr<ClientResponse> response =
-        Send(peers[i], call_for(peers[i]), credentials, deadline_ns - MonotonicNs());
+        Send(peers[i], call, CredentialsFor(peers[i], call, token), deadline_ns - MonotonicNs());
     const std::lock_guard lock(accepting);
     outcomes[i] = CheckAnswer(peers[i], response);
     constexpr size_t kSmallReplyBytes = 16 << 10;
@@ -213,17 +227,21 @@ absl::StatusOr<ClientResponse> Peers::Send(const Peer& peer, const PeerCall& cal
 absl::Status Peers::CheckAnswer(const Peer& peer,
                                 const absl::StatusOr<ClientResponse>& response) const {
   RETURN_IF_ERROR(response.status());
-  if (response->status == 401 && response->Header("www-authenticate").starts_with("Basic")) {
-    if (!options_.token || options_.token().empty()) {
-      return Failure("it needs a token; give --token-file");
-    }
-    return Failure("it refused {} token", options_.self.instance.empty() ? "the" : "this agent's");
+  const std::string_view instance = response->Header(AgentIdentity::kInstanceHeader);
+  const bool succeeded = response->status / 100 == 2;
+  // An error without an instance is a proxy's, and says more.
+  if (instance != peer.identity.instance && (succeeded || !instance.empty())) {
+    return Failure("it restarted, or its address balances load; give each agent's own address");
   }
-  if (response->status / 100 != 2) return Failure("it answered {}", ErrorInAnswer(*response));
-  if (response->Header(AgentIdentity::kInstanceHeader) == peer.identity.instance) {
-    return absl::OkStatus();
+  if (succeeded) return absl::OkStatus();
+  if (response->status != 401 || !response->Header("www-authenticate").starts_with("Basic")) {
+    return Failure("it answered {}", ErrorInAnswer(*response));
   }
-  return Failure("it restarted, or its address balances load; give each agent's own address");
+  if (!options_.token || options_.token().empty()) {
+    return Failure("it needs a token; give --token-file");
+  }
+  if (!peer.clock_offset_ms) return Failure("it is too old to take signed requests; upgrade it");
+  return Failure("it refused {} token", options_.self.instance.empty() ? "the" : "this agent's");
 }
 
 // Warns once a minute for each peer, however often a dashboard asks.

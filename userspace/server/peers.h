@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,7 +29,7 @@ struct AgentIdentity {
 
 struct PeerOptions {
   std::vector<std::string> addresses;  // Each a URL or dns:NAME:PORT.
-  std::function<std::string()> token;  // Asked each time, since it may be replaced.
+  std::function<std::string()> token;  // Signs requests. Asked each time, as it may be replaced.
   std::string ca_file;
   bool dns_uses_tls = false;
   MemoryGovernor* governor = nullptr;  // May refuse large answers.
@@ -44,6 +45,8 @@ struct Peer {
   std::string address;  // Where to connect, if not to the URL's host.
   AgentIdentity identity;
   bool shares_node = false;  // An agent earlier in the list has the same node name.
+  // The clock that dates signatures for it, less ours. Nothing if it takes no signatures.
+  std::optional<int64_t> clock_offset_ms;
 };
 
 struct PeerCall {
@@ -72,7 +75,7 @@ class Peers {
 
   const PeerOptions& options() const { return options_; }
 
-  // Resolves the names afresh, and asks each address who it is. No token is sent.
+  // Resolves the names afresh, and asks each address who it is.
   Roll CallRoll();
 
   // Calls the peers in parallel, and hands each one's successful answer to `accept`, one at a time.
@@ -98,6 +101,7 @@ class Peers {
   absl::Status Resolve(const DnsName& name, std::vector<Peer>& peers) const;
   absl::StatusOr<ClientResponse> Send(const Peer& peer, const PeerCall& call, HttpHeaders headers,
                                       int64_t timeout_ns) const;
+  absl::Status Identify(Peer& peer, int64_t timeout_ns) const;
   absl::Status CheckAnswer(const Peer& peer, const absl::StatusOr<ClientResponse>& response) const;
   void NoteMissing(const std::string& name, const absl::Status& status, Reasons* reasons);
 

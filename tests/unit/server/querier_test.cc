@@ -165,7 +165,7 @@ struct MockPeer {
           {{AgentIdentity::kInstanceHeader, instance}, {AgentIdentity::kNodeHeader, "n"}});
     }
     const auto handle = [this, answer](const HttpRequest& request) {
-      if (request.Header("Authorization") == "Bearer secret") ++tokens_seen;
+      if (!request.Header("Authorization").empty()) ++signed_requests;
       if (request.path == "/healthz") return HttpResponse();
       EXPECT_EQ(request.Parameter("local"), "true");
       return answer(request);
@@ -179,7 +179,7 @@ struct MockPeer {
 
   std::string url() const { return server->url(); }
 
-  std::atomic<int> tokens_seen = 0;
+  std::atomic<int> signed_requests = 0;
   std::unique_ptr<HttpServer> server;
 };
 
@@ -208,7 +208,7 @@ TEST(FanOut, CountsEachAgentOnceAndKeepsThemApart) {
   EXPECT_EQ(totals, (decltype(totals){{"home ", 10}, {"n ", 10}, {"n " + second.url(), 10}}));
   EXPECT_THAT(result.missing_peers, IsEmpty());
   EXPECT_EQ(FanOutSource(local, *peers).Merged({.local_only = true})->profile.samples.size(), 4);
-  EXPECT_EQ(first.tokens_seen, 1);
+  EXPECT_EQ(first.signed_requests, 1);
 }
 
 TEST(FanOut, NamesThePeersThatMisbehave) {
@@ -233,7 +233,7 @@ TEST(FanOut, NamesThePeersThatMisbehave) {
   EXPECT_EQ(LayOutFlameGraph(result.profile, 0, 99).total, 20);
   EXPECT_THAT(result.missing_peers, UnorderedElementsAre(hung.url(), stranger.url(), garbage.url(),
                                                          large.url(), bomb.url(), moved.url()));
-  EXPECT_EQ(stranger.tokens_seen, 0);
+  EXPECT_EQ(stranger.signed_requests, 0);
 }
 
 TEST(FanOut, RefusesPointsOffTheStepsAndIdsThatAreNoNames) {

@@ -2,7 +2,7 @@
 #   everflame agent --config /etc/everflame/agent.yaml --check-config
 
 listen: 127.0.0.1:7979
-# Any other address needs a token.
+# Without a token, only root may read profiles. Other users and other addresses need one.
 # token_file: /etc/everflame/token
 
 frequency: 19

@@ -4,7 +4,9 @@ info:
   version: 0.1.0
   description: >-
     The HTTP interface of `everflame agent`. The token is needed when the agent has a `--token-file`.
-    Any route may also answer 403 (a foreign Host or Origin), 405, 408, 413, 429 or 431.
+    Without one, only root, the agent's own user and the user who started it with sudo are answered.
+    Others get 401. Any route may also answer 400 (a repeated parameter), 403 (a foreign Host or Origin),
+    405, 408, 413, 414, 415, 429 or 431.
   license: {name: Apache-2.0}
 servers:
   - url: http://127.0.0.1:7979
@@ -134,7 +136,8 @@ paths:
   /metrics:
     get:
       summary: Metrics in Prometheus's text format
-      security: []
+      description: The hottest functions are there only for a client that may read profiles.
+      security: [{}, {bearer: []}, {basic: []}]
       responses:
         '200': {$ref: '#/components/responses/Text'}
   /api/v1/profile:

@@ -104,7 +104,7 @@ std::vector<AgentOption> HowToServe() {
      Into(SetListen, &AgentFlags::listen)},
     {"Access", "token-file", kOne, "FILE", "Holds the token that clients must send",
      Into(SetText, kAccess, &AccessOptions::token_file)},
-    {"Access", "insecure-no-token", kSwitch, "", "Serve beyond loopback without a token",
+    {"Access", "insecure-no-token", kSwitch, "", "Answer anybody, without a token",
      Into(SetSwitch, kAccess, &AccessOptions::insecure_no_token)},
     {"Access", "tls-cert-file", kOne, "FILE", "Serve HTTPS with this certificate chain",
      Into(SetText, kAccess, &AccessOptions::tls_cert_file)},

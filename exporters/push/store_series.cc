@@ -24,9 +24,9 @@ constexpr std::array<StoreType, 3> kStoreTypes = {{
     {names::kAllocSpace, "memory", "alloc_space", "bytes", "space"},
 }};
 
-constexpr std::array kLabelsWithinATarget = {names::kPid,     names::kTid,     names::kProcess,
-                                             names::kThread,  names::kSyscall, names::kClass,
-                                             names::kRuntime, names::kState,   names::kActivity};
+constexpr std::array kLabelsWithinATarget = {
+    names::kPid,   names::kTid,     names::kProcess, names::kThread,   names::kSyscall,
+    names::kClass, names::kRuntime, names::kState,   names::kActivity, names::kIdle};
 
 using SampleList = std::vector<const Profile::Sample*>;
 

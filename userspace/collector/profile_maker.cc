@@ -4,6 +4,7 @@
 
 #include "userspace/collector/sample_writer.h"
 #include "userspace/profile/comments.h"
+#include "userspace/profile/idle.h"
 #include "userspace/profile/merge.h"
 #include "userspace/profile/names.h"
 
@@ -85,6 +86,7 @@ Profile ProfileMaker::Finish(std::vector<std::string> comments) {
   if (kernel_warning_) profile.comments.push_back(*kernel_warning_);
   profile.jvm_usage = std::exchange(jvm_usage_, {});
   NameGeneratedCode(profile);
+  MarkIdle(profile);
   return profile;
 }
 

@@ -12,12 +12,6 @@ namespace {
 
 constexpr std::array kLabelsOfProcesses = {names::kProcess, names::kPid, names::kServiceName,
                                            names::kRuntime};
-constexpr std::array kLabelsOfSamples = {names::kThread,  names::kTid,      names::kState,
-                                         names::kSyscall, names::kActivity, names::kClass};
-
-bool VariesWithinProcess(std::string_view label) {
-  return std::ranges::count(kLabelsOfSamples, label) != 0;
-}
 
 }  // namespace
 

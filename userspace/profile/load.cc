@@ -7,6 +7,7 @@
 #include "userspace/base/text.h"
 #include "userspace/profile/folded.h"
 #include "userspace/profile/gzip.h"
+#include "userspace/profile/idle.h"
 #include "userspace/profile/input_limits.h"
 #include "userspace/profile/pprof.h"
 
@@ -23,7 +24,10 @@ absl::StatusOr<Profile> ParseUncompressed(std::string_view content) {
   }
   // Text has no NUL, and every pprof message has one: the length of its first string.
   const bool is_text = content.find('\0') == std::string_view::npos;
-  return is_text ? DecodeFolded(content) : DecodePprof(content);
+  if (is_text) return DecodeFolded(content);
+  ASSIGN_OR_RETURN(Profile profile, DecodePprof(content));
+  MarkIdle(profile);
+  return profile;
 }
 
 }  // namespace

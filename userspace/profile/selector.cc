@@ -5,15 +5,18 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "userspace/base/status.h"
 #include "userspace/base/text.h"
+#include "userspace/profile/names.h"
 
 namespace everflame {
 namespace {
 
 constexpr int64_t kMaxPatternMemory = 1 << 20;
+constexpr std::string_view kSelectionComment = "This holds only the samples that match ";
 
 class SelectorParser {
  public:
@@ -104,12 +107,31 @@ class SelectorParser {
   std::string_view rest_;
 };
 
+// Threads that were pooled have the star itself in their name.
+bool IsThreadOfPool(std::string_view thread, std::string_view pool) {
+  for (const char c : pool) {
+    const size_t length = c == '*'
+                              ? std::min(thread.find_first_not_of("0123456789*"), thread.size())
+                              : static_cast<size_t>(thread.starts_with(c));
+    if (length == 0) return false;
+    thread.remove_prefix(length);
+  }
+  return thread.empty();
+}
+
 }  // namespace
 
 bool Selector::Matcher::Matches(std::string_view text) const {
   const bool matches =
-      pattern ? RE2::FullMatch({text.data(), text.size()}, *pattern) : text == value;
+      pattern ? RE2::FullMatch({text.data(), text.size()}, *pattern)
+              : text == value || (label == names::kThread && IsThreadOfPool(text, value));
   return matches != negated;
+}
+
+std::string Selector::Matcher::ToString() const {
+  const char* relation = negated ? "!=" : "=";
+  if (pattern) relation = negated ? "!~" : "=~";
+  return fmt::format("{}{}\"{}\"", label, relation, absl::Utf8SafeCEscape(value));
 }
 
 absl::StatusOr<Selector> Selector::Parse(std::string_view text) {
@@ -139,6 +161,44 @@ std::vector<bool> Selector::MatchLabelSets(const Profile& profile) const {
         Matches([&](std::string_view key) { return profile.LabelValue(labels, key); }));
   }
   return matches;
+}
+
+Selector Selector::OfProcesses() const {
+  Selector part = *this;
+  std::erase_if(part.matchers_,
+                [](const Matcher& each) { return VariesWithinProcess(each.label); });
+  return part;
+}
+
+Selector Selector::WithinProcesses() const {
+  Selector part = *this;
+  std::erase_if(part.matchers_,
+                [](const Matcher& each) { return !VariesWithinProcess(each.label); });
+  return part;
+}
+
+std::string Selector::ToString() const {
+  std::string text;
+  for (const Matcher& matcher : matchers_) text += (text.empty() ? "{" : ",") + matcher.ToString();
+  return text.empty() ? text : text + "}";
+}
+
+bool VariesWithinProcess(std::string_view label) {
+  constexpr std::array kLabels = {names::kThread,   names::kTid,  names::kState, names::kSyscall,
+                                  names::kActivity, names::kIdle, names::kClass};
+  return std::ranges::count(kLabels, label) != 0;
+}
+
+void NoteSelection(const Selector& selector, Profile& profile) {
+  const Selector part = selector.WithinProcesses();
+  const std::string comment = std::string(kSelectionComment) + part.ToString();
+  if (part.empty() || std::ranges::count(profile.comments, comment) != 0) return;
+  profile.comments.insert(profile.comments.begin(), comment);  // Merging keeps only the first ones.
+}
+
+std::optional<std::string_view> SelectionOfComment(std::string_view comment) {
+  if (!comment.starts_with(kSelectionComment)) return std::nullopt;
+  return comment.substr(kSelectionComment.size());
 }
 
 }  // namespace everflame

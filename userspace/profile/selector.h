@@ -4,6 +4,7 @@
 #include <absl/status/statusor.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,7 +18,8 @@ class RE2;
 namespace everflame {
 
 // Conditions on labels, as in PromQL: {process="java", thread=~"worker-.*"}. A pattern must match
-// the whole value, and a missing label is empty. The default selector matches everything.
+// the whole value, and a missing label is empty. In a thread's name, a star stands for a number, as
+// it does in the name of a pool. The default selector matches everything.
 class Selector {
  public:
   static constexpr size_t kMaxBytes = 4096;
@@ -30,6 +32,7 @@ class Selector {
     std::shared_ptr<const re2::RE2> pattern;  // Null for = and !=.
 
     bool Matches(std::string_view text) const;
+    std::string ToString() const;
   };
 
   // The braces are optional.
@@ -41,11 +44,26 @@ class Selector {
   // The answer for each of the profile's label sets: quicker than asking for each sample.
   std::vector<bool> MatchLabelSets(const Profile& profile) const;
 
+  // The conditions that take or leave a process as a whole, and the others.
+  Selector OfProcesses() const;
+  Selector WithinProcesses() const;
+
+  // Text that parses to this. Empty if the selector is.
+  std::string ToString() const;
   bool empty() const { return matchers_.empty(); }
   const std::vector<Matcher>& matchers() const { return matchers_; }
 
  private:
   std::vector<Matcher> matchers_;
 };
+
+// Whether the samples of one process can differ in this label.
+bool VariesWithinProcess(std::string_view label);
+
+// Says in a comment that `profile` holds only what `selector` chose, if that is a part of some
+// process's time. Whoever reads the file later cannot tell otherwise.
+void NoteSelection(const Selector& selector, Profile& profile);
+// The selector that such a comment names.
+std::optional<std::string_view> SelectionOfComment(std::string_view comment);
 
 }  // namespace everflame

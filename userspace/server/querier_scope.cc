@@ -1,7 +1,5 @@
 #include "userspace/server/querier_scope.h"
 
-#include <absl/strings/escaping.h>
-
 #include <algorithm>
 
 #include "userspace/base/clock.h"
@@ -34,12 +32,6 @@ absl::Status SetQueryRange(int64_t start_ms, int64_t end_ms, ProfileQuery& query
   query.from_unix_ns = start_ms * kMillisecond;
   query.to_unix_ns = end_ms * kMillisecond;
   return absl::OkStatus();
-}
-
-std::string SpellMatcher(const Selector::Matcher& matcher) {
-  const char* relation = matcher.negated ? "!=" : "=";
-  if (matcher.pattern) relation = matcher.negated ? "!~" : "=~";
-  return fmt::format("{}{}\"{}\"", matcher.label, relation, absl::Utf8SafeCEscape(matcher.value));
 }
 
 }  // namespace
@@ -92,7 +84,7 @@ absl::StatusOr<QuerierScope> QuerierScope::Parse(std::string_view selector, int6
     if (type_labels.contains(matcher.label)) {
       scope.type_matchers.push_back(matcher);
     } else {
-      text += (text.empty() ? "" : ",") + SpellMatcher(matcher);
+      text += (text.empty() ? "" : ",") + matcher.ToString();
     }
   }
   ASSIGN_OR_RETURN(scope.query.selector, Selector::Parse(text));

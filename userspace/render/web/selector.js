@@ -58,12 +58,21 @@ function compileWholeMatch(pattern) {
 }
 
 /**
+ * In a thread's name, a star stands for a number.
+ * @param {string} name
+ */
+function compilePoolName(name) {
+  return compileWholeMatch(name.replace(/[\\^$.+?()[\]{}|]/g, '\\$&').replace(/\*+/g, '[0-9*]+'));
+}
+
+/**
  * @param {string} selector
  * @returns {(labels: Map<string, string>) => boolean}
  */
 export function compileSelector(selector) {
   const tests = conditionsOf(selector).map(({label, operator, value}) => {
-    const pattern = operator.endsWith('~') ? compileWholeMatch(value) : null;
+    const pattern = operator.endsWith('~') ? compileWholeMatch(value) :
+      label === 'thread' ? compilePoolName(value) : null;
     return (/** @type {Map<string, string>} */ labels) => {
       const text = labels.get(label) ?? '';
       return (pattern ? pattern.test(text) : text === value) !== operator.startsWith('!');

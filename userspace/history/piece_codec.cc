@@ -2,6 +2,7 @@
 
 #include "userspace/history/directory.h"
 #include "userspace/profile/gzip.h"
+#include "userspace/profile/idle.h"
 #include "userspace/profile/pprof.h"
 #include "userspace/profile/proto_wire.h"
 
@@ -46,6 +47,7 @@ absl::StatusOr<Profile> ReadPiece(const Piece& piece, PieceSection section) {
   if (profile->start_unix_ns != piece.start_unix_ns) {
     return absl::DataLossError("it is not of the time that its name says");
   }
+  MarkIdle(*profile);  // Format 1 does not promise the label.
   return profile;
 }
 

@@ -193,6 +193,21 @@ TEST_F(Store, GetsAllThatWasQueuedBeforeTheWriterEnds) {
   EXPECT_EQ(Found(), Sequence(0, 20));
 }
 
+TEST_F(Store, TellsIdleWaitsInFilesThatLackTheLabel) {
+  Profile window = MakeProfile(
+      {{"main;poll", {0, 5}, {{"state", "poll"}}}, {"main;lock", {0, 7}, {{"state", "lock"}}}});
+  window.start_unix_ns = At(0);
+  window.duration_ns = kWindow;
+  Reopen();
+  store_->Append(window, {At(1), kWindow});
+  const SampleFilter filter{Selector::Parse(R"(idle!="true")").value(), std::vector<std::string>()};
+
+  EXPECT_EQ(TotalOf(QueryProfile(*store_, kAlways, filter)->content, 1), 7);
+  EXPECT_THAT(
+      QueryTimeline(*store_, Windows(0, 1), kWindow, filter)->content.series.at({}).at(At(1)),
+      ElementsAre(0, 7));
+}
+
 // Never write this fixture again: it stands for the directories that users already have. It has
 // windows 0 to 7, of which the first two are left only in their roll-up.
 TEST_F(Store, OpensFormatOne) {

@@ -6,6 +6,7 @@
 #include "userspace/base/status.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/builder.h"
+#include "userspace/profile/frame_owner.h"
 #include "userspace/profile/importer.h"
 #include "userspace/profile/names.h"
 
@@ -48,16 +49,68 @@ Profile::Stack AddRootFrames(const Profile& profile, const Profile::Sample& samp
   return frames;
 }
 
+// Keeps the calls from `first` up to `last`, counted from the leaf with the inlined ones.
+struct CallRange {
+  size_t first = 0;
+  size_t last = SIZE_MAX;
+};
+
+// Nothing if the view leaves the stack out.
+std::optional<CallRange> ChooseCalls(const Profile& profile, const Profile::Stack& stack,
+                                     const View& view, FrameOwners& owners) {
+  if (!view.site.empty() && profile.strings[owners.SiteOf(stack)] != view.site) return std::nullopt;
+  if (view.callers_of.empty() && view.callees_of.empty()) return CallRange{};
+  std::vector<std::string_view> calls;
+  for (const Profile::Id location : stack) {
+    for (const Profile::Line& line : profile.locations[location].lines) {
+      calls.push_back(profile.FunctionName(line));
+    }
+  }
+  // Under recursion, all calls of the function stay.
+  const auto first =
+      view.callers_of.empty() ? calls.begin() : std::ranges::find(calls, view.callers_of);
+  const auto last = view.callees_of.empty()
+                        ? calls.end()
+                        : std::find(calls.rbegin(), calls.rend(), view.callees_of).base();
+  if (first >= last) return std::nullopt;
+  return CallRange{static_cast<size_t>(first - calls.begin()),
+                   static_cast<size_t>(last - calls.begin())};
+}
+
+Profile::Stack ImportCalls(const Profile& profile, const Profile::Stack& stack, CallRange range,
+                           ProfileImporter& importer, ProfileBuilder& builder) {
+  Profile::Stack kept;
+  kept.reserve(stack.size());
+  size_t begin = 0;
+  for (const Profile::Id id : stack) {
+    const size_t end = begin + profile.locations[id].lines.size();
+    if (range.first <= begin && end <= range.last) {
+      kept.push_back(importer.ImportLocation(id));
+    } else if (range.first < end && begin < range.last) {
+      const Profile::Id whole = importer.ImportLocation(id);
+      Profile::Location part = builder.profile().locations[whole];
+      part.lines.resize(std::min(end, range.last) - begin);
+      part.lines.erase(part.lines.begin(),
+                       part.lines.begin() + (std::max(begin, range.first) - begin));
+      kept.push_back(builder.AddLocation(part));
+    }
+    begin = end;
+  }
+  return kept;
+}
+
 Profile SelectSamples(const Profile& profile, const View& view) {
   ProfileBuilder builder(profile.types);
   ProfileImporter importer(profile, builder);
   const std::vector<bool> selected = view.selector.MatchLabelSets(profile);
   std::vector<Profile::Stack> roots_by_labels(profile.label_sets.size());
-  Profile::Stack stack;
+  FrameOwners owners(profile);
   for (const Profile::Sample& sample : profile.samples) {
     if (!selected[sample.labels]) continue;
-    stack = profile.stacks[sample.stack];
-    for (Profile::Id& location : stack) location = importer.ImportLocation(location);
+    const Profile::Stack& whole = profile.stacks[sample.stack];
+    const std::optional<CallRange> calls = ChooseCalls(profile, whole, view, owners);
+    if (!calls) continue;
+    Profile::Stack stack = ImportCalls(profile, whole, *calls, importer, builder);
     Profile::Stack& roots = roots_by_labels[sample.labels];
     if (roots.size() != view.by.size()) roots = AddRootFrames(profile, sample, view.by, builder);
     stack.insert(stack.end(), roots.begin(), roots.end());

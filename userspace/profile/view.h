@@ -17,6 +17,15 @@ struct View {
   std::string type;  // A sample type's name, or "alloc". Empty for the profile's default.
   Selector selector;
   std::vector<std::string> by;  // Labels whose values become root frames, outermost first.
+
+  // Names of functions. Each keeps only the stacks that have it, and empty keeps all.
+  std::string site;        // As the one that the report blames for the stack.
+  std::string callees_of;  // Its callers are cut off.
+  std::string callers_of;  // Its callees are cut off.
+
+  bool ChangesStacks() const {
+    return !by.empty() || !site.empty() || !callees_of.empty() || !callers_of.empty();
+  }
 };
 
 // The selected samples with all their types and labels. The view's type becomes the default.

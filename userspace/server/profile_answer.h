@@ -1,9 +1,13 @@
 #pragma once
 
+#include "userspace/profile/view.h"
 #include "userspace/render/format.h"
 #include "userspace/server/http.h"
 
 namespace everflame {
+
+// Reads `type`, `by`, `site`, `callees_of` and `callers_of`. The selector is the route's to apply.
+absl::StatusOr<View> ParseView(const HttpRequest& request);
 
 // Formats that spell out each stack can be fifty times the size of their profile, so they are
 // written while they are sent.

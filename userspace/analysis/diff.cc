@@ -18,6 +18,11 @@ namespace everflame {
 namespace {
 
 constexpr size_t kMaxChanges = 32;
+constexpr std::string_view kJitCompiler = "CompileBroker::compiler_thread_loop";
+constexpr std::string_view kUnsteadyNote =
+    "Page faults and JIT compilation changed, but they vary so much between runs that they count "
+    "only in "
+    "the total. --drift 0 judges them too.";
 constexpr std::array<const char*, 2> kSideNames = {"BEFORE", "AFTER"};
 
 struct DiffSide {
@@ -87,10 +92,10 @@ absl::StatusOr<DiffSides> ChooseSides(const Profile& before, const Profile& afte
 // Chance picks that thread, so an exit has no callers here.
 void DropCallersOfExit(const std::vector<LinedUpStacks::Function>& functions, CallPath& path) {
   const auto exit = std::ranges::find_if(path, [&](uint32_t id) {
-    return functions[id].name == "do_exit" && functions[id].mapping.starts_with("[kernel");
+    return functions[id].name == "do_exit" && functions[id].owner == Owner::kKernel;
   });
   if (exit == path.end()) return;
-  const auto is_label = [&](uint32_t id) { return functions[id].mapping == names::kLabelMapping; };
+  const auto is_label = [&](uint32_t id) { return functions[id].owner == Owner::kLabel; };
   path.erase(std::find_if_not(path.begin(), exit, is_label), exit);
 }
 
@@ -145,6 +150,20 @@ Coverage FindCoverage(const PairedStacks& pair, std::vector<std::string>& notes)
   return {.factor = seen.after / seen.before};
 }
 
+// Whether both sides are JVMs whose compilers are still at work.
+bool IsWarmingUp(const PairedStacks& pair) {
+  constexpr double kLeastShare = 0.01;
+  const auto is_compiler = [&](uint32_t id) { return pair.functions[id].name == kJitCompiler; };
+  Diff::Amounts total;
+  Diff::Amounts compiling;
+  for (const auto& [path, amounts] : pair.stacks) {
+    total += amounts;
+    if (std::ranges::any_of(path, is_compiler)) compiling += amounts;
+  }
+  return compiling.before > kLeastShare * total.before &&
+         compiling.after > kLeastShare * total.after;
+}
+
 NoiseModel FitNoise(const DiffSides& sides, const PairedStacks& pair, const Diff& diff,
                     Coverage coverage, const DiffOptions& options) {
   const auto weight = [](const DiffSide& side) {
@@ -166,7 +185,7 @@ NoiseModel FitNoise(const DiffSides& sides, const PairedStacks& pair, const Diff
   if (diff.unit == "nanoseconds") {
     const double shorter_ns = std::min(diff.total.before * sides[0].to_unit / sides[0].scale,
                                        diff.total.after * sides[1].to_unit / sides[1].scale);
-    noise.drift = DriftForSeconds(shorter_ns / 1e9);
+    noise.drift = DriftForSeconds(shorter_ns / 1e9, IsWarmingUp(pair));
   }
   noise.drift = options.drift.value_or(noise.drift);
   return noise;
@@ -189,8 +208,10 @@ Diff::Gate JudgeParts(const PairedStacks& pair, const std::vector<Diff::Change>&
   if (!coverage.shows_functions) return gate;
   const std::vector<Diff::Amounts> sums = SumParts(pair);
   for (uint32_t part = 0; part < sums.size(); ++part) {
-    const std::string& name = pair.functions[FunctionOfPart(part)].name;
-    if (name != names::kTruncatedFrame && name != names::kNoStackFrame) judge(sums[part], name);
+    // What grew in a library has its row, or has only moved there from another call.
+    const LinedUpStacks::Function& function = pair.functions[FunctionOfPart(part)];
+    if (function.owner == Owner::kLibrary || function.owner == Owner::kKernel) continue;
+    if (function.name != names::kNoStackFrame) judge(sums[part], function.name);
   }
   return gate;
 }
@@ -199,7 +220,7 @@ Diff::Gate JudgeParts(const PairedStacks& pair, const std::vector<Diff::Change>&
 PairedStacks SteadyStacks(PairedStacks pair) {
   const auto is_unsteady = [&](uint32_t id) {
     const std::string& name = pair.functions[id].name;
-    return name == "asm_exc_page_fault" || name == "CompileBroker::compiler_thread_loop";
+    return name == "asm_exc_page_fault" || name == kJitCompiler;
   };
   std::erase_if(pair.stacks, [&](const PairedStacks::Stack& stack) {
     return std::ranges::any_of(stack.path, is_unsteady);
@@ -211,6 +232,16 @@ std::vector<Diff::Change> FindChanges(const PairedStacks& pair, const Diff& diff
                                       Coverage coverage) {
   if (!coverage.shows_functions) return {};
   return FindCauses(pair, diff.noise, diff.common_factor * coverage.factor, kMaxChanges);
+}
+
+// A young JVM's page faults strike whichever method first touches a part of the heap.
+std::vector<Diff::Change> ListChanges(const PairedStacks& pair, Diff& diff, Coverage coverage) {
+  if (diff.noise.drift == 0 || !IsWarmingUp(pair)) return FindChanges(pair, diff, coverage);
+  const PairedStacks steady = SteadyStacks(pair);
+  Diff::Amounts unsteady = diff.total;
+  for (const auto& [path, amounts] : steady.stacks) unsteady += {-amounts.before, -amounts.after};
+  if (diff.noise.Differ(unsteady.before, unsteady.after)) diff.notes.emplace_back(kUnsteadyNote);
+  return FindChanges(steady, diff, coverage);
 }
 
 // The factor by which functions changed alike, beyond what their missing stacks explain.
@@ -226,10 +257,10 @@ Diff::Gate JudgeGate(const PairedStacks& pair, Diff& diff, Coverage coverage, do
   if (!gate.tripped || diff.noise.drift == 0) return gate;
   const PairedStacks steady = SteadyStacks(pair);
   const std::vector<Diff::Change> causes = FindChanges(steady, diff, coverage);
-  if (JudgeParts(steady, causes, diff, coverage, fraction).tripped) return gate;
-  diff.notes.emplace_back(
-      "Page faults and JIT compilation vary so much between runs that the gate counts them only in "
-      "the total. --drift 0 judges them too.");
+  Diff::Gate steady_gate = JudgeParts(steady, causes, diff, coverage, fraction);
+  if (steady_gate.tripped)
+    return steady_gate.function.empty() && !IsWarmingUp(pair) ? gate : steady_gate;
+  if (std::ranges::count(diff.notes, kUnsteadyNote) == 0) diff.notes.emplace_back(kUnsteadyNote);
   return {.fraction = fraction};
 }
 
@@ -313,7 +344,7 @@ absl::StatusOr<Diff> CompareProfiles(const Profile& before, const Profile& after
   UndoInlining(pair, diff.noise, diff.notes);
   UndoJitMoves(pair, diff.noise, diff.notes);
   diff.common_factor = CommonFactorBeyond(coverage, pair, diff);
-  diff.changes = FindChanges(pair, diff, coverage);
+  diff.changes = ListChanges(pair, diff, coverage);
   std::ranges::sort(diff.changes, std::greater(), [](const Diff::Change& change) {
     const double amount = change.amounts.change();
     return std::tuple(amount > 0, std::abs(amount), std::string_view(change.function));

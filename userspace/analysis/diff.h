@@ -24,7 +24,8 @@ struct DiffOptions {
 //
 //   {"type": "cpu", "unit": "nanoseconds", "per_second": false,
 //    "total": {"before", "after", "change", "noise", "significant"},
-//    "changes": [{"function", "before", "after", "change", "noise", "own", "stack": [root, ...]}],
+//    "changes": [{"function", "before", "after", "change", "noise", "own", "some_calls",
+//                 "through", "stack": [root, ...]}],
 //    "common_factor": 1,
 //    "noise": {"coarse", "fine", "z", "drift"},     (the formula is in diff_noise.h)
 //    "notes": ["sentence", ...],
@@ -44,8 +45,10 @@ struct Diff {
   struct Change {
     std::string function;
     bool own = false;  // In the function's own code; otherwise in it and its callees as a group.
+    bool some_calls = false;  // The amounts are only of its calls that changed.
     Amounts amounts;
     std::vector<std::string> stack;  // The callers that hold most of the change, then the function.
+    std::string through;  // The library's or the kernel's function in which the change showed.
   };
   struct Gate {
     double fraction = 0;

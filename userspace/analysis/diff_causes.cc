@@ -1,13 +1,13 @@
 #include "userspace/analysis/diff_causes.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
+#include <map>
 #include <utility>
 
-#include "userspace/base/text.h"
 #include "userspace/profile/names.h"
 
 namespace everflame {
@@ -15,33 +15,24 @@ namespace {
 
 using DiffAmounts = Diff::Amounts;
 
+double Size(DiffAmounts amounts) { return amounts.before + amounts.after; }
+
 DiffAmounts Without(DiffAmounts whole, DiffAmounts part) {
   return {std::max(0.0, whole.before - part.before), std::max(0.0, whole.after - part.after)};
 }
 
-// The parts that a stack counts in, root first. A function that recurs is at its innermost place.
-std::vector<CallPath> PartsOfStacks(const PairedStacks& pair) {
-  std::vector<CallPath> all(pair.stacks.size());
-  std::vector<size_t> last_stack(pair.functions.size(), SIZE_MAX);
-  for (size_t i = 0; i < all.size(); ++i) {
-    const CallPath& path = pair.stacks[i].path;
-    all[i].push_back(OwnPart(path.back()));
-    for (const uint32_t function : std::views::reverse(path)) {
-      if (std::exchange(last_stack[function], i) != i) all[i].push_back(WholePart(function));
-    }
-    std::ranges::reverse(all[i]);
-  }
-  return all;
-}
-
 // Of two functions that tell the same story, the reader can change the one that is nearer.
 int Nearness(const LinedUpStacks::Function& function) {
-  if (function.mapping.starts_with("[kernel")) return 0;
-  const std::string_view file = BaseName(function.mapping);
-  for (const char* system : {"libc.so", "libc-", "libpthread", "ld-", "[vdso"}) {
-    if (file.starts_with(system)) return 1;
-  }
-  return 2;
+  return function.owner == Owner::kKernel ? 0 : function.owner == Owner::kLibrary ? 1 : 2;
+}
+
+// C++ calls these where the source shows no call, and often writes them too.
+bool IsSpecialMember(std::string_view name) {
+  static const RE2 kMember(R"((\w+)(?:<.*>)?::~?(\w+|operator=)(?:\(.*)?$)");
+  std::string type;
+  std::string member;
+  return RE2::PartialMatch({name.data(), name.size()}, kMember, &type, &member) &&
+         (type == member || member == "operator=");
 }
 
 // Takes the part in which the change is most concentrated, sets its stacks aside, and repeats.
@@ -61,8 +52,16 @@ class CauseFinder {
         stacks_by_part_[part].push_back(stack);
       }
     }
+    for (uint32_t function = 0; function < pair.functions.size(); ++function) {
+      const Owner owner = pair.functions[function].owner;
+      const bool only_calls =
+          Size(sums_[OwnPart(function)]) < Size(sums_[WholePart(function)]) / 10;
+      serves_caller_.push_back(owner == Owner::kLibrary || owner == Owner::kKernel ||
+                               (only_calls && IsSpecialMember(pair.functions[function].name)));
+    }
   }
 
+  // Its function is empty if time only moved from one call of the program's to another.
   std::optional<Diff::Change> TakeNext() {
     uint32_t part = 0;
     double best = 0;
@@ -80,23 +79,23 @@ class CauseFinder {
       if (!callee || !CanBeCause(*callee)) break;
       part = PreferredEquivalent(*callee);
     }
-    Diff::Change change{.function = pair_.functions[FunctionOfPart(part)].name,
-                        .own = part == OwnPart(FunctionOfPart(part)),
-                        .amounts = sums_[part],
-                        .stack = MainCallers(part)};
-    SetAside(part);
+    const uint32_t function = FunctionOfPart(part);
+    if (std::optional<Diff::Change> change = TakeForCaller(part)) return change;
+    Diff::Change change = Take(function, Stacks(stacks_by_part_[part]));
+    change.own = part == OwnPart(function);
     return change;
   }
-
- private:
-  static constexpr double kMost = 0.75;
-
-  double Excess(DiffAmounts amounts) const { return amounts.after - factor_ * amounts.before; }
 
   bool Changed(DiffAmounts amounts) const {
     return Excess(amounts) * amounts.change() > 0 && noise_.Differ(amounts.before, amounts.after) &&
            noise_.Differ(factor_ * amounts.before, amounts.after);
   }
+
+ private:
+  using Stacks = std::vector<uint32_t>;  // In order.
+  static constexpr double kMost = 0.75;
+
+  double Excess(DiffAmounts amounts) const { return amounts.after - factor_ * amounts.before; }
 
   // Squared standard deviations; 0 within noise.
   double Score(DiffAmounts amounts) const {
@@ -139,8 +138,7 @@ class CauseFinder {
       }
       // A caller takes the place of a system's function only if it does little else.
       const DiffAmounts rest = Without(sums_[other], overlap.amounts);
-      if (overlap.depth < 0 && rest.before + rest.after > (whole.before + whole.after) / 10)
-        continue;
+      if (overlap.depth < 0 && Size(rest) > Size(whole) / 10) continue;
       const double depth = overlap.depth / (overlap.amounts.before + overlap.amounts.after);
       best = std::max(best, {Nearness(pair_.functions[FunctionOfPart(other)]), depth, other});
     }
@@ -183,12 +181,73 @@ class CauseFinder {
     return noise_.Differ(rest.before * some.after / some.before, rest.after);
   }
 
-  // From the function outwards, the caller that brought most of the change.
-  std::vector<std::string> MainCallers(uint32_t part) const {
-    const uint32_t function = FunctionOfPart(part);
-    const double sign = Excess(sums_[part]) > 0 ? 1 : -1;
-    std::vector<std::pair<uint32_t, size_t>> places;  // A stack, and the frames left above.
+  DiffAmounts Sum(const Stacks& stacks) const {
+    DiffAmounts sum;
+    for (const uint32_t stack : stacks) sum += pair_.stacks[stack].amounts;
+    return sum;
+  }
+
+  // The program's innermost function above `part`, or in the whole stack if that lacks the part.
+  std::optional<uint32_t> CallerInProgram(uint32_t stack, uint32_t part) const {
+    const CallPath& path = parts_[stack];
+    for (auto above = std::ranges::find(path, part); above != path.begin();) {
+      const uint32_t function = FunctionOfPart(*--above);
+      if (pair_.functions[function].owner == Owner::kLabel) break;
+      if (!serves_caller_[function]) return function;
+    }
+    return std::nullopt;
+  }
+
+  // Nobody can mend malloc, so its change goes to the function that calls it more. Only a change
+  // that is spread over many callers is the library's own.
+  std::optional<Diff::Change> TakeForCaller(uint32_t part) {
+    if (!serves_caller_[FunctionOfPart(part)]) return std::nullopt;
+    std::map<uint32_t, Stacks> by_caller;
     for (const uint32_t stack : stacks_by_part_[part]) {
+      if (const auto caller = CallerInProgram(stack, part)) by_caller[*caller].push_back(stack);
+    }
+    const auto share = [&](const auto& row) {
+      return Excess(Sum(row.second)) / Excess(sums_[part]);
+    };
+    const auto most = std::ranges::max_element(by_caller, {}, share);
+    if (most == by_caller.end() || share(*most) < 1 - kMost) return std::nullopt;
+    const auto& [caller, calls] = *most;
+
+    Stacks with_all_calls = stacks_by_part_[WholePart(caller)];
+    std::erase_if(with_all_calls,
+                  [&, id = caller](uint32_t stack) { return CallerInProgram(stack, part) != id; });
+    const DiffAmounts seen = Sum(calls);
+    const DiffAmounts all = Sum(with_all_calls);
+    const DiffAmounts rest = Without(all, seen);
+    const bool has_changed = Changed(all) && Excess(all) * Excess(seen) > 0;
+    if (!has_changed && !Changed(seen)) return std::nullopt;
+    const LinedUpStacks::Function& called = pair_.functions[FunctionOfPart(part)];
+    // A JIT divides a method's time among its calls differently in each run.
+    const bool is_java = LanguageOf({.mapping = called.mapping}) == Language::kJava;
+    const bool is_chance = (is_java || called.inlined_by_jit) && seen.before > 0 && seen.after > 0;
+    const bool has_moved = Changed(rest) && Excess(rest) / Excess(seen) < -0.5;
+    if (!has_changed && (is_chance || has_moved)) {
+      SetAside(has_moved ? with_all_calls : calls);
+      return Diff::Change{};
+    }
+    Diff::Change change = Take(caller, has_changed ? with_all_calls : calls);
+    change.through = called.name;
+    change.some_calls = !has_changed;
+    return change;
+  }
+
+  Diff::Change Take(uint32_t function, const Stacks& stacks) {
+    SetAside(stacks);
+    return {.function = pair_.functions[function].name,
+            .amounts = Sum(stacks),
+            .stack = MainCallers(function, stacks)};
+  }
+
+  // From the function outwards, the caller that brought most of the change.
+  std::vector<std::string> MainCallers(uint32_t function, const Stacks& stacks) const {
+    const double sign = Excess(Sum(stacks)) > 0 ? 1 : -1;
+    std::vector<std::pair<uint32_t, size_t>> places;  // A stack, and the frames left above.
+    for (const uint32_t stack : stacks) {
       const CallPath& path = pair_.stacks[stack].path;
       places.emplace_back(stack, std::ranges::find(path, function) - path.begin());
     }
@@ -213,10 +272,10 @@ class CauseFinder {
     return callers;
   }
 
-  void SetAside(uint32_t part) {
+  void SetAside(const Stacks& stacks) {
     std::vector<bool> taken(parts_.size());
     std::vector<bool> touched(sums_.size());
-    for (const uint32_t stack : stacks_by_part_[part]) {
+    for (const uint32_t stack : stacks) {
       taken[stack] = true;
       for (const uint32_t other : parts_[stack]) touched[other] = true;
     }
@@ -224,10 +283,7 @@ class CauseFinder {
     for (uint32_t other = 0; other < sums_.size(); ++other) {
       if (!touched[other]) continue;
       std::erase_if(stacks_by_part_[other], [&](uint32_t stack) { return taken[stack]; });
-      sums_[other] = {};
-      for (const uint32_t stack : stacks_by_part_[other]) {
-        sums_[other] += pair_.stacks[stack].amounts;
-      }
+      sums_[other] = Sum(stacks_by_part_[other]);
     }
   }
 
@@ -237,88 +293,32 @@ class CauseFinder {
   const std::vector<CallPath> parts_;  // By stack.
   // By part, of the stacks that are not yet explained.
   std::vector<DiffAmounts> sums_;
-  std::vector<std::vector<uint32_t>> stacks_by_part_;
+  std::vector<Stacks> stacks_by_part_;
+  std::vector<bool> serves_caller_;  // By function: it only does what its caller asks for.
 };
 
 }  // namespace
-
-void JoinStacks(PairedStacks& pair, absl::FunctionRef<bool(uint32_t, uint32_t)> skip) {
-  absl::flat_hash_map<CallPath, size_t> places;
-  std::vector<PairedStacks::Stack> joined;
-  for (const auto& [path, amounts] : pair.stacks) {
-    CallPath kept;
-    for (const uint32_t function : path) {
-      if (kept.empty() || !skip(kept.back(), function)) kept.push_back(function);
-    }
-    const auto [place, is_new] = places.try_emplace(kept, joined.size());
-    if (is_new) joined.push_back({std::move(kept)});
-    joined[place->second].amounts += amounts;
-  }
-  pair.stacks = std::move(joined);
-}
-
-std::vector<Diff::Amounts> SumParts(const PairedStacks& pair) {
-  std::vector<DiffAmounts> sums(2 * pair.functions.size());
-  const std::vector<CallPath> parts = PartsOfStacks(pair);
-  for (size_t i = 0; i < parts.size(); ++i) {
-    for (const uint32_t part : parts[i]) sums[part] += pair.stacks[i].amounts;
-  }
-  return sums;
-}
-
-Diff::Amounts ShareWithStacks(const PairedStacks& pair) {
-  DiffAmounts total;
-  DiffAmounts seen;
-  for (const auto& [path, amounts] : pair.stacks) {
-    total += amounts;
-    if (pair.functions[path.back()].name != names::kNoStackFrame) seen += amounts;
-  }
-  return {total.before > 0 ? seen.before / total.before : 1,
-          total.after > 0 ? seen.after / total.after : 1};
-}
-
-double FindCommonFactor(const PairedStacks& pair, const NoiseModel& noise) {
-  constexpr double kLeastSamples = 20;
-  constexpr size_t kLeastFunctions = 3;
-  std::vector<DiffAmounts> own(pair.functions.size());
-  DiffAmounts total;
-  for (const auto& [path, amounts] : pair.stacks) {
-    if (pair.functions[path.back()].name == names::kNoStackFrame) continue;
-    own[path.back()] += amounts;
-    total += amounts;
-  }
-  std::erase_if(own, [&](DiffAmounts each) {
-    return std::min(each.before, each.after) < kLeastSamples * noise.coarse;
-  });
-  if (own.size() < kLeastFunctions) return 1;
-  std::ranges::sort(own, {}, [](DiffAmounts each) { return each.after / each.before; });
-  const DiffAmounts middle = own[own.size() / 2];
-  const double median = middle.after / middle.before;
-
-  DiffAmounts alike;
-  size_t count = 0;
-  for (const DiffAmounts each : own) {
-    if (!noise.Differ(median * each.before, each.after)) {
-      alike += each;
-      ++count;
-    } else if (!noise.Differ(each.before, each.after)) {
-      return 1;  // It kept its time, so the others changed for reasons of their own.
-    }
-  }
-  const bool is_common =
-      count >= kLeastFunctions && 2 * count > own.size() && 2 * alike.before > total.before;
-  return is_common && noise.Differ(alike.before, alike.after) ? alike.after / alike.before : 1;
-}
 
 std::vector<Diff::Change> FindCauses(const PairedStacks& pair, const NoiseModel& noise,
                                      double common_factor, size_t limit) {
   CauseFinder finder(pair, noise, common_factor);
   std::vector<Diff::Change> changes;
-  while (changes.size() < limit) {
+  // Not every step gives a row.
+  for (size_t step = 0; changes.size() < limit && step < 4 * limit; ++step) {
     std::optional<Diff::Change> change = finder.TakeNext();
     if (!change) break;
-    changes.push_back(*std::move(change));
+    if (change->function.empty()) continue;
+    const auto same = std::ranges::find(changes, change->function, &Diff::Change::function);
+    if (same == changes.end()) {
+      changes.push_back(*std::move(change));
+    } else {
+      same->amounts += change->amounts;
+      same->own = false;
+      same->some_calls &= change->some_calls;
+    }
   }
+  std::erase_if(changes,
+                [&](const Diff::Change& change) { return !finder.Changed(change.amounts); });
   return changes;
 }
 

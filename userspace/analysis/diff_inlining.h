@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "userspace/analysis/diff_causes.h"
+#include "userspace/analysis/diff_pair.h"
 
 // A compiler that inlines differently moves time between functions whose work is unchanged. Both
 // of these give such time to the caller on both sides, and say so in a note.

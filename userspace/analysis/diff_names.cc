@@ -125,22 +125,24 @@ LinedUpStacks LineUpStacks(const Profile& before, const Profile& after) {
   matcher.FindRenumberedClosures();
 
   LinedUpStacks result;
-  absl::flat_hash_map<std::string, uint32_t> by_name;
+  // A program may have a function of the same name as the kernel's. Folded text cannot tell.
+  const bool sets_kernel_apart = !before.mappings.empty() && !after.mappings.empty();
+  absl::flat_hash_map<std::pair<std::string, bool>, uint32_t> by_name;
   for (size_t side = 0; side < 2; ++side) {
     const Profile& profile = *profiles[side];
-    absl::flat_hash_map<Profile::Id, uint32_t> known;
+    absl::flat_hash_map<std::pair<Profile::Id, bool>, uint32_t> known;
     const auto id_of = [&](const Profile::Location& location, const Profile::Line& line) {
-      const std::string_view name = profile.FunctionName(line);
-      const std::string& mapping = profile.strings[location.mapping == Profile::kNoMapping
-                                                       ? 0
-                                                       : profile.mappings[location.mapping].path];
-      const auto [entry, is_new] = known.try_emplace(line.function);
+      const FrameSource frame = SourceOf(profile, location, line);
+      const std::string_view name = frame.name;
+      const std::string_view mapping = frame.mapping;
+      const bool in_kernel = sets_kernel_apart && LanguageOf(frame) == Language::kKernel;
+      const auto [entry, is_new] = known.try_emplace({line.function, in_kernel});
       if (is_new) {
         const auto [named, is_new_name] =
-            by_name.try_emplace(matcher.Match(name, mapping), result.functions.size());
+            by_name.try_emplace({matcher.Match(name, mapping), in_kernel}, result.functions.size());
         if (is_new_name) {
           result.functions.push_back(
-              {named->first, mapping, profile.strings[profile.functions[line.function].file]});
+              {named->first.first, std::string(mapping), std::string(frame.file), OwnerOf(frame)});
         }
         entry->second = named->second;
       }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "userspace/profile/call_paths.h"
+#include "userspace/profile/frame_owner.h"
 #include "userspace/profile/profile.h"
 
 namespace everflame {
@@ -16,6 +17,7 @@ struct LinedUpStacks {
     std::string name;
     std::string mapping;  // The path; empty if there is none.
     std::string file;
+    Owner owner = Owner::kProgram;
     bool inlined_by_jit = false;  // In some stack of either side.
   };
   std::vector<Function> functions;

@@ -122,10 +122,11 @@ double ZForComparisons(size_t count) {
   return z;
 }
 
-double DriftForSeconds(double seconds) {
+double DriftForSeconds(double seconds, bool warming_up) {
   constexpr double kShortRunDrift = 0.3;
   constexpr double kShortRunSeconds = 1.25;
-  return kShortRunDrift * std::sqrt(kShortRunSeconds / std::max(seconds, kShortRunSeconds));
+  return (warming_up ? 2 : 1) * kShortRunDrift *
+         std::sqrt(kShortRunSeconds / std::max(seconds, kShortRunSeconds));
 }
 
 }  // namespace everflame

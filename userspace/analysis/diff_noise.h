@@ -31,6 +31,7 @@ double SampleWeight(const Profile& profile, size_t type);
 double ZForComparisons(size_t count);
 
 // The default drift for runs that hold this much time. Longer runs average more of it out.
-double DriftForSeconds(double seconds);
+// A JVM that is warming up also compiles the same program differently in each run.
+double DriftForSeconds(double seconds, bool warming_up);
 
 }  // namespace everflame

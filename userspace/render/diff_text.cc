@@ -34,11 +34,17 @@ std::string RenderChange(const Diff& diff, const Diff::Change& change) {
   constexpr size_t kCallerColumns = 48;
   constexpr size_t kMaxCallers = 3;
   const auto [before, after] = change.amounts;
-  std::string text = fmt::format(
-      "{:>12} {:>7} {:>11} {:>11} {:>11}  {}{}\n", SignedAmount(diff, after - before),
-      RelativeChange(change.amounts), DiffAmount(diff, before), DiffAmount(diff, after),
-      DiffAmount(diff, diff.noise.Noise(before, after)),
-      ShortenToColumns(change.function, kNameColumns), change.own ? "" : " (with its callees)");
+  std::string text =
+      fmt::format("{:>12} {:>7} {:>11} {:>11} {:>11}  {}{}\n", SignedAmount(diff, after - before),
+                  RelativeChange(change.amounts), DiffAmount(diff, before), DiffAmount(diff, after),
+                  DiffAmount(diff, diff.noise.Noise(before, after)),
+                  ShortenToColumns(change.function, kNameColumns),
+                  change.own          ? ""
+                  : change.some_calls ? " (some of its calls)"
+                                      : " (with its callees)");
+  if (!change.through.empty()) {
+    text += fmt::format("{:60}in {}\n", "", ShortenToColumns(change.through, kNameColumns));
+  }
   std::vector<std::string> callers;
   std::set<std::string_view> seen;
   for (size_t i = change.stack.size() - 1; i > 0 && callers.size() < kMaxCallers; --i) {
@@ -107,9 +113,11 @@ std::string RenderDiffJson(const Diff& diff) {
   std::vector<std::string> changes;
   changes.reserve(diff.changes.size());
   for (const Diff::Change& change : diff.changes) {
-    changes.push_back(fmt::format(R"({{"function":{},{},"own":{},"stack":{}}})",
-                                  JsonString(change.function), AmountsAsJson(diff, change.amounts),
-                                  change.own, JsonStrings(change.stack)));
+    changes.push_back(
+        fmt::format(R"({{"function":{},{},"own":{},"some_calls":{},"through":{},"stack":{}}})",
+                    JsonString(change.function), AmountsAsJson(diff, change.amounts), change.own,
+                    change.some_calls, change.through.empty() ? "null" : JsonString(change.through),
+                    JsonStrings(change.stack)));
   }
   const NoiseModel& noise = diff.noise;
   std::string json = fmt::format(

@@ -7,8 +7,10 @@
 #include <map>
 #include <utility>
 
+#include "userspace/base/clock.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/call_paths.h"
+#include "userspace/profile/frame_owner.h"
 #include "userspace/profile/names.h"
 
 namespace everflame {
@@ -37,7 +39,11 @@ TopTable::Row RowOfLabels(const Profile& profile, const Profile::LabelSet& label
   return {name.empty() ? "" : value(names::kNode) + "/" + name, name};
 }
 
-TopTable TableOfLabels(const Profile& profile, size_t type, TopSubject subject) {
+bool IsHidden(const Profile& profile, const Profile::LabelSet& labels, const TopQuery& query) {
+  return query.hide_idle && profile.LabelValue(labels, names::kIdle) == "true";
+}
+
+TopTable TableOfLabels(const Profile& profile, size_t type, const TopQuery& query) {
   std::vector<double> amounts(profile.label_sets.size());
   for (const Profile::Sample& sample : profile.samples) {
     amounts[sample.labels] += std::max(0.0, static_cast<double>(sample.values[type]));
@@ -45,13 +51,15 @@ TopTable TableOfLabels(const Profile& profile, size_t type, TopSubject subject) 
   TopTable table;
   std::map<std::string, std::pair<TopTable::Row, std::map<std::string, double>>> by_key;
   for (size_t i = 0; i < amounts.size(); ++i) {
+    if (amounts[i] == 0 || IsHidden(profile, profile.label_sets[i], query)) continue;
     table.total += amounts[i];
-    if (amounts[i] == 0) continue;
-    const TopTable::Row named = RowOfLabels(profile, profile.label_sets[i], subject);
+    const TopTable::Row named = RowOfLabels(profile, profile.label_sets[i], query.subject);
     if (named.key.empty()) continue;
     auto& [row, states] = by_key[named.key];
     if (row.key.empty()) row = named;
     row.self = row.total += amounts[i];
+    const int64_t recorded_ns = profile.RecordedNs(profile.label_sets[i]);
+    if (recorded_ns > 0) row.rate += amounts[i] / ToSeconds(recorded_ns);
     states[profile.LabelValue(profile.label_sets[i], names::kState)] += amounts[i];
   }
   for (auto& [key, entry] : by_key) {
@@ -68,13 +76,10 @@ class FunctionTableMaker {
     names_ = SortFunctionNames(profile, [](std::string_view name) { return std::string(name); });
     rows_.resize(2 * names_.sorted.size());
     paths_ = ExpandStacks(profile, [&](const Profile::Location& place, const Profile::Line& line) {
-      const std::string& file =
-          profile
-              .strings[place.mapping == Profile::kNoMapping ? 0
-                                                            : profile.mappings[place.mapping].path];
+      const FrameSource frame = SourceOf(profile, place, line);
       const uint32_t row =
-          2 * names_.by_function[line.function] + (file.starts_with("[kernel") ? 1 : 0);
-      frames_.push_back({row, BaseName(file)});
+          2 * names_.by_function[line.function] + (LanguageOf(frame) == Language::kKernel ? 1 : 0);
+      frames_.push_back({row, BaseName(frame.mapping)});
       return static_cast<uint32_t>(frames_.size() - 1);
     });
   }
@@ -131,9 +136,11 @@ class FunctionTableMaker {
 
   std::vector<Split> SumByStack(size_t type, const TopQuery& query) const {
     std::vector<bool> kept(profile_.label_sets.size(), true);
-    for (size_t i = 0; query.within && i < kept.size(); ++i) {
-      kept[i] = RowOfLabels(profile_, profile_.label_sets[i], query.within->first).key ==
-                query.within->second;
+    for (size_t i = 0; i < kept.size(); ++i) {
+      const Profile::LabelSet& labels = profile_.label_sets[i];
+      kept[i] = !IsHidden(profile_, labels, query) &&
+                (!query.within ||
+                 RowOfLabels(profile_, labels, query.within->first).key == query.within->second);
     }
     const std::string& name = profile_.types[type].name;
     const std::optional<size_t> waits = name == names::kOffCpu || name == names::kWall
@@ -186,7 +193,7 @@ class FunctionTableMaker {
 TopTable BuildTopTable(const Profile& profile, size_t type, const TopQuery& query) {
   TopTable table = query.subject == TopSubject::kFunctions
                        ? FunctionTableMaker(profile).Make(type, query)
-                       : TableOfLabels(profile, type, query.subject);
+                       : TableOfLabels(profile, type, query);
   const std::string filter = absl::AsciiStrToLower(query.filter);
   std::erase_if(table.rows, [&](const TopTable::Row& row) {
     return absl::AsciiStrToLower(row.name).find(filter) == std::string::npos;

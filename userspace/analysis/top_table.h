@@ -19,6 +19,7 @@ struct TopQuery {
   std::vector<std::string> callers_of;
   std::string filter;  // Keeps the rows whose names hold it, in either case.
   bool by_total = false;
+  bool hide_idle = false;
 };
 
 struct TopTable {
@@ -28,6 +29,7 @@ struct TopTable {
     std::string detail;  // The function's file, or the thread's or syscall's state, with most time.
     double self = 0;
     double total = 0;  // With callees. Where there are none, it equals `self`.
+    double rate = 0;   // Of a thread or syscall: its total for each second that was recorded.
   };
   std::vector<Row> rows;  // Largest first.
   double total = 0;       // What the rows are shares of, whatever the filter keeps.

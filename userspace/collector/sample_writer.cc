@@ -15,6 +15,21 @@ namespace {
 constexpr size_t kTellingFunctions = 12;
 constexpr size_t kTellingJvmFunctions = 24;  // Java frames lie below those of libjvm.so.
 
+constexpr std::string_view kOverheadFrame = "[everflame overhead]";
+
+// The kernel calls a program bpf_prog_TAG_NAME. These are ours that run in a target's threads.
+bool IsOwnProgram(std::string_view symbol) {
+  constexpr std::string_view kPrograms[] = {
+      "on_switch",         "on_scheduler_exit", "on_finish_switch",    "on_user_return",
+      "on_new_task",       "on_rename",         "on_cgroup_move",      "on_prepare_exec",
+      "on_exec",           "on_begin_exit",     "on_parting_function", "on_exit",
+      "on_task_free",      "on_pause_point",    "on_pause_link",       "on_allocation",
+      "on_allocation_link"};
+  constexpr size_t kNameStart = std::string_view("bpf_prog_0123456789abcdef_").size();
+  return symbol.starts_with("bpf_prog_") && symbol.size() > kNameStart &&
+         std::ranges::count(kPrograms, symbol.substr(kNameStart)) > 0;
+}
+
 std::string SyscallOf(const Situation& situation) {
   return situation.syscall < 0 ? "" : SyscallName(situation.syscall, situation.compat_syscall);
 }
@@ -55,6 +70,17 @@ std::span<const Profile::Id> SampleWriter::KernelPart(const Situation& situation
   return scheduler == functions.end() ? frames : frames.subspan(scheduler - functions.begin());
 }
 
+// Left as they are, our BPF programs and what they call would pass for the target's own work.
+void SampleWriter::MarkOwnOverhead(std::vector<Profile::Id>& kernel) {
+  const Profile& profile = builder_.profile();
+  const auto program = std::find_if(kernel.rbegin(), kernel.rend(), [&](Profile::Id id) {
+    return IsOwnProgram(profile.FunctionName(profile.locations[id].lines[0]));
+  });
+  if (program == kernel.rend()) return;
+  *program = builder_.AddNamedLocation(kOverheadFrame, profile.locations[*program].mapping);
+  kernel.erase(kernel.begin(), program.base() - 1);
+}
+
 SampleWriter::Reading& SampleWriter::ReadingOf(const RawSample& sample) {
   const Situation& situation = sample.situation;
   const auto [known, is_new] = readings_.try_emplace(ReadingKey(
@@ -65,6 +91,7 @@ SampleWriter::Reading& SampleWriter::ReadingOf(const RawSample& sample) {
   const std::span<const Profile::Id> kernel = KernelPart(situation);
   const std::span<const Profile::Id> user = locations_.Of(situation.user);
   std::vector<Profile::Id> joined(kernel.begin(), kernel.end());
+  MarkOwnOverhead(joined);
   joined.insert(joined.end(), user.begin(), user.end());
   if (joined.empty()) joined.push_back(builder_.AddNamedLocation(names::kNoStackFrame));
   return known->second = {.stack = builder_.AddStack(joined),

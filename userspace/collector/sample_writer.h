@@ -30,6 +30,7 @@ class SampleWriter {
 
   Reading& ReadingOf(const RawSample& sample);
   std::span<const Profile::Id> KernelPart(const Situation& situation) const;
+  void MarkOwnOverhead(std::vector<Profile::Id>& kernel);
   std::vector<std::string_view> FunctionNames(std::span<const Profile::Id> stack,
                                               size_t limit) const;
   std::string_view BlockedState(const RawSample& sample) const;

@@ -17,6 +17,7 @@ namespace {
 constexpr const char* kTopHelp[] = {
     "1 2 3, Tab      Functions, threads, syscalls",
     "o               On the CPU, off it, both, and the profile's other types",
+    "i               Hide or show idle time, in which threads wait for work",
     "s               Sort functions by self or by total",
     "/               Filter by name. Enter keeps the filter, and Esc clears it",
     "Up Down, k j    Select a row. Also PgUp, PgDn, Home and End",
@@ -119,9 +120,13 @@ void TopScreen::Command(const std::string& key) {
   if (key == "1" || key == "2" || key == "3" || key == "tab") {
     const int next = static_cast<int>(pages_[0].query.subject) + 1;
     const auto subject = static_cast<TopQuery::Subject>(key == "tab" ? next % 3 : key[0] - '1');
-    pages_ = {{.query = {.subject = subject, .by_total = query.by_total}}};
+    pages_ = {
+        {.query = {.subject = subject, .by_total = query.by_total, .hide_idle = query.hide_idle}}};
   } else if (key == "o") {
     NextType();
+  } else if (key == "i") {
+    const bool hide = !query.hide_idle;
+    for (Page& page : pages_) page.query.hide_idle = hide;
   } else if (key == "s") {
     query.by_total = !query.by_total;
   } else if (key == "/") {

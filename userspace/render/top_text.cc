@@ -47,6 +47,7 @@ std::string TopText::Title() const {
     title += " in " + ShortenToColumns(name, 48);
   }
   if (!query_.filter.empty()) title += fmt::format(" matching \"{}\"", ToPrintable(query_.filter));
+  if (query_.hide_idle) title += " without idle time";
   title += fmt::format(", {}: {}", ShortenToColumns(type_.name, 32),
                        AmountText(table_.total, type_.unit));
   if (profile_.duration_ns > 0)
@@ -80,8 +81,7 @@ std::string TopText::Row(size_t index, size_t columns) const {
   std::string text = share_and_amount(row.self);
   if (HasTotals()) text += " " + share_and_amount(row.total);
   if (HasLoad()) {
-    text += fmt::format(" {:6.1f}%", 100 * row.total * SecondsPerUnit(type_.unit) /
-                                         ToSeconds(profile_.duration_ns));
+    text += fmt::format(" {:6.1f}%", 100 * row.rate * SecondsPerUnit(type_.unit));
   }
   const size_t used = std::min(columns, text.size() + DetailColumns() + 3);
   return fmt::format("{}  {} {}", text,

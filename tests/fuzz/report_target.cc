@@ -7,6 +7,7 @@
 #include "userspace/analysis/top_table.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/builder.h"
+#include "userspace/profile/idle.h"
 #include "userspace/profile/pprof.h"
 #include "userspace/render/diff_text.h"
 #include "userspace/render/format.h"
@@ -60,8 +61,9 @@ void CheckDiff(const Profile& before, const Profile& after, bool per_second) {
 
 bool RunReports(std::string_view input) {
   static const Profile kBaseline = ProfileWithFindings();
-  const absl::StatusOr<Profile> profile = DecodePprof(input);
+  absl::StatusOr<Profile> profile = DecodePprof(input);
   if (!profile.ok()) return false;
+  MarkIdle(*profile);
   for (const Format format : {Format::kSpeedscope, Format::kWeb}) {
     REQUIRE(nlohmann::json::accept(Render(*profile, format, "title")));
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "userspace/profile/profile.h"
+#include "userspace/profile/selector.h"
 
 // Where a profile's time went, and what looks wrong. In JSON (render/report_json.h) every member
 // has the name that it has here, and empty strings and absent values are left out, except a
@@ -69,18 +70,27 @@ struct Hotspots {
   std::vector<Row> rows;
 };
 
+// Something that the report could not see, and that may hide a finding.
+struct BlindSpot {
+  static constexpr std::string_view kTooLittleData = "too_little_data";
+
+  // That, selection, no_offcpu, no_cpu, other_process, interpreter, unnamed_code, no_symbols,
+  // cut_stacks, no_stack or few_samples.
+  std::string_view kind;
+  std::string note;  // With the way out, where there is one.
+};
+
 struct Trust {
-  bool judged = false;             // Otherwise, that there are no findings says nothing.
-  std::optional<int64_t> samples;  // Taken on a CPU.
+  bool judged = false;  // Nothing was hidden. Otherwise, that there are no findings says nothing.
+  std::vector<BlindSpot> blind_spots;  // In JSON, their notes also begin `notes`.
+  std::optional<int64_t> samples;      // Taken on a CPU.
   int64_t lost_samples = 0;
   double truncated_share = 0;                       // Of the time that matters, 0 to 1.
   std::map<std::string, int64_t> truncated_stacks;  // By reason.
   double no_stack_share = 0;                        // Of the CPU time, 0 to 1.
-  std::vector<std::string> notes;                   // What limits the report, in sentences.
+  std::vector<std::string> notes;                   // What else limits the report, in sentences.
   // What was said when the profile was made. In JSON, they end `notes`.
   std::vector<std::string> warnings;
-
-  std::vector<std::string> NotesAndWarnings() const;
 };
 
 struct Report {
@@ -96,6 +106,8 @@ struct Report {
   Trust trust;
 };
 
-Report MakeReport(const Profile& profile);
+// Findings are made from the whole time of each process that `selector` touches, and are listed if
+// it matches some of their evidence. The tables hold only what it matches.
+Report MakeReport(const Profile& profile, const Selector& selector = {});
 
 }  // namespace everflame

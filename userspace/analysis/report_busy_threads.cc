@@ -60,7 +60,7 @@ Candidate AboutBusyThread(std::string_view kind, const ThreadDigest& thread,
                           const StackReader& stacks, std::string_view summary) {
   SiteTally sites(stacks);
   for (const Stretch& stretch : thread.stretches) {
-    if (stretch.running()) sites.Add(stretch.stack, stretch.seconds);
+    if (stretch.running()) sites.Add(stretch);
   }
   return {.finding = {.kind = kind,
                       .summary = fmt::format("{} {}{}.", ThreadText(thread), summary,
@@ -70,7 +70,8 @@ Candidate AboutBusyThread(std::string_view kind, const ThreadDigest& thread,
                       .selector = thread.tid ? Condition(names::kTid, std::to_string(*thread.tid))
                                              : Condition(names::kThread, thread.name),
                       .type = std::string(names::kCpu)},
-          .stack = sites.Heaviest().stack};
+          .stack = sites.Heaviest().stack,
+          .selected = sites.selected()};
 }
 
 // A few of the siblings do most of a work that all of them do.

@@ -21,13 +21,15 @@ void PlaceInProcess(const ProcessDigest& process, Finding& finding) {
 
 }  // namespace
 
-void SiteTally::Add(Profile::Id stack, double amount) {
+void SiteTally::Add(Profile::Id stack, double amount, bool selected) {
   total_ += amount;
+  selected_ |= selected;
   if (stacks_->Facts(stack).is_missing()) return;
   const Profile::StringId name = stacks_->Facts(stack).site;
   Site& site = sites_[name];
   site.name = name;
   site.amount += amount;
+  site.selected |= selected;
   if (amount <= site.stack_amount) return;
   site.stack = stack;
   site.stack_amount = amount;
@@ -67,38 +69,47 @@ std::string ShareOfSiteText(const SiteTally& sites, const StackReader& stacks,
                      NameText(stacks.FunctionName(site.name)));
 }
 
-bool CanBeJudged(const ProcessDigest& process, double period_seconds) {
+bool CanBeJudged(const ProcessDigest& process) {
   if (process.threads.empty() && process.allocations.empty()) return false;
   // A build starts many compilers that each fill a core for a moment.
-  return process.span_seconds >= std::clamp(period_seconds / 4, 1.0, 30.0);
+  return process.span_seconds >= std::clamp(process.period_seconds / 4, 1.0, 30.0);
 }
 
-std::vector<Finding> RankFindings(const std::vector<ProcessDigest>& processes,
-                                  const StackReader& stacks, double period_seconds) {
+void RankFindings(const std::vector<ProcessDigest>& processes, const StackReader& stacks,
+                  Report& report) {
   constexpr int kMaxAlike = 3;
   std::vector<Candidate> all;
   for (const ProcessDigest& process : processes) {
-    if (!CanBeJudged(process, period_seconds)) continue;
+    if (!CanBeJudged(process)) continue;
     const size_t first = all.size();
     FindBusyThreads(process, stacks, all);
     FindWaits(process, stacks, all);
     FindRuntimeCosts(process, stacks, all);
     for (size_t i = first; i < all.size(); ++i) {
       PlaceInProcess(process, all[i].finding);
-      all[i].score *= process.span_seconds;
+      // Every machine that is profiled has the profiler on it, and nobody was looking for that.
+      all[i].score *= process.times.process == kOwnProcess ? 0 : process.span_seconds;
     }
   }
   std::ranges::sort(all, std::greater(), &Candidate::score);
 
-  std::vector<Finding> findings;
-  std::map<std::pair<std::string_view, std::string>, int> alike;
+  std::vector<Finding>& findings = report.findings;
+  std::map<std::tuple<std::string_view, std::string, std::string>, int> alike;
   for (Candidate& candidate : all) {
     if (findings.size() == Report::kMaxFindings) break;
-    if (++alike[{candidate.finding.kind, candidate.finding.process}] > kMaxAlike) continue;
+    const Finding& finding = candidate.finding;
+    if (!candidate.selected ||
+        ++alike[{finding.kind, finding.process, finding.service_name}] > kMaxAlike)
+      continue;
     if (candidate.stack) candidate.finding.stack = stacks.Frames(*candidate.stack);
     findings.push_back(std::move(candidate.finding));
   }
-  return findings;
+  if (!findings.empty() || all.empty()) return;
+  report.trust.blind_spots.push_back(
+      {"selection",
+       fmt::format("The selector leaves out the time in which something was found ({}). "
+                   "Ask without its conditions on threads and states.",
+                   all.front().finding.kind)});
 }
 
 }  // namespace everflame::reporting

@@ -11,12 +11,15 @@
 
 namespace everflame::reporting {
 
+constexpr std::string_view kOwnProcess = "everflame";
+
 // A finding before it is ranked. Its selector holds only the conditions within its process.
 struct Candidate {
   Finding finding;
   // A cause scores above 1, and so ranks before its symptoms: a full core or a long run queue.
   double score = 0;
   std::optional<Profile::Id> stack;
+  bool selected = false;  // Some of its evidence is.
 };
 
 // Sums amounts by the site of their stacks. What has no stack counts only in the total.
@@ -27,20 +30,27 @@ class SiteTally {
     double amount = 0;
     std::optional<Profile::Id> stack;  // The heaviest one. Absent if there is no site.
     double stack_amount = 0;
+    bool selected = false;
   };
 
   explicit SiteTally(const StackReader& stacks) : stacks_(&stacks) {}
 
-  void Add(Profile::Id stack, double amount);
+  void Add(const Stretch& stretch) { Add(stretch.stack, stretch.seconds, stretch.selected); }
+  void Add(const Allocation& each) { Add(each.stack, each.bytes, each.selected); }
   double total() const { return total_; }
+  // Whether any of it is.
+  bool selected() const { return selected_; }
   // Heaviest first.
   std::vector<Site> Top(size_t count) const;
   Site Heaviest() const;
 
  private:
+  void Add(Profile::Id stack, double amount, bool selected);
+
   const StackReader* stacks_;
   absl::flat_hash_map<Profile::StringId, Site> sites_;
   double total_ = 0;
+  bool selected_ = false;
 };
 
 std::string SecondsText(double seconds);
@@ -63,10 +73,10 @@ void FindRuntimeCosts(const ProcessDigest& process, const StackReader& stacks,
                       std::vector<Candidate>& found);
 
 // Whether the profile holds enough of the process to look for findings.
-bool CanBeJudged(const ProcessDigest& process, double period_seconds);
+bool CanBeJudged(const ProcessDigest& process);
 
-// Most important first.
-std::vector<Finding> RankFindings(const std::vector<ProcessDigest>& processes,
-                                  const StackReader& stacks, double period_seconds);
+// Lists the findings, or says that the selector left all of them out.
+void RankFindings(const std::vector<ProcessDigest>& processes, const StackReader& stacks,
+                  Report& report);
 
 }  // namespace everflame::reporting

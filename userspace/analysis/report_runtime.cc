@@ -22,7 +22,7 @@ ActivityCost CostOf(Activity activity, const ProcessDigest& process, const Stack
     for (const Stretch& stretch : thread.stretches) {
       if (stretch.activity != activity || stretch.blocked()) continue;
       cost.cores += stretch.seconds / process.span_seconds;
-      if (stretch.running()) cost.sites.Add(stretch.stack, stretch.seconds);
+      if (stretch.running()) cost.sites.Add(stretch);
     }
   }
   if (cost.sites.total() > 0) cost.share = cost.sites.total() / process.running_seconds;
@@ -40,7 +40,7 @@ double SecondsPaused(std::string_view state, const ProcessDigest& process, SiteT
   for (const ThreadDigest& thread : process.threads) {
     const double before = sites.total();
     for (const Stretch& stretch : thread.stretches) {
-      if (stretch.state == state) sites.Add(stretch.stack, stretch.seconds);
+      if (stretch.state == state) sites.Add(stretch);
     }
     if (!thread.pooled) paused = std::max(paused, sites.total() - before);
   }
@@ -71,7 +71,24 @@ void FindStop(const ProcessDigest& process, const StackReader& stacks,
                    .selector = Condition(names::kState, kStopped),
                    .type = std::string(names::kOffCpu)},
        .score = 1 + std::min(share, 1.0),
-       .stack = sites.Heaviest().stack});
+       .stack = sites.Heaviest().stack,
+       .selected = sites.selected()});
+}
+
+SiteTally AllocationSites(const ProcessDigest& process, const StackReader& stacks) {
+  SiteTally sites(stacks);
+  for (const Allocation& each : process.allocations) sites.Add(each);
+  return sites;
+}
+
+std::string AllocationAdvice(const ProcessDigest& process, const StackReader& stacks) {
+  if (!process.records_allocations) return " Recording with -e alloc shows who allocates.";
+  const SiteTally sites = AllocationSites(process, stacks);
+  const SiteTally::Site site = sites.Heaviest();
+  if (!site.stack) return {};
+  return fmt::format(" {} allocates the most, {} of the bytes.",
+                     NameText(stacks.FunctionName(site.name)),
+                     PercentText(site.amount / sites.total()));
 }
 
 void FindGc(const ProcessDigest& process, const StackReader& stacks,
@@ -95,12 +112,13 @@ void FindGc(const ProcessDigest& process, const StackReader& stacks,
   }
   gc.finding.summary += ".";
   if (process.runtime == "jvm") {
-    gc.finding.advice += " Recording with -e alloc shows who allocates.";
+    gc.finding.advice += AllocationAdvice(process, stacks);
     gc.finding.selector =
         pauses ? Condition(names::kState, "gc_pause") : Condition(names::kActivity, "gc");
   }
   gc.finding.type = pauses ? names::kOffCpu : names::kCpu;
   gc.stack = (pauses ? stopped : cost.sites).Heaviest().stack;
+  gc.selected = stopped.selected() || cost.sites.selected();
   found.push_back(std::move(gc));
 }
 
@@ -118,14 +136,14 @@ void FindJit(const ProcessDigest& process, const StackReader& stacks,
                    .selector = process.runtime == "jvm" ? Condition(names::kActivity, "jit") : "",
                    .type = std::string(names::kCpu)},
        .score = 0.8 + cost.share,
-       .stack = cost.sites.Heaviest().stack});
+       .stack = cost.sites.Heaviest().stack,
+       .selected = cost.sites.selected()});
 }
 
 void FindAllocation(const ProcessDigest& process, const StackReader& stacks,
                     std::vector<Candidate>& found) {
   constexpr double kMebibyte = 1 << 20;
-  SiteTally sites(stacks);
-  for (const Allocation& each : process.allocations) sites.Add(each.stack, each.bytes);
+  const SiteTally sites = AllocationSites(process, stacks);
   const SiteTally::Site site = sites.Heaviest();
   const double rate = site.amount / kMebibyte / process.span_seconds;
   if (rate < 20 || site.amount < 0.4 * sites.total()) return;
@@ -155,7 +173,8 @@ void FindAllocation(const ProcessDigest& process, const StackReader& stacks,
                    .seconds = running,
                    .type = std::string(names::kAllocSpace)},
        .score = 1 + share / 10,
-       .stack = site.stack});
+       .stack = site.stack,
+       .selected = site.selected});
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "userspace/profile/frame_owner.h"
 #include "userspace/profile/names.h"
 #include "userspace/profile/profile.h"
 
@@ -12,13 +13,16 @@ namespace everflame::reporting {
 
 enum class Activity : uint8_t { kApp, kGc, kJit, kVm };
 
-// What the names in a stack say about it. String 0 stands for a frame that is missing.
+// Why a stack does not name the program's own function.
+enum class Opacity : uint8_t { kNone, kInterpreter, kUnnamedJit, kNoSymbols };
+
+// What the frames of a stack say about it. String 0 stands for a frame that is missing.
 struct StackFacts {
   Profile::StringId leaf = 0;
-  Profile::StringId site = 0;  // The innermost function outside the kernel and the runtime.
+  Profile::StringId site = 0;  // The program's innermost function.
   Profile::StringId site_caller = 0;
   Activity activity = Activity::kApp;
-  bool waits_for_work = false;
+  Opacity opacity = Opacity::kNone;
   bool in_task = false;  // Of a pool or a framework that is known.
   bool truncated = false;
 
@@ -26,7 +30,7 @@ struct StackFacts {
   bool is_missing() const { return leaf == 0; }
 };
 
-// Reads each stack and each name once, however many samples share them.
+// Reads each stack and each function once, however many samples share them.
 class StackReader {
  public:
   explicit StackReader(const Profile& profile);
@@ -43,22 +47,16 @@ class StackReader {
   std::vector<std::string> Frames(Profile::Id stack) const;
 
  private:
-  enum class Owner : uint8_t { kProgram, kRuntime, kKernel, kLabel };
-  enum class Role : uint8_t { kNone, kWaitsForWork, kRunsTask, kCollects, kCompiles };
-  struct NameFacts {
-    bool of_runtime = false;
-    Role role = Role::kNone;
-  };
+  enum class Role : uint8_t { kUnread, kNone, kCollects, kCompiles, kInterprets };
 
-  static NameFacts ReadName(std::string_view name);
-  static Owner OwnerOfFile(std::string_view path);
+  static Role RoleOf(const FrameSource& frame);
   template <typename Visit>
   void ForEachFrame(const Profile::Stack& stack, const Visit& visit) const;
-  StackFacts ReadStack(const Profile::Stack& stack) const;
+  StackFacts ReadStack(const Profile::Stack& stack);
 
   const Profile& profile_;
-  std::vector<Owner> owners_;     // By mapping.
-  std::vector<NameFacts> names_;  // By string.
+  mutable FrameOwners owners_;
+  std::vector<Role> roles_;  // By function.
   std::vector<StackFacts> facts_;
 };
 

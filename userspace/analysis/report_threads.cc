@@ -18,8 +18,9 @@ namespace {
 
 struct SampleLabels {
   std::string_view node, peer, pod, process, service_name, runtime;
-  std::string_view thread, state, syscall, activity, allocated_type;
+  std::string_view thread, state, syscall, activity, idle, allocated_type;
   std::optional<int64_t> pid, tid;
+  bool selected = false;
 };
 
 SampleLabels ReadLabels(const Profile& profile, const Profile::LabelSet& labels,
@@ -35,6 +36,7 @@ SampleLabels ReadLabels(const Profile& profile, const Profile::LabelSet& labels,
       {names::kState, &SampleLabels::state},
       {names::kSyscall, &SampleLabels::syscall},
       {names::kActivity, &SampleLabels::activity},
+      {names::kIdle, &SampleLabels::idle},
       {names::kClass, &SampleLabels::allocated_type},
   };
   SampleLabels read;
@@ -63,20 +65,6 @@ bool NamesOneThread(const SampleLabels& labels) {
                         labels.thread.find('*') == std::string_view::npos);
 }
 
-bool ReadsPipe(const SampleLabels& labels) {
-  return labels.state == "pipe" && !labels.syscall.starts_with("write");
-}
-
-std::string GroupCondition(std::string_view group) {
-  if (group.find('*') == std::string_view::npos) return Condition(names::kThread, group);
-  std::string pattern;
-  for (const char c : group) {
-    if (std::string_view(R"(\.+?()[]{}|^$)").find(c) != std::string_view::npos) pattern += '\\';
-    pattern += c == '*' ? "[0-9*]+" : std::string(1, c);  // History pools names under a star.
-  }
-  return Condition(names::kThread, pattern).insert(names::kThread.size() + 1, "~");
-}
-
 double SumOfStates(const StateSeconds& states) {
   double sum = 0;
   for (const auto& [state, seconds] : states) sum += seconds;
@@ -91,11 +79,11 @@ class ProcessDigester {
       : profile_(profile), columns_(columns), stacks_(stacks), labels_(labels) {}
 
   ProcessDigest Digest(const std::vector<const Profile::Sample*>& samples) && {
-    Identify(labels_[samples[0]->labels]);
-    for (const Profile::Sample* sample : samples) {
-      if (!ReadsPipe(labels_[sample->labels])) continue;
-      pipe_readers_[stacks_.Facts(sample->stack).site].insert(PlaceOf(sample->labels).thread);
-    }
+    // A JVM is named after its main class only once that is known.
+    const auto named = std::ranges::find_if(samples, [&](const Profile::Sample* sample) {
+      return labels_[sample->labels].service_name != labels_[sample->labels].process;
+    });
+    Identify((named == samples.end() ? samples[0] : *named)->labels);
     for (const Profile::Sample* sample : samples) Add(*sample);
     CountMembers();
     FinishThreads();
@@ -109,7 +97,8 @@ class ProcessDigester {
     size_t group = 0;
   };
 
-  void Identify(const SampleLabels& labels) {
+  void Identify(Profile::Id label_set) {
+    const SampleLabels& labels = labels_[label_set];
     process_.conditions = Condition(names::kNode, labels.node) +
                           Condition(names::kPeer, labels.peer) +
                           Condition(names::kProcess, labels.process) +
@@ -121,6 +110,9 @@ class ProcessDigester {
                       .pod = std::string(labels.pod),
                       .selector = SelectorOf(process_.conditions)};
     process_.runtime = labels.runtime;
+    process_.period_seconds = std::max(
+        0.0, static_cast<double>(profile_.RecordedNs(profile_.label_sets[label_set])) / 1e9);
+    process_.records_allocations = columns_.allocated.has_value();
   }
 
   Place PlaceOf(Profile::Id label_set) {
@@ -141,29 +133,12 @@ class ProcessDigester {
     return known->second = {thread, group->second};
   }
 
-  bool WaitsForWork(const SampleLabels& labels, const StackFacts& facts) {
-    const std::string_view state = labels.state;
-    if (state.empty()) return facts.waits_for_work;
-    if (state == kRunQueue || state == "lock" || state == "disk" || state == "gc_pause" ||
-        state == "safepoint" || state == kStopped || state == kInterrupt) {
-      return false;
-    }
-    if (facts.waits_for_work || labels.syscall.starts_with("accept") ||
-        labels.syscall.starts_with("epoll")) {
-      return true;
-    }
-    if (facts.in_task || state == "network") return false;
-    if (!ReadsPipe(labels)) return state != "pipe";
-    // A program's input, or the queue of a pool.
-    return labels.tid == labels.pid || labels.thread == "main" ||
-           pipe_readers_[facts.site].size() > 1;
-  }
-
   void Add(const Profile::Sample& sample) {
     const SampleLabels& labels = labels_[sample.labels];
     if (columns_.allocated && sample.values[*columns_.allocated] > 0) {
       process_.allocations.push_back({sample.stack, labels.allocated_type,
-                                      static_cast<double>(sample.values[*columns_.allocated])});
+                                      static_cast<double>(sample.values[*columns_.allocated]),
+                                      labels.selected});
     }
     const auto seconds_in = [&](const std::optional<Columns::Time>& column) {
       return column ? static_cast<double>(sample.values[column->index]) * column->seconds_each : 0;
@@ -173,7 +148,9 @@ class ProcessDigester {
     }
     if (const double seconds = seconds_in(columns_.offcpu); seconds > 0) {
       AddTime(sample, labels.state.empty() || labels.state == kRunning ? "other" : labels.state,
-              seconds, WaitsForWork(labels, stacks_.Facts(sample.stack)));
+              seconds, labels.idle == "true");
+      if (labels.syscall == "wait4" || labels.syscall == "waitid")
+        process_.child_wait_seconds += seconds;
     }
   }
 
@@ -186,20 +163,22 @@ class ProcessDigester {
     seconds_by_place_[{place.thread, place.group}] += seconds;
     // A worker is better known by its task than by the name under which it waits for the next.
     seconds_by_name_[place.thread][labels.thread] += idle ? seconds / 10 : seconds;
-    if (idle) {
-      group.idle_seconds += seconds;
-      return;
+    if (labels.selected) {
+      (idle ? group.idle_seconds : group.state_seconds[std::string(state)]) += seconds;
+      selected_places_.emplace(place.thread, place.group);
+      selected_threads_.insert(place.thread);
     }
-    group.state_seconds[std::string(state)] += seconds;
+    if (idle) return;
     if (state == kRunning) thread.running_seconds += seconds;
     if (state == kRunQueue) thread.runqueue_seconds += seconds;
     thread.stretches.push_back({sample.stack, ActivityOf(labels, stacks_.Facts(sample.stack)),
-                                state, labels.syscall, seconds});
+                                state, labels.syscall, seconds, labels.selected});
   }
 
   // A thread that only began under its parent's name is no member of its parent's group.
   void CountMembers() {
     for (const auto& [place, seconds] : seconds_by_place_) {
+      if (!selected_places_.contains(place)) continue;
       const ThreadDigest& thread = process_.threads[place.first];
       if (thread.pooled) {
         process_.times.groups[place.second].threads += ThreadsInPool(seconds);
@@ -210,7 +189,7 @@ class ProcessDigester {
   }
 
   void FinishThreads() {
-    const double period = static_cast<double>(profile_.duration_ns) / 1e9;
+    const double period = process_.period_seconds;
     bool any_pooled = false;
     for (size_t i = 0; i < process_.threads.size(); ++i) {
       ThreadDigest& thread = process_.threads[i];
@@ -233,28 +212,30 @@ class ProcessDigester {
     } else if (any_pooled) {
       process_.span_seconds = 0;
     }
-    for (const ThreadDigest& thread : process_.threads) {
+    for (const size_t index : selected_threads_) {
+      const ThreadDigest& thread = process_.threads[index];
       process_.times.threads += thread.pooled ? ThreadsInPool(thread.life_seconds) : 1;
     }
   }
 
   // On average. Only a whole life, on and off the CPU, tells.
   int64_t ThreadsInPool(double seconds) const {
-    if (!columns_.cpu || !columns_.offcpu || profile_.duration_ns <= 0) return 0;
+    if (!columns_.cpu || !columns_.offcpu || process_.period_seconds == 0) return 0;
     constexpr double kMostThreads = 1e9;
-    return std::llround(
-        std::min(seconds * 1e9 / static_cast<double>(profile_.duration_ns), kMostThreads));
+    return std::llround(std::min(seconds / process_.period_seconds, kMostThreads));
   }
 
   void FinishGroups() {
     ProcessTimes& times = process_.times;
     for (GroupTimes& group : times.groups) {
-      group.selector = SelectorOf(process_.conditions + GroupCondition(group.name));
+      group.selector = SelectorOf(process_.conditions + Condition(names::kThread, group.name));
       for (const auto& [state, seconds] : group.state_seconds)
         times.state_seconds[state] += seconds;
       times.idle_seconds += group.idle_seconds;
     }
-    std::erase_if(times.groups, [](const GroupTimes& group) { return group.name.empty(); });
+    std::erase_if(times.groups, [](const GroupTimes& group) {
+      return group.name.empty() || (group.state_seconds.empty() && group.idle_seconds == 0);
+    });
     std::ranges::sort(times.groups, std::greater(), [](const GroupTimes& group) {
       return std::pair(SumOfStates(group.state_seconds), group.idle_seconds);
     });
@@ -271,7 +252,8 @@ class ProcessDigester {
   absl::flat_hash_map<std::string, size_t> group_ids_;
   std::vector<std::map<std::string_view, double>> seconds_by_name_;  // For each thread.
   absl::flat_hash_map<std::pair<size_t, size_t>, double> seconds_by_place_;
-  absl::flat_hash_map<Profile::StringId, absl::flat_hash_set<size_t>> pipe_readers_;  // By site.
+  absl::flat_hash_set<std::pair<size_t, size_t>> selected_places_;
+  absl::flat_hash_set<size_t> selected_threads_;
 };
 
 }  // namespace
@@ -298,15 +280,17 @@ Columns FindColumns(const Profile& profile) {
   return columns;
 }
 
-std::vector<ProcessDigest> DigestProcesses(const Profile& profile, const Columns& columns,
-                                           const StackReader& stacks) {
+std::vector<ProcessDigest> DigestProcesses(const Profile& profile,
+                                           const std::vector<bool>& selected,
+                                           const Columns& columns, const StackReader& stacks) {
   using Key =
       std::tuple<std::string_view, std::string_view, std::string_view, std::optional<int64_t>>;
   absl::flat_hash_map<Key, size_t> ids;
   std::vector<SampleLabels> labels;
   std::vector<size_t> process_of_labels;
   for (const Profile::LabelSet& set : profile.label_sets) {
-    const SampleLabels& read = labels.emplace_back(ReadLabels(profile, set, stacks));
+    SampleLabels& read = labels.emplace_back(ReadLabels(profile, set, stacks));
+    read.selected = selected[labels.size() - 1];
     const Key key{read.node, read.peer, read.process, read.pid};
     process_of_labels.push_back(ids.try_emplace(key, ids.size()).first->second);
   }
@@ -316,7 +300,7 @@ std::vector<ProcessDigest> DigestProcesses(const Profile& profile, const Columns
   }
   std::vector<ProcessDigest> processes;
   for (const auto& own : samples) {
-    if (own.empty()) continue;
+    if (std::ranges::none_of(own, [&](auto* sample) { return selected[sample->labels]; })) continue;
     processes.push_back(ProcessDigester(profile, columns, stacks, labels).Digest(own));
   }
   std::ranges::sort(processes, std::greater(), [](const ProcessDigest& process) {

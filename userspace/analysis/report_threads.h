@@ -24,6 +24,7 @@ struct Stretch {
   std::string_view state;
   std::string_view syscall;
   double seconds = 0;
+  bool selected = false;
 
   bool running() const { return state == kRunning; }
   bool blocked() const { return state != kRunning && state != kRunQueue && state != kInterrupt; }
@@ -44,15 +45,20 @@ struct Allocation {
   Profile::Id stack = 0;
   std::string_view type;
   double bytes = 0;
+  bool selected = false;
 };
 
+// All of a process's time.
 struct ProcessDigest {
-  ProcessTimes times;
+  ProcessTimes times;      // Of what was selected.
   std::string conditions;  // Those of `times.selector`, each followed by a comma.
   std::string_view runtime;
-  double span_seconds = 0;  // How much of the period it lived.
+  double period_seconds = 0;  // For which its agent recorded; 0 if unknown.
+  double span_seconds = 0;    // How much of the period it lived.
   double running_seconds = 0;
   double runqueue_seconds = 0;
+  double child_wait_seconds = 0;
+  bool records_allocations = false;
   std::vector<ThreadDigest> threads;
   std::vector<Allocation> allocations;
 };
@@ -70,8 +76,10 @@ struct Columns {
 
 Columns FindColumns(const Profile& profile);
 
-std::vector<ProcessDigest> DigestProcesses(const Profile& profile, const Columns& columns,
-                                           const StackReader& stacks);
+// Those of which anything is selected, busiest first. `selected` is by label set.
+std::vector<ProcessDigest> DigestProcesses(const Profile& profile,
+                                           const std::vector<bool>& selected,
+                                           const Columns& columns, const StackReader& stacks);
 
 // "pool-1-thread-12" becomes "pool-*-thread-*".
 std::string GroupOfThread(std::string_view name);

@@ -54,6 +54,13 @@ const char* StuckAdvice(std::string_view state, std::string_view site) {
              : "Look for a deadlock, or a holder that is blocked.";
 }
 
+const char* SyscallAdvice(bool computes, std::string_view site) {
+  if (computes) return "Make fewer, larger calls: buffer or batch them.";
+  return site.starts_with("org.apache.spark.api.python.")
+             ? "Spark's Python workers set the pace. Look at the Python function that they run."
+             : "The disk or the peer sets the pace. Batch or overlap the calls, or look there.";
+}
+
 bool NeverLastsLong(std::string_view state) { return state == "lock" || state == "disk"; }
 
 class WaitFinder {
@@ -92,8 +99,9 @@ class WaitFinder {
     }
     wait.seconds = 0;
     for (const Stretch& stretch : thread.stretches) {
-      if (SiteOf(stretch) == SiteOf(wait) && stretch.state == wait.state)
-        wait.seconds += stretch.seconds;
+      if (SiteOf(stretch) != SiteOf(wait) || stretch.state != wait.state) continue;
+      wait.seconds += stretch.seconds;
+      wait.selected |= stretch.selected;
     }
     if (wait.seconds < 0.98 * (thread.life_seconds - thread.runqueue_seconds)) return std::nullopt;
     return wait;
@@ -113,7 +121,9 @@ class WaitFinder {
         continue;
       }
       Stuck& stuck = by_place[{SiteOf(*wait), wait->state}];
-      stuck.wait = {.stack = wait->stack, .seconds = stuck.wait.seconds + wait->seconds};
+      stuck.wait = {.stack = wait->stack,
+                    .seconds = stuck.wait.seconds + wait->seconds,
+                    .selected = stuck.wait.selected || wait->selected};
       stuck.threads.push_back(&thread);
     }
     // Where others get through, a thread that never does is only the loser of a contended lock.
@@ -150,14 +160,15 @@ class WaitFinder {
                      .selector = selector,
                      .type = std::string(names::kOffCpu)},
          .score = NeverLastsLong(state) ? 1.5 : 0.3,
-         .stack = wait.stack});
+         .stack = wait.stack,
+         .selected = wait.selected});
   }
 
   void FindLocks() {
     SiteTally sites(stacks_);
     for (const ThreadDigest* thread : moving_) {
       for (const Stretch& stretch : thread->stretches) {
-        if (stretch.state == "lock") sites.Add(stretch.stack, stretch.seconds);
+        if (stretch.state == "lock") sites.Add(stretch);
       }
     }
     // One lock is taken in many places, so the heaviest site is judged by the sum of all.
@@ -184,7 +195,8 @@ class WaitFinder {
                        .selector = Condition(names::kState, "lock"),
                        .type = std::string(names::kOffCpu)},
            .score = 1 + share,
-           .stack = site.stack});
+           .stack = site.stack,
+           .selected = site.selected});
     }
   }
 
@@ -225,7 +237,7 @@ class WaitFinder {
     for (const ThreadDigest* thread : callers) {
       for (const Stretch& stretch : thread->stretches) {
         if (!in_call(stretch)) continue;
-        sites.Add(stretch.stack, stretch.seconds);
+        sites.Add(stretch);
         if (stretch.running()) running += stretch.seconds;
       }
     }
@@ -238,22 +250,23 @@ class WaitFinder {
                          NameText(name), SecondsText(sites.total()), PercentText(share),
                          computes ? "on the CPU" : "blocked",
                          ShareOfSiteText(sites, stacks_, "from")),
-                     .advice = computes ? "Make fewer, larger calls: buffer or batch them."
-                                        : "The disk or the peer sets the pace. Batch or overlap "
-                                          "the calls, or look there.",
+                     .advice = SyscallAdvice(computes, stacks_.FunctionName(site.name)),
                      .thread = CommonName(callers),
                      .seconds = sites.total(),
                      .selector = Condition(names::kSyscall, name),
                      .type = std::string(running < sites.total() ? names::kWall : names::kCpu)},
          .score = 0.7 + share,
-         .stack = site.stack});
+         .stack = site.stack,
+         .selected = sites.selected()});
   }
 
   void FindRunQueue() {
+    // That it queues says nothing of the programs that it profiles.
+    if (process_.times.process == kOwnProcess) return;
     SiteTally sites(stacks_);
     for (const ThreadDigest& thread : process_.threads) {
       for (const Stretch& stretch : thread.stretches) {
-        if (stretch.state == kRunQueue) sites.Add(stretch.stack, stretch.seconds);
+        if (stretch.state == kRunQueue) sites.Add(stretch);
       }
     }
     const double queued = sites.total();
@@ -273,7 +286,8 @@ class WaitFinder {
                      .selector = Condition(names::kState, kRunQueue),
                      .type = std::string(names::kOffCpu)},
          .score = 0.8 * share,
-         .stack = sites.Heaviest().stack});
+         .stack = sites.Heaviest().stack,
+         .selected = sites.selected()});
   }
 
   const ProcessDigest& process_;

@@ -1,5 +1,6 @@
 #include "userspace/render/report_json.h"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -36,10 +37,19 @@ ReportNode ListNode(const std::vector<Item>& items, ToNode to_node) {
   return list;
 }
 
-ReportNode FindingNode(const Finding& finding) {
+// A summary is often shown alone, and every JVM's process is called java.
+std::string SummaryOf(const Finding& finding, const Report& report) {
+  const bool is_ambiguous = std::ranges::any_of(report.processes, [&](const ProcessTimes& other) {
+    return other.process == finding.process && other.service_name != finding.service_name;
+  });
+  if (!is_ambiguous || finding.service_name.empty()) return finding.summary;
+  return finding.service_name + ": " + finding.summary;
+}
+
+ReportNode FindingNode(const Finding& finding, const Report& report) {
   ReportNode node = WithoutEmptyMembers(
       {{"kind", finding.kind},
-       {"summary", finding.summary},
+       {"summary", SummaryOf(finding, report)},
        {"advice", finding.advice},
        {"pid", OptionalNode(finding.pid)},
        {"node", finding.node},
@@ -86,6 +96,17 @@ ReportNode HotspotsNode(const Hotspots& hotspots) {
           {"rows", ListNode(hotspots.rows, row_node)}};
 }
 
+ReportNode BlindSpotNode(const BlindSpot& spot) {
+  return {{"kind", spot.kind}, {"note", spot.note}};
+}
+
+ReportNode NotesNode(const Trust& trust) {
+  ReportNode notes = ListNode(trust.blind_spots, [](const BlindSpot& spot) { return spot.note; });
+  for (const std::string& note : trust.notes) notes.push_back(note);
+  for (const std::string& warning : trust.warnings) notes.push_back(warning);
+  return notes;
+}
+
 }  // namespace
 
 std::string ReportJson(const Report& report) {
@@ -93,16 +114,18 @@ std::string ReportJson(const Report& report) {
   const ReportNode node = {
       {"start_unix_seconds", ToMillionths(static_cast<double>(report.start_unix_ns) / 1e9)},
       {"duration_seconds", ToMillionths(report.duration_seconds)},
-      {"findings", ListNode(report.findings, FindingNode)},
+      {"findings",
+       ListNode(report.findings, [&](const Finding& each) { return FindingNode(each, report); })},
       {"processes", ListNode(report.processes, ProcessNode)},
       {"hotspots", ListNode(report.hotspots, HotspotsNode)},
       {"trust", WithoutEmptyMembers({{"judged", trust.judged},
+                                     {"blind_spots", ListNode(trust.blind_spots, BlindSpotNode)},
                                      {"samples", OptionalNode(trust.samples)},
                                      {"lost_samples", trust.lost_samples},
                                      {"truncated_share", ToMillionths(trust.truncated_share)},
                                      {"truncated_stacks", trust.truncated_stacks},
                                      {"no_stack_share", ToMillionths(trust.no_stack_share)},
-                                     {"notes", trust.NotesAndWarnings()}})}};
+                                     {"notes", NotesNode(trust)}})}};
   return node.dump(-1, ' ', /*ensure_ascii=*/true, ReportNode::error_handler_t::replace);
 }
 

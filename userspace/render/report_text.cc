@@ -1,5 +1,6 @@
 #include "userspace/render/report_text.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
 #include <absl/time/time.h>
 #include <fmt/core.h>
@@ -16,6 +17,7 @@ namespace everflame {
 namespace {
 
 constexpr size_t kReportColumns = 100;
+constexpr size_t kTimesNameColumns = 30;
 constexpr const char* kNoSamples = "The profile has no samples.\n";
 
 template <typename Item>
@@ -55,6 +57,17 @@ std::string ProcessTitle(const Report& report, const About& about) {
   return absl::StrJoin(words, " ");
 }
 
+// Where room is short, the service says more than the process, and a class more than its package.
+std::string RowTitle(const Report& report, ProcessTimes process) {
+  const std::string title = ProcessTitle(report, process);
+  if (title.size() <= kTimesNameColumns) return title.empty() ? "(all)" : title;
+  std::string& owner = process.pod.empty() ? process.service_name : process.pod;
+  const size_t last_word = owner.rfind('.') + 1;
+  if (absl::ascii_isupper(owner[last_word])) owner.erase(0, last_word);
+  if (!owner.empty()) process.process = owner;
+  return ProcessTitle(report, process);
+}
+
 std::string FindingLines(const Report& report, size_t index, bool in_full) {
   constexpr size_t kFrames = 3;
   const Finding& finding = report.findings[index];
@@ -72,10 +85,17 @@ std::string FindingLines(const Report& report, size_t index, bool in_full) {
   return lines + Paragraph("   ", finding.advice);
 }
 
+std::string NoFindingsLines(const Trust& trust) {
+  if (trust.blind_spots.empty()) return "No findings.\n";
+  std::string lines = trust.blind_spots[0].kind == BlindSpot::kTooLittleData
+                          ? "Too little data for findings.\n"
+                          : "The report cannot tell whether anything is wrong.\n";
+  for (const BlindSpot& spot : trust.blind_spots) lines += Paragraph("- ", spot.note);
+  return lines;
+}
+
 std::string FindingsSection(const Report& report, size_t in_full, size_t listed) {
-  if (report.findings.empty()) {
-    return report.trust.judged ? "No findings.\n" : "Too little data for findings.\n";
-  }
+  if (report.findings.empty()) return NoFindingsLines(report.trust);
   std::string lines;
   const size_t shown = std::min(listed, report.findings.size());
   for (size_t i = 0; i < shown; ++i) lines += FindingLines(report, i, i < in_full);
@@ -92,14 +112,13 @@ std::string SecondsCell(double seconds) {
 // Of a process, or of a group of its threads.
 template <typename Times>
 std::string TimesRow(std::string_view indent, std::string_view name, const Times& times) {
-  constexpr size_t kNameColumns = 30;
   constexpr std::string_view kStates[] = {"running",  "runqueue", "lock",
                                           "gc_pause", "disk",     "network"};
   std::array<double, std::size(kStates) + 1> cells{};
   for (const auto& [state, seconds] : times.state_seconds) {
     cells[std::ranges::find(kStates, state) - std::begin(kStates)] += seconds;
   }
-  const size_t room = kNameColumns - indent.size();
+  const size_t room = kTimesNameColumns - indent.size();
   std::string row =
       fmt::format("{}{}{:>6}", indent, FitToColumns(ShortenToColumns(name, room), room),
                   times.threads > 0 ? std::to_string(times.threads) : "");
@@ -155,8 +174,7 @@ std::string TimesSection(const Report& report, bool with_groups) {
   std::span<const ProcessTimes> shown = FirstOf(report.processes, kProcesses + 1);
   if (shown.size() < report.processes.size()) shown = shown.first(kProcesses);
   for (const ProcessTimes& process : shown) {
-    const std::string title = ProcessTitle(report, process);
-    lines += TimesRow("", title.empty() ? "(all)" : title, process);
+    lines += TimesRow("", RowTitle(report, process), process);
     // The rows for groups are shared out as the time is.
     const double share = all > 0 ? BusySeconds(process.state_seconds) / all : 0;
     if (with_groups) lines += GroupRows(process, static_cast<size_t>(share * 6 + 0.3));
@@ -203,6 +221,9 @@ std::string TrustSection(const Report& report, const std::vector<std::string>& n
   }
   facts.push_back(fmt::format("{:.1f} % in cut stacks", 100 * trust.truncated_share));
   std::string lines = Paragraph("Trust: ", absl::StrJoin(facts, ", ") + ".");
+  if (!report.findings.empty()) {
+    for (const BlindSpot& spot : trust.blind_spots) lines += Paragraph("       ", spot.note);
+  }
   for (const std::string& note : FirstOf(notes, kNotes)) lines += Paragraph("       ", note);
   return lines;
 }
@@ -221,7 +242,8 @@ std::string JoinSections(const Report& report, const std::vector<std::string>& n
 }  // namespace
 
 std::string ReportText(const Report& report) {
-  const std::vector<std::string> notes = report.trust.NotesAndWarnings();
+  std::vector<std::string> notes = report.trust.notes;
+  notes.insert(notes.end(), report.trust.warnings.begin(), report.trust.warnings.end());
   return JoinSections(report, notes,
                       {FindingsSection(report, /*in_full=*/2, /*listed=*/4),
                        TimesSection(report, /*with_groups=*/true), HotspotsSection(report),

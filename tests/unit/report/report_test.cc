@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "tests/unit/profile/test_profiles.h"
+#include "tests/unit/report/scene.h"
 #include "userspace/profile/folded.h"
 #include "userspace/profile/merge.h"
 #include "userspace/profile/selector.h"
@@ -12,63 +12,10 @@
 namespace everflame {
 namespace {
 
-using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
-
-constexpr const char* kInPool = "java.util.concurrent.ThreadPoolExecutor.runWorker;";
-
-// One process over ten seconds. Whatever time a thread has left, it is idle.
-class Scene {
- public:
-  Scene& Thread(const std::string& name, const std::string& activity = "app") {
-    labels_ = {{"process", "server"}, {"pid", "1"}, {"thread", name}, {"activity", activity}};
-    labels_["tid"] = std::to_string(samples_.size() + 2);
-    idle_ = samples_.size();
-    samples_.push_back({"start;wait", {0, 10'000'000'000}, labels_});
-    samples_.back().labels["state"] = "idle";
-    return *this;
-  }
-
-  Scene& Runs(const std::string& stack, double seconds, const std::string& syscall = "") {
-    return Waits("running", stack, seconds, syscall);
-  }
-
-  Scene& Waits(const std::string& state, const std::string& stack, double seconds,
-               const std::string& syscall = "") {
-    const auto ns = static_cast<int64_t>(seconds * 1e9);
-    samples_[idle_].values[1] -= ns;
-    samples_.push_back({stack, {0, 0}, labels_});
-    samples_.back().values[state == "running" ? 0 : 1] = ns;
-    samples_.back().labels.insert({{"state", state}, {"syscall", syscall}});
-    return *this;
-  }
-
-  void Drop(const std::string& label) {
-    for (TestSample& sample : samples_) sample.labels.erase(label);
-  }
-
-  Profile profile() const {
-    Profile made = MakeProfile(samples_);
-    made.duration_ns = 10'000'000'000;
-    return made;
-  }
-  Report report() const { return MakeReport(profile()); }
-
- private:
-  std::vector<TestSample> samples_;
-  std::map<std::string, std::string> labels_;
-  size_t idle_ = 0;
-};
-
-std::vector<std::string> Kinds(const Report& report) {
-  std::vector<std::string> kinds;
-  kinds.reserve(report.findings.size());
-  for (const Finding& finding : report.findings) kinds.emplace_back(finding.kind);
-  return kinds;
-}
 
 Scene Workers(const std::vector<double>& busy_seconds) {
   Scene scene;
@@ -205,7 +152,7 @@ TEST(Waits, ForWorkAreSetApartFromThoseThatMatter) {
 
   EXPECT_FALSE(matters("idle", pool + "java.util.concurrent.ThreadPoolExecutor.getTask", "futex"));
   EXPECT_FALSE(matters("idle", pool + "loop;java.util.concurrent.DelayQueue.take", "futex"));
-  EXPECT_FALSE(matters("poll", pool + "loop", "epoll_wait"));
+  EXPECT_FALSE(matters("poll", pool + "io.netty.channel.nio.NioEventLoop.run", "epoll_wait"));
   EXPECT_FALSE(matters("network", "listen", "accept4"));
   EXPECT_FALSE(matters("sleep", "tick", "nanosleep"));
   EXPECT_TRUE(matters("idle", pool + "pay;java.util.concurrent.FutureTask.get", "futex"));
@@ -261,7 +208,8 @@ TEST(Trust, SaysWhyStacksWereCut) {
   const Trust trust = MakeReport(profile).trust;
   EXPECT_EQ(trust.truncated_stacks,
             (std::map<std::string, int64_t>{{"bad_frame", 2}, {"too_deep", 90}}));
-  EXPECT_THAT(trust.notes, testing::Contains(testing::HasSubstr("deeper than --max-depth")));
+  EXPECT_THAT(trust.blind_spots.at(0).note,
+              HasSubstr("deeper than --max-depth. Record with a larger"));
   EXPECT_THAT(trust.warnings, IsEmpty());
 }
 
@@ -286,17 +234,17 @@ TEST(ForeignProfiles, ShowGosCollectorWithoutAnyLabel) {
   const Report report = MakeReport(profile);
   EXPECT_THAT(Kinds(report), ElementsAre("gc"));
   EXPECT_DOUBLE_EQ(report.findings.at(0).seconds, 4);
-  EXPECT_THAT(report.trust.notes, Contains(HasSubstr("no off-CPU time and no threads")));
+  EXPECT_THAT(report.trust.blind_spots.at(0).note, HasSubstr("no off-CPU time and no threads"));
 }
 
 TEST(ForeignProfiles, OfPlainCountsGetHotspotsAndAReason) {
   EXPECT_EQ(ReportText(MakeReport(*DecodeFolded("main;a 30\nmain;b 10\n"))),
-            "Too little data for findings.\n\n"
+            "Too little data for findings.\n"
+            "- The profile has no CPU or off-CPU time, so it cannot show what threads did.\n\n"
             "Most samples (40 in all)\n"
             "         30  75.0 %  a\n"
             "         10  25.0 %  b\n\n"
-            "Trust: 0.0 % in cut stacks.\n"
-            "       The profile has no CPU or off-CPU time, so it cannot show what threads did.\n");
+            "Trust: 0.0 % in cut stacks.\n");
 }
 
 TEST(ReportText, TellsNoFindingsFromTooLittleToJudge) {
@@ -308,7 +256,7 @@ TEST(ReportText, TellsNoFindingsFromTooLittleToJudge) {
     const Report report = MakeReport(profile);
     EXPECT_THAT(ReportText(report), HasSubstr("Too little data for findings."));
     EXPECT_THAT(ReportJson(report), HasSubstr(R"("judged":false)"));
-    EXPECT_THAT(report.trust.notes, ElementsAre(HasSubstr("Findings need")));
+    EXPECT_THAT(ReportJson(report), HasSubstr(R"("notes":["Findings need)"));
   }
 }
 

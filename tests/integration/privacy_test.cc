@@ -74,6 +74,18 @@ TEST_F(Privacy, ADefaultAgentAnswersOnlyRootAndWhoRanSudo) {
                              testing::Not(testing::HasSubstr("\x1b"))));
 }
 
+TEST_F(Privacy, AnAgentWithAUserOfItsOwnAnswersThatUserAndRoot) {
+  const std::string capabilities = "+sys_admin,+sys_ptrace,+dac_read_search";
+  const Job agent("env -u SUDO_UID " + kInNewPidNamespace + "setpriv --reuid 4343 --inh-caps " +
+                  capabilities + " --ambient-caps " + capabilities +
+                  " everflame agent --listen '[::1]:0'");
+  url_ = agent.Await(R"(listening on (\S+)\s)");
+
+  EXPECT_THAT(Ask(4343, "/api/v1/captures"), HasStatus(200));
+  EXPECT_THAT(Ask(kRoot, "/api/v1/captures"), HasStatus(200));
+  EXPECT_THAT(Ask(kSudoUser, "/api/v1/captures"), HasStatus(401));
+}
+
 TEST_F(Privacy, WithATokenOnlyItCountsAlsoForFunctionsInMetrics) {
   std::ofstream("token") << "secret\n";
   Start("--listen 127.0.0.1:0 --token-file token");

@@ -71,7 +71,7 @@ absl::StatusOr<inet_diag_msg> DescribeSocket(const inet_diag_req_v2& request) {
 }  // namespace
 
 absl::StatusOr<uid_t> UserOfClient(int connection) {
-  const absl::Status closed = Failure("the client has closed its connection");
+  absl::Status closed = Failure("the client has closed its connection");
   SocketAddress client{};
   SocketAddress server{};
   if (!ReadEnds(connection, client, server)) return closed;

@@ -155,7 +155,9 @@ std::optional<HttpResponse> HttpReader::ReadBody(HttpRequest& request) {
     return ErrorFor(request.path, 400, "the body is cut short, or not encoded as its headers say");
   }
   request.body = std::move(parser.get().body());
-  return Decompress(request);
+  std::optional<HttpResponse> refusal = Decompress(request);
+  message_->is_well_formed = !refusal;
+  return refusal;
 }
 
 bool HttpReader::AllowsAnotherRequest() const {

@@ -21,7 +21,7 @@ class HttpReader {
   std::optional<HttpResponse> ReadHead(HttpRequest& request);
   std::optional<HttpResponse> ReadBody(HttpRequest& request);
 
-  // False while a body is unread, since it could not be told from the next request.
+  // False after a bad request, and while a body is unread: it could be taken for the next request.
   bool AllowsAnotherRequest() const;
   bool ClientKnowsChunks() const;
 

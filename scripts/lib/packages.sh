@@ -15,7 +15,7 @@ test_packages=(
   xz-utils sqlite3 python3 redis-tools openjdk-17-jdk-headless musl-tools linux-perf
   curl openssl util-linux procps iproute2 qemu-system-x86 cpio kmod chromium tmux
   python3-protobuf python3-snappy python3-yaml
-  file jq man-db zsh dwz libboost-context1.74.0
+  file jq man-db zsh dwz libboost-context1.74.0 rustc
 )
 # Node.js from another source brings its own npm, and conflicts with Debian's.
 command -v npm >/dev/null || test_packages+=(nodejs npm)

@@ -22,6 +22,7 @@ struct CounterEntry {
   uint32_t value_offset;
 };
 
+constexpr uint32_t kCountersMagic = 0xc0c0feca;
 constexpr std::string_view kJavaCommand = "sun.rt.javaCommand";
 
 bool IsWantedCounter(std::string_view name, const CounterEntry& entry) {
@@ -62,13 +63,18 @@ bool PerfCounters::IndexEntry(uint64_t block, uint32_t block_bytes) {
   return true;
 }
 
+bool PerfCounters::IsStarting() const {
+  const auto prologue =
+      memory_.Read<CountersPrologue>(memory_.Read<uint64_t>(start_variable_).value_or(0));
+  return prologue && prologue->magic == kCountersMagic && prologue->accessible == 0;
+}
+
 void PerfCounters::IndexNewEntries() {
-  constexpr uint32_t kMagic = 0xc0c0feca;
   constexpr uint32_t kMaxEntries = 4096;
   constexpr size_t kMaxWanted = 256;
   const uint64_t block = memory_.Read<uint64_t>(start_variable_).value_or(0);
   const auto prologue = memory_.Read<CountersPrologue>(block);
-  if (!prologue || prologue->magic != kMagic || prologue->major_version != 2) return;
+  if (!prologue || prologue->magic != kCountersMagic || prologue->major_version != 2) return;
   if (entries_seen_ == 0) next_entry_ = prologue->first_entry;
   while (entries_seen_ < std::min(prologue->entry_count, kMaxEntries) &&
          addresses_.size() < kMaxWanted && IndexEntry(block, prologue->used_bytes)) {

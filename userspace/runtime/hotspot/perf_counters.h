@@ -29,6 +29,8 @@ class PerfCounters {
       : memory_(memory), start_variable_(start_variable) {}
 
   Totals Read();
+  // False if the JVM keeps no counters. Java agents run before the start-up ends.
+  bool IsStarting() const;
   // Empty until the JVM has started up.
   std::string ReadMainName();
   // Absent until another call has found the counter. Classes of the shared archive are left out,

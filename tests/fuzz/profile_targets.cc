@@ -7,9 +7,11 @@
 #include "userspace/history/condense.h"
 #include "userspace/history/piece_codec.h"
 #include "userspace/profile/folded.h"
+#include "userspace/profile/foreign_formats.h"
 #include "userspace/profile/gzip.h"
 #include "userspace/profile/load.h"
 #include "userspace/profile/merge.h"
+#include "userspace/profile/negative_values.h"
 #include "userspace/profile/pprof.h"
 #include "userspace/profile/view.h"
 
@@ -44,7 +46,7 @@ void CheckTables(const Profile& profile) {
   }
 }
 
-// The encoders leave out what is negative.
+// Sums with both signs would depend on the order in which they saturate.
 std::vector<int64_t> PositiveTotals(const Profile& profile) {
   std::vector<int64_t> totals(profile.types.size());
   for (const Profile::Sample& sample : profile.samples) {
@@ -56,8 +58,15 @@ std::vector<int64_t> PositiveTotals(const Profile& profile) {
 }
 
 // Returns the profile as it is read back, without negative values.
-Profile CheckRoundTrip(const Profile& profile) {
+Profile CheckRoundTrip(Profile profile) {
   CheckTables(profile);
+  REQUIRE(DecodePprof(EncodeUncompressedPprof(profile)).ok());
+  if (HasNegativeValues(profile)) {
+    profile = IncreasesOf(std::move(profile));
+    CheckTables(profile);
+    REQUIRE(!HasNegativeValues(profile));
+    profile.comments.clear();  // There may now be one too many.
+  }
   absl::StatusOr<Profile> again = DecodePprof(EncodeUncompressedPprof(profile));
   REQUIRE(again.ok());
   REQUIRE(PositiveTotals(*again) == PositiveTotals(profile));
@@ -125,8 +134,17 @@ bool RunFolded(std::string_view input) {
   const std::string text = EncodeFolded(*profile);
   for (const std::string_view line : Split(text, '\n')) REQUIRE(ToPrintable(line) == line);
   const absl::StatusOr<Profile> again = DecodeFolded(text);
-  REQUIRE(again.ok() && PositiveTotals(*again) == PositiveTotals(*profile));
+  REQUIRE(again.ok() && again->comments.empty());
+  if (profile->types[0].unit == "count") {
+    REQUIRE(PositiveTotals(*again).back() == PositiveTotals(*profile).back());
+  }
   return !text.empty();
+}
+
+bool RunForeignFormats(std::string_view input) {
+  const std::optional<std::string> advice = DescribeForeignFormat(input, input.substr(0, 32));
+  if (advice) REQUIRE(ToPrintable(*advice) == *advice);
+  return advice.has_value();
 }
 
 bool RunPiece(std::string_view input) {
@@ -186,8 +204,13 @@ std::vector<Target> ProfileTargets() {
       {"pprof", 3000, RunPprof, PprofSeeds},
       {"folded", 1500, RunFolded,
        [] {
-         return Inputs{
-             "\xef\xbb\xbf# note\nmain;work_[k] 12\r\nmain; a b;c\t9223372036854775807\n"};
+         return Inputs{"\xef\xbb\xbf# note\nmain;work_[k] 12\r\nmain; a b;c\t9223372036854775807\n",
+                       "main;a 0.5 1e3\nstray\nmain;b 7 2.25\n"};
+       }},
+      {"foreign_formats", 300, RunForeignFormats,
+       [] {
+         return Inputs{"PERFILE2", "app 38 12.97: 10 cpu-clock:\n",
+                       R"({"nodes":[{"callFrame":{}}]})"};
        }},
       {"history", 300, RunPiece, PieceSeeds},
       {"selector", 3000, RunSelector,

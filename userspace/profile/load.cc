@@ -6,6 +6,8 @@
 #include "userspace/base/status.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/folded.h"
+#include "userspace/profile/folded_line.h"
+#include "userspace/profile/foreign_formats.h"
 #include "userspace/profile/gzip.h"
 #include "userspace/profile/idle.h"
 #include "userspace/profile/input_limits.h"
@@ -14,17 +16,15 @@
 namespace everflame {
 namespace {
 
-absl::StatusOr<Profile> ParseUncompressed(std::string_view content) {
-  if (Trim(content).empty()) return InvalidInput("it is empty; expected pprof or folded text");
-  if (content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff")) {
-    return InvalidInput("it is UTF-16 text; save it as UTF-8");
+absl::StatusOr<Profile> ParseUncompressed(std::string_view content, std::string_view path,
+                                          bool was_gzipped) {
+  if (Trim(WithoutByteOrderMark(content)).empty()) {
+    return InvalidInput("it is empty; expected pprof or folded text");
   }
-  if (content.starts_with("<!") || content.starts_with("{\"")) {
-    return InvalidInput("HTML and JSON cannot be read back; use the pprof or folded file");
-  }
-  // Text has no NUL, and every pprof message has one: the length of its first string.
-  const bool is_text = content.find('\0') == std::string_view::npos;
-  if (is_text) return DecodeFolded(content);
+  const std::optional<std::string> foreign =
+      DescribeForeignFormat(content, was_gzipped ? "FILE" : path);
+  if (foreign) return InvalidInput("{}{}", was_gzipped ? "once gunzipped, " : "", *foreign);
+  if (IsText(content)) return DecodeFolded(content);
   ASSIGN_OR_RETURN(Profile profile, DecodePprof(content));
   MarkIdle(profile);
   return profile;
@@ -32,20 +32,23 @@ absl::StatusOr<Profile> ParseUncompressed(std::string_view content) {
 
 }  // namespace
 
-absl::StatusOr<Profile> ParseProfile(std::string_view content) {
-  if (!IsGzip(content)) return ParseUncompressed(content);
+absl::StatusOr<Profile> ParseProfile(std::string_view content, std::string_view path) {
+  if (!IsGzip(content)) return ParseUncompressed(content, path, /*was_gzipped=*/false);
   ASSIGN_OR_RETURN(const std::string uncompressed, Gunzip(content, kMaxProfileBytes));
-  return ParseUncompressed(uncompressed);
+  return ParseUncompressed(uncompressed, path, /*was_gzipped=*/true);
 }
 
 absl::StatusOr<Profile> LoadProfile(const std::string& path) {
   const bool is_stdin = path == "-";
   ASSIGN_OR_RETURN(const std::string content, is_stdin ? ReadAll(STDIN_FILENO, kMaxProfileBytes)
                                                        : ReadFile(path, kMaxProfileBytes));
-  absl::StatusOr<Profile> profile = ParseProfile(content);
+  absl::StatusOr<Profile> profile = ParseProfile(content, is_stdin ? "FILE" : path);
   if (profile.ok()) return profile;
-  return InvalidInput("{}: {}", is_stdin ? "standard input" : ToPrintable(path),
-                      Message(profile.status()));
+  return InvalidInput("{}: {}", NameOfInput(path), Message(profile.status()));
+}
+
+std::string NameOfInput(const std::string& path) {
+  return path == "-" ? "standard input" : ToPrintable(path);
 }
 
 }  // namespace everflame

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "userspace/profile/names.h"
+
 namespace everflame {
 namespace {
 
@@ -25,6 +27,8 @@ constexpr std::string_view kGcOperations[] = {
 };
 
 constexpr std::string_view kLocksPackage = "java.util.concurrent.locks.";
+constexpr std::string_view kParkMethod = ".misc.Unsafe.park";
+constexpr size_t kTellingJvmFrames = 24;
 
 bool Mentions(std::string_view name, std::string_view part) {
   return name.find(part) != std::string_view::npos;
@@ -68,9 +72,20 @@ std::optional<std::string_view> JvmWaitReason(std::span<const std::string_view> 
     }
     // The compilers' stubs have names even where libjvm.so has no symbols.
     if (Mentions(name, "monitorenter") || Mentions(name, "complete_monitor_locking")) return "lock";
-    if (name.ends_with(".misc.Unsafe.park")) return ParkReason(functions.subspan(i + 1));
+    if (name.ends_with(kParkMethod)) return ParkReason(functions.subspan(i + 1));
   }
   return std::nullopt;
+}
+
+std::span<const Frame> FramesOfJvmWait(std::span<const Frame> frames) {
+  frames = frames.first(std::min(frames.size(), kTellingJvmFrames));
+  const auto caller = std::ranges::find_if(frames, [](const Frame& frame) {
+    if (frame.code->kind() != Code::Kind::kNamed) return frame.code->kind() != Code::Kind::kFile;
+    const auto& code = static_cast<const NamedCode&>(*frame.code);
+    return code.mapping != std::string_view(names::kJavaStubMapping) &&
+           !code.name.starts_with(kLocksPackage) && !code.name.ends_with(kParkMethod);
+  });
+  return caller == frames.end() ? frames : frames.first(caller - frames.begin() + 1);
 }
 
 bool IsCollectingGarbage(std::span<const std::string_view> functions) {

@@ -85,7 +85,9 @@ TEST_F(OuterFrames, BeyondTheCopyLoseTrustAsTheyKeepChanging) {
 }
 
 RawSample SampleOf(pid_t tid, const std::string& name, uint64_t position) {
+  static const auto process = std::make_shared<const ProcessLabels>();
   RawSample sample{.situation = {.user = StackOf({position, 1}), .image = 1},
+                   .process = process,
                    .tid = tid,
                    .stacks = 1,
                    .blocked_ns = kSecond};

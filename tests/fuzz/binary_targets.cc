@@ -44,6 +44,7 @@ bool RunUnwindTables(std::string_view input) {
   bool found_frame = false;
   for (const uint64_t address : CodeAddresses(*elf)) {
     table.IsReturnAddress(address);
+    table.KindOfWaiterAt(address);
     const UnwindRule& rule = table.Find(address, /*interrupted=*/address % 4 != 0);
     for (const ValueRule& value : rule.values) REQUIRE(value.target <= kDwarfReturnAddress);
     found_frame |= rule.values.size() > 1;

@@ -41,13 +41,26 @@ void UnwindTable::ReleaseMemory() {
 size_t UnwindTable::WorkOut(uint64_t elf_address, Question question) {
   if (!elf_ || elf_->header().e_machine != kUnwindMachine) return 0;
   MakeRoom();
-  const size_t answer = question == Question::kIsReturnAddress
-                            ? size_t{CanReturnTo(*elf_, elf_address)}
-                            : Intern(MakeRule(elf_address, question == Question::kInterrupted));
+  const size_t answer = MakeAnswer(elf_address, question);
   const uint64_t key = KeyOf(elf_address, question);
   SlotOf(key) = key << kAnswerBits | answer;
   ++used_slots_;
   return answer;
+}
+
+size_t UnwindTable::MakeAnswer(uint64_t elf_address, Question question) {
+  if (question == Question::kIsReturnAddress) return size_t{CanReturnTo(*elf_, elf_address)};
+  if (question == Question::kWaiterKind) {
+    const std::optional<Fde> fde = FindFde(elf_address);
+    return static_cast<size_t>(fde ? KindOfWaiter(*elf_, fde->start, fde->end)
+                                   : WaiterKind::kOther);
+  }
+  return Intern(MakeRule(elf_address, question == Question::kInterrupted));
+}
+
+std::optional<Fde> UnwindTable::FindFde(uint64_t elf_address) {
+  if (!std::exchange(has_opened_fdes_, true)) fdes_ = FdeIndex::Open(elf_);
+  return fdes_ ? fdes_->Find(elf_address) : std::nullopt;
 }
 
 UnwindRule UnwindTable::MakeRule(uint64_t elf_pc, bool interrupted) {
@@ -55,11 +68,10 @@ UnwindRule UnwindTable::MakeRule(uint64_t elf_pc, bool interrupted) {
     if (auto rule = MakeGoRule(*elf_, *go_, elf_pc, interrupted)) return *std::move(rule);
   }
   if (auto rule = MatchFiberTrampoline(*elf_, elf_pc, interrupted)) return *std::move(rule);
-  if (!std::exchange(has_opened_fdes_, true)) fdes_ = FdeIndex::Open(elf_);
 
   // A call can be a function's last instruction, so that its return address lies in the next one.
   const uint64_t address = interrupted ? elf_pc : elf_pc - 1;
-  const std::optional<Fde> fde = fdes_ ? fdes_->Find(address) : std::nullopt;
+  const std::optional<Fde> fde = FindFde(address);
   std::optional<UnwindRule> rule = fde ? RunCfiProgram(*fde, address) : std::nullopt;
   const bool is_switching =
       IsSwitchingStacks(*elf_, fdes_.get(), rule ? &*rule : nullptr, elf_pc, interrupted);

@@ -4,13 +4,16 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "userspace/binary/elf_file.h"
+#include "userspace/binary/lock_code.h"
 #include "userspace/binary/unwind_rule.h"
 
 namespace everflame {
 
+struct Fde;
 class FdeIndex;
 class GoTable;
 
@@ -31,6 +34,11 @@ class UnwindTable {
     return Answer(elf_address, Question::kIsReturnAddress) != 0;
   }
 
+  // Of the function that holds the address.
+  WaiterKind KindOfWaiterAt(uint64_t elf_address) {
+    return static_cast<WaiterKind>(Answer(elf_address, Question::kWaiterKind));
+  }
+
   bool is_go() const { return go_ != nullptr; }
 
   size_t MemoryBytes() const;
@@ -38,12 +46,12 @@ class UnwindTable {
   void ReleaseMemory();
 
  private:
-  enum class Question : uint8_t { kInterrupted = 1, kCalling, kIsReturnAddress };
+  enum class Question : uint8_t { kInterrupted = 1, kCalling, kIsReturnAddress, kWaiterKind };
 
   // A slot packs an address, a question and its answer in one word, so that a warm frame touches
   // one cache line here. Zero marks a free slot.
   static constexpr int kAnswerBits = 14;
-  static constexpr int kQuestionBits = 2;
+  static constexpr int kQuestionBits = 3;
   static constexpr int kAddressBits = 64 - kQuestionBits - kAnswerBits;
   static constexpr uint64_t kAnswerMask = (1 << kAnswerBits) - 1;
 
@@ -65,6 +73,8 @@ class UnwindTable {
   }
 
   size_t WorkOut(uint64_t elf_address, Question question);
+  size_t MakeAnswer(uint64_t elf_address, Question question);
+  std::optional<Fde> FindFde(uint64_t elf_address);
   UnwindRule MakeRule(uint64_t elf_pc, bool interrupted);
   size_t Intern(UnwindRule rule);
   void MakeRoom();

@@ -278,6 +278,21 @@ WalkEnd ProcessImage::Walk(const Registers& registers, const StackCopy& stack, s
   return WalkStack(registers, stack, *this, max_depth, frames);
 }
 
+// The leaf is libc's syscall(). Older releases call it through a wrapper.
+bool ProcessImage::WaitsInRustLock(const Stack& stack) {
+  for (size_t depth = 1; depth < std::min<size_t>(stack.frames.size(), 3); ++depth) {
+    const Frame& frame = stack.frames[depth];
+    const auto entry = std::ranges::find_if(code_.entries(), [&](const CodeMap::Entry& each) {
+      return each.binding && each.binding->region.file == frame.code;
+    });
+    UnwindTable* table = entry != code_.entries().end() ? entry->binding->region.table : nullptr;
+    const WaiterKind kind =
+        table != nullptr ? table->KindOfWaiterAt(frame.position) : WaiterKind::kOther;
+    if (kind != WaiterKind::kWrapper) return kind == WaiterKind::kRustLock;
+  }
+  return false;
+}
+
 Frame ProcessImage::NameGeneratedCode(uint64_t address) {
   LoadSurroundings();
   if (!generated_) {

@@ -4,6 +4,7 @@
 #include "userspace/base/memory_governor.h"
 #include "userspace/collector/code_map.h"
 #include "userspace/collector/generated_code.h"
+#include "userspace/collector/stack.h"
 #include "userspace/collector/watched_jvm.h"
 
 namespace everflame {
@@ -54,6 +55,8 @@ class ProcessImage final : public AddressSpace {
   // Replaces `frames`, which are valid until the next call.
   WalkEnd Walk(const Registers& registers, const StackCopy& stack, size_t max_depth,
                std::vector<Frame>& frames);
+  // Whether the stack ends in the slow path of one of Rust's locks, which may have no name.
+  bool WaitsInRustLock(const Stack& stack);
   const ProcessMemory& memory() const { return memory_; }
 
   const CodeRegion* FindRegion(uint64_t address) override;

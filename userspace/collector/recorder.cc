@@ -22,6 +22,14 @@ Wait WaitOf(const record& record) {
           .runqueue_ns = static_cast<int64_t>(record.wait.runqueue_ns)};
 }
 
+WaitHint HintOf(const RecordView& view, const Stack* user, ProcessImage& image) {
+  if (view->kind == RECORD_ON_CPU) return WaitHint::kNone;
+  const WaitHint hint = HintOfWait(*view.header);
+  const bool is_rust_lock = hint == WaitHint::kNone && user != nullptr &&
+                            MayBeRustLock(*view.header) && image.WaitsInRustLock(*user);
+  return is_rust_lock ? WaitHint::kContendedFutex : hint;
+}
+
 hotspot::PauseOverlap PausesDuring(const Wait& wait, const hotspot::PauseLog& log) {
   const int64_t start_ns = wait.end_ns - wait.length_ns();
   return wait.blocked_ns == 0 ? log.OverlapOfPreemption(start_ns, wait.end_ns)
@@ -105,7 +113,7 @@ Situation Recorder::Capture(const RecordView& view, ProcessImage& image, Tracked
   }
   situation.kernel = InternKernelStack(view);
   situation.after_wait = view->kind == RECORD_WAIT;
-  situation.hint = view->kind == RECORD_ON_CPU ? WaitHint::kNone : HintOfWait(*view.header);
+  situation.hint = HintOf(view, situation.user.get(), image);
   if (const Wait wait = WaitOf(*view.header); wait.length_ns() != 0 && image.jvm() != nullptr) {
     situation.pause = PausesDuring(wait, image.jvm()->pauses());
   }

@@ -8,7 +8,7 @@
 namespace everflame {
 namespace {
 
-// Locks of glibc, Rust and Go wait for the value 2, "locked with waiters". Conditions wait for a
+// Locks of glibc and Go wait for the value 2, "locked with waiters". Conditions wait for a
 // counter, which glibc does with another operation.
 bool IsContendedFutex(const record& record) {
   const auto operation = static_cast<int>(record.registers[kRsi]) & FUTEX_CMD_MASK;
@@ -40,6 +40,13 @@ bool TakesDescriptorFirst(int syscall) {
 }
 
 }  // namespace
+
+bool MayBeRustLock(const record& record) {
+  constexpr uint32_t kParked = UINT32_MAX;  // Channels spin too, and then park.
+  return record.syscall == SYS_futex && (record.flags & FLAG_COMPAT_SYSCALL) == 0 &&
+         static_cast<int>(record.registers[kRsi]) == FUTEX_WAIT_BITSET_PRIVATE &&
+         static_cast<uint32_t>(record.registers[kRdx]) != kParked && record.registers[kR10] == 0;
+}
 
 WaitHint HintOfWait(const record& record) {
   if ((record.flags & FLAG_STOPPED) != 0) return WaitHint::kStopped;

@@ -65,6 +65,7 @@ void FitMemoryLimit(size_t limit_bytes, Budgets& budgets) {
   RecorderOptions& recorder = budgets.recorder;
   recorder.max_rule_bytes = limit_bytes / 8;
   recorder.max_idle_samples = limit_bytes / (32 << 10);
+  recorder.max_held_bytes = limit_bytes / 16;
   recorder.max_java_bytes = limit_bytes / 16 * 3;
   recorder.perf_map_limits = {.max_memory_bytes = limit_bytes / 8, .max_bytes_per_poll = 2 * kMiB};
   budgets.profile.symbolizer_limits.max_names_bytes = limit_bytes / 8;

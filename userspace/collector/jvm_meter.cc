@@ -43,7 +43,11 @@ bool JvmMeter::PollThreads(int64_t now_ns) {
 }
 
 void JvmMeter::PollCounters() {
-  if (main_name_.empty()) main_name_ = counters_.ReadMainName();
+  if (main_name_.empty()) {
+    const bool was_starting = counters_.IsStarting();
+    main_name_ = counters_.ReadMainName();
+    is_starting_ = was_starting && main_name_.empty();
+  }
   latest_ = counters_.Read();
   pauses_.Update(latest_.gc_pauses, is_new_);
   pause_ns_.Update(latest_.gc_pause_ns, is_new_);

@@ -22,6 +22,8 @@ class JvmMeter {
   std::span<const hotspot::ListedThread> threads() const { return allocations_.threads(); }
   // The main class or jar. Empty while unknown.
   const std::string& main_name() const { return main_name_; }
+  // Whether main_name() may yet become known.
+  bool is_starting() const { return is_starting_; }
   // Without id and labels.
   JvmUsage TakeUsage();
 
@@ -42,6 +44,7 @@ class JvmMeter {
   hotspot::PerfCounters& counters_;
   hotspot::AllocationCounter allocations_;
   std::string main_name_;
+  bool is_starting_ = true;
   int64_t next_poll_ns_ = 0;
   int64_t next_thread_poll_ns_ = 0;
   int64_t poll_interval_ns_;

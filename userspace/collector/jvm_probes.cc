@@ -60,6 +60,11 @@ void JvmProbes::Attach(const RecordView& view, const std::shared_ptr<ProcessImag
                   fmt::format("the JVM with PID {} is not probed: {} others are already", pid,
                               options_.max_jvms));
   }
+  const WatchedJvm* watched = image->watched_jvm();
+  const bool is_new = static_cast<int64_t>(view->who.process_start_ns) > context_.start_ns;
+  if (options_.allocations && is_new && watched != nullptr && !watched->is_starting()) {
+    ++context_.discarded[kStartUpsNotProbed];
+  }
   Probed probed{.image = image,
                 .pid = pid,
                 .libjvm = library.file->elf,

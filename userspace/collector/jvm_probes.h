@@ -19,6 +19,9 @@ struct JvmProbeOptions {
 // Keeps uprobes on each JVM among the targets while it lives, and reads what they report.
 class JvmProbes {
  public:
+  // A reason in Health::discarded. A JVM is not probed while the gate waits for its main class.
+  static constexpr std::string_view kStartUpsNotProbed = "jvm_start_ups_not_probed";
+
   JvmProbes(const JvmProbeOptions& options, Uprobes* uprobes, ImageContext& context)
       : options_(options), uprobes_(uprobes), context_(context) {}
 

@@ -95,7 +95,7 @@ Profile::Id LocationTable::AddOther(const Frame& frame) {
 }
 
 void LocationTable::AddAll(const RawProfile& raw) {
-  std::vector<const Code*> files;  // The program comes before its libraries, as pprof expects.
+  std::vector<const Code*> files;
   absl::flat_hash_map<const Code*, std::vector<uint64_t>> positions;
   std::vector<Frame> others;
   for (const RawSample& sample : raw.samples) {

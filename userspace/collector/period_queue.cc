@@ -6,15 +6,6 @@
 #include "userspace/collector/thinning.h"
 
 namespace everflame {
-namespace {
-
-uint64_t CountStacks(const RawProfile& raw) {
-  uint64_t count = 0;
-  for (const RawSample& sample : raw.samples) count += sample.stacks;
-  return count;
-}
-
-}  // namespace
 
 bool PeriodQueue::TryPush(Period& period) {
   const uint64_t stacks = CountStacks(period.raw);

@@ -1,13 +1,16 @@
 #include "userspace/collector/process_gate.h"
 
 #include "userspace/base/clock.h"
+#include "userspace/collector/thinning.h"
 #include "userspace/profile/names.h"
 
 namespace everflame {
 namespace {
 
-// A JVM that has not named its main class by then is judged without it.
+// A JVM that has not named its main class by then is judged without it,
 constexpr int64_t kJvmStartUpNs = 3 * kSecond;
+// unless it says that it is still starting, as with a Java agent or a large heap to touch.
+constexpr int64_t kSlowJvmStartUpNs = 120 * kSecond;
 // The kubelet reports a container only after it has started.
 constexpr int64_t kPodStatusNs = 5 * kSecond;
 
@@ -39,6 +42,12 @@ std::shared_ptr<const ProcessLabels> WithPod(std::shared_ptr<const ProcessLabels
   return labels;
 }
 
+// Whether the process is as it was, and only a main class or a pod has become known.
+bool CameLate(const ProcessLabels& earlier, const ProcessLabels& now) {
+  return earlier.name == now.name && earlier.runtime == now.runtime && earlier.claim == now.claim &&
+         earlier.pod.values.empty() && !earlier.pod.opted_out;
+}
+
 // Leaves the included items, and moves the undecided ones to `held`, whose own are judged again.
 template <typename Item, typename Judge>
 void SortOut(std::vector<Item>& items, std::vector<Item>& held, Judge judge) {
@@ -58,8 +67,12 @@ void SortOut(std::vector<Item>& items, std::vector<Item>& held, Judge judge) {
 
 }  // namespace
 
-ProcessGate::ProcessGate(ProcessRules rules, Programs* programs, Health::Counts& discarded)
-    : rules_(std::move(rules)), programs_(programs), discarded_(discarded) {}
+ProcessGate::ProcessGate(ProcessRules rules, size_t max_held_bytes, Programs* programs,
+                         Health::Counts& discarded)
+    : rules_(std::move(rules)),
+      max_held_bytes_(max_held_bytes),
+      programs_(programs),
+      discarded_(discarded) {}
 
 ProcessGate::Case& ProcessGate::Open(const RecordView& view,
                                      const std::shared_ptr<ProcessImage>& image) {
@@ -70,6 +83,7 @@ ProcessGate::Case& ProcessGate::Open(const RecordView& view,
   process.image = image;
   process.start_ns =
       view->kind == RECORD_EXEC ? view.time_ns() : static_cast<int64_t>(view->who.process_start_ns);
+  process.opened_ns = view.time_ns();
   process.verdict = Verdict::kUndecided;
   return process;
 }
@@ -100,12 +114,26 @@ ProcessGate::Verdict ProcessGate::Judge(const ProcessLabels& labels, bool is_you
       [&](std::string_view name) { return SettledLabel(labels, name, is_young, awaits_pod); });
 }
 
-void ProcessGate::Review(Case& process, int64_t now_ns) const {
+void ProcessGate::Review(Case& process, int64_t now_ns) {
   const std::shared_ptr<ProcessImage> image = process.image.lock();
+  const std::shared_ptr<const ProcessLabels> earlier = process.labels;
   const bool has_changed = Relabel(process, image ? image->Labels() : process.own_labels);
   if (process.verdict != Verdict::kUndecided && !has_changed) return;
-  process.verdict = Judge(*process.labels, image && now_ns < process.start_ns + kJvmStartUpNs,
-                          process.AwaitsPod(now_ns));
+  const ProcessLabels& labels = *process.labels;
+  const bool is_starting = image && image->IsStartingJvm();
+  const bool is_young = (image && now_ns < process.start_ns + kJvmStartUpNs) ||
+                        (is_starting && now_ns < process.opened_ns + kSlowJvmStartUpNs);
+  const Verdict before =
+      std::exchange(process.verdict, Judge(labels, is_young, process.AwaitsPod(now_ns)));
+  if (before == Verdict::kUndecided && process.verdict == Verdict::kExcluded && is_starting &&
+      Judge(labels, /*is_young=*/true, /*awaits_pod=*/false) == Verdict::kUndecided) {
+    ++discarded_[kJvmsStillStarting];
+  }
+  if (before == Verdict::kExcluded && process.verdict == Verdict::kIncluded &&
+      CameLate(*earlier, labels)) {
+    ++discarded_[kProcessesIncludedLate];
+  }
+  if (before == Verdict::kExcluded && process.verdict != before) has_readmitted_ = true;
 }
 
 // Each record says what the kernel believes, so a verdict that it has lost is simply given again.
@@ -113,7 +141,10 @@ void ProcessGate::TellKernel(const RecordView& view, Case& process) {
   const bool excluded = process.verdict == Verdict::kExcluded;
   process.skipped_by_kernel = excluded && view.Has(FLAG_EXCLUDED);
   if (excluded == view.Has(FLAG_EXCLUDED) || view->kind == RECORD_EXIT) return;
-  if (!excluded) return programs_->Readmit(view->who);
+  if (!excluded) {
+    has_readmitted_ = true;
+    return programs_->Readmit(view->who);
+  }
   if (!programs_->Exclude(view->who)) ++discarded_["exclusions_not_stored"];
 }
 
@@ -149,12 +180,15 @@ void ProcessGate::Filter(RawProfile& profile, bool is_last) {
     sample.process = found->second.labels;
     return verdict_of(found->second);
   };
-  SortOut(profile.samples, held_samples_, [&](RawSample& sample) {
+  SortOut(profile.samples, held_.samples, [&](RawSample& sample) {
     const Verdict verdict = judge(sample);
     if (verdict == Verdict::kExcluded) excluded_stacks_ += sample.stacks;
     return verdict;
   });
-  SortOut(profile.jvm_usage, held_usage_, [&](JvmUsage& usage) {
+  const uint64_t held_stacks = CountStacks(held_);
+  discarded_["held_thread_totals"] += Thin(held_, max_held_bytes_, random_);
+  thinned_stacks_ += held_stacks - CountStacks(held_);
+  SortOut(profile.jvm_usage, held_.jvm_usage, [&](JvmUsage& usage) {
     const auto found = cases_.find(usage.id);
     if (found == cases_.end()) return Verdict::kExcluded;
     usage.labels[std::string(names::kServiceName)] = found->second.labels->service;
@@ -171,6 +205,7 @@ void ProcessGate::Filter(RawProfile& profile, bool is_last) {
 void ProcessGate::FillIn(Health& health) const {
   health.excluded_processes = excluded_processes_;
   health.excluded_stacks = excluded_stacks_;
+  health.lost["verdict_too_slow"] = thinned_stacks_;
   health.processes -= std::min(health.processes, excluded_processes_);
 }
 

@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <random>
+
 #include "userspace/collector/process_image.h"
 #include "userspace/collector/process_rules.h"
 #include "userspace/kernel/programs.h"
@@ -16,13 +18,21 @@ class ProcessGate {
  public:
   using Verdict = ProcessRules::Verdict;
 
+  // Reasons in Health::discarded, for time that a verdict may have cost a wanted process.
+  static constexpr std::string_view kJvmsStillStarting = "jvms_still_starting";
+  static constexpr std::string_view kProcessesIncludedLate = "processes_included_late";
+
   // `programs` is needed only if there are rules.
-  ProcessGate(ProcessRules rules, Programs* programs, Health::Counts& discarded);
+  ProcessGate(ProcessRules rules, size_t max_held_bytes, Programs* programs,
+              Health::Counts& discarded);
 
   // Call this with each record. One whose verdict is kExcluded is to be ignored.
   Verdict OnRecord(const RecordView& view, const std::shared_ptr<ProcessImage>& image);
   // Removes what is of excluded processes, and keeps what is of undecided ones for a later period.
   void Filter(RawProfile& profile, bool is_last);
+  // Whether an exclusion has ended since the last call. The kernel takes up the process's
+  // sleeping threads only at a sweep.
+  bool TakeHasReadmitted() { return std::exchange(has_readmitted_, false); }
 
   void FillIn(Health& health) const;
 
@@ -38,22 +48,26 @@ class ProcessGate {
     uint64_t pods_generation = 0;
     int64_t await_pod_until_ns = 0;
     int64_t start_ns = 0;
+    int64_t opened_ns = 0;
     Verdict verdict = Verdict::kUndecided;
     bool skipped_by_kernel = false;
   };
 
   Case& Open(const RecordView& view, const std::shared_ptr<ProcessImage>& image);
-  void Review(Case& process, int64_t now_ns) const;
+  void Review(Case& process, int64_t now_ns);
   bool Relabel(Case& process, std::shared_ptr<const ProcessLabels> own_labels) const;
   Verdict Judge(const ProcessLabels& labels, bool is_young, bool awaits_pod) const;
   void TellKernel(const RecordView& view, Case& process);
 
   const ProcessRules rules_;
+  const size_t max_held_bytes_;
   Programs* const programs_;
   Health::Counts& discarded_;
   absl::flat_hash_map<uint64_t, Case> cases_;  // By image.
-  std::vector<RawSample> held_samples_;
-  std::vector<JvmUsage> held_usage_;
+  RawProfile held_;                            // What waits for a verdict.
+  std::mt19937 random_;
+  bool has_readmitted_ = false;
+  uint64_t thinned_stacks_ = 0;
   uint64_t excluded_processes_ = 0;
   uint64_t excluded_stacks_ = 0;
 };

@@ -158,7 +158,10 @@ void ProcessImage::Observe(const record& record) {
   is_kernel_thread_ = (record.flags & FLAG_KERNEL_THREAD) != 0 && code_.entries().empty();
   if (generated_) generated_->ReleaseFrames();
   if (sample_ns_ >= next_retry_ns_) RetryFailedFiles();
-  if ((record.flags & FLAG_PARTING) != 0 || jvm() == nullptr) return;
+}
+
+void ProcessImage::PollJvm() {
+  if (jvm() == nullptr) return;
   watched_->jvm().vm().memory = memory_;
   if (watched_->main_name().empty()) labels_.reset();
   watched_->PollIfDue(sample_ns_);

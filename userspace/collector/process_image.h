@@ -36,7 +36,10 @@ class ProcessImage final : public AddressSpace {
 
   // Call this with each record, before its stack is walked.
   void Observe(const record& record);
+  // And then this, once the mappings are up to date: the labels depend on it.
+  void PollJvm();
   std::shared_ptr<const ProcessLabels> Labels();
+  bool IsStartingJvm() const { return watched_ && !has_ended_ && watched_->is_starting(); }
   // A runtime moves a process into its container after starting it.
   void NoticeCgroupMove(int64_t now_ns);
 

@@ -122,6 +122,7 @@ const std::shared_ptr<ProcessImage>& ProcessTable::ImageFor(const record& record
       (record.flags & (FLAG_KERNEL_THREAD | FLAG_PARTING)) == 0) {
     ReadProc(*entry, pid, static_cast<pid_t>(record.who.tid));
   }
+  if ((record.flags & FLAG_PARTING) == 0) entry->image->PollJvm();
   return entry->image;
 }
 

@@ -112,6 +112,12 @@ struct RawProfile {
   size_t bytes = 0;
 };
 
+inline uint64_t CountStacks(const RawProfile& raw) {
+  uint64_t count = 0;
+  for (const RawSample& sample : raw.samples) count += sample.stacks;
+  return count;
+}
+
 // Adds the samples whose stack lacks its root to `counts`, by reason.
 inline void CountTruncated(const RawProfile& raw, Health::Counts& counts) {
   for (const RawSample& sample : raw.samples) {

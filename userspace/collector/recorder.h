@@ -18,6 +18,7 @@ struct RecorderOptions {
   size_t max_rule_bytes = 128 << 20;
   size_t max_java_bytes = 256 << 20;
   size_t max_idle_samples = SIZE_MAX;  // In a period; more are pooled.
+  size_t max_held_bytes = 32 << 20;    // Of samples that wait for a verdict.
   bool all_cpus_sampled = true;
   PerfMapLimits perf_map_limits;
   JvmProbeOptions jvm_probes;
@@ -54,6 +55,7 @@ class Recorder final : public KernelSource::Reader {
   void OnRecord(const RecordView& view) override;
   void OnMappingEvent(const MappingEvent& event) override { processes_.OnMappingEvent(event); }
   Activity TakeActivity();
+  bool TakeHasReadmitted() { return gate_.TakeHasReadmitted(); }
   uint64_t TakeWaitSamples() { return std::exchange(wait_samples_, 0); }
 
   // Ends a period, after a sweep that began at `sweep_start_ns`. The last one also takes the

@@ -59,6 +59,7 @@ void Sampler::Step(int64_t deadline_ns) {
   Steer();
   java_has_run_ = java_has_run_ || activity.saw_java;
   if (java_has_run_ && now_ns >= next_look_ahead_ns_) LookAhead();
+  if (drained_ns >= next_take_up_ns_ && recorder_.TakeHasReadmitted()) TakeUpThreads();
   if (drained_ns - cpus_refreshed_ns_ >= kCpuRefreshIntervalNs) RefreshCpus();
   if (cost_) cost_->Update(MonotonicNs());
 }
@@ -74,6 +75,13 @@ void Sampler::LookAhead() {
   const int64_t cost_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID) - start_ns;
   next_look_ahead_ns_ = MonotonicNs() + std::clamp(20 * cost_ns, 100 * kMillisecond, kSecond);
   java_has_run_ = false;
+}
+
+// Any process can cause this by renaming itself, so it gets a hundredth of a core at most.
+void Sampler::TakeUpThreads() {
+  const int64_t start_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID);
+  source_->Sweep(SWEEP_TRACKS, recorder_).IgnoreError();
+  next_take_up_ns_ = MonotonicNs() + 100 * (ReadClockNs(CLOCK_THREAD_CPUTIME_ID) - start_ns);
 }
 
 void Sampler::Review() {

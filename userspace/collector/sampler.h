@@ -36,6 +36,7 @@ class Sampler {
   void Review();
   void Steer();
   void LookAhead();
+  void TakeUpThreads();
   void RefreshCpus();
 
   std::unique_ptr<KernelSource> source_;
@@ -51,6 +52,7 @@ class Sampler {
   int64_t hurry_until_ns_ = 0;
   int64_t java_until_ns_ = 0;
   int64_t next_look_ahead_ns_ = INT64_MAX;
+  int64_t next_take_up_ns_ = 0;
   bool java_has_run_ = false;
   int64_t cpus_refreshed_ns_ = 0;
   int64_t cpus_checked_ns_ = 0;

@@ -26,6 +26,17 @@ struct Losses {
   MemoryGovernor::Sheds sheds;
 };
 
+// Counts that mean missing time, which a report must put into words.
+constexpr std::pair<std::string_view, std::string_view> kExplainedDiscards[] = {
+    {ProcessGate::kJvmsStillStarting,
+     "A JVM was left out: it was still starting, so its service_name was not known. Record for "
+     "longer, or select it by pid or runtime."},
+    {ProcessGate::kProcessesIncludedLate,
+     "The first seconds of a process are missing: its labels matched only after it had been left "
+     "out."},
+    {JvmProbes::kStartUpsNotProbed,
+     "What a JVM allocated while it started is missing: it was probed only afterwards."}};
+
 // What a reader of the profile should know about the losses between two moments.
 std::vector<std::string> DescribeLosses(const Losses& before, const Losses& after) {
   std::vector<std::string> notes;
@@ -33,6 +44,9 @@ std::vector<std::string> DescribeLosses(const Losses& before, const Losses& afte
     for (const auto& [reason, count] : later) {
       if (count == earlier[reason]) continue;
       notes.push_back(fmt::format("{} ({}): {}", what, reason, count - earlier[reason]));
+      for (const auto& [explained, sentence] : kExplainedDiscards) {
+        if (reason == explained) notes.emplace_back(sentence);
+      }
     }
   };
   describe("samples lost", before.health.lost, after.health.lost);

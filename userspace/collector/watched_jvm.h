@@ -18,6 +18,7 @@ class WatchedJvm {
   hotspot::JavaThreads& threads() { return threads_; }
   // Empty until the JVM has said what it runs.
   const std::string& main_name() const { return meter_.main_name(); }
+  bool is_starting() const { return meter_.is_starting(); }
 
   // A process that poses as a JVM chooses how long its structures take to read.
   template <typename Work>

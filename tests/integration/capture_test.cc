@@ -57,6 +57,11 @@ class Captures : public ScratchTest {
     return Samples::Load("captured.pb.gz");
   }
 
+  Samples History() const {
+    Output(Curl("/api/v1/profile") + " -f -o history.pb.gz");
+    return Samples::Load("history.pb.gz");
+  }
+
   // The sum of the series that match.
   double Metric(const std::string& pattern) const {
     return std::stod(Output(Curl("/metrics") + " | awk '/^everflame_" + pattern +
@@ -109,6 +114,83 @@ TEST_F(Captures, AJvmIsJudgedByItsMainClass) {
   EXPECT_EQ(Services(), "Heap\n");
   EXPECT_GT(CpuOf("Heap"), 0);
   EXPECT_EQ(Output("cat probed"), "0\n");
+}
+
+std::string SlowJvm(int jdk, int seconds) {
+  return Java(jdk) + "-Djava.system.class.loader=SlowStart -Ddelay=" + std::to_string(seconds) +
+         " SlowStart";
+}
+
+TEST_F(Captures, HoldAllOfAJvmThatRunsAlready) {
+  // It must be older than a JVM that may still be starting.
+  Start(Java(17) + "Spin 0 never & sleep 3.2", R"(--include '{service_name="Spin"}')", ":");
+
+  const Samples samples =
+      Download(Capture(R"({"selector": "{service_name=\"Spin\"}", "duration": "2s"})"));
+
+  EXPECT_GT(samples.Under("Spin.main").wall(), 0.9 * 2) << samples;
+  const Samples history = History();
+  EXPECT_GT(history.Under("Spin.main").wall(), history.duration() - 0.2) << history;
+}
+
+TEST_F(Captures, HoldTheSleepingThreadsOfAJvmWhoseLauncherHasAnotherName) {
+  Start("ln -s " + JdkTool(17, "java") + "shop", "",
+        "./shop -cp " EVERFLAME_WORKLOADS "/java Spin 1");
+  const std::string capture =
+      Capture(R"({"selector": "{service_name=\"Spin\"}", "duration": "4s"})");
+  RunLater();
+
+  const Samples samples = Download(capture);
+
+  const double main_seconds = samples.Under("Spin.main").wall();
+  EXPECT_GT(main_seconds, 0.9) << samples;
+  EXPECT_GT(samples.Under("JLI_Launch").wall(), 0.9 * main_seconds) << samples;
+}
+
+TEST_F(Captures, AJvmThatStartsSlowlyLosesNothing) {
+  Start("", R"(--include '{service_name="SlowStart"}')", SlowJvm(17, 4));
+
+  const double truth = RunLater().Truth("delay");
+
+  const Samples history = History();
+  EXPECT_NEAR(history.Under("SlowStart.<init>").wall(), truth, 0.05 * truth) << history;
+  EXPECT_EQ(history.Values("service_name"), Names{"SlowStart"});
+}
+
+TEST_F(Captures, SayThatTheyLeftOutJvmsThatWereStillStarting) {
+  const std::vector<int> jdks = JdksFrom(8);
+  const std::string count = std::to_string(jdks.size());
+  std::string launch;
+  for (const int jdk : jdks) launch += SlowJvm(jdk, 600) + " & ";
+  Start(launch + "until (($(grep -c starting log) == " + count + ")); do sleep 0.05; done", "",
+        ":");
+  const std::string capture =
+      Capture(R"({"selector": "{service_name=\"SlowStart\"}", "duration": "200ms"})");
+
+  EXPECT_TRUE(Download(capture).empty());
+
+  EXPECT_THAT(Output("zcat captured.pb.gz"), HasSubstr("(jvms_still_starting): " + count));
+  EXPECT_THAT(Output(Curl(capture + "/report")), HasSubstr("it was still starting"));
+}
+
+TEST_F(Captures, AndPullsRefuseUnknownParameters) {
+  Start("", "", ":");
+  const std::string capture = Capture(R"({"duration": "100ms"})");
+  Download(capture);
+
+  for (const std::string& route : std::vector<std::string>{
+           "/debug/pprof/profile?seconds=0.1&selecter=", "/debug/pprof/wall?seconds=0.1&from=now",
+           "/debug/pprof/profile?seconds=0.1&debug=1", "/api/v1/captures?selector=x",
+           "/api/v1/captures?local=yes", capture + "?format=text", capture + "/profile?selecter=x",
+           capture + "/profile?from=now-1m", capture + "/report?by=thread"}) {
+    EXPECT_EQ(Code(Curl(route)), "400") << route;
+  }
+  EXPECT_THAT(Output("cat body"), HasSubstr("this route takes: selector format"));
+  EXPECT_EQ(Code(Post("{}") + " --url-query duration=1s"), "400");
+  EXPECT_EQ(Code(Curl(capture + "?dry_run=true") + " -X DELETE"), "400");
+  EXPECT_EQ(Code(Curl(capture + "/profile?type=cpu&by=pid&format=folded&selector=&local=true")),
+            "200");
+  EXPECT_EQ(Code(Curl("/debug/pprof/profile?seconds=0.1&debug=0&gc=1")), "200");
 }
 
 TEST_F(Captures, RunSideBySideWithinTheAgentsRules) {

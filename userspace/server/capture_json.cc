@@ -112,7 +112,9 @@ CaptureJson DescribeCapture(const CaptureStatus& status) {
   if (status.expiry_unix_ns != 0) object["expires"] = CaptureTime(status.expiry_unix_ns);
   if (!status.error.empty()) object["error"] = status.error;
   if (!status.warning.empty()) object["warning"] = status.warning;
-  if (!status.missing_peers.empty()) object["missing_peers"] = status.missing_peers;
+  if (!request.part_of.empty()) object["part_of"] = request.part_of;
+  for (const auto& [peer, reason] : status.missing_peers) object["missing_peers"].push_back(peer);
+  if (!status.missing_peers.empty()) object["missing_reasons"] = status.missing_peers;
   return object;
 }
 
@@ -136,9 +138,11 @@ std::string CaptureStatusJson(const CaptureStatus& status) {
 }
 
 std::string CaptureListJson(const std::vector<CaptureStatus>& statuses) {
-  CaptureJson list = CaptureJson::array();
-  for (const CaptureStatus& status : statuses) list.push_back(DescribeCapture(status));
-  return CaptureText({{"captures", std::move(list)}});
+  CaptureJson lists = {{"captures", CaptureJson::array()}};
+  for (const CaptureStatus& status : statuses) {
+    lists[status.request.part_of.empty() ? "captures" : "parts"].push_back(DescribeCapture(status));
+  }
+  return CaptureText(lists);
 }
 
 }  // namespace everflame

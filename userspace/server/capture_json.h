@@ -8,7 +8,7 @@ namespace everflame {
 absl::StatusOr<CaptureRequest> ParseCaptureRequest(std::string_view json);
 
 std::string CaptureStatusJson(const CaptureStatus& status);
-// {"captures": [STATUS, ...]}
+// {"captures": [STATUS, ...]}, and likewise "parts" if it runs or keeps any for other agents.
 std::string CaptureListJson(const std::vector<CaptureStatus>& statuses);
 
 }  // namespace everflame

@@ -1,8 +1,10 @@
 #include "userspace/server/capture_routes.h"
 
+#include "userspace/base/text.h"
 #include "userspace/profile/view.h"
 #include "userspace/server/capture_json.h"
 #include "userspace/server/history_routes.h"
+#include "userspace/server/parameters.h"
 #include "userspace/server/profile_answer.h"
 #include "userspace/server/report_answer.h"
 
@@ -10,9 +12,15 @@ namespace everflame {
 namespace {
 
 using CaptureAnswer = absl::StatusOr<HttpResponse>;
+using CaptureHandler = CaptureAnswer (*)(CaptureService&, const HttpRequest&);
+
+std::string PartOfParameter(const HttpRequest& request) {
+  return ToPrintable(request.Parameter("part_of").substr(0, 255));
+}
 
 CaptureAnswer PostCapture(CaptureService& service, const HttpRequest& request) {
-  ASSIGN_OR_RETURN(const CaptureRequest capture, ParseCaptureRequest(request.body));
+  ASSIGN_OR_RETURN(CaptureRequest capture, ParseCaptureRequest(request.body));
+  capture.part_of = PartOfParameter(request);
   ASSIGN_OR_RETURN(const CaptureStatus status, service.Start(capture));
   HttpResponse response = JsonResponse(CaptureStatusJson(status), 202);
   response.headers["Location"] = "/api/v1/captures/" + status.id;
@@ -37,6 +45,7 @@ CaptureAnswer AnswerFromResult(CaptureService& service, const HttpRequest& reque
   RETURN_IF_ERROR(result.status());
   ASSIGN_OR_RETURN(const Profile profile, ApplyView(*result->profile, view));
   HttpResponse response = respond(profile);
+  response.headers[kRecordedHeader] = fmt::format("{}", ToSeconds(profile.duration_ns));
   if (!result->missing_peers.empty()) {
     response.headers[kMissingPeersHeader] = ListPeers(result->missing_peers, ", ");
   }
@@ -59,25 +68,37 @@ CaptureAnswer GetCaptureReport(CaptureService& service, const HttpRequest& reque
 }
 
 CaptureAnswer DeleteCapture(CaptureService& service, const HttpRequest& request) {
-  RETURN_IF_ERROR(service.Cancel(request.matches.at(1)));
+  ASSIGN_OR_RETURN(const CaptureStatus status, service.Status(request.matches.at(1)));
+  if (const std::string& owner = status.request.part_of;
+      !owner.empty() && owner != PartOfParameter(request)) {
+    return JsonError(409, fmt::format("this is a part of a capture that was started on {0}; delete "
+                                      "it there, or add ?part_of={0} if that agent is gone",
+                                      owner));
+  }
+  RETURN_IF_ERROR(service.Cancel(status.id));
   return HttpResponse{.status = 204};
 }
 
 }  // namespace
 
 void AddCaptureRoutes(HttpServer& server, CaptureService& all, CaptureService& local) {
-  const auto route = [&](CaptureAnswer (*answer)(CaptureService&, const HttpRequest&)) {
-    return [&all, &local, answer](const HttpRequest& request) {
-      CaptureAnswer response = answer(request.Parameter("local") == "true" ? local : all, request);
+  const auto route = [&](CaptureHandler handler, std::string_view parameters) {
+    return [&all, &local, handler, parameters](const HttpRequest& request) {
+      CaptureAnswer response = [&]() -> CaptureAnswer {
+        RETURN_IF_ERROR(RefuseParametersBeyond(request, parameters));
+        ASSIGN_OR_RETURN(const bool is_local, FlagParameter(request, "local"));
+        return handler(is_local ? local : all, request);
+      }();
       return response.ok() ? *std::move(response) : JsonError(response.status());
     };
   };
-  server.Post("/api/v1/captures", route(PostCapture));
-  server.Get("/api/v1/captures", route(GetCaptures));
-  server.Get("/api/v1/captures/([^/]+)", route(GetCapture));
-  server.Get("/api/v1/captures/([^/]+)/profile", route(GetCaptureProfile));
-  server.Get("/api/v1/captures/([^/]+)/report", route(GetCaptureReport));
-  server.Delete("/api/v1/captures/([^/]+)", route(DeleteCapture));
+  server.Post("/api/v1/captures", route(PostCapture, "local part_of"));
+  server.Get("/api/v1/captures", route(GetCaptures, "local"));
+  server.Get("/api/v1/captures/([^/]+)", route(GetCapture, "local"));
+  server.Get("/api/v1/captures/([^/]+)/profile",
+             route(GetCaptureProfile, "selector type by format local"));
+  server.Get("/api/v1/captures/([^/]+)/report", route(GetCaptureReport, "selector format local"));
+  server.Delete("/api/v1/captures/([^/]+)", route(DeleteCapture, "local part_of"));
 }
 
 }  // namespace everflame

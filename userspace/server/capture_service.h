@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -18,6 +19,7 @@ struct CaptureRequest {
   int max_depth = 1024;
   std::vector<std::string> events = {"cpu", "offcpu"};
   bool local_only = false;  // Not to be passed on to peers.
+  std::string part_of;      // The node of the agent that passed it on, and owns the result.
 };
 
 enum class CaptureState { kRunning, kDone, kFailed };
@@ -27,10 +29,10 @@ struct CaptureStatus {
   CaptureState state = CaptureState::kRunning;
   CaptureRequest request;
   int64_t start_unix_ns = 0;
-  int64_t expiry_unix_ns = 0;  // 0 while it runs.
-  std::string error;           // Why it failed.
-  std::string warning;         // Why it is shorter than was asked.
-  std::vector<std::string> missing_peers;
+  int64_t expiry_unix_ns = 0;                        // 0 while it runs.
+  std::string error;                                 // Why it failed.
+  std::string warning;                               // Why it is shorter than was asked.
+  std::map<std::string, std::string> missing_peers;  // Each with the reason.
 };
 
 struct CaptureResult {

@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "userspace/base/json_nesting.h"
+#include "userspace/base/text.h"
+#include "userspace/net/url.h"
 #include "userspace/render/json_text.h"
 
 namespace everflame {
@@ -30,16 +32,19 @@ bool IsPlainCaptureId(std::string_view id) {
 
 }  // namespace
 
-RemoteCaptures::RemoteCaptures(Peers& peers, const CaptureRequest& request) : peers_(peers) {
+RemoteCaptures::RemoteCaptures(Peers& peers, const CaptureRequest& request)
+    : peers_(peers), part_of_(EscapeForQuery(request.part_of)) {
   const PeerCall start{
       .method = "POST",
-      .path = fmt::format("/api/v1/captures?local={}", request.local_only),
+      // An agent of an older release would refuse a key in the body, and ignores a parameter.
+      .path = fmt::format("/api/v1/captures?local={}&part_of={}", request.local_only, part_of_),
       .json = fmt::format(
           R"({{"selector":{},"duration":"{}ms","frequency":{},"max_depth":{},"events":{}}})",
           JsonString(request.selector), request.duration_ns / kMillisecond, request.frequency_hz,
           request.max_depth, JsonStrings(request.events))};
   const Peers::Roll roll = peers_.CallRoll();
-  missing_ = peers_.Ask(
+  not_started_ = roll.reasons;
+  peers_.Ask(
       roll.present, [&](const Peer&) { return PeerCall(start); },
       [&](const Peer& peer, const ClientResponse& response) {
         const std::string id = TextInReply(response, "id");
@@ -47,8 +52,8 @@ RemoteCaptures::RemoteCaptures(Peers& peers, const CaptureRequest& request) : pe
         ids_[peer.identity.instance] = id;
         started_.push_back(peer);
         return absl::OkStatus();
-      });
-  missing_.insert(missing_.end(), roll.missing.begin(), roll.missing.end());
+      },
+      &not_started_);
   running_ = started_;
   end_ns_ = MonotonicNs() + request.duration_ns;
 }
@@ -62,28 +67,52 @@ bool RemoteCaptures::Running() {
       std::exchange(running_, {}), [&](const Peer& peer) { return PeerCall{.path = PathOf(peer)}; },
       [&](const Peer& peer, const ClientResponse& response) {
         if (TextInReply(response, "status") == "running") running_.push_back(peer);
-        return absl::OkStatus();
-      });
+        if (const std::string warning = TextInReply(response, "warning"); !warning.empty()) {
+          warnings_[peer.name] = ToPrintable(warning.substr(0, 500));
+        }
+        const std::string error = TextInReply(response, "error");
+        return error.empty() ? absl::OkStatus() : Failure("its part failed: {}", error);
+      },
+      &lost_);
   return !running_.empty();
 }
 
-size_t RemoteCaptures::AddTo(AgentSum& sum, std::vector<std::string>& missing) const {
-  missing = missing_;
-  const std::vector<std::string> silent = peers_.Ask(
+Peers::Reasons RemoteCaptures::Missing() const {
+  const std::lock_guard lock(mutex_);
+  Peers::Reasons all = not_started_;
+  all.insert(lost_.begin(), lost_.end());
+  return all;
+}
+
+Peers::Reasons RemoteCaptures::Warnings() const {
+  const std::lock_guard lock(mutex_);
+  return warnings_;
+}
+
+size_t RemoteCaptures::AddTo(AgentSum& sum, std::vector<std::string>& missing) {
+  Peers::Reasons lost;
+  peers_.Ask(
       started_, [&](const Peer& peer) { return PeerCall{.path = PathOf(peer) + "/profile"}; },
       [&](const Peer& peer, const ClientResponse& response) {
         RETURN_IF_ERROR(sum.AddReply(peer, response));
         AddMissedByPeer(response, missing);
         return absl::OkStatus();
-      });
-  missing.insert(missing.end(), silent.begin(), silent.end());
-  return started_.size() - silent.size();
+      },
+      &lost);
+  for (const Peers::Reasons* reasons : {&not_started_, &lost}) {
+    for (const auto& [peer, reason] : *reasons) missing.push_back(peer);
+  }
+  const std::lock_guard lock(mutex_);
+  lost_ = std::move(lost);
+  return started_.size() - lost_.size();
 }
 
 void RemoteCaptures::Cancel() const {
   peers_.Ask(
       started_,
-      [&](const Peer& peer) { return PeerCall{.method = "DELETE", .path = PathOf(peer)}; },
+      [&](const Peer& peer) {
+        return PeerCall{.method = "DELETE", .path = PathOf(peer) + "?part_of=" + part_of_};
+      },
       [](const Peer&, const ClientResponse&) { return absl::OkStatus(); });
 }
 
@@ -97,8 +126,9 @@ absl::StatusOr<CaptureStatus> FanOutCaptures::Start(const CaptureRequest& reques
   if (request.local_only) return status;
   CaptureRequest passed_on = request;
   passed_on.local_only = true;
+  passed_on.part_of = peers_.options().self.node;
   auto remote = std::make_shared<RemoteCaptures>(peers_, passed_on);
-  status.missing_peers = remote->missing();
+  status.missing_peers = remote->Missing();
   {
     const std::lock_guard lock(mutex_);
     std::erase_if(remote_, [&](const auto& entry) { return !local_.Status(entry.first).ok(); });
@@ -128,7 +158,11 @@ absl::StatusOr<CaptureResult> FanOutCaptures::Result(const std::string& id) {
   AgentSum sum(/*separable=*/true, peers_.options());
   RETURN_IF_ERROR(sum.AddOwn(*result.profile, peers_.options().self));
   remote->AddTo(sum, result.missing_peers);
-  result.profile = std::make_shared<const Profile>(std::move(sum).Build(result.missing_peers));
+  Profile profile = std::move(sum).Build();
+  for (const auto& [peer, reason] : remote->Missing()) {
+    profile.comments.push_back(fmt::format("This capture lacks {}: {}.", peer, reason));
+  }
+  result.profile = std::make_shared<const Profile>(std::move(profile));
   return result;
 }
 
@@ -148,10 +182,13 @@ std::shared_ptr<RemoteCaptures> FanOutCaptures::Find(const std::string& id) {
 CaptureStatus FanOutCaptures::WithPeers(CaptureStatus status) {
   const std::shared_ptr<RemoteCaptures> remote = Find(status.id);
   if (!remote) return status;
-  status.missing_peers = remote->missing();
   if (status.state == CaptureState::kDone && remote->Running()) {
     status.state = CaptureState::kRunning;
     status.expiry_unix_ns = 0;
+  }
+  status.missing_peers = remote->Missing();
+  for (const auto& [peer, warning] : remote->Warnings()) {
+    status.warning += fmt::format("{}on {}, {}", status.warning.empty() ? "" : "; ", peer, warning);
   }
   return status;
 }

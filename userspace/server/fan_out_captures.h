@@ -17,24 +17,29 @@ class RemoteCaptures {
 
   // Asks the peers once their time is up. Those that take far longer are no longer waited for.
   bool Running();
-  // The peers that did not start a capture.
-  const std::vector<std::string>& missing() const { return missing_; }
+  // The peers that did not start a capture, or did not deliver when they were last asked.
+  Peers::Reasons Missing() const;
+  // The peers whose part is shorter than was asked.
+  Peers::Reasons Warnings() const;
   bool empty() const { return started_.empty(); }
 
   // Returns how many peers delivered, and lists all the others in `missing`.
-  size_t AddTo(AgentSum& sum, std::vector<std::string>& missing) const;
+  size_t AddTo(AgentSum& sum, std::vector<std::string>& missing);
   void Cancel() const;
 
  private:
   std::string PathOf(const Peer& peer) const;
 
   Peers& peers_;
+  const std::string part_of_;  // As a URL has it.
   std::vector<Peer> started_;
   std::map<std::string, std::string> ids_;  // By the peer's instance.
-  std::vector<std::string> missing_;
+  Peers::Reasons not_started_;
   int64_t end_ns_ = 0;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::vector<Peer> running_;
+  Peers::Reasons lost_;
+  Peers::Reasons warnings_;
 };
 
 // Captures on this agent and on its peers, under the id of this agent's part.

@@ -7,6 +7,7 @@
 #include "userspace/base/units.h"
 #include "userspace/profile/names.h"
 #include "userspace/profile/view.h"
+#include "userspace/server/parameters.h"
 #include "userspace/server/profile_answer.h"
 
 namespace everflame {
@@ -31,6 +32,11 @@ HttpResponse PprofError(const absl::Status& status) {
 absl::StatusOr<HttpResponse> Pull(const HttpRequest& request, std::string_view type,
                                   LiveProfiles& live,
                                   const std::function<uint64_t()>& request_cut) {
+  // Scrapers that were set up for Go's routes may send `debug` and `gc`.
+  RETURN_IF_ERROR(RefuseParametersBeyond(request, "seconds selector format debug gc"));
+  if (request.Parameter("debug", "0") != "0") {
+    return InvalidInput("debug can only be 0; format=folded gives text");
+  }
   ASSIGN_OR_RETURN(const int64_t duration_ns, ParseDuration(request.Parameter("seconds", "10")));
   if (duration_ns <= 0 || duration_ns > kLongestPullNs) {
     return InvalidInput("seconds must be above 0 and at most {}", kLongestPullNs / kSecond);

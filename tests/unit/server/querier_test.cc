@@ -247,7 +247,8 @@ TEST(FanOut, RefusesPointsOffTheStepsAndIdsThatAreNoNames) {
 
   EXPECT_EQ(source.Timeline(query, kSecond)->timeline.series[{}][2 * kSecond][0], 15);
   EXPECT_THAT(source.Timeline(query, 3 * kSecond)->missing_peers, ElementsAre(peer.url()));
-  EXPECT_THAT(RemoteCaptures(*peers, {.local_only = true}).missing(), ElementsAre(peer.url()));
+  EXPECT_THAT(RemoteCaptures(*peers, {.local_only = true}).Missing(),
+              ElementsAre(testing::Key(peer.url())));
 }
 
 TEST(FanOut, RefusesACapturesStatusThatNestsTooDeeply) {
@@ -255,7 +256,8 @@ TEST(FanOut, RefusesACapturesStatusThatNestsTooDeeply) {
   const MockPeer peer("1", HttpResponse{.body = R"({"id":"a","new":)" + deep + "}"});
   const auto peers = PeersAt({peer.url()});
 
-  EXPECT_THAT(RemoteCaptures(*peers, {.local_only = true}).missing(), ElementsAre(peer.url()));
+  EXPECT_THAT(RemoteCaptures(*peers, {.local_only = true}).Missing(),
+              ElementsAre(testing::Key(peer.url())));
 }
 
 TEST(FanOut, RefusesAddressesThatAreNone) {

@@ -15,15 +15,35 @@ import {WHOLE_GRAPH, navigate} from './view.js';
  * @property {string} started
  * @property {string} [error]
  * @property {string} [warning]
- * @property {string[]} [missing_peers]
+ * @property {Record<string, string>} [missing_reasons] By peer.
+ * @property {string} [part_of] The node on which the whole capture was started.
  */
 
 const CAPTURE_POLL_MS = 500;
+const DOUBLE_CLICK_MS = 700;
 
 /** @param {Capture} capture */
-export function describeCapture({started, duration, frequency, events}) {
+export function describeCapture({started, duration, frequency, events, part_of: owner}) {
   const from = Date.parse(started) / 1000;
-  return `${formatSpan({from, to: from + parseFloat(duration)})} · ${frequency} Hz · ${events.join(', ')}`;
+  return [formatSpan({from, to: from + parseFloat(duration)}), `${frequency} Hz`, events.join(', '),
+    ...(owner ? [`this node's part of a capture on ${owner}`] : [])].join(' · ');
+}
+
+/**
+ * @param {string} peer
+ * @param {Capture | null} capture
+ */
+export function explainMissingPeer(peer, capture) {
+  const reason = capture?.missing_reasons?.[peer];
+  return reason ? `${peer} is missing: ${reason}.` : `No answer from ${peer}.`;
+}
+
+/** @param {Capture[]} parts */
+function describeParts(parts) {
+  if (parts.length === 0) return '';
+  const owners = [...new Set(parts.map((part) => part.part_of))].join(', ');
+  return parts.length === 1 ? `This node takes part in a capture that was started on ${owners}. Open or delete it there.` :
+      `This node takes part in ${parts.length} captures that were started on ${owners}. Open or delete them there.`;
 }
 
 /**
@@ -59,7 +79,8 @@ export class CaptureView {
   #selector = '';
   #timer = 0;
   #turn = 0;
-  /** @type {Map<string, HTMLElement>} By id and status, so that polling leaves a button under a finger. */
+  #locked = false;
+  /** @type {Map<string, HTMLElement>} By all that they show, so that polling leaves a button under a finger. */
   #rows = new Map();
   #now;
 
@@ -72,26 +93,34 @@ export class CaptureView {
   show(selector) {
     this.#selector = selector;
     fill(this.#scope, selector ? `Of ${selector}` : 'Of everything. Choose a target to record less.');
-    this.#change(async () => {});
+    fill(this.#error);
+    this.#poll();
   }
 
-  async #startCapture() {
+  #startCapture() {
     const request = {selector: this.#selector, duration: this.#duration.value,
       frequency: Number(this.#frequency.value), events: this.#events.value};
-    this.#start.disabled = true;
-    await this.#change(() => callAgent('captures', {},
+    this.#change(() => callAgent('captures', {},
         {method: 'POST', headers: {'Content-Type': 'application/json'}, body: JSON.stringify(request)}));
-    this.#start.disabled = false;
   }
 
   /**
-   * Does something to the captures, and then shows them anew.
+   * Does something to the captures, and then shows them anew. The buttons stay off a little longer, since the
+   * second click of a double click would start another capture, or delete the one that has moved up.
    * @param {() => Promise<unknown>} action
    */
   async #change(action) {
+    this.#lock(true);
     fill(this.#error);
     await action().catch((error) => fill(this.#error, error.message));
     await this.#poll();
+    setTimeout(() => this.#lock(false), DOUBLE_CLICK_MS);
+  }
+
+  /** @param {boolean} locked */
+  #lock(locked) {
+    this.#locked = this.#start.disabled = locked;
+    for (const each of this.#list.querySelectorAll('button')) each.disabled = locked && each.matches('.remove');
   }
 
   async #poll() {
@@ -99,12 +128,13 @@ export class CaptureView {
     clearTimeout(this.#timer);
     let again;
     try {
-      /** @type {{captures: Capture[]}} */
-      const {captures} = await (await callAgent('captures')).json();
+      /** @type {{captures: Capture[], parts?: Capture[]}} */
+      const {captures, parts = []} = await (await callAgent('captures')).json();
       if (turn !== this.#turn) return;
       this.#showList(captures.reverse());
-      fill(this.#note, captures.length > 0 ? '' : 'No captures yet. The agent keeps each for an hour.');
-      again = captures.some(({status}) => status === 'running');
+      fill(this.#note, captures.length > 0 ? '' : 'No captures yet. The agent keeps each for an hour. ',
+          describeParts(parts));
+      again = [...captures, ...parts].some(({status}) => status === 'running');
     } catch (error) {
       if (turn !== this.#turn) return;
       fill(this.#note, `The captures cannot be listed. ${error instanceof Error ? error.message : ''}`);
@@ -116,7 +146,7 @@ export class CaptureView {
   /** @param {Capture[]} captures */
   #showList(captures) {
     const rows = new Map(captures.map((capture) => {
-      const key = capture.id + capture.status;
+      const key = JSON.stringify(capture);
       const row = this.#rows.get(key) ?? this.#row(capture);
       const progress = row.querySelector('progress');
       if (progress) progress.value = this.#now() - Date.parse(capture.started) / 1000;
@@ -128,8 +158,9 @@ export class CaptureView {
 
   /** @param {Capture} capture */
   #row(capture) {
-    const {id, status, selector, duration, error, warning, missing_peers: missing} = capture;
-    const problem = [error, warning, missing && `No answer from ${missing.join(', ')}.`].filter(Boolean).join(' ');
+    const {id, status, selector, duration, error, warning, missing_reasons: missing = {}} = capture;
+    const problem = [error, warning, ...Object.keys(missing).map((peer) => explainMissingPeer(peer, capture))]
+        .filter(Boolean).join(' ');
     const open = () => navigate({...WHOLE_GRAPH, view: 'flame', capture: id, type: ''});
     const remove = () => this.#change(() => callAgent(`captures/${encodeURIComponent(id)}`, {}, {method: 'DELETE'}));
     return element('li', `card capture ${status}`,
@@ -137,6 +168,7 @@ export class CaptureView {
             element('span', 'more', problem)),
         status === 'running' ? element('progress', {max: parseFloat(duration), ariaLabel: 'Progress'}) :
             status === 'done' ? button('open', open, 'Open') : element('span', 'badge', 'Failed'),
-        button('plain muted', remove, status === 'running' ? 'Cancel' : 'Delete'));
+        button({className: 'plain muted remove', disabled: this.#locked}, remove,
+            status === 'running' ? 'Cancel' : 'Delete'));
   }
 }

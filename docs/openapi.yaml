@@ -69,6 +69,8 @@ components:
         error: {type: string}
         warning: {type: string}
         missing_peers: {type: array, items: {type: string}}
+        missing_reasons: {type: object, description: By peer., additionalProperties: {type: string}}
+        part_of: {type: string, description: The node on which the whole capture was started.}
   responses:
     Past:
       description: The range really covered, the peers that did not reply, and the route's own list.
@@ -303,6 +305,10 @@ paths:
                 type: object
                 properties:
                   captures: {type: array, items: {$ref: '#/components/schemas/CaptureStatus'}}
+                  parts:
+                    description: Of captures that other agents started. Absent if there are none.
+                    type: array
+                    items: {$ref: '#/components/schemas/CaptureStatus'}
     post:
       summary: Start a high-resolution recording
       requestBody:
@@ -343,6 +349,8 @@ paths:
         default: {$ref: '#/components/responses/Error'}
     delete:
       summary: Stop a capture and forget it
+      parameters:
+        - {name: part_of, in: query, description: A part is deleted only if this names its node., schema: {type: string}}
       responses:
         '204': {description: It is gone.}
         default: {$ref: '#/components/responses/Error'}

@@ -7,6 +7,7 @@
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
 #include "userspace/profile/view.h"
+#include "userspace/server/parameters.h"
 #include "userspace/server/profile_answer.h"
 #include "userspace/server/report_answer.h"
 #include "userspace/server/target_lists.h"
@@ -98,16 +99,8 @@ absl::StatusOr<bool> FlagParameter(const HttpRequest& request, const std::string
   return InvalidInput("{} must be true or false", name);
 }
 
-// A misspelt `selector` would otherwise give a plausible answer to another question.
 absl::Status RefuseUnknownParameters(const HttpRequest& request, std::string_view own) {
-  const std::string known = fmt::format("from to selector local {}", own);
-  const std::vector<std::string_view> names = Split(known, ' ');
-  for (const auto& [name, value] : request.query) {
-    if (std::find(names.begin(), names.end(), name) != names.end()) continue;
-    return InvalidInput("there is no parameter \"{}\"; this route takes: {}",
-                        ToPrintable(name.substr(0, 64)), Trim(known));
-  }
-  return absl::OkStatus();
+  return RefuseParametersBeyond(request, fmt::format("from to selector local {}", own));
 }
 
 std::string ListPeers(const std::vector<std::string>& peers, std::string_view separator) {

@@ -4,6 +4,7 @@
 
 #include "userspace/base/text.h"
 #include "userspace/profile/gzip.h"
+#include "userspace/profile/main_program.h"
 #include "userspace/profile/pprof.h"
 #include "userspace/profile/pprof_fields.h"
 #include "userspace/profile/proto_wire.h"
@@ -23,7 +24,8 @@ std::string StoreSafeName(std::string name) {
 
 class PprofEncoder {
  public:
-  explicit PprofEncoder(const Profile& profile) : profile_(profile) {}
+  explicit PprofEncoder(const Profile& profile)
+      : profile_(profile), main_(FindMainProgram(profile)) {}
 
   std::string Encode() && {
     WriteHeader();
@@ -97,22 +99,36 @@ class PprofEncoder {
     }
   }
 
+  // pprof takes the first mapping for the main binary. The others follow in their order.
+  uint64_t MappingId(Profile::Id mapping) const {
+    if (!main_ || mapping > main_->mapping) return WireId(mapping);
+    return WireId(mapping == main_->mapping ? 0 : mapping + 1);
+  }
+
   void WriteMappings() {
-    for (size_t i = 0; i < profile_.mappings.size(); ++i) {
-      const Profile::Mapping& mapping = profile_.mappings[i];
-      row_.Number(pprof::mapping::kId, WireId(i));
-      row_.Number(pprof::mapping::kMemoryStart, mapping.start);
-      row_.Number(pprof::mapping::kMemoryLimit, mapping.limit);
-      row_.Number(pprof::mapping::kFileOffset, mapping.file_offset);
-      row_.Number(pprof::mapping::kFilename, mapping.path);
-      row_.Number(pprof::mapping::kBuildId, mapping.build_id);
-      // Without these, readers look for the binaries in order to name the frames again.
-      for (const auto flag : {pprof::mapping::kHasFunctions, pprof::mapping::kHasFilenames,
-                              pprof::mapping::kHasLineNumbers, pprof::mapping::kHasInlineFrames}) {
-        row_.Number(flag, 1);
-      }
-      out_.Flush(pprof::profile::kMapping, row_);
+    if (main_) {
+      WriteMapping(WireId(0), main_->mapping == Profile::kNoMapping
+                                  ? Profile::Mapping{.path = main_->name}
+                                  : profile_.mappings[main_->mapping]);
     }
+    for (Profile::Id i = 0; i < profile_.mappings.size(); ++i) {
+      if (!main_ || i != main_->mapping) WriteMapping(MappingId(i), profile_.mappings[i]);
+    }
+  }
+
+  void WriteMapping(uint64_t id, const Profile::Mapping& mapping) {
+    row_.Number(pprof::mapping::kId, id);
+    row_.Number(pprof::mapping::kMemoryStart, mapping.start);
+    row_.Number(pprof::mapping::kMemoryLimit, mapping.limit);
+    row_.Number(pprof::mapping::kFileOffset, mapping.file_offset);
+    row_.Number(pprof::mapping::kFilename, mapping.path);
+    row_.Number(pprof::mapping::kBuildId, mapping.build_id);
+    // Without these, readers look for the binaries in order to name the frames again.
+    for (const auto flag : {pprof::mapping::kHasFunctions, pprof::mapping::kHasFilenames,
+                            pprof::mapping::kHasLineNumbers, pprof::mapping::kHasInlineFrames}) {
+      row_.Number(flag, 1);
+    }
+    out_.Flush(pprof::profile::kMapping, row_);
   }
 
   void WriteLocations() {
@@ -120,7 +136,7 @@ class PprofEncoder {
       const Profile::Location& location = profile_.locations[i];
       row_.Number(pprof::location::kId, WireId(i));
       if (location.mapping != Profile::kNoMapping) {
-        row_.Number(pprof::location::kMappingId, WireId(location.mapping));
+        row_.Number(pprof::location::kMappingId, MappingId(location.mapping));
       }
       row_.Number(pprof::location::kAddress, location.address);
       for (const Profile::Line& line : location.lines) {
@@ -151,6 +167,7 @@ class PprofEncoder {
   }
 
   const Profile& profile_;
+  const std::optional<MainProgram> main_;
   std::vector<std::string> header_strings_;  // These follow the profile's own.
   std::vector<std::pair<Profile::Label, ProtoWriter>> last_labels_;
   ProtoWriter out_;

@@ -9,8 +9,8 @@
 
 namespace everflame {
 
-// A gzipped pprof file that pprof, Pyroscope and Parca all accept. For their sake, negative values
-// become zero, samples that are all zero are left out, and '-' and ':' in types become '_'.
+// A gzipped pprof file that pprof, Pyroscope and Parca all accept. For their sake, samples that
+// are all zero are left out, and '-' and ':' in types become '_'.
 std::string EncodePprof(const Profile& profile);
 // The same before compression, which is what stores measure their limits on.
 std::string EncodeUncompressedPprof(const Profile& profile);

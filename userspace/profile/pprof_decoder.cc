@@ -159,7 +159,6 @@ class PprofDecoder {
       } else if (field.id == pprof::sample::kValue) {
         ForEachNumber(field, [&](uint64_t value) {
           values.push_back(static_cast<int64_t>(value));
-          has_negatives_ |= values.back() < 0;
           Limit(values.size(), kMaxProfileTypes, "values in one sample");
         });
       } else if (field.id == pprof::sample::kLabel) {
@@ -201,7 +200,6 @@ class PprofDecoder {
     profile.duration_ns = header_.duration_ns;
     profile.comments = std::move(header_.comments);
     TakeRecordedTimeComments(profile);
-    if (has_negatives_) profile.comments.emplace_back("Negative values are left out.");
     return profile;
   }
 
@@ -283,7 +281,6 @@ class PprofDecoder {
   ProfileBuilder builder_{std::vector<Profile::ValueType>()};
   Profile header_;
   std::string default_type_;
-  bool has_negatives_ = false;
   size_t frames_ = 0;
   size_t spelt_out_bytes_ = 0;
 

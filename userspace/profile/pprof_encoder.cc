@@ -70,12 +70,12 @@ class PprofEncoder {
   void WriteSamples() {
     for (const Profile::Sample& sample : profile_.samples) {
       const Profile::Values& values = sample.values;
-      if (std::all_of(values.begin(), values.end(), [](int64_t v) { return v <= 0; })) continue;
+      if (std::all_of(values.begin(), values.end(), [](int64_t v) { return v == 0; })) continue;
       for (const Profile::Id location : profile_.stacks[sample.stack]) {
         part_.Varint(WireId(location));
       }
       row_.Flush(pprof::sample::kLocationId, part_);
-      for (const int64_t value : values) part_.Varint(std::max<int64_t>(value, 0));
+      for (const int64_t value : values) part_.Varint(value);
       row_.Flush(pprof::sample::kValue, part_);
       WriteLabels(profile_.label_sets[sample.labels]);
       out_.Flush(pprof::profile::kSample, row_);

@@ -71,13 +71,15 @@ void FindHotspots(const std::vector<ProcessDigest>& processes, const StackReader
 // For a type of which only the name and the unit are known.
 void FindPlainHotspots(const Profile& profile, const std::vector<bool>& selected,
                        const StackReader& stacks, Report& report) {
-  const auto& [type, unit] = profile.types[profile.default_type];
-  const double seconds_each = SecondsPerUnit(unit);
+  const auto& [type, written_unit] = profile.types[profile.default_type];
+  const double seconds_each = SecondsPerUnit(written_unit);
+  const BaseUnit base = BaseUnitOf(written_unit);
+  const std::string unit(base.name);
   AmountsByName amounts;
   double truncated = 0;
   for (const Profile::Sample& sample : profile.samples) {
     const double amount = static_cast<double>(sample.values[profile.default_type]) *
-                          (seconds_each > 0 ? seconds_each : 1);
+                          (seconds_each > 0 ? seconds_each : base.factor);
     if (amount <= 0 || !selected[sample.labels]) continue;
     const StackFacts& facts = stacks.Facts(sample.stack);
     amounts[AbslView(stacks.FunctionName(unit == "count" ? facts.leaf : facts.site))] += amount;

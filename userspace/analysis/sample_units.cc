@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "userspace/profile/fractions.h"
+
 namespace everflame {
 
 BaseUnit BaseUnitOf(std::string_view unit) {
@@ -13,6 +15,8 @@ BaseUnit BaseUnitOf(std::string_view unit) {
   for (const auto& [name, base] : kUnits) {
     if (unit == name) return base;
   }
+  const FractionUnit fraction = FractionUnitOf(unit);
+  if (fraction.per_count > 1) return {"count", 1 / static_cast<double>(fraction.per_count)};
   return {unit};
 }
 

@@ -6,7 +6,7 @@ namespace everflame {
 
 // Other profilers count time and memory in many units.
 struct BaseUnit {
-  std::string_view name;  // "nanoseconds", "bytes", or the unit that was asked about.
+  std::string_view name;  // "nanoseconds", "bytes", "count", or the unit that was asked about.
   double factor = 1;
 };
 

@@ -4,6 +4,8 @@
 const NANOSECONDS_IN = new Map([
   ['nanoseconds', 1], ['microseconds', 1e3], ['milliseconds', 1e6], ['seconds', 1e9],
 ]);
+/** @type {Map<string, number>} */
+const PARTS_OF_A_COUNT = new Map([['thousandths', 1e3], ['millionths', 1e6], ['billionths', 1e9]]);
 /** @type {[number, string][]} */
 const TIME_STEPS = [[3600e9, 'h'], [60e9, 'min'], [1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
 /** @type {[number, string][]} */
@@ -35,6 +37,8 @@ export function formatAmount(amount, {name, unit, perSecond}) {
     return inStep(ns, TIME_STEPS.find(([size]) => ns >= (size > 1e9 ? 10 * size : size)), 'ns');
   }
   if (unit === 'bytes') return inStep(amount, BYTE_STEPS.find(([size]) => amount >= size), 'B');
+  const parts = PARTS_OF_A_COUNT.get(unit);
+  if (parts) return `${(amount / parts).toLocaleString('en-US', {maximumFractionDigits: 9})} ${name}`;
   return `${amount.toLocaleString('en-US')} ${unit === 'count' ? name : unit}`.trim();
 }
 

@@ -18,6 +18,7 @@ struct Target {
   std::vector<pid_t> pids;  // For TARGET_PIDS and TARGET_COMMAND.
   std::string cgroup;
   int shared_threads_fd = -1;  // For TARGET_SHARED. It need be open only while programs are loaded.
+  bool with_children = false;  // For TARGET_PIDS: those that exist already, besides later ones.
 };
 
 struct KernelOptions {

@@ -14,6 +14,7 @@
 #include "userspace/kernel/uprobe_link.h"
 #include "userspace/kernel/uprobes.h"
 #include "userspace/process/cgroup.h"
+#include "userspace/process/descendants.h"
 
 namespace everflame {
 namespace {
@@ -100,8 +101,10 @@ absl::Status Programs::Start(const KernelOptions& options, Refusals& refusals) {
     if (error != -ENOMEM) FindUnloadable(options, refusals);
     return ExplainLoadFailure(-error);
   }
-  RETURN_IF_ERROR(ListTargets(options.target));
+  RETURN_IF_ERROR(ListTargets(options.target.pids));
   RETURN_IF_ERROR(AttachAll(refusals));
+  // As late as can be, since children are being started meanwhile.
+  if (options.target.kind == TARGET_PIDS) RETURN_IF_ERROR(ListOrNoteChildren(options.target));
   const auto& programs = skeleton_->progs;
   uprobes_ = std::make_unique<Uprobes>(
       *skeleton_->obj, Uprobes::Handler{programs.on_pause_point, programs.on_pause_link},
@@ -157,18 +160,34 @@ void Programs::FindUnloadable(const KernelOptions& options, Refusals& refusals) 
   }
 }
 
-absl::Status Programs::ListTargets(const Target& target) {
-  if (target.pids.size() > MAX_TARGET_PIDS) {
+absl::Status Programs::ListTargets(const std::vector<pid_t>& pids) {
+  if (pids.size() > MAX_TARGET_PIDS) {
     return InvalidInput("at most {} PIDs can be listed; use --cgroup or -a", +MAX_TARGET_PIDS);
   }
   const __u64 unseen = 0;
-  for (const pid_t pid : target.pids) {
-    if (bpf_map_update_elem(bpf_map__fd(skeleton_->maps.target_pids), &pid, &unseen, BPF_ANY) !=
-        0) {
+  for (const pid_t pid : pids) {
+    if (bpf_map_update_elem(bpf_map__fd(skeleton_->maps.target_pids), &pid, &unseen, BPF_NOEXIST) !=
+            0 &&
+        errno != EEXIST) {
       return ErrnoFailure("cannot list PID {} as a target", pid);
     }
   }
   return absl::OkStatus();
+}
+
+absl::Status Programs::ListOrNoteChildren(const Target& target) {
+  const std::vector<Descendant> children = FindDescendants(target.pids);
+  if (children.empty()) return absl::OkStatus();
+  if (!target.with_children) {
+    limitations_.push_back({.subject = "children",
+                            .detail = "-p leaves out the children that were already running: " +
+                                      DescribeDescendants(children),
+                            .fix = "add --children to include them"});
+    return absl::OkStatus();
+  }
+  std::vector<pid_t> pids = target.pids;
+  for (const Descendant& child : children) pids.push_back(child.pid);
+  return ListTargets(pids);
 }
 
 absl::Status Programs::AttachAll(Refusals& refusals) {

@@ -27,7 +27,7 @@ class Programs {
 
   const KernelFeatures& features() const { return features_; }
   ResumeHook resume_hook() const { return hooks_.resume_hook; }
-  const std::vector<Limitation>& limitations() const { return hooks_.limitations; }
+  const std::vector<Limitation>& limitations() const { return limitations_; }
   size_t ExclusionBytes() const;
 
   Uprobes& uprobes() { return *uprobes_; }
@@ -74,10 +74,12 @@ class Programs {
 
   absl::Status Open(const KernelOptions& options);
   void ChoosePrograms(const KernelOptions& options);
-  absl::Status ListTargets(const Target& target);
+  absl::Status ListTargets(const std::vector<pid_t>& pids);
+  absl::Status ListOrNoteChildren(const Target& target);
 
   const KernelFeatures features_;
   const Hooks hooks_;
+  std::vector<Limitation> limitations_ = hooks_.limitations;
   std::unique_ptr<everflame_bpf, Deleter> skeleton_;
   std::vector<Link> links_;
   Link sweep_;

@@ -12,6 +12,7 @@ BUILD = pathlib.Path(__file__).resolve().parents[2] / "build"
 CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or pathlib.Path.home() / ".cache")
 TOOLS = pathlib.Path(os.environ.get("EVERFLAME_TOOLS") or CACHE / "everflame-tools")
 PATH = f"{BUILD}:{BUILD}/tests/workloads:{TOOLS}/bin:{os.environ['PATH']}"
+os.environ.pop("SUDO_UID", None)  # The scratch folders are root's, under sudo too.
 ENVIRONMENT = {**os.environ, "PATH": PATH, "SPARK_LOCAL_IP": "127.0.0.1"}
 
 # perf often stops a frame short of the entry point, in the C library, and that counts too.

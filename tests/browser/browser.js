@@ -9,6 +9,9 @@ import puppeteer from 'puppeteer-core';
 const everflame =
     process.env.EVERFLAME ?? fileURLToPath(new URL('../../build/everflame', import.meta.url));
 
+// The tests' folders are root's, under sudo too.
+delete process.env.SUDO_UID;
+
 export async function launchBrowser() {
   const folder = mkdtempSync(join(tmpdir(), 'everflame-browser-'));
   const browser = await puppeteer.launch({

@@ -41,6 +41,7 @@ double StolenSeconds() {
   dup2(creat((stream_prefix + ".out").c_str(), 0600), STDOUT_FILENO);
   dup2(creat((stream_prefix + ".err").c_str(), 0600), STDERR_FILENO);
   close_range(3, ~0U, 0);
+  unsetenv("SUDO_UID");  // Tests behave the same under sudo as for root.
   const char* path = getenv("PATH");
   setenv("PATH", (std::string(EVERFLAME_TEST_PATH ":") + (path ? path : "")).c_str(), 1);
   execlp("bash", "bash", "-o", "pipefail", "-c", command.c_str(), nullptr);

@@ -52,7 +52,8 @@ TEST_F(DiffCommand, TellsWrongUsageFromFailure) {
   EXPECT_EQ(Shell("everflame diff a missing").status, 1);
   const Outcome nothing = Shell(R"(everflame diff a a --fail-above 5 --selector '{pod="typo"}')");
   EXPECT_EQ(nothing.status, 1);
-  EXPECT_THAT(nothing.err, HasSubstr("AFTER has no samples"));
+  EXPECT_THAT(nothing.err, HasSubstr("matches no sample"));
+  EXPECT_EQ(Shell("echo 'main;a 0' | everflame diff a - --fail-above 5").status, 1);
   EXPECT_THAT(Output(R"(printf 'a\xc2\x9b\xc2\xb5< 900\n' | everflame diff a - --json)"),
               HasSubstr(R"("a\u009bµ\u003c")"));
   for (const std::string wrong : {"", "a --fail-above -1", "a --fail-above nan", "a --type wall",

@@ -81,6 +81,7 @@ absl::Status CheckAgent(const AgentFlags& flags) {
 absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   Kubernetes kubernetes;
   ASSIGN_OR_RETURN(SessionOptions options, PlanAgent(flags, kubernetes));
+  RETURN_IF_ERROR(CheckReportFile(flags.reporting));
   ASSIGN_OR_RETURN(const size_t memory_limit_bytes, PlanMemoryLimit(flags));
   MemoryGovernor governor(memory_limit_bytes, ResidentBytes);
   options.governor = &governor;

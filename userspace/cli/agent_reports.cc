@@ -2,8 +2,10 @@
 
 #include <spdlog/spdlog.h>
 
+#include "userspace/base/files.h"
 #include "userspace/base/text.h"
-#include "userspace/cli/outputs.h"
+#include "userspace/cli/output_file.h"
+#include "userspace/cli/user.h"
 #include "userspace/render/report_json.h"
 #include "userspace/render/report_text.h"
 
@@ -14,16 +16,32 @@ int64_t ReportPeriodNs(const ReportingFlags& flags) {
   return flags.every_ns != 0 || flags.file.empty() ? flags.every_ns : 300 * kSecond;
 }
 
+bool GoesToLog(const std::string& file) { return file.empty() || file == "-"; }
+
+// The file belongs to whoever ran sudo, like the outputs of the other commands.
+absl::Status OnReportFile(const std::string& file, absl::FunctionRef<absl::Status()> act) {
+  ASSIGN_OR_RETURN(const std::optional<User> user, ChooseUser(std::nullopt));
+  const absl::Status status = RunAsUser(user, act);
+  if (status.ok()) return status;
+  return Failure("cannot write {}{} ({}); give --report-file another path", file,
+                 user ? " as " + user->name : "", Message(status));
+}
+
 absl::Status WriteReport(const std::string& file, const ProfileQuery& range,
                          ProfileSource& history) {
   ASSIGN_OR_RETURN(const QueryResult result, history.Merged(range));
   const Report report = MakeReport(result.profile);
-  if (file.empty() || file == "-") return WriteOutput("-", ReportText(report) + "\n");
-  return WriteOutput(file,
-                     file.ends_with(".json") ? ReportJson(report) + "\n" : ReportText(report));
+  if (GoesToLog(file)) return WriteAll(STDOUT_FILENO, ReportText(report) + "\n");
+  const std::string text = file.ends_with(".json") ? ReportJson(report) + "\n" : ReportText(report);
+  return OnReportFile(file, [&] { return WriteOutputFile(file, text); });
 }
 
 }  // namespace
+
+absl::Status CheckReportFile(const ReportingFlags& flags) {
+  if (GoesToLog(flags.file)) return absl::OkStatus();
+  return OnReportFile(flags.file, [&] { return CheckOutputFile(flags.file); });
+}
 
 absl::Status CheckReports(const ReportingFlags& flags, int64_t window_ns) {
   const int64_t period_ns = ReportPeriodNs(flags);

@@ -9,6 +9,8 @@
 namespace everflame {
 
 absl::Status CheckReports(const ReportingFlags& flags, int64_t window_ns);
+// Tries the file, which checking the options must not.
+absl::Status CheckReportFile(const ReportingFlags& flags);
 
 // Writes a report on each period of this agent's history, from a thread of its own.
 class PeriodicReports {

@@ -5,6 +5,7 @@
 
 #include "userspace/base/descriptor.h"
 #include "userspace/base/status.h"
+#include "userspace/cli/user.h"
 
 namespace everflame {
 
@@ -12,8 +13,10 @@ namespace everflame {
 // If it is never released, it exits without having run.
 class ChildCommand {
  public:
-  // Call this before changing signals or limits, which the command would inherit.
-  static absl::StatusOr<ChildCommand> Fork(std::vector<std::string> arguments);
+  // Call this before starting threads, or changing signals or limits, which the command would
+  // inherit.
+  static absl::StatusOr<ChildCommand> Fork(std::vector<std::string> arguments,
+                                           const std::optional<User>& user);
 
   pid_t pid() const { return pid_; }
   // Fails if the program cannot be run.
@@ -22,12 +25,10 @@ class ChildCommand {
   int Reap() const;
 
  private:
-  ChildCommand(std::string program, pid_t pid, Descriptor channel)
-      : program_(std::move(program)), pid_(pid), channel_(std::move(channel)) {}
+  ChildCommand(pid_t pid, Descriptor channel) : pid_(pid), channel_(std::move(channel)) {}
 
-  std::string program_;
   pid_t pid_;
-  Descriptor channel_;  // Carries "go" to the child, and exec's errno back.
+  Descriptor channel_;  // Carries "go" to the child, and back why it could not exec.
 };
 
 }  // namespace everflame

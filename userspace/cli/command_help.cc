@@ -21,6 +21,14 @@ OptionHelp DescribeOption(const CLI::Option& option) {
 
 }  // namespace
 
+std::vector<std::string> CommandHelp::Flags() const {
+  std::vector<std::string> flags;
+  for (const OptionHelp& option : options) {
+    flags.insert(flags.end(), option.flags.begin(), option.flags.end());
+  }
+  return flags;
+}
+
 std::vector<CommandHelp> DescribeCommands(const CLI::App& app) {
   std::vector<CommandHelp> commands;
   for (const CLI::App* command : app.get_subcommands({})) {

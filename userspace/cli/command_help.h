@@ -17,6 +17,8 @@ struct OptionHelp {
 };
 
 struct CommandHelp {
+  std::vector<std::string> Flags() const;
+
   std::string name;
   std::string description;
   std::string footer;

@@ -1,6 +1,5 @@
 #include "userspace/cli/command_line.h"
 
-#include <absl/strings/str_join.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -18,6 +17,7 @@
 #include "userspace/cli/record.h"
 #include "userspace/cli/report.h"
 #include "userspace/cli/top.h"
+#include "userspace/cli/usage_errors.h"
 
 namespace everflame {
 namespace {
@@ -42,6 +42,7 @@ void AddTarget(CLI::App& app, TargetFlags& flags) {
   app.option_defaults()->group("Target");
   AddList(app, "-p,--pid", flags.pids, "PID[,PID]", "These processes and their later children")
       ->delimiter(',');
+  app.add_flag("--children", flags.children, "With -p, also the children that they have already");
   app.add_option_function<std::string>(
          "--cgroup", [&](const std::string& path) { flags.cgroup = path; },
          "Everything in this cgroup and below it")
@@ -71,9 +72,17 @@ void AddView(CLI::App& app, ViewFlags& flags) {
   AddList(app, "--by", flags.by, "LABEL[,LABEL]", "Labels that become root frames")->delimiter(',');
 }
 
-CLI::Option* AddOutputs(CLI::App& app, std::vector<std::string>& outputs) {
-  return AddList(app, "-o,--output", outputs, "FILE",
-                 ".pb.gz, .pprof, .html, .folded or .speedscope.json; - is folded text on stdout");
+void AddUser(CLI::App& app, std::optional<std::string>& user, const char* role) {
+  app.add_option("--user", user, fmt::format("Who {} (default: the user who ran sudo)", role))
+      ->type_name("NAME");
+}
+
+CLI::Option* AddOutputs(CLI::App& app, OutputFlags& flags, const char* role = "owns the outputs") {
+  CLI::Option* paths =
+      AddList(app, "-o,--output", flags.paths, "FILE",
+              ".pb.gz, .pprof, .html, .folded or .speedscope.json; - is folded text on stdout");
+  AddUser(app, flags.user, role);
+  return paths;
 }
 
 void AddQueryOptions(CLI::App& app, QueryFlags& flags) {
@@ -106,8 +115,8 @@ void AddQueryOptions(CLI::App& app, QueryFlags& flags) {
 void AddDiffOptions(CLI::App& app, DiffFlags& flags) {
   app.add_option("BEFORE", flags.before, "pprof or folded text; - is stdin")->required();
   app.add_option("AFTER", flags.after, "The same")->required();
-  AddList(app, "-o,--output", flags.outputs, "FILE",
-          ".html, .pb.gz, .pprof or .folded; - is folded text on stdout");
+  AddOutputs(app, flags.outputs)
+      ->description(".html, .pb.gz, .pprof or .folded; - is folded text on stdout");
   app.add_flag("--json", flags.json, "Print JSON");
   app.add_flag("--per-second", flags.per_second, "Divide each side by its length");
   app.add_option("--fail-above", flags.fail_above,
@@ -120,6 +129,7 @@ void AddDiffOptions(CLI::App& app, DiffFlags& flags) {
 }
 
 void AddTopOptions(CLI::App& app, TopFlags& flags) {
+  app.footer("To watch a command, put it last: everflame top -- make -j8");
   app.add_option("FILE", flags.file, "pprof or folded text, instead of a target; - is stdin");
   app.add_flag("--once", flags.once, "Print one plain table");
   AddValue(app, "-d,--duration", flags.duration, "DURATION", "Stop after this long (--once: 3s)");
@@ -131,13 +141,14 @@ void AddTopOptions(CLI::App& app, TopFlags& flags) {
   AddValue(app, "--filter", flags.filter, "TEXT", "List only names that hold this");
   AddValue(app, "--callers", flags.callers, "FUNCTION", "List this function's callers");
   AddValue(app, "--rows", flags.rows, "N", "The rows of a plain table; 0 is all");
+  AddUser(app, flags.user, "runs the command");
   AddTarget(app, flags.target);
   AddSampling(app, flags.sampling);
   AddView(app, flags.view);
   app.remove_option(app.get_option("--by"));  // It has a table of threads instead.
   for (CLI::Option* option : app.get_options()) {
     const std::string name = option->get_name();
-    if (option->get_group() != kSamplingGroup && name != "--interval") continue;
+    if (option->get_group() != kSamplingGroup && name != "--interval" && name != "--user") continue;
     option->each([&flags, name](const std::string&) { flags.given_live_options.insert(name); });
   }
 }
@@ -182,6 +193,7 @@ struct Commands {
   QueryFlags query;
   DoctorFlags doctor;
   std::string shell;
+  std::string help_topic;
   std::string log_level = "info";
   std::function<absl::StatusOr<int>()> chosen;
 
@@ -200,7 +212,7 @@ void DefineCommands(CLI::App& app, Commands& all) {
   record.footer("To profile a command, put it last: everflame record -- make -j8");
   AddValue(record, "-d,--duration", all.record.duration, "DURATION",
            "Stop after this long, such as 30s");
-  AddOutputs(record, all.record.outputs);
+  AddOutputs(record, all.record.outputs, "runs the command and owns the outputs");
   AddTarget(record, all.record.target);
   AddSampling(record, all.record.sampling);
   AddView(record, all.record.view);
@@ -246,6 +258,17 @@ void DefineCommands(CLI::App& app, Commands& all) {
   doctor.add_flag("--json", all.doctor.json, "Print JSON");
 }
 
+absl::StatusOr<int> PrintHelp(CLI::App& app, const std::string& command) {
+  const std::vector<CommandHelp> commands = DescribeCommands(app);
+  if (!command.empty() && std::ranges::count(commands, command, &CommandHelp::name) == 0) {
+    return InvalidInput("{}", DescribeUnknownCommand(command, commands));
+  }
+  app.clear();  // Or it would describe `help` itself.
+  fmt::print("{}",
+             command.empty() ? app.help() : app.get_subcommand(command)->help(app.get_name()));
+  return 0;
+}
+
 void DefineSelfDescriptions(CLI::App& app, Commands& all) {
   const auto print = [&app](auto describe) {
     fmt::print("{}", describe(DescribeCommands(app)));
@@ -258,6 +281,9 @@ void DefineSelfDescriptions(CLI::App& app, Commands& all) {
       ->check(CLI::IsMember({"bash", "zsh"}));
   all.Add(app, "manual", "Print the manual page, for man -l -",
           [print] { return print(ManualPage); });
+  all.Add(app, "help", "List the commands, or the options of one",
+          [&app, &all] { return PrintHelp(app, all.help_topic); })
+      .add_option("COMMAND", all.help_topic, "Such as record");
 }
 
 void StartLogging(const std::string& level, bool is_service) {
@@ -266,23 +292,12 @@ void StartLogging(const std::string& level, bool is_service) {
   spdlog::set_pattern(is_service ? "%Y-%m-%dT%H:%M:%S.%e%z %l %v" : "everflame: %v");
 }
 
-// The parser's own message lists surplus words backwards.
-std::string DescribeWrongUsage(const CLI::App& app, const CLI::ParseError& error) {
-  const std::vector<std::string> surplus = app.remaining(/*recurse=*/true);
-  const bool is_about_them = error.get_exit_code() == static_cast<int>(CLI::ExitCodes::ExtrasError);
-  if (!is_about_them || surplus.empty()) return error.what();
-  if (app.get_subcommands().empty()) return fmt::format("there is no command '{}'", surplus[0]);
-  return "these arguments were not expected: " + absl::StrJoin(surplus, " ");
-}
-
 int Complain(std::string_view message, int exit_status) {
   fmt::print(stderr, "everflame: {}\n", ToPrintable(message));
   return exit_status;
 }
 
-}  // namespace
-
-int RunCommandLine(std::vector<std::string> arguments) {
+int ParseAndRun(std::vector<std::string> arguments) {
   Commands commands;
   CLI::App app("A continuous profiler for every JVM and native process.", "everflame");
   app.set_version_flag("--version", "everflame " EVERFLAME_VERSION);
@@ -297,13 +312,15 @@ int RunCommandLine(std::vector<std::string> arguments) {
         .assign(dashes + 1, arguments.end());
     arguments.erase(dashes, arguments.end());
   }
-  std::ranges::reverse(arguments);
   try {
-    app.parse(arguments);
+    app.parse(std::vector(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     const auto used = app.get_subcommands();
-    return Complain(fmt::format("{}; see 'everflame {}--help'", DescribeWrongUsage(app, error),
+    const WrongUsage usage{arguments, used.empty() ? "" : used[0]->get_name(),
+                           app.remaining(/*recurse=*/true), commands.top.file, error.what()};
+    return Complain(fmt::format("{}; see 'everflame {}--help'",
+                                DescribeWrongUsage(usage, DescribeCommands(app)),
                                 used.empty() ? "" : used[0]->get_name() + " "),
                     kExitUsage);
   }
@@ -317,6 +334,21 @@ int RunCommandLine(std::vector<std::string> arguments) {
   if (result.ok()) return *result;
   return Complain(Message(result.status()),
                   absl::IsInvalidArgument(result.status()) ? kExitUsage : kExitFailure);
+}
+
+}  // namespace
+
+int RunCommandLine(std::vector<std::string> arguments) {
+  try {
+    return ParseAndRun(std::move(arguments));
+  } catch (const std::bad_alloc&) {
+    return Complain("too little memory; raise `ulimit -v`, or use a larger machine", kExitFailure);
+  } catch (const std::system_error& error) {
+    return Complain(
+        fmt::format("{}; the limits on memory or threads may be too low: see `ulimit -a`",
+                    error.what()),
+        kExitFailure);
+  }
 }
 
 }  // namespace everflame

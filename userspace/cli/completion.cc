@@ -16,6 +16,10 @@ constexpr std::string_view kBashScript = R"sh(_everflame() {{
     return
   elif [[ $before == -p || $before == --pid ]]; then
     choices=$(cd /proc && echo [0-9]*)
+  elif [[ $before == --user ]]; then
+    choices=$(compgen -u)
+  elif [[ ${{COMP_WORDS[1]}} == help ]]; then
+    choices='{commands}'
   elif [[ $word == -* ]]; then
     case ${{COMP_WORDS[1]}} in
 {cases}    esac
@@ -35,6 +39,7 @@ fi
 shift words
 ((CURRENT--))
 case $words[1] in
+  help) _describe command commands ;;
 {cases}esac
 )sh";
 
@@ -44,10 +49,10 @@ std::string ZshText(const std::string& text) {
       text, {{"\\", "\\\\"}, {"'", "'\\''"}, {"[", "\\["}, {"]", "\\]"}, {":", "\\:"}});
 }
 
-std::string ZshValue(const std::string& placeholder) {
+std::string ZshValue(const std::string& flag, const std::string& placeholder) {
   if (placeholder.empty()) return "";
   const bool is_path = placeholder == "FILE" || placeholder == "PATH" || placeholder == "DIR";
-  const char* other = placeholder.starts_with("PID") ? "_pids" : " ";
+  const char* other = placeholder.starts_with("PID") ? "_pids" : flag == "--user" ? "_users" : " ";
   return fmt::format(":{}:{}", ZshText(placeholder), is_path ? "_files" : other);
 }
 
@@ -58,11 +63,8 @@ std::string BashCompletion(const std::vector<CommandHelp>& commands) {
   std::string cases;
   for (const CommandHelp& command : commands) {
     names.push_back(command.name);
-    std::vector<std::string> flags;
-    for (const OptionHelp& option : command.options) {
-      flags.insert(flags.end(), option.flags.begin(), option.flags.end());
-    }
-    cases += fmt::format("      {}) choices='{}' ;;\n", command.name, fmt::join(flags, " "));
+    cases +=
+        fmt::format("      {}) choices='{}' ;;\n", command.name, fmt::join(command.Flags(), " "));
   }
   return fmt::format(kBashScript, fmt::arg("commands", fmt::to_string(fmt::join(names, " "))),
                      fmt::arg("cases", cases));
@@ -73,11 +75,12 @@ std::string ZshCompletion(const std::vector<CommandHelp>& commands) {
   std::string cases;
   for (const CommandHelp& command : commands) {
     names += fmt::format("  '{}:{}'\n", command.name, ZshText(command.description));
+    if (command.name == "help") continue;
     cases += fmt::format("  {}) _arguments -S \\\n", command.name);
     for (const OptionHelp& option : command.options) {
       for (const std::string& flag : option.flags) {
         cases += fmt::format("    '*{}[{}]{}' \\\n", flag, ZshText(option.description),
-                             ZshValue(option.placeholder));
+                             ZshValue(flag, option.placeholder));
       }
     }
     cases += "    '*:file:_files' ;;\n";

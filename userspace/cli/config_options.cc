@@ -67,6 +67,8 @@ std::vector<AgentOption> WhatToProfile() {
      Into(SetCgroup, kTarget, &TargetFlags::cgroup)},
     {kTargetGroup, "all", kSwitch, "", "Every process in this PID namespace (the default)",
      Into(SetSwitch, kTarget, &TargetFlags::all), 'a'},
+    {"Sampling", "children", kSwitch, "", "With -p, also the children that they have already",
+     Into(SetSwitch, kTarget, &TargetFlags::children)},
     {"Sampling", "include", kPhrases, "SELECTOR", "Profile only processes that match one of these",
      Into(SetSelectors, &AgentFlags::include)},
     {"Sampling", "exclude", kPhrases, "SELECTOR", "Leave out processes that match one of these",

@@ -7,7 +7,7 @@ namespace everflame {
 struct ConvertFlags {
   std::vector<std::string> inputs;
   ViewFlags view;
-  std::vector<std::string> outputs;
+  OutputFlags outputs;
 };
 
 absl::StatusOr<int> RunConvert(const ConvertFlags& flags);

@@ -8,6 +8,7 @@
 #include "userspace/base/text.h"
 #include "userspace/cli/inputs.h"
 #include "userspace/cli/outputs.h"
+#include "userspace/cli/selection.h"
 #include "userspace/render/diff_text.h"
 #include "userspace/render/format.h"
 #include "userspace/render/html.h"
@@ -28,16 +29,16 @@ absl::StatusOr<std::optional<double>> ParsePercent(std::string_view option,
   return percent / 100;
 }
 
-absl::Status CheckDiffOutputs(const DiffFlags& flags) {
-  RETURN_IF_ERROR(CheckOutputs(flags.outputs));
-  for (const std::string& path : flags.outputs) {
+absl::StatusOr<Outputs> PlanDiffOutputs(const DiffFlags& flags) {
+  ASSIGN_OR_RETURN(Outputs outputs, PlanOutputs(flags.outputs));
+  for (const std::string& path : outputs.paths) {
     if (FormatOfPath(path).value() == Format::kSpeedscope) {
       return InvalidInput("speedscope cannot show a difference; use .html, .pb.gz or .folded");
     }
-    if (path == "-" && flags.json)
+    if (IsStandardOutput(path) && flags.json)
       return InvalidInput("-o - and --json both want stdout; drop one");
   }
-  return absl::OkStatus();
+  return outputs;
 }
 
 std::string RenderDiffAs(Format format, const Diff& diff, std::string_view title) {
@@ -52,11 +53,12 @@ absl::StatusOr<int> RunDiff(const DiffFlags& flags) {
   ASSIGN_OR_RETURN(options.view, ParseView(flags.view));
   ASSIGN_OR_RETURN(options.fail_above, ParsePercent("--fail-above", flags.fail_above));
   ASSIGN_OR_RETURN(options.drift, ParsePercent("--drift", flags.drift));
-  RETURN_IF_ERROR(CheckDiffOutputs(flags));
+  ASSIGN_OR_RETURN(const Outputs outputs, PlanDiffOutputs(flags));
   if (flags.before == "-" && flags.after == "-") return InvalidInput("only one side can be stdin");
 
   ASSIGN_OR_RETURN(const Profile before, LoadInput(flags.before));
   ASSIGN_OR_RETURN(const Profile after, LoadInput(flags.after));
+  RETURN_IF_ERROR(CheckSelector(options.view.selector, {&before, &after}));
   ASSIGN_OR_RETURN(const Diff diff, CompareProfiles(before, after, options));
   // A mistyped selector or a failed recording must not pass for ever.
   if (diff.gate && diff.total.after == 0) {
@@ -65,11 +67,10 @@ absl::StatusOr<int> RunDiff(const DiffFlags& flags) {
   }
 
   const std::string title = fmt::format("{} → {}", BaseName(flags.before), BaseName(flags.after));
-  absl::Status status;
-  for (const std::string& path : flags.outputs) {
-    status.Update(WriteOutput(path, RenderDiffAs(FormatOfPath(path).value(), diff, title)));
-  }
-  const int text_fd = std::ranges::count(flags.outputs, "-") > 0 ? STDERR_FILENO : STDOUT_FILENO;
+  absl::Status status =
+      WriteOutputs(outputs, [&](Format format) { return RenderDiffAs(format, diff, title); });
+  const int text_fd =
+      std::ranges::any_of(outputs.paths, IsStandardOutput) ? STDERR_FILENO : STDOUT_FILENO;
   status.Update(WriteAll(text_fd, flags.json ? RenderDiffJson(diff) + "\n" : RenderDiffText(diff)));
   RETURN_IF_ERROR(status);
   return diff.gate && diff.gate->tripped ? kExitGateTripped : 0;

@@ -8,7 +8,7 @@ struct DiffFlags {
   std::string before;
   std::string after;
   ViewFlags view;
-  std::vector<std::string> outputs;
+  OutputFlags outputs;
   bool json = false;
   bool per_second = false;
   std::optional<std::string> fail_above;

@@ -69,12 +69,13 @@ absl::StatusOr<std::vector<int>> ParseCpus(const std::vector<std::string>& lists
 
 absl::StatusOr<std::optional<Target>> ParseTarget(const TargetFlags& flags) {
   const int given = int{flags.all} + int{!flags.pids.empty()} + int{flags.cgroup.has_value()};
+  if (flags.children && flags.pids.empty()) return InvalidInput("--children goes with -p PID");
   if (given == 0) return std::nullopt;
   if (given > 1) return InvalidInput("give only one of -p, --cgroup and -a");
   if (flags.all) return Target{.kind = TARGET_NAMESPACE};
   if (flags.cgroup == "") return InvalidInput("--cgroup is empty; give the path of a cgroup");
   if (flags.cgroup) return Target{.kind = TARGET_CGROUP, .cgroup = *flags.cgroup};
-  Target target{.kind = TARGET_PIDS};
+  Target target{.kind = TARGET_PIDS, .with_children = flags.children};
   for (const std::string& text : flags.pids) {
     ASSIGN_OR_RETURN(target.pids.emplace_back(), ParseProcess(text));
   }

@@ -16,6 +16,7 @@ struct TargetFlags {
   std::vector<std::string> pids;
   std::optional<std::string> cgroup;
   bool all = false;
+  bool children = false;
 };
 
 struct SamplingFlags {
@@ -32,6 +33,11 @@ struct ViewFlags {
   std::string type;
   std::string selector;
   std::vector<std::string> by;
+};
+
+struct OutputFlags {
+  std::vector<std::string> paths;
+  std::optional<std::string> user;
 };
 
 // Nothing if no target was given.

@@ -26,6 +26,13 @@ Sampling needs Linux 6.1 or later, and root or a few capabilities:
 .B everflame doctor
 says what is missing.
 .PP
+Under sudo, a command after
+.B \-\-
+runs as the user who ran sudo, and outputs are written with that user's rights;
+.B \-\-user root
+keeps root's.
+Only its owner can read an output.
+.PP
 Durations are written like 500ms, 30s or 1h30m, and sizes like 512MiB or 2GB.
 )";
 
@@ -36,6 +43,12 @@ trips.
 .B record \-\-
 .I COMMAND
 exits with the command's status.
+.SH ENVIRONMENT
+.TP
+.BR SUDO_UID ", " SUDO_GID
+The default of
+.BR \-\-user ,
+when run as root.
 .SH FILES
 .TP
 .I /etc/everflame/agent.yaml

@@ -1,53 +1,88 @@
 #include "userspace/cli/outputs.h"
 
-#include <fcntl.h>
+#include <spdlog/spdlog.h>
 
 #include <filesystem>
 
-#include "userspace/base/files.h"
-#include "userspace/render/format.h"
+#include "userspace/base/text.h"
+#include "userspace/cli/output_file.h"
+#include "userspace/profile/negative_values.h"
 
 namespace everflame {
+namespace {
 
-namespace fs = std::filesystem;
-
-absl::Status WriteOutput(const std::string& path, std::string_view content) {
-  if (path == "-") return WriteAll(STDOUT_FILENO, content);
-  std::error_code ignored;
-  const fs::file_status status = fs::symlink_status(path, ignored);
-  if (!fs::exists(status) || fs::is_regular_file(status)) return ReplaceFile(path, content);
-  // A link or a pipe is to be written through, not replaced.
-  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (!file) return ErrnoFailure("cannot open {}", path);
-  if (const absl::Status written = WriteAll(file.get(), content); !written.ok()) {
-    return Failure("{}: {}", path, Message(written));
+absl::Status OnOutput(const Outputs& outputs, const std::string& path,
+                      absl::FunctionRef<absl::Status()> act) {
+  const absl::Status status = RunAsUser(outputs.user, act);
+  if (status.ok()) return status;
+  if (!outputs.user) {
+    return Failure("cannot write {} ({}); give -o another path", path, Message(status));
   }
-  return absl::OkStatus();
+  return Failure("cannot write {} as {} ({}); give -o another path, or write it with --user root",
+                 path, outputs.user->name, Message(status));
 }
 
-absl::Status CheckOutputs(const std::vector<std::string>& paths) {
-  for (const std::string& path : paths) {
+}  // namespace
+
+absl::StatusOr<Outputs> PlanOutputs(const OutputFlags& flags) {
+  Outputs outputs{.paths = flags.paths};
+  ASSIGN_OR_RETURN(outputs.user, ChooseUser(flags.user));
+  for (const std::string& path : outputs.paths) {
     RETURN_IF_ERROR(FormatOfPath(path).status());
-    if (path == "-") continue;
-    std::error_code ignored;
-    if (fs::is_directory(path, ignored)) return Failure("{} is a directory; give -o a file", path);
-    const fs::path folder = fs::absolute(path, ignored).parent_path();
-    if (access((folder / ".").c_str(), W_OK) != 0) {
-      return Failure("cannot write {} ({}); give -o a path in a writable directory", path,
-                     std::generic_category().message(errno));
+    RETURN_IF_ERROR(OnOutput(outputs, path, [&] { return CheckOutputFile(path); }));
+  }
+  return outputs;
+}
+
+absl::Status WriteOutputs(const Outputs& outputs, absl::FunctionRef<std::string(Format)> render) {
+  absl::Status status;
+  for (const std::string& path : outputs.paths) {
+    ASSIGN_OR_RETURN(const Format format, FormatOfPath(path));
+    try {
+      const std::string content = render(format);
+      status.Update(OnOutput(outputs, path, [&] { return WriteOutputFile(path, content); }));
+    } catch (const std::bad_alloc&) {
+      status.Update(Failure("too little memory to write {}; narrow it with --selector", path));
     }
   }
-  return absl::OkStatus();
+  return status;
 }
 
-absl::Status WriteOutputs(const Profile& profile, const std::vector<std::string>& paths,
-                          std::string_view title) {
-  absl::Status status;
-  for (const std::string& path : paths) {
-    ASSIGN_OR_RETURN(const Format format, FormatOfPath(path));
-    status.Update(WriteOutput(path, Render(profile, format, title)));
+absl::Status WriteOutputs(const Outputs& outputs, const Profile& profile, std::string_view title) {
+  return WriteOutputs(outputs, [&](Format format) {
+    const bool has_signs = format == Format::kPprof || format == Format::kFolded;
+    if (!has_signs && HasNegativeValues(profile)) {
+      const Profile increases = IncreasesOf(profile);
+      spdlog::warn("{}", ToPrintable(increases.comments.front()));
+      return Render(increases, format, title);
+    }
+    std::string content = Render(profile, format, title);
+    if (content.empty() && !profile.samples.empty()) {
+      spdlog::warn("the samples have no {}, so the folded text is empty; try another --type",
+                   ToPrintable(profile.types[profile.default_type].name));
+    }
+    return content;
+  });
+}
+
+absl::Status RescueProfile(const Outputs& outputs, const Profile& profile,
+                           const absl::Status& failure) {
+  std::error_code ignored;
+  // The first may be root's own, or on the very disk that is full.
+  for (const std::filesystem::path& parent :
+       {std::filesystem::temp_directory_path(ignored), std::filesystem::path("/var/tmp")}) {
+    std::string folder = parent / "everflame-XXXXXX";
+    const auto make_folder = [&] {
+      return mkdtemp(folder.data()) != nullptr ? absl::OkStatus() : failure;
+    };
+    if (parent.empty() || !RunAsUser(outputs.user, make_folder).ok()) continue;
+    const std::string path = folder + "/profile.pb.gz";
+    if (WriteOutputs({{path}, outputs.user}, profile, {}).ok()) {
+      return Failure("{}; the recording is safe in {}", Message(failure), path);
+    }
+    rmdir(folder.c_str());
   }
-  return status;
+  return failure;
 }
 
 }  // namespace everflame

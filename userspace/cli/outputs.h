@@ -3,20 +3,29 @@
 #include <string>
 #include <vector>
 
-#include "userspace/base/status.h"
+#include "userspace/cli/flags.h"
+#include "userspace/cli/user.h"
 #include "userspace/profile/profile.h"
+#include "userspace/render/format.h"
 
 namespace everflame {
 
-// Finds what would make WriteOutputs() fail, before any work is done.
-absl::Status CheckOutputs(const std::vector<std::string>& paths);
+// Where a command writes its result, and with whose rights.
+struct Outputs {
+  std::vector<std::string> paths;
+  std::optional<User> user;
+};
 
-// "-" is standard output.
-absl::Status WriteOutput(const std::string& path, std::string_view content);
+// Refuses an output that could not be written, before any work is done.
+absl::StatusOr<Outputs> PlanOutputs(const OutputFlags& flags);
 
-// Writes the profile to each path, in the format of its extension. One failure does not stop the
-// others.
-absl::Status WriteOutputs(const Profile& profile, const std::vector<std::string>& paths,
-                          std::string_view title);
+// Writes each path in the format of its extension. One failure does not stop the others.
+absl::Status WriteOutputs(const Outputs& outputs, absl::FunctionRef<std::string(Format)> render);
+absl::Status WriteOutputs(const Outputs& outputs, const Profile& profile, std::string_view title);
+
+// For a profile that cannot be taken again, and that `failure` has kept from its outputs. Saves it
+// in a temporary folder, and returns the failure with that path.
+absl::Status RescueProfile(const Outputs& outputs, const Profile& profile,
+                           const absl::Status& failure);
 
 }  // namespace everflame

@@ -6,6 +6,7 @@
 #include "userspace/base/units.h"
 #include "userspace/cli/end_watcher.h"
 #include "userspace/cli/outputs.h"
+#include "userspace/cli/selection.h"
 #include "userspace/server/access.h"
 #include "userspace/server/fan_out_captures.h"
 #include "userspace/server/fan_out_source.h"
@@ -41,6 +42,18 @@ absl::StatusOr<QueryResult> QueryHistory(const QueryFlags& flags, Peers& agents)
                               .to_unix_ns = range.to_unix_ns,
                               .selector_text = flags.view.selector,
                               .local_only = AsksEachAgentAlone(flags)});
+}
+
+// The agents have applied the selector, so only their whole answer can show what is wrong with it.
+absl::Status CheckAgentsSelector(QueryFlags flags, const Selector& selector,
+                                 const Profile& selected, Peers& agents) {
+  const absl::Status status = CheckSelector(selector, {&selected});
+  if (status.ok()) return status;
+  flags.view.selector.clear();
+  const absl::StatusOr<QueryResult> all = QueryHistory(flags, agents);
+  if (!all.ok()) return status;
+  RETURN_IF_ERROR(CheckSelector(selector, {&selected, &all->profile}));
+  return selected.samples.empty() ? status : absl::OkStatus();
 }
 
 absl::StatusOr<CaptureRequest> PlanRemoteCapture(const QueryFlags& flags) {
@@ -81,22 +94,24 @@ absl::StatusOr<QueryResult> CaptureOnAgents(const QueryFlags& flags, Peers& agen
 
 absl::StatusOr<int> RunQuery(const QueryFlags& flags) {
   ASSIGN_OR_RETURN(const View view, ParseView(flags.view));
-  RETURN_IF_ERROR(CheckOutputs(flags.outputs));
+  ASSIGN_OR_RETURN(const Outputs outputs, PlanOutputs(flags.outputs));
   ASSIGN_OR_RETURN(const std::unique_ptr<Peers> agents, ConnectToAgents(flags));
   ASSIGN_OR_RETURN(const QueryResult result,
                    flags.capture ? CaptureOnAgents(flags, *agents) : QueryHistory(flags, *agents));
   if (!result.missing_peers.empty()) {
     spdlog::warn("the profile lacks {}", absl::StrJoin(result.missing_peers, ", "));
   }
-  absl::StatusOr<Profile> profile = ApplyView(result.profile, view);
-  if (!profile.ok() && flags.capture) {
-    // The moment cannot be captured again.
-    RETURN_IF_ERROR(WriteOutputs(result.profile, flags.outputs, "Everflame query"));
-    return InvalidInput("{}; the capture was written as it came", Message(profile.status()));
+  absl::Status status = CheckAgentsSelector(flags, view.selector, result.profile, *agents);
+  if (status.ok() && result.profile.samples.empty()) spdlog::warn("no sample; check the times");
+  if (status.ok()) {
+    const absl::StatusOr<Profile> profile = ApplyView(result.profile, view);
+    status = profile.ok() ? WriteOutputs(outputs, *profile, "Everflame query") : profile.status();
   }
-  RETURN_IF_ERROR(profile.status());
-  if (profile->samples.empty()) spdlog::warn("no sample matches; check the times and the selector");
-  RETURN_IF_ERROR(WriteOutputs(*profile, flags.outputs, "Everflame query"));
+  // The moment cannot be captured again.
+  if (!status.ok() && flags.capture && !result.profile.samples.empty()) {
+    return RescueProfile(outputs, result.profile, status);
+  }
+  RETURN_IF_ERROR(status);
   return 0;
 }
 

@@ -14,7 +14,7 @@ struct QueryFlags {
   std::optional<std::string> capture;
   SamplingFlags sampling;
   ViewFlags view;
-  std::vector<std::string> outputs;
+  OutputFlags outputs;
 };
 
 absl::StatusOr<int> RunQuery(const QueryFlags& flags);

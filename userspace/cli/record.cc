@@ -3,14 +3,13 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
-#include <filesystem>
-
 #include "userspace/base/clock.h"
 #include "userspace/base/text.h"
 #include "userspace/cli/child_command.h"
 #include "userspace/cli/end_watcher.h"
 #include "userspace/cli/lost_samples.h"
 #include "userspace/cli/outputs.h"
+#include "userspace/cli/selection.h"
 #include "userspace/collector/session.h"
 #include "userspace/render/report_text.h"
 
@@ -23,12 +22,12 @@ struct RecordPlan {
   SessionOptions session;
   View view;
   std::optional<int64_t> duration_ns;
-  std::vector<std::string> outputs;
+  Outputs outputs;
   std::string title;  // Never a command line: its arguments may be secret.
 };
 
 absl::StatusOr<RecordPlan> PlanRecording(const RecordFlags& flags) {
-  RecordPlan plan{.outputs = flags.outputs};
+  RecordPlan plan;
   ASSIGN_OR_RETURN(plan.session, ParseSampling(flags.sampling));
   ASSIGN_OR_RETURN(plan.view, ParseView(flags.view));
   ASSIGN_OR_RETURN(plan.duration_ns, ParseRunLength(flags.duration));
@@ -40,8 +39,10 @@ absl::StatusOr<RecordPlan> PlanRecording(const RecordFlags& flags) {
   plan.title = target ? TitleOf(*target) : std::string(BaseName(flags.command[0]));
 
   RETURN_IF_ERROR(ResolveSampledType(plan.session, plan.view));
-  if (plan.outputs.empty()) plan.outputs = {"profile.pb.gz", "profile.html"};
-  RETURN_IF_ERROR(CheckOutputs(plan.outputs));
+  RETURN_IF_ERROR(CheckSampledLabels(plan.session, plan.view));
+  OutputFlags outputs = flags.outputs;
+  if (outputs.paths.empty()) outputs.paths = {"profile.pb.gz", "profile.html"};
+  ASSIGN_OR_RETURN(plan.outputs, PlanOutputs(outputs));
   return plan;
 }
 
@@ -64,22 +65,15 @@ Event WaitForEnd(EndWatcher& watcher, const RecordPlan& plan, const Session& ses
   return event;
 }
 
-// A recording may be impossible to repeat, so a full disk or a mistyped label must not lose it.
+// A recording may be impossible to repeat, so a full disk or a mistyped selector must not lose it.
 absl::Status SaveRecording(const Profile& recorded, const RecordPlan& plan) {
-  const absl::StatusOr<Profile> viewed = ApplyView(recorded, plan.view);
-  absl::Status status =
-      viewed.ok() ? WriteOutputs(*viewed, plan.outputs, plan.title) : viewed.status();
-  if (status.ok()) {
-    std::fputs(ReportHeadlines(MakeReport(*viewed)).c_str(), stderr);
-    spdlog::info("wrote {}", ToPrintable(fmt::format("{}", fmt::join(plan.outputs, ", "))));
-    return status;
-  }
-  std::error_code ignored;
-  std::string folder = std::filesystem::temp_directory_path(ignored) / "everflame-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr) return status;
-  const std::string rescue = folder + "/profile.pb.gz";
-  if (!WriteOutputs(recorded, {rescue}, plan.title).ok()) return status;
-  return Failure("{}; the recording is safe in {}", Message(status), rescue);
+  const absl::StatusOr<Profile> viewed = ApplyCheckedView(recorded, plan.view);
+  const absl::Status status =
+      viewed.ok() ? WriteOutputs(plan.outputs, *viewed, plan.title) : viewed.status();
+  if (!status.ok()) return RescueProfile(plan.outputs, recorded, status);
+  std::fputs(ReportHeadlines(MakeReport(recorded, plan.view.selector)).c_str(), stderr);
+  spdlog::info("wrote {}", ToPrintable(fmt::format("{}", fmt::join(plan.outputs.paths, ", "))));
+  return status;
 }
 
 // The command is never signalled. It may outlive its recording, and then we outlive it too, unless
@@ -103,7 +97,7 @@ absl::StatusOr<int> RunRecord(const RecordFlags& flags) {
   Target& target = plan.session.target;
   std::optional<ChildCommand> command;
   if (!flags.command.empty()) {
-    ASSIGN_OR_RETURN(command, ChildCommand::Fork(flags.command));
+    ASSIGN_OR_RETURN(command, ChildCommand::Fork(flags.command, plan.outputs.user));
     if (target.kind == TARGET_COMMAND) target.pids = {command->pid()};
   }
   PrepareForSampling();

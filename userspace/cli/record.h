@@ -9,7 +9,7 @@ struct RecordFlags {
   SamplingFlags sampling;
   ViewFlags view;
   std::string duration;
-  std::vector<std::string> outputs;
+  OutputFlags outputs;
   std::vector<std::string> command;
 };
 

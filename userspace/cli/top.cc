@@ -8,6 +8,7 @@
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
 #include "userspace/cli/inputs.h"
+#include "userspace/cli/selection.h"
 #include "userspace/cli/top_live.h"
 
 namespace everflame {
@@ -26,6 +27,7 @@ absl::Status PlanLiveTop(const TopFlags& flags, TopPlan& plan) {
   if (interval_ns < 100 * kMillisecond) return InvalidInput("--interval must be at least 100ms");
   plan.session.window_ns = flags.once ? 0 : interval_ns;
   if (flags.once && !has_command && !plan.duration_ns) plan.duration_ns = 3 * kSecond;
+  RETURN_IF_ERROR(CheckSampledLabels(plan.session, plan.view));
   return ResolveSampledType(plan.session, plan.view);
 }
 
@@ -58,7 +60,7 @@ absl::StatusOr<TopPlan> PlanTop(const TopFlags& flags) {
 
 absl::Status TopOfFile(const TopFlags& flags, const TopPlan& plan) {
   ASSIGN_OR_RETURN(const Profile loaded, LoadInput(flags.file));
-  ASSIGN_OR_RETURN(Profile profile, ApplyView(loaded, plan.view));
+  ASSIGN_OR_RETURN(Profile profile, ApplyCheckedView(loaded, plan.view));
   if (profile.types.empty()) return Failure("{} has no sample types", flags.file);
   if (flags.once || !Terminal::IsPresent()) return PrintTopTable(profile, plan).status();
   StopSignals signals;
@@ -74,7 +76,13 @@ absl::Status TopOfFile(const TopFlags& flags, const TopPlan& plan) {
 
 absl::StatusOr<int> RunTop(const TopFlags& flags) {
   ASSIGN_OR_RETURN(TopPlan plan, PlanTop(flags));
-  if (flags.file.empty()) return TopOfTarget(std::move(plan), flags.command, flags.once);
+  if (flags.file.empty()) {
+    std::optional<User> user;
+    if (flags.user || !flags.command.empty()) {
+      ASSIGN_OR_RETURN(user, ChooseUser(flags.user));
+    }
+    return TopOfTarget(std::move(plan), flags.command, user, flags.once);
+  }
   if (!flags.given_live_options.empty()) {
     spdlog::warn("a file is not sampled; ignoring {}", fmt::join(flags.given_live_options, ", "));
   }

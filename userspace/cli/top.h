@@ -10,6 +10,7 @@ struct TopFlags {
   std::string file;
   TargetFlags target;
   std::vector<std::string> command;
+  std::optional<std::string> user;
   SamplingFlags sampling;
   ViewFlags view;
   bool once = false;

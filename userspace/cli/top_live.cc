@@ -12,6 +12,7 @@
 #include "userspace/cli/child_command.h"
 #include "userspace/cli/end_watcher.h"
 #include "userspace/cli/lost_samples.h"
+#include "userspace/cli/selection.h"
 #include "userspace/collector/session.h"
 #include "userspace/profile/merge.h"
 
@@ -28,6 +29,11 @@ class RecentWindows {
     windows_.push_back(std::move(window));
     if (windows_.size() > count_) windows_.pop_front();
     is_new_ = true;
+  }
+
+  absl::Status Check(const Selector& selector) {
+    const std::lock_guard lock(mutex_);
+    return windows_.empty() ? absl::OkStatus() : CheckSelector(selector, {windows_.back().get()});
   }
 
   // Their sum, if a window was added since the last call.
@@ -72,7 +78,8 @@ class HeldMessages {
 };
 
 // On the screen there is no room for the command's output, and the keys are ours.
-absl::StatusOr<ChildCommand> ForkWithoutTerminal(const std::vector<std::string>& arguments) {
+absl::StatusOr<ChildCommand> ForkWithoutTerminal(const std::vector<std::string>& arguments,
+                                                 const std::optional<User>& user) {
   const Descriptor null(open("/dev/null", O_RDWR | O_CLOEXEC));
   std::array<Descriptor, 3> saved;
   for (int fd = 0; fd < 3; ++fd) {
@@ -80,7 +87,7 @@ absl::StatusOr<ChildCommand> ForkWithoutTerminal(const std::vector<std::string>&
     saved[fd] = Descriptor(fcntl(fd, F_DUPFD_CLOEXEC, 3));
     dup2(null.get(), fd);
   }
-  absl::StatusOr<ChildCommand> command = ChildCommand::Fork(arguments);
+  absl::StatusOr<ChildCommand> command = ChildCommand::Fork(arguments, user);
   for (int fd = 0; fd < 3; ++fd) {
     if (saved[fd]) dup2(saved[fd].get(), fd);
   }
@@ -122,6 +129,9 @@ absl::Status PrintLiveTop(const TopPlan& plan, const LiveTop& live) {
     ended = left_ns <= 0 || watcher.Wait(std::min(left_ns, kTopTickMs * kMillisecond)) !=
                                 EndWatcher::Event::kNothing;
     if (ended) live.session.Stop();
+    // Only with --once: otherwise what the selector names may come and go.
+    if (ended && plan.session.window_ns == 0)
+      RETURN_IF_ERROR(live.windows.Check(plan.view.selector));
     ASSIGN_OR_RETURN(const std::optional<Profile> sum, live.windows.TakeSum(plan.view));
     // A last sliver of a window would say less than the table before it.
     if (!sum || (ended && printed > 0 && sum->duration_ns < plan.session.window_ns / 4)) continue;
@@ -134,14 +144,14 @@ absl::Status PrintLiveTop(const TopPlan& plan, const LiveTop& live) {
 }  // namespace
 
 absl::StatusOr<int> TopOfTarget(TopPlan plan, const std::vector<std::string>& arguments,
-                                bool once) {
+                                const std::optional<User>& user, bool once) {
   constexpr size_t kWindowsOnScreen = 5;
   const bool interactive = !once && Terminal::IsPresent();
   Target& target = plan.session.target;
   std::optional<ChildCommand> command;
   if (!arguments.empty()) {
-    ASSIGN_OR_RETURN(command,
-                     interactive ? ForkWithoutTerminal(arguments) : ChildCommand::Fork(arguments));
+    ASSIGN_OR_RETURN(command, interactive ? ForkWithoutTerminal(arguments, user)
+                                          : ChildCommand::Fork(arguments, user));
     if (target.kind == TARGET_COMMAND) target.pids = {command->pid()};
   }
   PrepareForSampling();

@@ -1,10 +1,12 @@
 #pragma once
 
 #include "userspace/cli/top_display.h"
+#include "userspace/cli/user.h"
 
 namespace everflame {
 
 // Samples the plan's target, and starts the command if there is one. Returns the exit status.
-absl::StatusOr<int> TopOfTarget(TopPlan plan, const std::vector<std::string>& arguments, bool once);
+absl::StatusOr<int> TopOfTarget(TopPlan plan, const std::vector<std::string>& arguments,
+                                const std::optional<User>& user, bool once);
 
 }  // namespace everflame

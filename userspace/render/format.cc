@@ -22,7 +22,7 @@ absl::StatusOr<Format> FormatOfPath(std::string_view path) {
       {".folded", Format::kFolded},
       {".speedscope.json", Format::kSpeedscope},
   };
-  if (path == "-") return Format::kFolded;
+  if (IsStandardOutput(path)) return Format::kFolded;
   for (const auto& [extension, format] : kExtensions) {
     if (absl::EndsWithIgnoreCase(AbslView(path), extension)) return format;
   }

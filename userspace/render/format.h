@@ -11,7 +11,9 @@ namespace everflame {
 
 enum class Format { kPprof, kFolded, kSpeedscope, kHtml, kWeb };
 
-// By the extension. "-", standard output, is folded text.
+inline bool IsStandardOutput(std::string_view path) { return path == "-" || path == "/dev/stdout"; }
+
+// By the extension. Standard output is folded text.
 absl::StatusOr<Format> FormatOfPath(std::string_view path);
 // "pprof", "folded", "speedscope" or "html"; and "web", the JSON that the web UI reads.
 absl::StatusOr<Format> FormatOfName(std::string_view name);

@@ -46,11 +46,11 @@ class Privacy : public ScratchTest {
 
 TEST_F(Privacy, ADefaultAgentAnswersOnlyRootAndWhoRanSudo) {
   Start("--listen 127.0.0.1:0");
-  ASSERT_TRUE(Eventually([&] { return MetricsNameAFunction(kRoot); }));
+  ASSERT_TRUE(Eventually([&] {
+    return Ask(kRoot, "/api/v1/profile?format=folded").find("spin_a") != std::string::npos;
+  }));
 
-  for (const int user : {kRoot, kSudoUser}) {
-    EXPECT_THAT(Ask(user, "/api/v1/profile?format=folded"), testing::HasSubstr("spin_a")) << user;
-  }
+  EXPECT_THAT(Ask(kSudoUser, "/api/v1/profile?format=folded"), testing::HasSubstr("spin_a"));
   for (const auto& [route, options] :
        {std::pair{"/api/v1/profile?format=folded", ""},
         {"/api/v1/threads", "-H 'Authorization: Bearer guess'"},

@@ -11,3 +11,8 @@ target_compile_options(workload_stories PRIVATE -O2 -fno-optimize-sibling-calls 
   "-I${PROJECT_SOURCE_DIR}")
 set_target_properties(workload_stories PROPERTIES OUTPUT_NAME stories
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/workloads")
+
+add_test(NAME WebUi.TellsAnotherUserHowToGetIn
+  COMMAND node --test "${CMAKE_CURRENT_SOURCE_DIR}/ui/other_user.test.js")
+set_tests_properties(WebUi.TellsAnotherUserHowToGetIn PROPERTIES
+  LABELS integration TIMEOUT 300 ENVIRONMENT "EVERFLAME_BUILD=${PROJECT_BINARY_DIR}")

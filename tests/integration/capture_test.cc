@@ -157,6 +157,13 @@ TEST_F(Captures, AJvmThatStartsSlowlyLosesNothing) {
   EXPECT_EQ(history.Values("service_name"), Names{"SlowStart"});
 }
 
+TEST_F(Captures, ARecordingNamesAllOfASlowStartUpAfterItsJvm) {
+  // The first period ends after 10 s.
+  const Recording run = Record("-F 9 -- " + SlowJvm(17, 10));
+
+  EXPECT_EQ(run.samples.With("runtime", "jvm").Values("service_name"), Names{"SlowStart"});
+}
+
 TEST_F(Captures, SayThatTheyLeftOutJvmsThatWereStillStarting) {
   const std::vector<int> jdks = JdksFrom(8);
   const std::string count = std::to_string(jdks.size());

@@ -65,7 +65,7 @@ void FitMemoryLimit(size_t limit_bytes, Budgets& budgets) {
   RecorderOptions& recorder = budgets.recorder;
   recorder.max_rule_bytes = limit_bytes / 8;
   recorder.max_idle_samples = limit_bytes / (32 << 10);
-  recorder.max_held_bytes = limit_bytes / 16;
+  recorder.holding.max_bytes = limit_bytes / 16;
   recorder.max_java_bytes = limit_bytes / 16 * 3;
   recorder.perf_map_limits = {.max_memory_bytes = limit_bytes / 8, .max_bytes_per_poll = 2 * kMiB};
   budgets.profile.symbolizer_limits.max_names_bytes = limit_bytes / 8;
@@ -123,6 +123,7 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
                                  .allocations = options.alloc,
                                  .max_jvms = MaxProbedJvms(max_descriptors)};
   budgets.recorder.rules = options.rules;
+  budgets.recorder.holding.every_starting_jvm = detailed;
   budgets.profile = {.types = SampleTypeNames(options),
                      .period_ns = budgets.rates.cpu_period_ns,
                      .labels = options.labels,

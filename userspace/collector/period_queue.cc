@@ -68,7 +68,7 @@ void PeriodQueue::FillIn(Health& health) const {
   }
   health.truncated = truncated_;
   health.lost["naming_too_slow"] = lost_stacks_;
-  health.discarded["thread_totals"] = lost_totals_;
+  health.discarded["thread_totals"] += lost_totals_;
 }
 
 std::optional<Period> PeriodQueue::Pop() {

@@ -67,12 +67,14 @@ void SortOut(std::vector<Item>& items, std::vector<Item>& held, Judge judge) {
 
 }  // namespace
 
-ProcessGate::ProcessGate(ProcessRules rules, size_t max_held_bytes, Programs* programs,
+bool ProcessGate::Case::AwaitsMainClass(int64_t now_ns) const {
+  const std::shared_ptr<ProcessImage> live = image.lock();
+  return live && live->IsStartingJvm() && now_ns < opened_ns + kSlowJvmStartUpNs;
+}
+
+ProcessGate::ProcessGate(ProcessRules rules, Holding holding, Programs* programs,
                          Health::Counts& discarded)
-    : rules_(std::move(rules)),
-      max_held_bytes_(max_held_bytes),
-      programs_(programs),
-      discarded_(discarded) {}
+    : rules_(std::move(rules)), holding_(holding), programs_(programs), discarded_(discarded) {}
 
 ProcessGate::Case& ProcessGate::Open(const RecordView& view,
                                      const std::shared_ptr<ProcessImage>& image) {
@@ -120,12 +122,12 @@ void ProcessGate::Review(Case& process, int64_t now_ns) {
   const bool has_changed = Relabel(process, image ? image->Labels() : process.own_labels);
   if (process.verdict != Verdict::kUndecided && !has_changed) return;
   const ProcessLabels& labels = *process.labels;
-  const bool is_starting = image && image->IsStartingJvm();
-  const bool is_young = (image && now_ns < process.start_ns + kJvmStartUpNs) ||
-                        (is_starting && now_ns < process.opened_ns + kSlowJvmStartUpNs);
+  const bool is_young =
+      (image && now_ns < process.start_ns + kJvmStartUpNs) || process.AwaitsMainClass(now_ns);
   const Verdict before =
       std::exchange(process.verdict, Judge(labels, is_young, process.AwaitsPod(now_ns)));
-  if (before == Verdict::kUndecided && process.verdict == Verdict::kExcluded && is_starting &&
+  if (before == Verdict::kUndecided && process.verdict == Verdict::kExcluded && image &&
+      image->IsStartingJvm() &&
       Judge(labels, /*is_young=*/true, /*awaits_pod=*/false) == Verdict::kUndecided) {
     ++discarded_[kJvmsStillStarting];
   }
@@ -133,24 +135,31 @@ void ProcessGate::Review(Case& process, int64_t now_ns) {
       CameLate(*earlier, labels)) {
     ++discarded_[kProcessesIncludedLate];
   }
-  if (before == Verdict::kExcluded && process.verdict != before) has_readmitted_ = true;
 }
 
 // Each record says what the kernel believes, so a verdict that it has lost is simply given again.
 void ProcessGate::TellKernel(const RecordView& view, Case& process) {
   const bool excluded = process.verdict == Verdict::kExcluded;
   process.skipped_by_kernel = excluded && view.Has(FLAG_EXCLUDED);
-  if (excluded == view.Has(FLAG_EXCLUDED) || view->kind == RECORD_EXIT) return;
-  if (!excluded) {
+  if (view->kind == RECORD_EXIT) return;
+  // A thread may not have noticed the last verdict yet, while those that it starts do.
+  const bool was_excluded = std::exchange(process.told_excluded, excluded);
+  if (!excluded && (was_excluded || view.Has(FLAG_EXCLUDED))) {
+    programs_->Readmit(view->who);
     has_readmitted_ = true;
-    return programs_->Readmit(view->who);
+  } else if (excluded && !view.Has(FLAG_EXCLUDED) && !programs_->Exclude(view->who)) {
+    ++discarded_["exclusions_not_stored"];
   }
-  if (!programs_->Exclude(view->who)) ++discarded_["exclusions_not_stored"];
 }
 
 ProcessGate::Verdict ProcessGate::OnRecord(const RecordView& view,
                                            const std::shared_ptr<ProcessImage>& image) {
-  if (rules_.empty()) return Verdict::kIncluded;
+  if (rules_.empty()) {
+    if (holding_.every_starting_jvm && image->IsStartingJvm()) {
+      Review(Open(view, image), view.time_ns());
+    }
+    return Verdict::kIncluded;
+  }
   if (rules_.pods() != nullptr) image->NoticeCgroupMove(view.time_ns());
   Case& process = Open(view, image);
   Review(process, view.time_ns());
@@ -162,12 +171,13 @@ ProcessGate::Verdict ProcessGate::OnRecord(const RecordView& view,
 }
 
 void ProcessGate::Filter(RawProfile& profile, bool is_last) {
-  if (rules_.empty()) return;
+  if (rules_.empty() && cases_.empty()) return;
   const int64_t now_ns = is_last ? INT64_MAX : MonotonicNs();
   for (auto& [image, process] : cases_) Review(process, now_ns);
-  const auto verdict_of = [now_ns](const Case& process) {
-    return process.AwaitsPod(now_ns) ? std::min(process.verdict, Verdict::kUndecided)
-                                     : process.verdict;
+  const auto verdict_of = [&](const Case& process) {
+    const bool awaits_label = process.AwaitsPod(now_ns) ||
+                              (holding_.every_starting_jvm && process.AwaitsMainClass(now_ns));
+    return awaits_label ? std::min(process.verdict, Verdict::kUndecided) : process.verdict;
   };
   const auto judge = [&](RawSample& sample) {
     const auto found = cases_.find(sample.situation.image);
@@ -186,11 +196,11 @@ void ProcessGate::Filter(RawProfile& profile, bool is_last) {
     return verdict;
   });
   const uint64_t held_stacks = CountStacks(held_);
-  discarded_["held_thread_totals"] += Thin(held_, max_held_bytes_, random_);
+  discarded_["thread_totals"] += Thin(held_, holding_.max_bytes, random_);
   thinned_stacks_ += held_stacks - CountStacks(held_);
   SortOut(profile.jvm_usage, held_.jvm_usage, [&](JvmUsage& usage) {
     const auto found = cases_.find(usage.id);
-    if (found == cases_.end()) return Verdict::kExcluded;
+    if (found == cases_.end()) return rules_.empty() ? Verdict::kIncluded : Verdict::kExcluded;
     usage.labels[std::string(names::kServiceName)] = found->second.labels->service;
     for (const auto& [name, value] : found->second.labels->pod.values) usage.labels[name] = value;
     return verdict_of(found->second);

@@ -18,13 +18,19 @@ class ProcessGate {
  public:
   using Verdict = ProcessRules::Verdict;
 
+  // Of samples that wait for a label.
+  struct Holding {
+    size_t max_bytes = 32 << 20;
+    // Even if no verdict depends on its main class. That suits a session with one result.
+    bool every_starting_jvm = false;
+  };
+
   // Reasons in Health::discarded, for time that a verdict may have cost a wanted process.
   static constexpr std::string_view kJvmsStillStarting = "jvms_still_starting";
   static constexpr std::string_view kProcessesIncludedLate = "processes_included_late";
 
   // `programs` is needed only if there are rules.
-  ProcessGate(ProcessRules rules, size_t max_held_bytes, Programs* programs,
-              Health::Counts& discarded);
+  ProcessGate(ProcessRules rules, Holding holding, Programs* programs, Health::Counts& discarded);
 
   // Call this with each record. One whose verdict is kExcluded is to be ignored.
   Verdict OnRecord(const RecordView& view, const std::shared_ptr<ProcessImage>& image);
@@ -41,6 +47,7 @@ class ProcessGate {
     bool AwaitsPod(int64_t now_ns) const {
       return labels->pod.may_be_late && now_ns < await_pod_until_ns;
     }
+    bool AwaitsMainClass(int64_t now_ns) const;
 
     std::weak_ptr<ProcessImage> image;
     std::shared_ptr<const ProcessLabels> own_labels;  // The image's.
@@ -50,6 +57,7 @@ class ProcessGate {
     int64_t start_ns = 0;
     int64_t opened_ns = 0;
     Verdict verdict = Verdict::kUndecided;
+    bool told_excluded = false;
     bool skipped_by_kernel = false;
   };
 
@@ -60,11 +68,11 @@ class ProcessGate {
   void TellKernel(const RecordView& view, Case& process);
 
   const ProcessRules rules_;
-  const size_t max_held_bytes_;
+  const Holding holding_;
   Programs* const programs_;
   Health::Counts& discarded_;
   absl::flat_hash_map<uint64_t, Case> cases_;  // By image.
-  RawProfile held_;                            // What waits for a verdict.
+  RawProfile held_;
   std::mt19937 random_;
   bool has_readmitted_ = false;
   uint64_t thinned_stacks_ = 0;

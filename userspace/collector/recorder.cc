@@ -48,7 +48,7 @@ Recorder::Recorder(const RecorderOptions& options, std::function<bool(pid_t)> ha
                .java_memory = SharedBudget(options.max_java_bytes),
                .start_ns = MonotonicNs()},
       processes_(context_, std::move(has_pending_exec)),
-      gate_(options.rules, options.max_held_bytes, programs, context_.discarded),
+      gate_(options.rules, options.holding, programs, context_.discarded),
       jvm_probes_(options.jvm_probes, programs != nullptr ? &programs->uprobes() : nullptr,
                   context_),
       lost_cpu_(features.clocks_omit_interrupts),

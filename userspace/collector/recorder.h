@@ -18,11 +18,11 @@ struct RecorderOptions {
   size_t max_rule_bytes = 128 << 20;
   size_t max_java_bytes = 256 << 20;
   size_t max_idle_samples = SIZE_MAX;  // In a period; more are pooled.
-  size_t max_held_bytes = 32 << 20;    // Of samples that wait for a verdict.
   bool all_cpus_sampled = true;
   PerfMapLimits perf_map_limits;
   JvmProbeOptions jvm_probes;
   ProcessRules rules;
+  ProcessGate::Holding holding;
 };
 
 // Turns the kernel's records into a RawProfile: unwinds each stack at once, and books its time.

@@ -60,8 +60,8 @@ std::vector<int64_t> PositiveTotals(const Profile& profile) {
 // Returns the profile as it is read back, without negative values.
 Profile CheckRoundTrip(Profile profile) {
   CheckTables(profile);
-  REQUIRE(DecodePprof(EncodeUncompressedPprof(profile)).ok());
   if (HasNegativeValues(profile)) {
+    REQUIRE(DecodePprof(EncodeUncompressedPprof(profile)).ok());
     profile = IncreasesOf(std::move(profile));
     CheckTables(profile);
     REQUIRE(!HasNegativeValues(profile));

@@ -88,7 +88,8 @@ TEST_F(Mistakes, TooLittleMemoryGetsAMessage) {
 }
 
 TEST_F(Mistakes, InFoldedTextAreSaidAloudAndFractionsKeepTheirValues) {
-  Output(R"(printf 'main;a 31.0\nDone.\nmain;b 0.5\n' >halves; echo 'main;a 2' >whole)");
+  Output(
+      R"(printf 'main;a 31.0\nDone.\nmain;b 0.5\n# duration: 9000\n' >halves; echo 'main;a 2' >whole)");
 
   ExpectMessage("everflame report halves", 0, "halves: Skipped 1 line.*line 2");
   EXPECT_EQ(Output("everflame report halves --json | jq '.hotspots[0].total'"), "31.5\n");

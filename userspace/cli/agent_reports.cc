@@ -21,7 +21,7 @@ bool GoesToLog(const std::string& file) { return file.empty() || file == "-"; }
 // The file belongs to whoever ran sudo, like the outputs of the other commands.
 absl::Status OnReportFile(const std::string& file, absl::FunctionRef<absl::Status()> act) {
   ASSIGN_OR_RETURN(const std::optional<User> user, ChooseUser(std::nullopt));
-  const absl::Status status = RunAsUser(user, act);
+  absl::Status status = RunAsUser(user, act);
   if (status.ok()) return status;
   return Failure("cannot write {}{} ({}); give --report-file another path", file,
                  user ? " as " + user->name : "", Message(status));

@@ -13,7 +13,7 @@ namespace {
 
 absl::Status OnOutput(const Outputs& outputs, const std::string& path,
                       absl::FunctionRef<absl::Status()> act) {
-  const absl::Status status = RunAsUser(outputs.user, act);
+  absl::Status status = RunAsUser(outputs.user, act);
   if (status.ok()) return status;
   if (!outputs.user) {
     return Failure("cannot write {} ({}); give -o another path", path, Message(status));

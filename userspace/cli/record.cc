@@ -68,7 +68,7 @@ Event WaitForEnd(EndWatcher& watcher, const RecordPlan& plan, const Session& ses
 // A recording may be impossible to repeat, so a full disk or a mistyped selector must not lose it.
 absl::Status SaveRecording(const Profile& recorded, const RecordPlan& plan) {
   const absl::StatusOr<Profile> viewed = ApplyCheckedView(recorded, plan.view);
-  const absl::Status status =
+  absl::Status status =
       viewed.ok() ? WriteOutputs(plan.outputs, *viewed, plan.title) : viewed.status();
   if (!status.ok()) return RescueProfile(plan.outputs, recorded, status);
   std::fputs(ReportHeadlines(MakeReport(recorded, plan.view.selector)).c_str(), stderr);

@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <pwd.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -120,6 +121,7 @@ absl::Status RunAsUser(const std::optional<User>& user, absl::FunctionRef<absl::
   if (!user) return work();
   const auto become_and_work = [&] {
     RETURN_IF_ERROR(BecomeUser(*user));
+    prctl(PR_SET_DUMPABLE, 0);  // New IDs reset this for the whole process, to fs.suid_dumpable.
     return work();
   };
   return std::async(std::launch::async, become_and_work).get();

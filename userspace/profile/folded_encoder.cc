@@ -17,6 +17,7 @@ namespace {
 std::string FoldedName(std::string_view name) {
   std::string folded = ToPrintable(Trim(name));
   std::replace(folded.begin(), folded.end(), ';', ':');
+  if (WithoutByteOrderMark(folded) != folded) folded.replace(0, 3, "\\ufeff");
   return folded.empty() ? "[unknown]" : folded;
 }
 

@@ -3,6 +3,9 @@
 #include <absl/strings/str_replace.h>
 #include <re2/re2.h>
 
+#include <deque>
+#include <span>
+
 #include "userspace/base/text.h"
 #include "userspace/profile/folded_line.h"
 
@@ -77,27 +80,40 @@ constexpr ForeignFormat kTextFormats[] = {
 // clang-format on
 
 std::string ShellWord(std::string_view path) {
-  const std::string text = ToPrintable(path);
+  std::string text = ToPrintable(path);
   if (RE2::FullMatch(text, R"([\w./+:@,=-]+)")) return text;
   return "'" + absl::StrReplaceAll(text, {{"'", R"('\'')"}}) + "'";
 }
 
-template <size_t kCount>
-const ForeignFormat* FindFormat(const ForeignFormat (&formats)[kCount], std::string_view content) {
-  constexpr size_t kHeadBytes = 64 << 10;  // perf's header can be long.
-  for (const ForeignFormat& format : formats) {
-    re2::StringPiece head(content.data(), std::min(content.size(), kHeadBytes));
-    if (RE2::Consume(&head, RE2(format.start, RE2::Latin1))) return &format;
+class FormatFinder {
+ public:
+  explicit FormatFinder(std::span<const ForeignFormat> formats) : formats_(formats) {
+    for (const ForeignFormat& format : formats) starts_.emplace_back(format.start, RE2::Latin1);
   }
-  return nullptr;
-}
+
+  const ForeignFormat* Find(std::string_view content) const {
+    constexpr size_t kHeadBytes = 64 << 10;  // perf's header can be long.
+    content = content.substr(0, kHeadBytes);
+    for (size_t i = 0; i < formats_.size(); ++i) {
+      re2::StringPiece head(content.data(), content.size());
+      if (RE2::Consume(&head, starts_[i])) return &formats_[i];
+    }
+    return nullptr;
+  }
+
+ private:
+  std::span<const ForeignFormat> formats_;
+  std::deque<RE2> starts_;
+};
 
 }  // namespace
 
 std::optional<std::string> DescribeForeignFormat(std::string_view content, std::string_view path) {
-  const ForeignFormat* format = FindFormat(kBinaryFormats, content);
+  static const FormatFinder binary_formats(kBinaryFormats);
+  static const FormatFinder text_formats(kTextFormats);
+  const ForeignFormat* format = binary_formats.Find(content);
   if (format == nullptr && IsText(content)) {
-    format = FindFormat(kTextFormats, Trim(WithoutByteOrderMark(content)));
+    format = text_formats.Find(Trim(WithoutByteOrderMark(content)));
   }
   if (format == nullptr) return std::nullopt;
   return std::string("it is ") + format->name + "; " +

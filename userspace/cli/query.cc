@@ -47,7 +47,7 @@ absl::StatusOr<QueryResult> QueryHistory(const QueryFlags& flags, Peers& agents)
 // The agents have applied the selector, so only their whole answer can show what is wrong with it.
 absl::Status CheckAgentsSelector(QueryFlags flags, const Selector& selector,
                                  const Profile& selected, Peers& agents) {
-  const absl::Status status = CheckSelector(selector, {&selected});
+  absl::Status status = CheckSelector(selector, {&selected});
   if (status.ok()) return status;
   flags.view.selector.clear();
   const absl::StatusOr<QueryResult> all = QueryHistory(flags, agents);

@@ -18,6 +18,21 @@ components:
     bearer: {type: http, scheme: bearer}
     basic: {type: http, scheme: basic, description: The token is the password of any user.}
   parameters:
+    site:
+      name: site
+      in: query
+      description: Keeps the stacks that the report blames on the function of this name.
+      schema: {type: string}
+    calleesOf:
+      name: callees_of
+      in: query
+      description: Keeps the stacks that have the function of this name, without its callers.
+      schema: {type: string}
+    callersOf:
+      name: callers_of
+      in: query
+      description: Keeps the stacks that have the function of this name, without its callees.
+      schema: {type: string}
     selector:
       name: selector
       in: query
@@ -159,6 +174,9 @@ paths:
           in: query
           description: Labels that become root frames, with commas between them.
           schema: {type: string}
+        - $ref: '#/components/parameters/site'
+        - $ref: '#/components/parameters/calleesOf'
+        - $ref: '#/components/parameters/callersOf'
       responses:
         '200': {$ref: '#/components/responses/Profile'}
         default: {$ref: '#/components/responses/Error'}
@@ -361,6 +379,9 @@ paths:
         - {name: id, in: path, required: true, schema: {type: string}}
         - {name: type, in: query, schema: {type: string, enum: [cpu, offcpu, wall, alloc]}}
         - {name: by, in: query, description: Labels that become root frames., schema: {type: string}}
+        - $ref: '#/components/parameters/site'
+        - $ref: '#/components/parameters/calleesOf'
+        - $ref: '#/components/parameters/callersOf'
         - $ref: '#/components/parameters/selector'
         - $ref: '#/components/parameters/format'
       responses:

@@ -33,6 +33,7 @@ struct Finding {
   std::string selector;
   std::string type;
   std::vector<std::string> stack;  // Innermost first, as in a stack trace.
+  std::string function;            // The one in `stack` that is blamed.
 };
 
 // Threads of one process whose names differ only in numbers.

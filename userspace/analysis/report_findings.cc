@@ -101,7 +101,10 @@ void RankFindings(const std::vector<ProcessDigest>& processes, const StackReader
     if (!candidate.selected ||
         ++alike[{finding.kind, finding.process, finding.service_name}] > kMaxAlike)
       continue;
-    if (candidate.stack) candidate.finding.stack = stacks.Frames(*candidate.stack);
+    if (candidate.stack) {
+      candidate.finding.stack = stacks.Frames(*candidate.stack);
+      candidate.finding.function = stacks.Text(stacks.Facts(*candidate.stack).site);
+    }
     findings.push_back(std::move(candidate.finding));
   }
   if (!findings.empty() || all.empty()) return;

@@ -99,8 +99,12 @@ class ProcessDigester {
 
   void Identify(Profile::Id label_set) {
     const SampleLabels& labels = labels_[label_set];
+    // Of several agents with one node name, the first is the one without the label `peer`.
+    const auto twin = profile_.recorded_ns.upper_bound({.node = std::string(labels.node)});
+    const bool is_first_twin = labels.peer.empty() && twin != profile_.recorded_ns.end() &&
+                               twin->first.node == labels.node;
     process_.conditions = Condition(names::kNode, labels.node) +
-                          Condition(names::kPeer, labels.peer) +
+                          (is_first_twin ? R"(peer="",)" : Condition(names::kPeer, labels.peer)) +
                           Condition(names::kProcess, labels.process) +
                           Condition(names::kPid, labels.pid ? std::to_string(*labels.pid) : "");
     process_.times = {.process = std::string(labels.process),

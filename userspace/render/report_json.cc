@@ -59,6 +59,7 @@ ReportNode FindingNode(const Finding& finding, const Report& report) {
        {"seconds", ToMillionths(finding.seconds)},
        {"selector", finding.selector},
        {"type", finding.type},
+       {"function", finding.function},
        {"stack", finding.stack.empty() ? ReportNode() : ReportNode(finding.stack)}});
   node["process"] = finding.process;
   return node;

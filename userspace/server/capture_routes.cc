@@ -54,8 +54,7 @@ CaptureAnswer AnswerFromResult(CaptureService& service, const HttpRequest& reque
 
 CaptureAnswer GetCaptureProfile(CaptureService& service, const HttpRequest& request) {
   ASSIGN_OR_RETURN(const Format format, FormatOfName(request.Parameter("format", "pprof")));
-  View view{.type = request.Parameter("type")};
-  ASSIGN_OR_RETURN(view.by, LabelListParameter(request, "by"));
+  ASSIGN_OR_RETURN(const View view, ViewParameters(request));
   return AnswerFromResult(service, request, view, [&](const Profile& profile) {
     return ProfileResponse(profile, format, "Everflame capture");
   });
@@ -96,7 +95,7 @@ void AddCaptureRoutes(HttpServer& server, CaptureService& all, CaptureService& l
   server.Get("/api/v1/captures", route(GetCaptures, "local"));
   server.Get("/api/v1/captures/([^/]+)", route(GetCapture, "local"));
   server.Get("/api/v1/captures/([^/]+)/profile",
-             route(GetCaptureProfile, "selector type by format local"));
+             route(GetCaptureProfile, "selector type by site callees_of callers_of format local"));
   server.Get("/api/v1/captures/([^/]+)/report", route(GetCaptureReport, "selector format local"));
   server.Delete("/api/v1/captures/([^/]+)", route(DeleteCapture, "local part_of"));
 }

@@ -26,18 +26,41 @@ std::string QueryParameters(const ProfileQuery& query, bool local_only) {
          (query.labels->empty() ? "none" : EscapeForQuery(absl::StrJoin(*query.labels, ",")));
 }
 
+// Only the agent that asks gives the label `peer`, so it judges the conditions on it. An agent that
+// fails one is still asked, for the time that it recorded, but with a condition that nothing meets.
+ProfileQuery QueryForAgent(const Profile::Agent& agent, ProfileQuery query) {
+  std::vector<std::string> conditions;
+  bool has_peer = false;
+  for (const Selector::Matcher& matcher : query.selector.matchers()) {
+    has_peer |= matcher.label == names::kPeer;
+    if (matcher.label != names::kPeer) {
+      conditions.push_back(matcher.ToString());
+    } else if (!matcher.Matches(agent.peer)) {
+      conditions.emplace_back(R"(peer!="")");
+    }
+  }
+  if (!has_peer) return query;
+  query.selector_text = absl::StrJoin(conditions, ",");
+  // Escapes can make the text too long, and then the selector stays as it was.
+  query.selector = Selector::Parse(query.selector_text).value_or(query.selector);
+  return query;
+}
+
 bool KeepsNodes(const ProfileQuery& query) {
   return !query.labels || std::count(query.labels->begin(), query.labels->end(), names::kNode) > 0;
 }
 
 // Returns how many peers replied.
-size_t AddPeerProfiles(Peers& peers, const std::string& parameters, AgentSum& sum,
+size_t AddPeerProfiles(Peers& peers, const ProfileQuery& query, bool local_only, AgentSum& sum,
                        QueryResult& result) {
+  const auto call = [&](const Peer& peer) {
+    const ProfileQuery own = local_only ? QueryForAgent(AgentOf(peer), query) : query;
+    return PeerCall{.path = "/api/v1/profile?" + QueryParameters(own, local_only)};
+  };
   const Peers::Roll roll = peers.CallRoll();
   result.missing_peers = roll.missing;
-  const std::vector<std::string> silent = peers.Ask(
-      roll.present, [&](const Peer&) { return PeerCall{.path = "/api/v1/profile?" + parameters}; },
-      [&](const Peer& peer, const ClientResponse& response) {
+  const std::vector<std::string> silent =
+      peers.Ask(roll.present, call, [&](const Peer& peer, const ClientResponse& response) {
         RETURN_IF_ERROR(sum.AddReply(peer, response));
         AddMissedByPeer(response, result.missing_peers);
         const auto time = [&](const char* header) {
@@ -83,29 +106,31 @@ void AddAgentsTimeline(const TimelineResult& part, const Profile::Agent& agent, 
 
 // This agent goes first, so that a question that it refuses troubles no other.
 absl::StatusOr<QueryResult> FanOutSource::Merged(const ProfileQuery& query) {
-  ASSIGN_OR_RETURN(QueryResult result, local_.Merged(query));
+  ASSIGN_OR_RETURN(QueryResult result, local_.Merged(QueryForAgent({}, query)));
   if (query.local_only) return result;
   AgentSum sum(KeepsNodes(query), peers_.options());
   RETURN_IF_ERROR(sum.AddOwn(std::exchange(result.profile, {}), peers_.options().self));
-  AddPeerProfiles(peers_, QueryParameters(query, true), sum, result);
+  AddPeerProfiles(peers_, query, /*local_only=*/true, sum, result);
   result.profile = std::move(sum).Build();
   return result;
 }
 
 absl::StatusOr<TimelineResult> FanOutSource::Timeline(const ProfileQuery& query, int64_t step_ns) {
-  ASSIGN_OR_RETURN(TimelineResult result, local_.Timeline(query, step_ns));
+  ASSIGN_OR_RETURN(TimelineResult result, local_.Timeline(QueryForAgent({}, query), step_ns));
   if (query.local_only) return result;
   AddAgentsTimeline(std::exchange(result, {}), {peers_.options().self.node}, KeepsNodes(query),
                     result);
-  const std::string path =
-      fmt::format("/api/v1/timeline?{}&step={}", QueryParameters(query, true),
-                  step_ns % kMillisecond == 0 ? fmt::format("{}ms", step_ns / kMillisecond)
-                                              : fmt::format("{}ns", step_ns));
+  const std::string step = step_ns % kMillisecond == 0 ? fmt::format("{}ms", step_ns / kMillisecond)
+                                                       : fmt::format("{}ns", step_ns);
+  const auto call = [&](const Peer& peer) {
+    return PeerCall{.path = fmt::format("/api/v1/timeline?{}&step={}",
+                                        QueryParameters(QueryForAgent(AgentOf(peer), query), true),
+                                        step)};
+  };
   const Peers::Roll roll = peers_.CallRoll();
   size_t room = kMaxTimelinePoints;
   result.missing_peers = peers_.Ask(
-      roll.present, [&](const Peer&) { return PeerCall{.path = path}; },
-      [&](const Peer& peer, const ClientResponse& response) -> absl::Status {
+      roll.present, call, [&](const Peer& peer, const ClientResponse& response) -> absl::Status {
         ASSIGN_OR_RETURN(TimelineResult part, TimelineFromJson(response.body));
         ASSIGN_OR_RETURN(const size_t points, CountPoints(part.timeline, query, step_ns));
         if (points > room) return Failure("the sum would have too many points; narrow the query");
@@ -121,7 +146,7 @@ absl::StatusOr<TimelineResult> FanOutSource::Timeline(const ProfileQuery& query,
 absl::StatusOr<QueryResult> QueryAgents(Peers& peers, const ProfileQuery& query) {
   QueryResult result;
   AgentSum sum(KeepsNodes(query), peers.options());
-  if (AddPeerProfiles(peers, QueryParameters(query, query.local_only), sum, result) == 0) {
+  if (AddPeerProfiles(peers, query, query.local_only, sum, result) == 0) {
     return Failure("no agent replied; check --agent and --token-file");
   }
   result.profile = std::move(sum).Build(result.missing_peers);

@@ -26,17 +26,17 @@ void NoteMissingPeers(QueryResult& result) {
 
 absl::StatusOr<HttpResponse> AnswerProfile(const HttpRequest& request, ProfileSource& source,
                                            std::mutex& rendering) {
-  RETURN_IF_ERROR(RefuseUnknownParameters(request, "type by format labels"));
+  RETURN_IF_ERROR(
+      RefuseUnknownParameters(request, "type by site callees_of callers_of format labels"));
   ASSIGN_OR_RETURN(ProfileQuery query, ParseProfileQuery(request));
   ASSIGN_OR_RETURN(const Format format, FormatOfName(request.Parameter("format", "pprof")));
-  View view{.type = request.Parameter("type")};
-  ASSIGN_OR_RETURN(view.by, LabelListParameter(request, "by"));
+  ASSIGN_OR_RETURN(const View view, ViewParameters(request));
   if (query.labels) query.labels->insert(query.labels->end(), view.by.begin(), view.by.end());
 
   ASSIGN_OR_RETURN(QueryResult result, source.Merged(query));
   const std::lock_guard lock(rendering);  // Grouping and rendering each take another copy.
   ASSIGN_OR_RETURN(result.profile.default_type, ChooseType(result.profile, view.type));
-  if (!view.by.empty()) {
+  if (view.ChangesStacks()) {
     ASSIGN_OR_RETURN(result.profile, ApplyView(result.profile, view));
   }
   NoteMissingPeers(result);

@@ -6,7 +6,7 @@
 
 namespace everflame {
 
-absl::StatusOr<View> ParseView(const HttpRequest& request) {
+absl::StatusOr<View> ViewParameters(const HttpRequest& request) {
   View view{.type = request.Parameter("type"),
             .site = request.Parameter("site"),
             .callees_of = request.Parameter("callees_of"),

@@ -7,7 +7,7 @@
 namespace everflame {
 
 // Reads `type`, `by`, `site`, `callees_of` and `callers_of`. The selector is the route's to apply.
-absl::StatusOr<View> ParseView(const HttpRequest& request);
+absl::StatusOr<View> ViewParameters(const HttpRequest& request);
 
 // Formats that spell out each stack can be fifty times the size of their profile, so they are
 // written while they are sent.

@@ -3,7 +3,9 @@ add_test(NAME ConnectClient.QueriesAgents
   COMMAND node --test "${CMAKE_CURRENT_SOURCE_DIR}/connect/querier.test.js")
 add_test(NAME WebUi.TellsTheThreeStories
   COMMAND node --test "${CMAKE_CURRENT_SOURCE_DIR}/ui/web_ui.test.js")
-set_tests_properties(ConnectClient.QueriesAgents WebUi.TellsTheThreeStories PROPERTIES
+add_test(NAME WebUi.ShowsAnOutage
+  COMMAND node --test "${CMAKE_CURRENT_SOURCE_DIR}/ui/outage.test.js")
+set_tests_properties(ConnectClient.QueriesAgents WebUi.TellsTheThreeStories WebUi.ShowsAnOutage PROPERTIES
   LABELS integration TIMEOUT 300 ENVIRONMENT "EVERFLAME_BUILD=${PROJECT_BINARY_DIR}")
 
 add_executable(workload_stories ui/stories.c)

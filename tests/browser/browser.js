@@ -58,8 +58,9 @@ export async function launchBrowser() {
     folder,  // Where downloads go.
     newPage,
     render,
-    async open(url) {
+    async open(url, viewport) {
       const opened = await newPage(url);
+      if (viewport) await opened.page.setViewport(viewport);
       await opened.page.goto(url);
       await opened.page.waitForSelector('#graph canvas[width], #empty:not([hidden])');
       return opened;
@@ -69,6 +70,17 @@ export async function launchBrowser() {
       rmSync(folder, {recursive: true, force: true, maxRetries: 5});
     },
   };
+}
+
+export const PHONE = {width: 390, height: 780, isMobile: true, hasTouch: true};
+
+/** With SCREENSHOTS=FOLDER, saves the page there, light and dark. */
+export async function takeScreenshots(page, name) {
+  for (const value of process.env.SCREENSHOTS ? ['dark', 'light'] : []) {
+    await page.emulateMediaFeatures([{name: 'prefers-color-scheme', value}]);
+    await page.waitForSelector(`html[data-theme=${value}]`);
+    await page.screenshot({path: join(process.env.SCREENSHOTS, `${name.replace(/\W+/g, '-')}-${value}.png`)});
+  }
 }
 
 export const textOf = (page, selector) => page.$eval(selector, (element) => element.textContent);

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
-import {after, before, test} from 'node:test';
-import {launchBrowser, pixelAt, point, press, textOf, textsOf} from './browser.js';
+import {pixelAt, point, press, textOf, textsOf} from './browser.js';
+import {pageTest} from './page_test.js';
 import {writePprof} from './pprof_writer.js';
 
 const ROW_HEIGHT = 20;
@@ -9,21 +9,6 @@ const SERVER = [
   {stack: ['main', 'parse'], cpu: 1.5, labels: {thread: 'worker-10'}},
   {stack: ['main', 'write', 'sys_write@[kernel]'], cpu: 2.5, offcpu: 30, labels: {thread: 'io'}},
 ];
-
-let browser;
-before(async () => (browser = await launchBrowser()));
-after(() => browser?.close());
-
-/** A test of the page of a profile, or of two compared. It must raise no error and make no request. */
-function pageTest(name, profile, check) {
-  test(name, async () => {
-    const {page, problems} = await browser.open(
-        Array.isArray(profile) ? browser.render('diff', ...profile) : browser.render('convert', profile));
-    await check(page);
-    assert.deepEqual(problems, []);
-    await page.close();
-  });
-}
 
 pageTest('draws each box as wide as its time', writePprof(SERVER), async (page) => {
   assert.equal(await point(page, 2, 0.74), 'parse 7.50 s (75.0%)');
@@ -48,6 +33,7 @@ pageTest('zooms, and keeps the zoom when the type changes', writePprof(SERVER), 
 pageTest('searches for text or a pattern; recursion counts once', writePprof(SERVER), async (page) => {
   const plain = await pixelAt(page, 2, 0.5);
   for (const [query, matched] of [['PARSE', 'Matched 7.50 s (75.0%)'], ['(', 'No match'],
+    ['lex ', 'Matched 6.00 s (60.0%)'],
     ['^lex|^sys', 'Matched 8.50 s (85.0%)']]) {
     await press(page, 'Escape', '/');
     await page.keyboard.type(query);
@@ -73,9 +59,17 @@ pageTest('restores zoom and search on reload, back and forward', writePprof(SERV
   await page.waitForSelector('#graph canvas[width]');
   assert.equal(await textOf(page, '#matched'), 'Matched 6.00 s (80.0%) in the zoom');
   await page.goBack();
+  assert.deepEqual(await textsOf(page, '#status, #matched'), ['parse 7.50 s (75.0%)', '']);
+  await page.goBack();
   assert.deepEqual(await textsOf(page, '#status, #matched'), ['all 10.0 s (100.0%)', '']);
   await page.goForward();
   assert.equal(await textOf(page, '#status'), 'parse 7.50 s (75.0%)');
+});
+
+pageTest('stays on the page when Back undoes the first search', writePprof(SERVER), async (page) => {
+  await page.type('#search', 'lex');
+  await page.goBack();
+  assert.deepEqual(await textsOf(page, '#status, #matched'), ['all 10.0 s (100.0%)', '']);
 });
 
 pageTest('reverses the graph', writePprof(SERVER), async (page) => {
@@ -94,9 +88,9 @@ pageTest('lists functions, and the callers and callees of one', writePprof(SERVE
   await page.click('#functions-2');
   assert.deepEqual(await textsOf(page, '[aria-label=Callers] button'), ['main7.50 s', 'parse6.00 s']);
   assert.deepEqual(await textsOf(page, '[aria-label=Callees] button'), ['parse6.00 s', 'lex6.00 s']);
-  assert.equal(await point(page, 1, 0.99), 'parse 7.50 s (100.0%)');
+  assert.equal(await point(page, 1, 0.99), 'parse 7.50 s (75.0%)');
   await page.click('#reversed');
-  assert.equal(await point(page, 2, 0.1), 'main 1.50 s (20.0%)');
+  assert.equal(await point(page, 2, 0.1), 'main 1.50 s (15.0%)');
 });
 
 const POOL = Array.from({length: 5000}, (_, i) => ({
@@ -115,6 +109,11 @@ pageTest('shows the one busy thread of 5,000, and its graph', writePprof(POOL), 
   assert.equal(await press(page, 't'), 'all 13.9 h (100.0%)');
   await press(page, 'i');
   assert.match(await textOf(page, '#empty'), /no Off-CPU samples/);
+});
+
+pageTest('takes a star in a filter for the numbers of a pool', writePprof(SERVER), async (page) => {
+  await page.goto(`${page.url()}#${new URLSearchParams({filter: '{thread="worker-*"}'})}`);
+  assert.equal(await textOf(page, '#status'), 'all 7.50 s (100.0%)');
 });
 
 const SOCKETS = ['accept4', 'recvfrom'].map((syscall, i) => (
@@ -184,7 +183,7 @@ pageTest('shows markup as text among threads and findings', writePprof([
   {stack: ['park'], offcpu: 10, labels: {process: HOSTILE, pid: '1', thread: 'pool', tid: '2', state: 'idle'}},
 ]), async (page) => {
   await press(page, '2');
-  assert.deepEqual(await textsOf(page, '#threads-0 .clipped'), [SPELT_OUT, SPELT_OUT]);
+  assert.deepEqual(await textsOf(page, '#threads-0 .clipped'), [SPELT_OUT, SPELT_OUT, '1']);
   await press(page, '3');
   assert.equal(await textOf(page, '#times .process .clipped'), SPELT_OUT);
   assert.equal(await textOf(page, '.hotspots .clipped'), SPELT_OUT);

@@ -24,9 +24,9 @@ function table(define) {
 
 /**
  * A pprof file with the types cpu and offcpu. A sample is {stack, cpu, offcpu, labels}: frames
- * root first, each "name" or "name@mapping", and times in seconds.
+ * root first, each "name" or "name@mapping", and times in seconds. `seconds` is how long it lasted.
  */
-export function writePprof(samples, comments = []) {
+export function writePprof(samples, comments = [], seconds = 0) {
   const fields = [bytesField(6)];
   const string = table((text) => fields.push(bytesField(6, Buffer.from(text))));
   const add = (id, ...parts) => fields.push(bytesField(id, ...parts));
@@ -46,6 +46,7 @@ export function writePprof(samples, comments = []) {
         ...Object.entries(labels).map(([key, value]) =>
           bytesField(3, numberField(1, string(key)), numberField(2, string(value)))));
   }
-  const header = [numberField(14, string('cpu')), ...comments.map((c) => numberField(13, string(c)))];
+  const header = [numberField(10, seconds * 1e9), numberField(14, string('cpu')),
+    ...comments.map((c) => numberField(13, string(c)))];
   return Buffer.concat([...fields, ...header]);
 }

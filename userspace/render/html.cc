@@ -45,6 +45,7 @@ WebPage AssemblePage(const PageContent& content) {
   AppendModule(content.live ? "app.js" : "page.js", seen, page.script);
   page.style = std::string(WebAsset("page.css")).append(WebAsset("views.css"));
   if (content.live) page.style.append(WebAsset("app.css"));
+  page.style.append(WebAsset("phone.css"));
   // In JSON, '<' occurs only within strings, where it could end the script element.
   const auto as_data = [](std::string_view json) {
     return absl::StrReplaceAll(AbslView(json), {{"<", "\\u003c"}});

@@ -11,6 +11,7 @@
 #include "userspace/base/clock.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/call_paths.h"
+#include "userspace/profile/frame_owner.h"
 #include "userspace/render/frame_kind.h"
 #include "userspace/render/json_text.h"
 
@@ -41,8 +42,8 @@ class WebProfileEncoder {
     const std::string stacks = PackStacks(paths, positions);
     const std::string labels = PackLabelSets();
     return fmt::format(
-        R"("names":{},"texts":{},"frames":"{}","stacks":"{}","labelSets":"{}","samples":"{}")",
-        JsonStrings(names_.sorted), JsonStrings(texts_), frames_, stacks, labels,
+        R"("names":{},"texts":{},"frames":"{}","stacks":"{}","sites":"{}","labelSets":"{}","samples":"{}")",
+        JsonStrings(names_.sorted), JsonStrings(texts_), frames_, stacks, sites_, labels,
         PackSamples(positions));
   }
 
@@ -81,12 +82,14 @@ class WebProfileEncoder {
     const CallPath none;
     const CallPath* last = &none;
     uint32_t count = 0;
+    FrameOwners owners(profile_);
     for (const uint32_t stack : order) {
       const CallPath& path = paths[stack];
       if (count == 0 || path != *last) {
         auto fresh = std::mismatch(path.begin(), path.end(), last->begin(), last->end()).first;
         Pack(packed, fresh - path.begin(), path.end() - fresh);
         for (; fresh != path.end(); ++fresh) Pack(packed, *fresh);
+        PackSite(profile_.strings[owners.SiteOf(profile_.stacks[stack])]);
         last = &path;
         ++count;
       }
@@ -95,10 +98,16 @@ class WebProfileEncoder {
     return packed;
   }
 
+  void PackSite(const std::string& name) {
+    const auto found = std::ranges::lower_bound(names_.sorted, name);
+    Pack(sites_,
+         found != names_.sorted.end() && *found == name ? found - names_.sorted.begin() + 1 : 0);
+  }
+
   std::string PackLabelSets() {
     std::string packed;
     for (const Profile::LabelSet& labels : profile_.label_sets) {
-      Pack(packed, labels.size());
+      Pack(packed, std::max<int64_t>(profile_.RecordedNs(labels), 0) / kMillisecond, labels.size());
       for (const Profile::Label& label : labels) {
         Pack(packed, AddText(label.key));
         Pack(packed, label.text != 0 ? AddText(label.text) : AddNumberText(label.number));
@@ -136,6 +145,7 @@ class WebProfileEncoder {
   absl::flat_hash_map<Profile::StringId, uint32_t> text_ids_;
   absl::flat_hash_map<int64_t, uint32_t> number_ids_;
   std::string frames_;
+  std::string sites_;
   std::vector<uint32_t> frame_names_;
   absl::flat_hash_map<std::tuple<uint32_t, FrameKind, uint32_t, uint32_t>, uint32_t> frame_ids_;
 };

@@ -36,10 +36,10 @@ export function run(command, args) {
   return job;
 }
 
-/** The namespace's first process runs the lines on its standard input, and ends with that. */
-export async function startAgent(port, args) {
+/** The namespace's first process runs `prelude`, the agent and the lines on its standard input, and ends with that. */
+export async function startAgent(port, args, prelude = '') {
   const job = run('unshare', ['--pid', '--fork', '--mount-proc', '--kill-child', 'bash', '-c',
-    'everflame agent "$@" & while read -r line; do eval "$line"; done', 'bash',
+    `${prelude} everflame agent "$@" & while read -r line; do eval "$line"; done`, 'bash',
     '--listen', `127.0.0.1:${port}`, ...args]);
   await job.awaitText(/listening on/).catch((error) => {
     job.child.stdin.end();  // Or the test would never exit.

@@ -1,4 +1,4 @@
-// The three troubles through which the web UI is driven. Each runs until it is ended.
+// The troubles through which the web UI is driven. Each runs until it is ended.
 #include <signal.h>
 #include <stdint.h>
 
@@ -83,8 +83,66 @@ static void server(void) {
   }
 }
 
+// Far down their stacks, four threads queue for one lock and three for another.
+static pthread_mutex_t bank_locks[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+
+INLINED void take_turn(pthread_mutex_t* lock) {
+  pthread_mutex_lock(lock);
+  nap(0.02);
+  pthread_mutex_unlock(lock);
+}
+
+FRAME static void move_money(void) { take_turn(&bank_locks[0]); }
+FRAME static void write_audit_log(void) { take_turn(&bank_locks[1]); }
+
+FRAME static void pass_through_layers(int layers, void (*work)(void)) {
+  if (layers > 0) pass_through_layers(layers - 1, work);
+  if (layers == 0) work();
+}
+
+FRAME static void* serve_customers(void* number) {
+  name_by_number("teller", number);
+  for (;; nap(0.001)) pass_through_layers(40, (intptr_t)number < 4 ? move_money : write_audit_log);
+}
+
+static void two_locks(void) {
+  name_this_thread("bank");
+  run_pool(serve_customers, 7);
+}
+
+// One thread has nothing to do, and one has filled a pipe that nobody reads.
+FRAME static void* ship_logs(void* unused) {
+  static char lines[4096];
+  int ends[2];
+  name_this_thread("shipper");
+  REQUIRE(pipe(ends) == 0);
+  while (write(ends[1], lines, sizeof lines) > 0) continue;
+  return unused;
+}
+
+static void full_pipe(void) {
+  name_this_thread("logger");
+  run_pool(ship_logs, 1);
+}
+
+// A tenth of a core, however busy the machine is. The two differ only in name.
+static void tick_as(const char* name) {
+  name_this_thread(name);
+  const double start = wall_seconds();
+  for (;; nap(0.02)) spin(0.1 * (wall_seconds() - start) - cpu_seconds());
+}
+
+static void ticker(void) { tick_as("ticker"); }
+static void tocker(void) { tick_as("tocker"); }
+
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
-                      (const struct scenario[]){
-                          {"slow-job", slow_job}, {"pinned", pinned}, {"server", server}, {}});
+                      (const struct scenario[]){{"slow-job", slow_job},
+                                                {"pinned", pinned},
+                                                {"server", server},
+                                                {"two-locks", two_locks},
+                                                {"full-pipe", full_pipe},
+                                                {"ticker", ticker},
+                                                {"tocker", tocker},
+                                                {}});
 }

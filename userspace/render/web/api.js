@@ -10,17 +10,29 @@ const AGENT_URL = location.origin + location.pathname.replace(/\/?$/, '/');
 let agentToken = recall('sessionStorage', 'token');
 /** @type {Promise<boolean> | null} */
 let tokenQuestion = null;
+/** @type {(error: AgentError) => void} */
+let lockoutListener = () => {};
 
 export class AgentError extends Error {
   /**
    * @param {number} status 0 if there was no answer.
    * @param {string} message
+   * @param {boolean} wantsToken
    */
-  constructor(status, message) {
+  constructor(status, message, wantsToken = false) {
     super(message);
     this.status = status;
+    this.wantsToken = wantsToken;
     this.isPassing = [0, 429, 502, 503, 504].includes(status);  // Worth another try.
   }
+}
+
+/**
+ * Calls `listener` whenever any request is refused for want of a token, and none is given.
+ * @param {(error: AgentError) => void} listener
+ */
+export function onLockout(listener) {
+  lockoutListener = listener;
 }
 
 /**
@@ -67,23 +79,15 @@ export async function callAgent(path, parameters = {}, options = {}) {
     throw new AgentError(0, 'It may be restarting, or the connection to it is lost.');
   });
   if (response.ok) return response;
-  if (response.status === 401 && (token !== agentToken || await askForToken())) {
+  // An agent without a token goes by the user who connects, and nothing that is typed here would help.
+  const wantsToken = response.status === 401 && response.headers.get('WWW-Authenticate') !== 'Local-User';
+  if (wantsToken && (token !== agentToken || await askForToken())) {
     return callAgent(path, parameters, options);
   }
   const body = await response.json().catch(() => null);  // A proxy's errors are not JSON.
-  throw new AgentError(response.status, body?.error ?? `The answer was HTTP ${response.status}.`);
-}
-
-/**
- * @param {string} path
- * @param {QueryParameters} parameters
- * @param {string} fileName
- */
-export async function downloadFromAgent(path, parameters, fileName) {
-  // A plain link could not carry the token.
-  const href = URL.createObjectURL(await (await callAgent(path, parameters)).blob());
-  element('a', {href, download: fileName}).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  const error = new AgentError(response.status, body?.error ?? `The answer was HTTP ${response.status}.`, wantsToken);
+  if (wantsToken) lockoutListener(error);
+  throw error;
 }
 
 /** By how many seconds the agent's clock is ahead of the browser's. */

@@ -1,8 +1,9 @@
 // The agent's web UI. Every change of the view leads to show(), which asks only for what is new.
-import {AgentError, Question, measureClockOffset} from './api.js';
-import {AgentViews, coveredSeconds, downloadsOfView} from './app_views.js';
+import {AgentError, Question, measureClockOffset, onLockout} from './api.js';
+import {AgentViews} from './app_views.js';
 import {describeCapture} from './capture_view.js';
 import {button, clipped, element, fill, find, printable} from './dom.js';
+import {Moment} from './moment.js';
 import {BaselineBar, QueryBar} from './query_bar.js';
 import {joinSelectors} from './selector.js';
 import {Stage, Tabs, addShortcuts} from './shell.js';
@@ -17,26 +18,29 @@ import {WHOLE_GRAPH, currentView, followView, navigate} from './view.js';
 
 const TIMELINE_STEPS = 240;
 const RETRY_MS = 3000;
+// Until somebody uses it, the page grows with a history that is shorter than this.
+const YOUNG_HISTORY_SECONDS = 60;
+const NO_TARGET_LIST = 'The targets cannot be listed.';
 const ERROR_TITLES = new Map([
   [0, 'The agent does not answer'], [400, 'The agent cannot answer this question'],
-  [401, 'This agent needs its token'], [404, 'That is not there'], [409, 'That is not ready'],
+  [401, 'This agent does not answer your user'], [404, 'That is not there'], [409, 'That is not ready'],
   [429, 'The agent is busy'],
 ]);
 
 class App {
   #tabs = new Tabs({findings: 'Findings', flame: 'Flame graph', threads: 'Threads', compare: 'Compare',
     captures: 'Captures'});
-  #queryBar = new QueryBar(() => this.#refresh());
+  #queryBar = new QueryBar(() => this.#refresh(), () => this.#moment.agentTime());
   #baseline = new BaselineBar();
   #targets = new TargetList();
   #timeline = new Timeline();
   #stage = new Stage();
-  #views = new AgentViews(() => this.#agentTime());
+  #views = new AgentViews(() => this.#moment.agentTime());
   #captureBanner = element('p', {id: 'capture-banner', className: 'banner'});
   #peersBanner = element('p', {id: 'missing-peers', className: 'banner warning', role: 'status', hidden: true});
 
   #questions = {
-    /** @type {Question<{from: string | null, to: string | null, targets: import('./target_list.js').Target[]}>} */
+    /** @type {Question<{recorded_seconds: number, targets: import('./target_list.js').Target[]}>} */
     targets: new Question(),
     /** @type {Question<import('./timeline_chart.js').TimelineJson>} */
     timeline: new Question(),
@@ -45,15 +49,18 @@ class App {
   };
   /** @type {WeakMap<object, import('./timeline_chart.js').StateSeries>} */
   #seriesOfAnswer = new WeakMap();
-  #clockOffset;
-  #now = 0;  // It stands still until the question changes, so that all parts show the same time.
-  #subject = '';
+  /** @type {Moment} */ #moment;
+  #wasTouched = false;
   #turn = 0;
   #retry = 0;
 
   /** @param {number} clockOffset */
   constructor(clockOffset) {
-    this.#clockOffset = clockOffset;
+    this.#moment = new Moment(clockOffset);
+    onLockout((error) => this.#showError(error));
+    for (const type of ['pointerdown', 'keydown', 'wheel', 'popstate']) {
+      addEventListener(type, () => this.#wasTouched = true);
+    }
     document.body.classList.add('app');
     find('header', HTMLElement).append(this.#queryBar.root);
     find('main', HTMLElement).append(this.#targets.root, element('div', {id: 'content'}, this.#peersBanner,
@@ -66,13 +73,9 @@ class App {
       ...this.#views.flame.shortcuts]);
   }
 
-  #agentTime() {
-    return Date.now() / 1000 + this.#clockOffset;
-  }
-
   #refresh() {
     for (const question of Object.values({...this.#questions, ...this.#views.questions})) question.forget();
-    this.#subject = '';
+    this.#moment.forget();
     this.show();
   }
 
@@ -80,9 +83,7 @@ class App {
     const turn = ++this.#turn;
     const isLatest = () => turn === this.#turn;
     const view = currentView();
-    const subject = JSON.stringify([view.selector, view.from, view.to]);
-    if (subject !== this.#subject) this.#now = Math.ceil(this.#agentTime());
-    this.#subject = subject;
+    this.#moment.follow(view);
     const tab = this.#tabs.choose(view.view, 'findings');
     document.title = [printable(view.selector), 'Everflame'].filter(Boolean).join(' · ');
     this.#timeline.root.hidden = Boolean(view.capture);
@@ -90,10 +91,14 @@ class App {
     this.#baseline.root.hidden = tab !== 'compare';
     clearTimeout(this.#retry);
     this.#stage.root.ariaBusy = 'true';
+    this.#queryBar.offer(null);
     try {
       await this.#showParts(tab, view, isLatest);
     } catch (error) {
-      if (isLatest()) this.#showError(error);
+      if (!isLatest()) return;
+      this.#timeline.show(null, {});  // It would pass for the answer to this question.
+      this.#queryBar.showAgeOf(null);
+      this.#showError(error);
     }
     if (!isLatest()) return;
     this.#stage.root.ariaBusy = 'false';
@@ -106,52 +111,58 @@ class App {
    * @param {() => boolean} isLatest Checked after each wait: a late answer must change nothing.
    */
   async #showParts(tab, view, isLatest) {
-    const range = parseSpan(view.from, view.to, this.#now);
-    this.#queryBar.show(range);
-    this.#showTargets(range, isLatest);
-    // Started now, to run beside the timeline. Its error is met below.
-    const loading = tab === 'compare' ? null : this.#views.load(tab, view, range);
-    loading?.catch(() => {});
-
-    const series = view.capture ? await this.#showCapture(view.capture, isLatest) :
-        await this.#loadSeries(view, range).catch((error) => {
-          if (isLatest()) this.#timeline.show(null, {});  // It would pass for the answer to this question.
-          throw error;
-        });
+    const asked = parseSpan(view.from, view.to, this.#moment.now);
+    this.#queryBar.show(asked);
+    const {range, axis, endsNow, types} = await this.#moment.periodOf(view).catch((error) => {
+      if (isLatest()) this.#targets.show([], NO_TARGET_LIST);
+      throw error;
+    });
     if (!isLatest()) return;
-    const compared = tab === 'compare' ? comparedSpans(view, range, series?.covered ?? null, this.#now) : null;
-    this.#timeline.show(series, compared ?? (view.axis_from ? {after: range} : {}));
-    this.#queryBar.offer(downloadsOfView(view, range, compared));
+    const compared = tab === 'compare' ? comparedSpans(view, range, this.#moment.now) : null;
     if (compared) this.#baseline.show(compared);
-    if (series && !series.covered && tab !== 'captures') return this.#showNoHistory(range);
 
-    const loaded = await (compared ? this.#views.loadComparison(view, compared) : loading);
-    if (loaded && isLatest()) this.#stage.present(loaded.panel, loaded.draw);
+    // Started now, to run beside the timeline. Its error is met below.
+    const loading = compared ? this.#views.loadComparison(view, compared, types) : this.#views.load(tab, view, range);
+    loading.catch(() => {});
+    const [recorded, series] = await Promise.all([this.#showTargets(range, isLatest),
+      view.capture ? this.#showCapture(view.capture, isLatest) : this.#loadSeries(view, axis)]);
+    if (!isLatest()) return;
+    this.#timeline.show(series, compared ?? (view.axis_from ? {after: range} : {}));
+    this.#timeline.tellRecorded(recorded ?? 0, endsNow ? {from: asked.from, to: range.to} : asked);
+    this.#queryBar.showAgeOf(endsNow && recorded ? range.to : null);
+    if (recorded === 0 && !view.capture && tab !== 'captures') return this.#showNoHistory(endsNow);
+
+    const loaded = await loading.catch((error) => isLatest() ? this.#showError(error) : undefined);
+    if (!loaded || !isLatest()) return;
+    this.#stage.present(loaded.panel, loaded.draw);
+    if (loaded.drawn) this.#queryBar.offer({view: loaded.drawn(), range, compared});
+    if (endsNow && !this.#wasTouched && range.to - range.from < YOUNG_HISTORY_SECONDS) {
+      this.#retry = setTimeout(() => this.#wasTouched || this.#refresh(), RETRY_MS);
+    }
   }
 
   /**
    * @param {View} view
-   * @param {TimeSpan} range
+   * @param {TimeSpan} axis
    */
-  async #loadSeries(view, range) {
-    const axis = view.axis_from ? parseSpan(view.axis_from, view.axis_to, this.#now) : range;
+  async #loadSeries(view, axis) {
     const step = Math.ceil((axis.to - axis.from) / TIMELINE_STEPS);
     const answer = await this.#questions.timeline.ask('timeline', {...spanParameters(axis), step: `${step}s`,
-      selector: joinSelectors(view.selector, view.filter), labels: 'state'});
+      selector: joinSelectors(view.selector, view.filter), labels: 'state,idle', per_second: 'true'});
     const series = this.#seriesOfAnswer.get(answer) ?? readStateSeries(answer, axis, step);
     this.#seriesOfAnswer.set(answer, series);
     return series;
   }
 
   /**
+   * Returns how many seconds of the range were recorded, if that is known.
    * @param {TimeSpan} range
    * @param {() => boolean} isLatest
    */
   async #showTargets(range, isLatest) {
     const answer = await this.#questions.targets.ask('targets', spanParameters(range)).catch(() => null);
-    if (!isLatest()) return;
-    if (answer) this.#targets.show(answer.targets, coveredSeconds(answer), 'None in this range.');
-    else this.#targets.show([], 0, 'The targets cannot be listed.');
+    if (isLatest()) this.#targets.show(answer?.targets ?? [], answer ? 'None in this range.' : NO_TARGET_LIST);
+    return answer?.recorded_seconds;
   }
 
   /**
@@ -166,14 +177,13 @@ class App {
     return null;
   }
 
-  /** @param {TimeSpan} range */
-  #showNoHistory(range) {
-    this.#queryBar.offer([]);
-    if (range.to >= this.#now) {
+  /** @param {boolean} endsNow */
+  #showNoHistory(endsNow) {
+    if (endsNow) {
       this.#stage.tell('No history yet', 'The agent adds to it when a window closes, by default every 10 s. This page will notice.');
       this.#retry = setTimeout(() => this.#refresh(), RETRY_MS);
     } else {
-      this.#stage.tell('No history in this range', 'The agent was not running then, or that time is past its retention.',
+      this.#stage.tell('No history in this range', 'Nothing was recorded: the agent was not running then, or that time is past its retention.',
           button({}, () => navigate({...NO_SELECTION, from: '', to: ''}), 'Show the last 5 minutes'));
     }
   }
@@ -184,16 +194,16 @@ class App {
     const message = error instanceof Error ? error.message : String(error);
     const passing = error instanceof AgentError && error.isPassing;
     if (passing) this.#retry = setTimeout(() => this.#refresh(), RETRY_MS);
-    if (error instanceof RangeError) {
-      this.#queryBar.show(null);
-      this.#timeline.show(null, {});
+    if (error instanceof RangeError) this.#queryBar.show(null);
+    this.#queryBar.offer(null);
+    if (error instanceof AgentError && error.wantsToken) {
+      return this.#stage.tell('This agent needs its token', 'Profiles are closed to those without it.',
+          button({}, () => this.#refresh(), 'Enter the token'));
     }
-    this.#queryBar.offer([]);
-    const title = ERROR_TITLES.get(status) ?? 'This view cannot be shown';
-    const detail = status === 401 ? 'Profiles are closed to those without it.' : message;
     const mend = status === 400 || error instanceof RangeError ? button({}, () => history.back(), 'Go back') :
-        button({}, () => this.#refresh(), status === 401 ? 'Enter the token' : 'Try again');
-    this.#stage.tell(title, passing ? `${detail} This page keeps trying.` : detail, mend);
+        button({}, () => this.#refresh(), 'Try again');
+    this.#stage.tell(ERROR_TITLES.get(status) ?? 'This view cannot be shown',
+        passing ? `${message} This page keeps trying.` : message, mend);
   }
 
   /** @param {string} tab */

@@ -1,38 +1,34 @@
 // Fetches what each of the agent's views needs.
-import {Question} from './api.js';
+import {AgentError, Question} from './api.js';
 import {CaptureView} from './capture_view.js';
 import {ChangeList, compareProfile} from './diff_view.js';
+import {element} from './dom.js';
 import {FindingsView} from './findings_view.js';
 import {FlamePanel} from './flame_panel.js';
 import {unpackProfile} from './profile.js';
 import {ProfileFilter} from './reshape.js';
+import {explainMissingType, hasWaits, typeOfView} from './sample_types.js';
+import {compileName} from './search.js';
 import {joinSelectors} from './selector.js';
-import {ThreadView, threadsOfProfile} from './thread_view.js';
-import {spanParameters} from './time_range.js';
+import {NOT_IDLE} from './states.js';
+import {ThreadView, includesWaits} from './thread_view.js';
+import {threadsOfAnswer, threadsOfProfile} from './threads.js';
+import {formatTime, spanParameters} from './time_range.js';
 
 /** @typedef {import('./time_range.js').TimeSpan} TimeSpan */
 /** @typedef {import('./view.js').View} View */
-/** @typedef {import('./query_bar.js').Download} Download */
 
 /**
  * A view whose data has come. Nothing on the page changes until `draw` is called.
- * @typedef {{panel: {root: HTMLElement, focus?: () => void}, draw: () => void}} Loaded
+ * @typedef {object} Loaded
+ * @property {{root: HTMLElement, focus?: () => void}} panel
+ * @property {() => void} draw
+ * @property {() => View} [drawn] The view as it was drawn, if that can be downloaded.
  */
 
 const AGENT_TYPES = ['cpu', 'offcpu', 'wall', 'alloc_space'];
-const PROFILE_DOWNLOADS = [
-  ['html', 'Page to mail or attach', 'profile.html'], ['pprof', 'pprof', 'profile.pb.gz'],
-  ['speedscope', 'speedscope', 'profile.speedscope.json'], ['folded', 'Folded stacks', 'profile.folded'],
-];
-const REPORT_DOWNLOADS = [['text', 'Findings as text', 'report.txt'], ['json', 'Findings as JSON', 'report.json']];
-const DIFF_DOWNLOADS = [
-  ['html', 'Page to mail or attach', 'diff.html'], ['text', 'Text', 'diff.txt'], ['json', 'JSON', 'diff.json'],
-];
-
-/** @param {{from: string | null, to: string | null}} answer */
-export function coveredSeconds({from, to}) {
-  return (Date.parse(to ?? '') - Date.parse(from ?? '')) / 1000 || 0;
-}
+/** What the flame graph left in the view means nothing to the other tabs. */
+const NO_GRAPH = {by: '', idle: '', site: '', function: '', reversed: '', search: '', mark: '', zoom: '', table: ''};
 
 /**
  * Where a route is, and which samples to ask it for: the history's, or a capture's.
@@ -41,7 +37,7 @@ export function coveredSeconds({from, to}) {
  * @param {TimeSpan} range
  * @returns {[string, Record<string, string>]}
  */
-function requestFor(route, {capture, selector, filter}, range) {
+export function requestFor(route, {capture, selector, filter}, range) {
   return capture ? [`captures/${encodeURIComponent(capture)}/${route}`, {selector: filter}] :
       [route, {...spanParameters(range), selector: joinSelectors(selector, filter)}];
 }
@@ -50,27 +46,20 @@ function requestFor(route, {capture, selector, filter}, range) {
  * @param {View} view
  * @param {{before: TimeSpan, after: TimeSpan}} spans
  */
-function diffParameters(view, {before, after}) {
+export function diffParameters(view, {before, after}) {
   const {from, to} = spanParameters(before);
-  return {before_from: from, before_to: to, before_selector: view.before_selector, ...spanParameters(after),
-    selector: view.selector, type: view.type, per_second: 'true'};
+  const narrow = (/** @type {string} */ selector) => joinSelectors(selector, view.idle && hasWaits(view.type) ? NOT_IDLE : '');
+  return {before_from: from, before_to: to, before_selector: view.before_selector && narrow(view.before_selector),
+    ...spanParameters(after), selector: narrow(view.selector), type: view.type, per_second: 'true'};
 }
 
 /**
- * @param {View} view
- * @param {TimeSpan} range
- * @param {{before: TimeSpan, after: TimeSpan} | null} compared
- * @returns {Download[]}
+ * Why the agent has nothing to compare, with its times in the reader's zone like all others.
+ * @param {string} sentence
  */
-export function downloadsOfView(view, range, compared) {
-  const [path, parameters] = compared ? ['diff', diffParameters(view, compared)] : requestFor('profile', view, range);
-  const downloads = (compared ? DIFF_DOWNLOADS : PROFILE_DOWNLOADS).map(([format, title, file]) => ({
-    title, file, path, parameters: {...parameters, type: view.type, by: format === 'folded' ? view.by : '', format},
-  }));
-  const [reportPath, scope] = requestFor('report', view, range);
-  const reports = REPORT_DOWNLOADS.map(
-      ([format, title, file]) => ({title, file, path: reportPath, parameters: {...scope, format}}));
-  return compared ? downloads : [...downloads, ...reports];
+function explainNoComparison(sentence) {
+  const local = sentence.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => formatTime(Date.parse(time) / 1000));
+  return [element('h2', '', 'Nothing to compare'), element('p', '', local.replace(/\.?$/, '.'))];
 }
 
 export class AgentViews {
@@ -80,13 +69,12 @@ export class AgentViews {
   #changes = new ChangeList();
   #captures;
   #filter = new ProfileFilter();
-  /** @type {WeakMap<object, import('./thread_view.js').Thread[]>} */
+  /** @type {WeakMap<object, import('./threads.js').Thread[]>} */
   #threadsOfCapture = new WeakMap();
 
   questions = {
     flame: new Question(unpackProfile),
-    /** @type {Question<{from: string | null, to: string | null, threads: import('./thread_view.js').Thread[]}>} */
-    threads: new Question(),
+    threads: new Question(threadsOfAnswer),
     /** @type {Question<import('./findings_view.js').Report>} */
     findings: new Question(),
     compare: new Question(({diff, profile}) => ({diff, profile: compareProfile(unpackProfile(profile), diff)})),
@@ -105,27 +93,46 @@ export class AgentViews {
    */
   async load(tab, view, range) {
     if (tab === 'captures') return {panel: this.#captures, draw: () => this.#captures.show(view.selector)};
-    if (tab === 'threads') return this.#loadThreads(view, range);
+    if (tab === 'threads') {
+      const threads = await this.#loadThreads(view, range);
+      return {panel: this.#threadView, draw: () => this.#threadView.show(threads, view),
+        drawn: () => ({...view, ...NO_GRAPH, type: includesWaits(threads) ? 'wall' : 'cpu'})};
+    }
     if (tab === 'findings') {
       const report = await this.questions.findings.ask(...requestFor('report', view, range));
-      return {panel: this.#findings, draw: () => this.#findings.show(report)};
+      const type = report.findings[0]?.type ?? report.hotspots[0]?.type ?? 'cpu';
+      return {panel: this.#findings, draw: () => this.#findings.show(report),
+        drawn: () => ({...view, ...NO_GRAPH, view: tab, type})};
     }
     const profile = await this.#loadProfile(view, range);
-    return {panel: this.flame, draw: () => this.flame.show(profile, view, {offered: AGENT_TYPES})};
+    return {panel: this.flame, draw: () => this.flame.show(profile, view, {offered: AGENT_TYPES}),
+      drawn: () => ({...view, type: this.flame.typeName,
+        site: (view.site && profile.sites.find(compileName(view.site))) || view.site})};
   }
 
   /**
    * @param {View} view
    * @param {{before: TimeSpan, after: TimeSpan}} spans
+   * @param {string[]} recordedTypes
    * @returns {Promise<Loaded>}
    */
-  async loadComparison(view, spans) {
-    const {diff, profile} = await this.questions.compare.ask('diff', {...diffParameters(view, spans), format: 'web'});
-    return {panel: this.flame, draw: () => {
-      this.#changes.show(diff, view);
+  async loadComparison(view, spans, recordedTypes) {
+    const instead = (/** @type {HTMLElement[]} */ message) =>
+      ({panel: this.flame, draw: () => this.flame.showInstead(message, view, AGENT_TYPES)});
+    const type = typeOfView(view);
+    if (type && !recordedTypes.includes(type)) return instead([element('p', '', explainMissingType(type))]);
+    try {
+      const {diff, profile} = await this.questions.compare.ask('diff', {...diffParameters(view, spans), format: 'web'});
       // A comparison has no labels, so a grouping that another tab left would add an empty root.
-      this.flame.show(profile, {...view, by: ''}, {offered: AGENT_TYPES, side: this.#changes.root});
-    }};
+      const drawn = {...view, by: '', type: diff.type};
+      return {panel: this.flame, drawn: () => drawn, draw: () => {
+        this.#changes.show(diff, view);
+        this.flame.show(profile, drawn, {offered: AGENT_TYPES, side: this.#changes.root});
+      }};
+    } catch (error) {
+      if (!(error instanceof AgentError && [400, 404].includes(error.status))) throw error;
+      return instead(explainNoComparison(error.message));
+    }
   }
 
   /**
@@ -142,17 +149,12 @@ export class AgentViews {
   /**
    * @param {View} view
    * @param {TimeSpan} range
-   * @returns {Promise<Loaded>}
    */
   async #loadThreads(view, range) {
-    const panel = this.#threadView;
-    if (!view.capture) {
-      const answer = await this.questions.threads.ask(...requestFor('threads', view, range));
-      return {panel, draw: () => panel.show(answer.threads, coveredSeconds(answer), view)};
-    }
+    if (!view.capture) return this.questions.threads.ask(...requestFor('threads', view, range));
     const profile = await this.#loadProfile(view, range);
     const threads = this.#threadsOfCapture.get(profile) ?? threadsOfProfile(profile);
     this.#threadsOfCapture.set(profile, threads);
-    return {panel, draw: () => panel.show(threads, profile.durationNs / 1e9, view)};
+    return threads;
   }
 }

@@ -49,7 +49,7 @@ export class CallTree {
     this.type = profile.types[type];
     this.comparison = profile.comparison;
     this.frames = [...profile.frames];
-    const all = this.#addLabelFrame('all');
+    const all = this.#addLabelFrame(profile.wholeValues ? 'selected' : 'all');
     const {stack, values} = profile.samples;
     const weights = this.comparison ? values[0].map((before, sample) => before + values[1][sample]) : values[type];
     const paths = this.#groupSamples(profile, groupBy).flatMap(({roots, samples}) =>
@@ -68,6 +68,9 @@ export class CallTree {
     this.self = new Float64Array(this.size);
     const leaves = this.#addPaths(paths, weights);
     this.total = this.#sumSubtrees(this.self.slice());
+    const wholeColumns = profile.wholeValues?.filter((_, each) => this.comparison || each === type);
+    /** What shares are of: more than the root has, if the graph shows only one function. */
+    this.whole = wholeColumns?.reduce((sum, value) => sum + value) ?? this.total[0];
     this.#before = new Float64Array(this.comparison ? this.size : 0);
     if (this.comparison) {
       paths.forEach(({sample}, index) => this.#before[leaves[index]] += values[0][sample]);

@@ -44,7 +44,7 @@ export class ChangeList {
   #none = element('p', 'message', 'No function changed by more than chance explains.');
   /** @type {RowList<Change>} */
   #list = new RowList({
-    id: 'changes', label: 'Changes', rowHeight: 46,
+    id: 'changes', label: 'Changes',
     cells: (change) => this.#cells(change), choose: (change) => chooseFunction(change.function),
   });
   root = element('aside', 'side', this.#total, element('h3', 'row head', 'Where the changes begin'),

@@ -2,6 +2,8 @@
 
 /** @typedef {Node | string} Child */
 
+export const FOR_FINGERS = matchMedia('(pointer: coarse)').matches;
+
 /**
  * Spells out the characters that steer a terminal or reorder text.
  * @param {string} text
@@ -96,6 +98,17 @@ export function openDialog(title, ...children) {
   dialog.addEventListener('close', () => dialog.remove());
   document.body.append(dialog);
   dialog.showModal();
+  return dialog;
+}
+
+/**
+ * A dialog about the view that is shown, which Back therefore closes.
+ * @param {string} title
+ * @param {Child[]} children
+ */
+export function openViewDialog(title, ...children) {
+  const dialog = openDialog(title, ...children);
+  addEventListener('popstate', () => dialog.close(), {once: true});
   return dialog;
 }
 

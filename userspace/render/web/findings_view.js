@@ -1,9 +1,11 @@
 // The report of analysis/report.h: what looks wrong, where the time went, and how far to trust it.
 import {button, clipped, element, fill} from './dom.js';
 import {functionName} from './long_names.js';
-import {stateBar, stateLegend, sumStates} from './states.js';
+import {NO_SAMPLES} from './sample_types.js';
+import {conditionsOf, joinSelectors} from './selector.js';
+import {shownSeconds, stateBar, stateLegend, sumStates} from './states.js';
 import {formatAmount, formatCount, formatSeconds, formatShare} from './units.js';
-import {WHOLE_GRAPH, navigate} from './view.js';
+import {WHOLE_GRAPH, currentView, navigate} from './view.js';
 
 /**
  * @typedef {object} Finding
@@ -13,9 +15,12 @@ import {WHOLE_GRAPH, navigate} from './view.js';
  * @property {string} [process]
  * @property {number} [pid]
  * @property {string} [node]
+ * @property {string} [service_name]
+ * @property {string} [pod]
  * @property {number} seconds
  * @property {string} [selector]
  * @property {string} [type]
+ * @property {string} [function] The one in `stack` that is blamed.
  * @property {string[]} [stack] Innermost first.
  */
 
@@ -25,6 +30,9 @@ import {WHOLE_GRAPH, navigate} from './view.js';
  * @property {string} [name]
  * @property {string} [process]
  * @property {number} [pid]
+ * @property {string} [node]
+ * @property {string} [service_name]
+ * @property {string} [pod]
  * @property {string} [selector]
  * @property {number} threads
  * @property {import('./states.js').StateSeconds} state_seconds
@@ -47,7 +55,16 @@ import {WHOLE_GRAPH, navigate} from './view.js';
  * @property {Finding[]} findings
  * @property {Times[]} processes
  * @property {Hotspots[]} hotspots
- * @property {{judged: boolean, samples?: number, lost_samples: number, truncated_share: number, notes: string[]}} trust
+ * @property {Trust} trust
+ */
+
+/**
+ * @typedef {object} Trust
+ * @property {{kind: string, note: string}[]} blind_spots What may hide a finding. `notes` has them too.
+ * @property {number} [samples]
+ * @property {number} lost_samples
+ * @property {number} truncated_share
+ * @property {string[]} notes
  */
 
 const FINDING_TITLES = new Map(Object.entries({
@@ -55,26 +72,46 @@ const FINDING_TITLES = new Map(Object.entries({
   lock: 'Contended lock', stuck: 'Stuck thread', runqueue: 'Waiting for a CPU', syscall: 'System call',
   allocation: 'Allocation', stopped: 'Stopped',
 }));
+// These count one function's stacks. The others count all that their selector chooses.
+const KINDS_OF_ONE_SITE = new Set(['lock', 'stuck', 'allocation']);
 const SHOWN_FRAMES = 6;
 const SHOWN_PROCESSES = 8;
 const SHOWN_GROUPS = 5;
 
 /** @param {Partial<import('./view.js').View>} change */
 function openEvidence(change) {
-  navigate({...WHOLE_GRAPH, view: 'flame', by: '', idle: '', search: '', reversed: '', ...change});
+  // What the target says already would only be more chips.
+  const {selector, capture} = currentView();
+  const known = conditionsOf(capture ? '' : selector).map(({text}) => text);
+  const filter = joinSelectors(...conditionsOf(change.filter ?? '').flatMap(({text}) => known.includes(text) ? [] : text));
+  navigate({...WHOLE_GRAPH, view: 'flame', by: '', idle: '', search: '', reversed: '', ...change, filter});
 }
 
-/** @param {Finding} finding */
-function findingCard({kind, summary, advice, process, pid, node, selector = '', type = '', stack = []}) {
-  const place = [process, pid && `pid ${pid}`, node].filter(Boolean).join(' · ');
-  const frames = stack.slice(0, SHOWN_FRAMES).map((name) => element('li', '', functionName(name)));
+/**
+ * The service comes first, as in the list of targets: every JVM's process is called "java".
+ * @param {Finding | Times} owner
+ * @param {boolean} manyNodes
+ */
+function namesOfProcess({service_name: service, process, pod, pid, node}, manyNodes) {
+  return [...new Set([service, process, pod, pid && `pid ${pid}`, manyNodes && node].flatMap((name) => name || []))];
+}
+
+/**
+ * @param {Finding} finding
+ * @param {boolean} manyNodes
+ */
+function findingCard(finding, manyNodes) {
+  const {kind, summary, advice, selector = '', type = '', function: blamed = '', stack = []} = finding;
+  const place = namesOfProcess(finding, manyNodes).join(' · ');
+  const evidence = {filter: selector, type, [KINDS_OF_ONE_SITE.has(kind) ? 'site' : 'mark']: blamed};
+  const frames = stack.slice(0, SHOWN_FRAMES).map((name) => element('li', name === blamed ? 'blamed' : '', functionName(name)));
   if (stack.length > SHOWN_FRAMES) frames.push(element('li', 'muted', `… ${stack.length - SHOWN_FRAMES} more`));
   return element('li', 'card finding',
       element('div', '',
           element('p', 'finding-head', element('span', 'badge', FINDING_TITLES.get(kind) ?? kind), clipped('muted', place)),
           element('h3', '', summary),
           element('p', 'muted', advice ?? ''),
-          button('link', () => openEvidence({filter: selector, type}), 'Show in the flame graph →')),
+          button('link', () => openEvidence(evidence), 'Show in the flame graph →')),
       element('ol', {className: 'stack', ariaLabel: 'Stack, innermost first'}, ...frames));
 }
 
@@ -92,46 +129,62 @@ function foldAfter(rows, count, className) {
 
 /**
  * @param {Times} times
+ * @param {string[]} names The first is the row's, and the others tell it from its like.
  * @param {number} fullSeconds
  */
-function timesRow({name, process, pid, selector = '', threads, state_seconds: seconds, idle_seconds: idle, groups}, fullSeconds) {
+function timesRow({selector = '', threads, state_seconds: seconds, idle_seconds: idle, groups}, [name, ...more], fullSeconds) {
   const waits = sumStates(seconds, (state) => state !== 'running');
   return button(`row plain ${groups ? 'process' : 'group'}`,
       () => openEvidence({filter: selector, ...(waits > 0 ? {type: 'wall', by: 'state', idle: 'hide'} : {type: ''})}),
-      element('span', 'name', clipped('', name ?? process ?? 'All'), element('small', '', `${pid ?? ''}`)),
-      element('span', 'number muted', threads ? threads.toLocaleString('en-US') : ''),
-      element('span', 'bar-cell', stateBar(seconds, fullSeconds)),
+      element('span', 'name', clipped('', name ?? 'All'), element('small', 'clipped', more.join(' · '))),
+      element('span', 'number muted thread-count', threads ? threads.toLocaleString('en-US') : ''),
+      element('span', 'bar-cell', stateBar(shownSeconds(seconds), fullSeconds)),
       element('span', 'number', formatSeconds(seconds.running ?? 0)),
       element('span', 'number', formatSeconds(waits)),
-      element('span', 'number muted', formatSeconds(idle)));
+      element('span', 'number muted idle-time', formatSeconds(idle)));
 }
 
-/** @param {Times[]} processes */
-function timesSection(processes) {
+/**
+ * @param {Times[]} processes
+ * @param {boolean} manyNodes
+ */
+function timesSection(processes, manyNodes) {
   if (processes.length === 0) return [];
   const fullSeconds = Math.max(...processes.map((process) => sumStates(process.state_seconds)));
   const blocks = processes.map((process) => {
     const groups = process.groups && process.groups.length > 1 ? process.groups : [];
-    return element('div', 'block', timesRow({...process, groups}, fullSeconds),
-        ...foldAfter(groups.map((group) => timesRow(group, fullSeconds)), SHOWN_GROUPS, 'group'));
+    return element('div', 'block', timesRow({...process, groups}, namesOfProcess(process, manyNodes), fullSeconds),
+        ...foldAfter(groups.map((group) => timesRow(group, [group.name ?? ''], fullSeconds)), SHOWN_GROUPS, 'group'));
   });
-  const numbers = (/** @type {string[]} */ ...titles) => titles.map((title) => element('span', 'number', title));
+  const titles = [['name', 'Process and threads'], ['number thread-count', 'Threads'],
+    ['bar-cell', 'Time by state, without waiting for work'], ['number', 'CPU'], ['number', 'Waiting'], ['number idle-time', 'Idle']];
   return [
     element('div', 'heading', element('h2', '', 'Where the time went'),
-        stateLegend(processes.map((process) => process.state_seconds))),
+        stateLegend(processes.map((process) => shownSeconds(process.state_seconds)))),
     element('div', {id: 'times', className: 'card'},
-        element('div', 'row head', element('span', 'name', 'Process and threads'), ...numbers('Threads'),
-            element('span', 'bar-cell', 'Time by state, without waiting for work'), ...numbers('CPU', 'Waiting', 'Idle')),
+        element('div', 'row head', ...titles.map(([className, title]) => element('span', className, title))),
         ...foldAfter(blocks, SHOWN_PROCESSES, '')),
   ];
 }
 
+/**
+ * Time on a CPU and plain counts are the leaf's, and all else is its site's.
+ * @param {Hotspots} hotspots
+ * @param {string} name
+ */
+function openHotspot({type, unit}, name) {
+  if (name === '[stopped]') return openEvidence({type, filter: '{state="stopped"}'});
+  if (type === 'cpu' || unit === 'count') return openEvidence({type, mark: name});
+  return openEvidence({type, site: name, ...(type === 'offcpu' && {idle: 'hide', by: 'state'})});
+}
+
 /** @param {Hotspots} hotspots */
-function hotspotsCard({title, type, unit, total, rows}) {
+function hotspotsCard(hotspots) {
+  const {title, unit, total, rows} = hotspots;
   return element('div', 'card', element('h3', 'row head', title), ...rows.map(({name, amount}) => {
     const share = element('span', 'number share', formatShare(amount, total));
     share.style.setProperty('--share', `${(100 * amount) / total}%`);
-    return button('row plain', () => openEvidence({type, search: name}), functionName(name),
+    return button('row plain', () => openHotspot(hotspots, name), functionName(name),
         element('span', 'number', formatAmount(amount, {name: '', unit})), share);
   }));
 }
@@ -144,18 +197,24 @@ function trustSection({duration_seconds: seconds, trust}) {
     `${trust.lost_samples.toLocaleString('en-US')} lost`,
     `${formatShare(trust.truncated_share, 1)} of the time in cut stacks`,
   ];
+  const notes = trust.notes.filter((note) => !trust.blind_spots.some((spot) => spot.note === note));
   return element('div', {id: 'trust', className: 'muted'}, element('h2', '', 'How far to trust this'),
-      element('p', '', facts.filter(Boolean).join(' · ')), ...trust.notes.map((note) => element('p', '', note)));
+      element('p', '', facts.filter(Boolean).join(' · ')), ...notes.map((note) => element('p', '', note)));
 }
 
-/** @param {Report} report */
-function whyNoFindings({processes, hotspots, trust}) {
-  if (processes.length + hotspots.length === 0) {
-    return ['There are no samples. The target was idle, or the selector matched nothing.'];
-  }
-  if (!trust.judged) return [element('strong', '', 'Too little data for findings. '), trust.notes[0] ?? ''];
-  return [element('strong', '', 'Nothing stands out. '),
-    'No thread is pinned, stuck or stopped, and no lock, collector, system call or run queue takes much of the time.'];
+/**
+ * "Nothing stands out" is said only by a report that saw everything.
+ * @param {Report} report
+ */
+function verdictCard({findings, processes, hotspots, trust}) {
+  const card = (/** @type {string} */ title, /** @type {string[]} */ ...notes) =>
+    element('div', {id: 'verdict', className: 'card'}, element('h3', '', title), ...notes.map((note) => element('p', 'muted', note)));
+  if (processes.length + hotspots.length === 0) return card('Nothing to judge', NO_SAMPLES);
+  const blind = trust.blind_spots.map(({note}) => note);
+  if (findings.length > 0) return blind.length > 0 ? card('There may be more that this report cannot see', ...blind) : '';
+  if (blind.length > 0) return card('This report cannot tell whether anything is wrong', ...blind);
+  return card('Nothing stands out',
+      'No thread is pinned, stuck or stopped, and no lock, collector, system call or run queue takes much of the time.');
 }
 
 export class FindingsView {
@@ -171,8 +230,10 @@ export class FindingsView {
     if (report === this.#report) return;
     this.#report = report;
     const {findings, processes, hotspots} = report;
-    const calm = element('p', 'card calm', ...whyNoFindings(report));
-    fill(this.root, findings.length > 0 ? element('ol', '', ...foldAfter(findings.map(findingCard), 3, '')) : calm,
-        ...timesSection(processes), element('div', 'hotspots', ...hotspots.map(hotspotsCard)), trustSection(report));
+    const manyNodes = new Set(processes.map(({node}) => node)).size > 1;
+    const cards = findings.map((finding) => findingCard(finding, manyNodes));
+    fill(this.root, cards.length > 0 ? element('ol', '', ...foldAfter(cards, 3, '')) : '', verdictCard(report),
+        ...timesSection(processes, manyNodes), element('div', 'hotspots', ...hotspots.map(hotspotsCard)),
+        trustSection(report));
   }
 }

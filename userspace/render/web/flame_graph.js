@@ -1,6 +1,6 @@
 import {element} from './dom.js';
 import {FlamePainter, ROW_HEIGHT, boxOf} from './flame_painter.js';
-import {matchedAmount, searchTree} from './search.js';
+import {searchTree, sumMatches} from './search.js';
 import {Tooltip} from './tooltip.js';
 
 /** @typedef {import('./call_tree.js').CallTree} CallTree */
@@ -12,7 +12,7 @@ import {Tooltip} from './tooltip.js';
 export class FlameGraph extends EventTarget {
   /** @type {import('./flame_painter.js').Scene} */ #scene;
   #selected = -1;
-  #query = '';
+  /** @type {((name: string) => boolean) | null} */ #isMatch = null;
   #container;
   // A canvas cannot be as tall as a deep stack, so it stays in view while this scrolls.
   #extent = element('div');
@@ -60,9 +60,19 @@ export class FlameGraph extends EventTarget {
     return this.#selected >= 0 ? this.#selected : this.zoomed;
   }
 
-  /** The amount that the search matches within the zoom; null without a search. */
+  /** What the search matches within the zoom; null without a search. */
   get matched() {
-    return this.#scene.matches && matchedAmount(this.tree, this.#scene.matches, this.zoomed);
+    return this.#scene.matches && sumMatches(this.tree, this.#scene.matches, this.zoomed);
+  }
+
+  /** Scrolls to the widest match, unless that is in sight with some of its callees. */
+  revealMatch() {
+    const node = this.matched?.widest ?? -1;
+    if (node < 0) return;
+    const y = this.tree.depth[node] * ROW_HEIGHT;
+    const {scrollTop, clientHeight} = this.#container;
+    if (y >= scrollTop && y + 3 * ROW_HEIGHT <= scrollTop + clientHeight) return;
+    this.#container.scrollTop = y - ROW_HEIGHT * Math.floor(clientHeight / 2 / ROW_HEIGHT);
   }
 
   /**
@@ -72,15 +82,14 @@ export class FlameGraph extends EventTarget {
   show(tree) {
     const zoomed = tree.findLike(this.tree, this.zoomed);
     this.#scene.tree = tree;
-    this.#scene.matches = this.#query ? searchTree(tree, this.#query) : null;
+    this.#scene.matches = this.#isMatch && searchTree(tree, this.#isMatch);
     this.zoomTo(zoomed);
   }
 
-  /** @param {string} query */
-  search(query) {
-    if (query === this.#query) return;
-    this.#query = query;
-    this.#scene.matches = query ? searchTree(this.tree, query) : null;
+  /** @param {((name: string) => boolean) | null} isMatch */
+  search(isMatch) {
+    this.#isMatch = isMatch;
+    this.#scene.matches = isMatch && searchTree(this.tree, isMatch);
     this.paint();
     this.#announce();
   }

@@ -1,8 +1,8 @@
-import {printable} from './dom.js';
+import {FOR_FINGERS, printable} from './dom.js';
 import {withoutPackage} from './long_names.js';
 import {FRAME_KINDS, colorOfChange, colorOfFrame} from './palette.js';
 
-export const ROW_HEIGHT = 20;
+export const ROW_HEIGHT = FOR_FINGERS ? 28 : 20;
 const BOX_FONT = '12px Inter, system-ui, -apple-system, "Segoe UI", Roboto, sans-serif';
 const TEXT_INSET = 5;
 const MIN_SEPARATE_WIDTH = 2;

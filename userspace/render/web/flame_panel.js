@@ -4,26 +4,18 @@ import {button, clipped, element, fill, find, printable, searchField, setOptions
 import {FlameGraph} from './flame_graph.js';
 import {FunctionTable, chooseFunction} from './function_table.js';
 import {FRAME_KINDS, LABEL_KIND, colorOfChange, colorOfFrame} from './palette.js';
-import {rerootProfile, selectSamples} from './reshape.js';
+import {rerootProfile, selectSamples, selectSite, wholeValuesOf} from './reshape.js';
+import {NO_SAMPLES, explainMissingType, hasWaits, titleOfType, typeOfView} from './sample_types.js';
+import {compileName, compileQuery} from './search.js';
 import {conditionsOf, joinSelectors} from './selector.js';
-import {IDLE_STATES} from './states.js';
 import {isDark, onThemeChange} from './theme.js';
 import {formatAmount, formatGrowth, formatShare} from './units.js';
-import {currentView, navigate, toggleInView} from './view.js';
+import {bindField, currentView, navigate, toggleInView} from './view.js';
 
 /** @typedef {import('./profile.js').Profile} Profile */
 /** @typedef {import('./view.js').View} View */
 
-const TYPE_TITLES = new Map([
-  ['cpu', 'CPU'], ['offcpu', 'Off-CPU'], ['wall', 'Wall'], ['alloc_space', 'Allocations'],
-  ['samples', 'Samples'],
-]);
 const USUAL_GROUPINGS = ['process', 'thread', 'state', 'process,thread', 'process,state', 'thread,state'];
-
-/** @param {string} type */
-function titleOfType(type) {
-  return TYPE_TITLES.get(type) ?? type;
-}
 
 /** @param {Profile} profile */
 function listGroupings(profile) {
@@ -34,7 +26,7 @@ function listGroupings(profile) {
 
 /** @param {Map<string, string>} labels */
 function isIdle(labels) {
-  return IDLE_STATES.has(labels.get('state') ?? '');
+  return labels.get('idle') === 'true';
 }
 
 /**
@@ -75,7 +67,7 @@ export class FlamePanel {
   #chips = element('div', {id: 'chips'});
   #notes = element('details', {id: 'notes'});
   #area = element('div', {id: 'graph'});
-  #empty = element('p', {id: 'empty', className: 'message'});
+  #empty = element('div', {id: 'empty', className: 'message'});
   #body = element('div', 'split', this.#area, this.#empty);
   #status = element('p', {id: 'status', role: 'status'});
   #legend = element('ul', {id: 'legend', className: 'legend', ariaLabel: 'Colours'});
@@ -89,6 +81,7 @@ export class FlamePanel {
   /** @type {{profile: Profile, selected: Profile, shape: string} | null} */ #built = null;
   /** @type {string[]} */ #typeNames = [];
   #typeName = '';
+  #highlighted = '';
 
   shortcuts = [
     {key: 't', help: 'Next sample type', run: () => {
@@ -109,7 +102,7 @@ export class FlamePanel {
   ].map((shortcut) => ({...shortcut, within: this.root}));
 
   constructor() {
-    this.#search.addEventListener('input', () => navigate({search: this.#search.value}, 'replaceState'));
+    bindField(this.#search, 'search');
     this.#search.addEventListener('keydown', (event) => {
       if (event.key !== 'Escape' && event.key !== 'Enter') return;
       if (event.key === 'Escape') navigate({search: ''});
@@ -120,6 +113,11 @@ export class FlamePanel {
       this.#graph?.paint();
       this.#showLegend();
     });
+  }
+
+  /** The name of the sample type that is shown. */
+  get typeName() {
+    return this.#typeName;
   }
 
   focus() {
@@ -136,18 +134,20 @@ export class FlamePanel {
   show(profile, view, {offered = [], side} = {}) {
     const {comparison} = profile;
     const own = comparison ? [comparison.type] : profile.types.map(({name}) => name);
-    const wanted = view.type === 'alloc' ? 'alloc_space' : view.type;
-    this.#typeName = (!comparison && wanted) || own[profile.defaultType] || own[0];
+    // Another tool's file can have waits but no wall time, which is what rows of waits ask for.
+    const lacksWall = view.type === 'wall' && !own.includes('wall') && own.includes('offcpu');
+    this.#typeName = (!comparison && (lacksWall ? 'offcpu' : typeOfView(view))) || own[profile.defaultType] || own[0];
     this.#typeNames = [...new Set(comparison ? [...offered, ...own] : [...own, ...offered])];
     const type = own.indexOf(this.#typeName);
 
-    const shape = JSON.stringify([this.#typeName, view.by, view.function, view.reversed, view.idle]);
+    const shape = JSON.stringify([this.#typeName, view.by, view.site, view.function, view.reversed, view.idle]);
     if (profile !== this.#built?.profile || shape !== this.#built.shape) {
+      this.#highlighted = '';
       if (profile !== this.#built?.profile) this.#showNotes(profile.comments);
-      const selected = view.idle ? selectSamples(profile, (labels) => !isIdle(labels)) : profile;
-      this.#built = {profile, selected, shape};
-      this.#showChoices(profile, selected, view);
-      this.#rebuild(selected, type, view);
+      const whole = view.idle ? selectSamples(profile, (labels) => !isIdle(labels)) : profile;
+      this.#built = {profile, selected: selectSite(whole, view.site), shape};
+      this.#showChoices(profile, whole, view);
+      this.#rebuild(this.#built.selected, type, view);
     }
     const hasTable = view.table && !side && type >= 0;
     if (hasTable) this.#table.show(this.#built.selected, type, view);
@@ -156,6 +156,29 @@ export class FlamePanel {
     if (shownAside !== aside) shownAside?.remove();
     if (aside && shownAside !== aside) this.#body.append(aside);
     this.#toggles.table.hidden = Boolean(side);
+    // A comparison has no labels, but the agent can make it anew.
+    const canHideIdle = comparison ? offered.length > 0 : profile.labelSets.some(isIdle);
+    this.#toggles.idle.hidden = !hasWaits(this.#typeName) || !canHideIdle;
+    this.#showState(view);
+  }
+
+  /**
+   * Says why there is no graph, below the controls that may lead to one.
+   * @param {HTMLElement[]} message
+   * @param {View} view
+   * @param {string[]} offered
+   */
+  showInstead(message, view, offered) {
+    this.#built = null;
+    this.#typeName = typeOfView(view) || offered[0];
+    this.#typeNames = offered;
+    this.#showTypes(null);
+    this.#showNotes([]);
+    this.#body.querySelector('aside')?.remove();
+    for (const part of [this.#area, this.#grouping, this.#toggles.table, this.#toggles.idle]) part.hidden = true;
+    this.#empty.hidden = false;
+    fill(this.#empty, ...message);
+    this.#showLegend();
     this.#showState(view);
   }
 
@@ -169,7 +192,7 @@ export class FlamePanel {
     const tree = type < 0 ? null : new CallTree(rooted, type, view.by.split(',').filter(Boolean));
     this.#empty.hidden = tree !== null && tree.total[0] > 0;
     this.#area.hidden = !this.#empty.hidden;
-    fill(this.#empty, this.#explainEmptiness(profile, type, view));
+    fill(this.#empty, this.#explainEmptiness(type, view));
     if (tree && this.#graph) {
       this.#graph.show(tree);
     } else if (tree) {
@@ -181,19 +204,29 @@ export class FlamePanel {
   }
 
   /**
-   * @param {Profile} profile
    * @param {number} type
    * @param {View} view
    */
-  #explainEmptiness(profile, type, view) {
-    if (this.#typeName === 'alloc_space' && type < 0) {
-      return 'Allocations were not recorded. For a JVM, take a capture with allocations, or run with -e cpu,offcpu,alloc.';
-    }
-    if (profile.samples.stack.length === 0) {
-      return 'There are no samples. The target was idle, or the selector matched nothing.';
-    }
-    const [where, mend] = view.function ? [` in ${view.function}`, ', or remove the function'] : ['', ''];
+  #explainEmptiness(type, view) {
+    if (type < 0) return explainMissingType(this.#typeName);
+    if (this.#built?.profile.samples.stack.length === 0) return NO_SAMPLES;
+    const name = view.function || view.site;
+    const [where, mend] = name ? [` in ${name}`, ', or remove the function'] :
+        ['', view.idle && hasWaits(this.#typeName) ? ', or show idle time' : ''];
     return `There are no ${titleOfType(this.#typeName)} samples${where}. Choose another type above${mend}.`;
+  }
+
+  /** @param {Profile | null} profile Whose totals the buttons show. */
+  #showTypes(profile) {
+    const hadFocus = this.#types.contains(document.activeElement);
+    const totals = profile ? wholeValuesOf(profile) : [];
+    fill(this.#types, ...this.#typeNames.map((name) => {
+      const index = profile?.types.findIndex((type) => type.name === name) ?? -1;
+      const total = profile && index >= 0 ? formatAmount(totals[index], {...profile.types[index], name: ''}) : '';
+      return button({ariaPressed: String(name === this.#typeName)}, () => navigate({type: name}),
+          titleOfType(name), total && element('small', '', total));
+    }));
+    if (hadFocus) find('#types [aria-pressed=true]', HTMLElement).focus();
   }
 
   /**
@@ -202,21 +235,10 @@ export class FlamePanel {
    * @param {View} view
    */
   #showChoices(profile, selected, view) {
-    const hadFocus = this.#types.contains(document.activeElement);
-    fill(this.#types, ...this.#typeNames.map((name) => {
-      const index = profile.comparison ? -1 : profile.types.findIndex((type) => type.name === name);
-      const choice = button({ariaPressed: String(name === this.#typeName)}, () => navigate({type: name}),
-          titleOfType(name));
-      if (index < 0) return choice;
-      const total = selected.samples.values[index].reduce((sum, value) => sum + value, 0);
-      choice.append(element('small', '', formatAmount(total, {...profile.types[index], name: ''})));
-      return choice;
-    }));
-    if (hadFocus) find('#types [aria-pressed=true]', HTMLElement).focus();
+    this.#showTypes(profile.comparison ? null : selected);
     const groupings = [...new Set([...listGroupings(profile), view.by])];
     setOptions(this.#group, groupings.map((keys) => [keys, keys.replace(',', ', ') || 'nothing']), view.by);
     this.#grouping.hidden = groupings.length === 1;
-    this.#toggles.idle.hidden = !['offcpu', 'wall'].includes(this.#typeName) || !profile.labelSets.some(isIdle);
   }
 
   /** @param {string[]} comments */
@@ -236,16 +258,30 @@ export class FlamePanel {
     fill(this.#chips, ...conditions.map(({label, operator, value, text}) => chip(label + operator, value, () => {
       navigate({filter: joinSelectors(...conditions.map((each) => each.text).filter((each) => each !== text))});
     })));
+    if (view.mark) this.#chips.append(chip('marked', view.mark, () => navigate({mark: ''})));
+    if (view.site) this.#chips.append(chip('only in', view.site, () => navigate({site: '', zoom: ''})));
     if (view.function) {
       this.#chips.append(chip(view.reversed ? 'callers of' : 'callees of', view.function, () => chooseFunction('')));
     }
     if (this.#search.value !== view.search) this.#search.value = view.search;
-    this.#graph?.search(view.search);
     if (this.#graph && this.#graph.tree.addressOf(this.#graph.zoomed) !== view.zoom) {
       const zoomed = this.#graph.tree.nodeAt(view.zoom);
       if (zoomed >= 0) this.#graph.zoomTo(zoomed);
     }
+    this.#highlight(view.search.trim(), view.mark || view.site);
     this.#showStatus();
+  }
+
+  /**
+   * @param {string} query
+   * @param {string} marked A function's whole name, which counts while there is no query.
+   */
+  #highlight(query, marked) {
+    const wanted = JSON.stringify([query, marked]);
+    if (wanted === this.#highlighted) return;
+    this.#highlighted = wanted;
+    this.#graph?.search(query ? compileQuery(query) : marked ? compileName(marked) : null);
+    this.#graph?.revealMatch();
   }
 
   #showLegend() {
@@ -275,8 +311,12 @@ export class FlamePanel {
     fill(this.#status, element('strong', 'clipped', tree.frameOf(current).name), ' ',
         element('span', '', change ?
             `${amount(change.before)} → ${amount(change.after)} (${formatGrowth(change.before, change.after)})` :
-            describe(tree.total[current], tree.total[0])));
-    fill(this.#matched, matched === null ? '' : matched === 0 ? 'No match' :
-        `Matched ${describe(matched, tree.total[zoomed])}${zoomed > 0 ? ' in the zoom' : ''}`);
+            describe(tree.total[current], tree.whole)));
+    const scope = zoomed > 0 ? ' in the zoom' : '';
+    if (!matched?.total) return fill(this.#matched, matched ? `No match${scope}` : '');
+    const whole = zoomed > 0 ? tree.total[zoomed] : tree.whole;
+    const tellsSelf = !currentView().search && matched.self > 0 && matched.self < matched.total;
+    fill(this.#matched, `Matched ${describe(matched.total, whole)}${scope}`,
+        tellsSelf ? `, self ${describe(matched.self, whole)}` : '');
   }
 }

@@ -1,5 +1,6 @@
 import {button, element, fill} from './dom.js';
 import {functionName} from './long_names.js';
+import {wholeValuesOf} from './reshape.js';
 import {RowList} from './row_list.js';
 import {compileQuery} from './search.js';
 import {formatAmount, formatShare} from './units.js';
@@ -79,7 +80,7 @@ export class FunctionTable {
   #neighbours = element('div', {id: 'neighbours'});
   /** @type {RowList<FunctionTotals>} */
   #list = new RowList({
-    id: 'functions', label: 'Functions', rowHeight: 24,
+    id: 'functions', label: 'Functions',
     cells: ({name, self, total}) => [functionName(name), this.#cell(self), this.#cell(total)],
     choose: ({name}) => chooseFunction(name === this.#shown?.view.function ? '' : name),
   });
@@ -96,7 +97,7 @@ export class FunctionTable {
     this.#shown = {profile, type, view};
     if (isNew) {
       this.#functions = sumFunctions(profile, type);
-      this.#whole = profile.samples.values[type].reduce((sum, value) => sum + value, 0);
+      this.#whole = wholeValuesOf(profile)[type];
     }
     if (isNew || view.table !== last.view.table) this.#sortBy(view.table === 'total' ? 'total' : 'self');
     this.#showRows();

@@ -36,3 +36,11 @@ export function threadName(name) {
   const characters = [...name];
   return twoParts('', characters.slice(0, -KEPT_THREAD_ENDING).join(''), characters.slice(-KEPT_THREAD_ENDING).join(''));
 }
+
+/**
+ * Where two agents have one node name, their addresses tell them apart.
+ * @param {{node?: string, peer?: string}} labels
+ */
+export function agentName({node, peer}) {
+  return [node, peer?.replace(/^\w+:\/\//, '')].filter(Boolean).join(' at ');
+}

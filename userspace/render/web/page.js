@@ -6,7 +6,8 @@ import {FlamePanel} from './flame_panel.js';
 import {unpackProfile} from './profile.js';
 import {ProfileFilter} from './reshape.js';
 import {Stage, Tabs, addShortcuts} from './shell.js';
-import {ThreadView, threadsOfProfile} from './thread_view.js';
+import {ThreadView} from './thread_view.js';
+import {threadsOfProfile} from './threads.js';
 import {formatCount, formatSeconds} from './units.js';
 import {currentView, followView} from './view.js';
 
@@ -21,7 +22,8 @@ function describeProfile({startMs, durationNs, labelSets}) {
   if (startMs > 0) facts.push(`${new Date(startMs).toISOString().slice(0, 19).replace('T', ' ')} UTC`);
   if (durationNs > 0) facts.push(formatSeconds(durationNs / 1e9));
   for (const [key, one, many] of [['pid', 'process', 'processes'], ['tid', 'thread', 'threads']]) {
-    const {size} = new Set(labelSets.flatMap((labels) => labels.get(key) ?? []));
+    const {size} = new Set(labelSets.filter((labels) => labels.has(key))
+        .map((labels) => String([key, 'node', 'peer'].map((each) => labels.get(each)))));
     if (size > 0) facts.push(formatCount(size, one, many));
   }
   return facts.join(' · ');
@@ -52,7 +54,7 @@ function startPage() {
     const view = currentView();
     const tab = tabs.choose(view.view, 'flame');
     if (tab === 'threads') {
-      stage.present(threadView, () => threadView.show(threads, profile.durationNs / 1e9, view));
+      stage.present(threadView, () => threadView.show(threads, view));
     } else if (tab === 'findings' && report) {
       stage.present(findings, () => findings.show(report));
     } else {

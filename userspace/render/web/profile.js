@@ -3,7 +3,7 @@
 /** @typedef {{name: string, unit: string, perSecond?: boolean}} ValueType */
 
 /**
- * The four tables are runs of packed numbers, which index `names`, `texts` and each other.
+ * The tables are runs of packed numbers, which index `names`, `texts` and each other.
  * @typedef {object} PackedProfile
  * @property {string} title
  * @property {ValueType[]} types
@@ -15,7 +15,9 @@
  * @property {string[]} texts
  * @property {string} frames Each: name, kind, binary, source file.
  * @property {string} stacks Each: frames kept from the one before, count of new frames, those.
- * @property {string} labelSets Each: count of labels, then key and value of each.
+ * @property {string} sites For each stack: one more than the name of its site, or 0.
+ * @property {string} labelSets Each: milliseconds that its agent recorded, count of labels, then key
+ *     and value of each.
  * @property {string} samples Each: stack less the one before, label set, a value for each type.
  */
 
@@ -45,7 +47,10 @@
  * @property {Comparison} [comparison]
  * @property {Frame[]} frames
  * @property {number[][]} stacks Frames, root first. Sorted by their names.
+ * @property {string[]} sites By stack: the function that the report blames for it.
+ * @property {number[]} [wholeValues] By type: the totals before the graph was narrowed to a function.
  * @property {Map<string, string>[]} labelSets
+ * @property {number[]} recordedSeconds By label set; 0 if unknown.
  * @property {{stack: number[], labels: number[], values: number[][]}} samples Columns, in the
  *     order of the stacks. `values` has one column for each type.
  */
@@ -84,7 +89,9 @@ export function unpackProfile({types, defaultType, startMs, durationNs, comments
     types, defaultType, startMs, durationNs, comments,
     frames: [],
     stacks: [],
+    sites: [],
     labelSets: [],
+    recordedSeconds: [],
     samples: {stack: [], labels: [], values: types.map(() => [])},
   };
   const {frames, stacks, labelSets, samples} = profile;
@@ -101,7 +108,9 @@ export function unpackProfile({types, defaultType, startMs, durationNs, comments
     for (let level = 0; level < stack.length; level++) stack[level] = level < kept ? last[level] : next() | 0;
     stacks.push(stack);
   });
+  unpackRows(packed.sites, (next) => profile.sites.push(names[next() - 1] ?? ''));
   unpackRows(packed.labelSets, (next) => {
+    profile.recordedSeconds.push(next() / 1000);
     const labels = new Map();
     for (let count = next(); count > 0; count--) labels.set(texts[next()], texts[next()]);
     labelSets.push(labels);

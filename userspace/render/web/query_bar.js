@@ -1,25 +1,34 @@
-// The header's controls: what to select, when, and downloads.
-import {downloadFromAgent} from './api.js';
-import {button, element, fill, form, openDialog, setOptions} from './dom.js';
-import {NO_SELECTION, formatSpan, localTimeText, spanParameters} from './time_range.js';
-import {WHOLE_GRAPH, currentView, navigate} from './view.js';
+// The header's controls: what to select, when, and how to pass it on.
+import {button, element, fill, form, openViewDialog, setOptions} from './dom.js';
+import {offerDownloads} from './downloads.js';
+import {NO_SELECTION, formatSpan, localTimeText, recentRangeOf, spanParameters} from './time_range.js';
+import {WHOLE_GRAPH, currentView, encodeView, navigate} from './view.js';
 
 /** @typedef {import('./time_range.js').TimeSpan} TimeSpan */
-/** @typedef {{title: string, file: string, path: string, parameters: Record<string, string>}} Download */
+/** @typedef {import('./downloads.js').Shown} Shown */
 
 const RECENT_RANGES = [
   ['now-1m', 'Last minute'], ['now-5m', 'Last 5 minutes'], ['now-15m', 'Last 15 minutes'],
   ['now-1h', 'Last hour'], ['now-6h', 'Last 6 hours'], ['now-24h', 'Last 24 hours'], ['now-168h', 'Last 7 days'],
 ];
+/** @type {[number, string][]} */
+const AGE_UNITS = [[86400, 'd'], [3600, 'h'], [60, 'min']];
 
 /**
  * @param {string} id
  * @param {string} label
  * @param {string} placeholder
+ * @param {() => string} applied The selector in force, which Escape brings back.
  */
-function selectorField(id, label, placeholder) {
-  return element('input',
-      {id, className: 'selector', ariaLabel: label, placeholder, spellcheck: false, autocomplete: 'off'});
+function selectorField(id, label, placeholder, applied) {
+  const field = element('input', {id, className: 'selector', ariaLabel: label, placeholder, spellcheck: false,
+    autocomplete: 'off', autocapitalize: 'off'});
+  field.addEventListener('keydown', ({key}) => {
+    if (key !== 'Escape') return;
+    field.value = applied();
+    field.blur();
+  });
+  return field;
 }
 
 /**
@@ -31,48 +40,70 @@ function selectorField(id, label, placeholder) {
 function askForRange(title, initial, choose) {
   const [from, to] = [initial.from, initial.to].map((time) =>
     element('input', {type: 'datetime-local', step: '1', required: true, value: localTimeText(time)}));
-  const dialog = openDialog(title, form(() => {
+  const problem = element('p', {className: 'more', role: 'alert', hidden: true}, 'From must be earlier than To.');
+  const dialog = openViewDialog(title, form(() => {
+    const span = {from: Date.parse(from.value) / 1000, to: Date.parse(to.value) / 1000};
+    problem.hidden = span.from < span.to;
+    if (!problem.hidden) return;
     dialog.close();
-    choose(spanParameters({from: Date.parse(from.value) / 1000, to: Date.parse(to.value) / 1000}));
-  }, element('label', '', 'From', from), element('label', '', 'To', to),
+    choose(spanParameters(span));
+  }, element('label', '', 'From', from), element('label', '', 'To', to), problem,
   element('p', 'muted', `Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`),
   element('button', 'primary', 'Show')));
 }
 
-/** @param {Download[]} downloads */
-function offerDownloads(downloads) {
-  const problem = element('p', {className: 'more', role: 'alert'});
-  const choices = downloads.map(({title, file, path, parameters}) => {
-    const choice = button('row', () => {
-      choice.disabled = true;
-      downloadFromAgent(path, parameters, file).then(() => dialog.close(), (error) => {
-        choice.disabled = false;
-        fill(problem, error.message);
-      });
-    }, element('span', 'name', title), element('span', 'muted', file));
-    return choice;
-  });
-  const dialog = openDialog('Download', element('div', {id: 'downloads'}, ...choices), problem);
+/**
+ * Offers a link to the view, in which no time depends on when it is opened.
+ * @param {Shown} shown
+ */
+function offerLink({range, compared}) {
+  const view = currentView();
+  const fixed = {...view, ...(!view.capture && spanParameters(range)), recent: ''};
+  if (compared && (view.before_from || view.before_to)) {
+    ({from: fixed.before_from, to: fixed.before_to} = spanParameters(compared.before));
+  }
+  const link = element('input',
+      {id: 'link', readOnly: true, ariaLabel: 'Link', value: new URL(`#${encodeView(fixed)}`, location.href).href});
+  const status = element('p', {className: 'muted about', role: 'status'}, 'This link keeps showing the same time.');
+  openViewDialog('Link', status, link);
+  link.select();
+  // A page that came over plain HTTP has no clipboard, and the reader copies the field.
+  navigator.clipboard?.writeText(link.value).then(() => status.prepend('Copied. '), () => {});
+}
+
+/** @param {number} seconds */
+function formatAge(seconds) {
+  const [size, unit] = AGE_UNITS.find(([each]) => seconds >= each) ?? [1, 's'];
+  return `${Math.max(0, Math.floor(seconds / size))} ${unit} old`;
 }
 
 export class QueryBar {
-  /** @type {Download[]} */ #downloads = [];
+  /** @type {Shown | null} */ #shown = null;
   /** @type {TimeSpan} */ #span = {from: Date.now() / 1000 - 300, to: Date.now() / 1000};
+  /** @type {number | null} */ #newest = null;
   #shownSelector = '';
-  #selector = selectorField('selector', 'Selector', '{service_name="api", thread=~"worker-.*"}');
+  #selector = selectorField('selector', 'Selector', '{service_name="api", thread=~"worker-.*"}',
+      () => currentView().selector);
   #range = element('select', {id: 'range', ariaLabel: 'Range', onchange: () => this.#onRange()});
-  #download = button({id: 'download'}, () => offerDownloads(this.#downloads), 'Download');
+  #age = element('small', {id: 'age'});
+  #link = button({id: 'copy-link', title: 'A link with fixed times'}, () => this.#shown && offerLink(this.#shown), 'Copy link');
+  #download = button({id: 'download'}, () => this.#shown && offerDownloads(this.#shown), 'Download');
+  #now;
   root;
 
-  /** @param {() => void} refresh */
-  constructor(refresh) {
+  /**
+   * @param {() => void} refresh
+   * @param {() => number} now The agent's time.
+   */
+  constructor(refresh, now) {
+    this.#now = now;
     const submit = () => {
       navigate({...WHOLE_GRAPH, selector: this.#selector.value.trim(), capture: ''});
       this.#selector.blur();
     };
     this.root = element('div', {id: 'query'}, form(submit, this.#selector), this.#range,
-        button({id: 'refresh', title: 'Ask again, up to now (r)'}, refresh, 'Refresh'), this.#download);
-    this.#selector.addEventListener('keydown', ({key}) => key === 'Escape' && this.#selector.blur());
+        button({id: 'refresh', title: 'Ask again, up to now (r)'}, refresh, 'Refresh', this.#age), this.#link, this.#download);
+    setInterval(() => this.#showAge(), 1000);
   }
 
   focus() {
@@ -82,22 +113,35 @@ export class QueryBar {
 
   /** @param {TimeSpan | null} span Null if the view's range makes no sense. */
   show(span) {
-    const {selector, from, to} = currentView();
+    const view = currentView();
     // A poll must not wipe what is being typed.
-    if (selector !== this.#shownSelector) this.#selector.value = this.#shownSelector = selector;
+    if (view.selector !== this.#shownSelector) this.#selector.value = this.#shownSelector = view.selector;
     this.#span = span ?? this.#span;
-    const recent = (to || 'now') === 'now' && RECENT_RANGES.find(([value]) => value === (from || 'now-5m'));
-    const shown = recent ? [] : [['shown', span ? formatSpan(span) : 'No range']];
+    const recent = RECENT_RANGES.find(([value]) => value === recentRangeOf(view));
+    const shown = view.capture ? [['shown', 'The capture']] : recent ? [] : [['shown', span ? formatSpan(span) : 'No range']];
     const options = [...shown, ...RECENT_RANGES, ['custom', 'Other range…']];
-    const chosen = recent ? recent[0] : 'shown';
+    const chosen = shown[0]?.[0] ?? recentRangeOf(view);
     if (this.#range.options[0]?.text !== options[0][1]) setOptions(this.#range, options, chosen);
     this.#range.value = chosen;
   }
 
-  /** @param {Download[]} downloads */
-  offer(downloads) {
-    this.#downloads = downloads;
-    this.#download.disabled = downloads.length === 0;
+  /** @param {Shown | null} shown Null while the screen has nothing to pass on, or is about to change. */
+  offer(shown) {
+    this.#shown = shown;
+    this.#link.disabled = this.#download.disabled = !shown;
+  }
+
+  /** @param {number | null} newest The end of what is shown; null unless the range claims to end now. */
+  showAgeOf(newest) {
+    this.#newest = newest;
+    this.#showAge();
+  }
+
+  #showAge() {
+    const seconds = this.#now() - (this.#newest ?? 0);
+    this.#age.hidden = this.#newest === null;
+    this.#age.className = seconds >= 60 ? 'stale' : '';
+    fill(this.#age, formatAge(seconds));
   }
 
   #onRange() {
@@ -114,7 +158,8 @@ export class BaselineBar {
   /** @type {TimeSpan} */ #after = {from: 0, to: 1};
   #range = button({id: 'before-range'}, () => askForRange('Before', this.#before,
       ({from, to}) => navigate({...spanParameters(this.#after), before_from: from, before_to: to})));
-  #selector = selectorField('before-selector', 'Selector of the earlier side', 'the same selector');
+  #selector = selectorField('before-selector', 'Selector of the earlier side', 'the same selector',
+      () => currentView().before_selector);
   #afterRange = element('span');
   root = element('div', {id: 'baseline', className: 'toolbar'}, element('span', 'muted', 'Before'), this.#range,
       form(() => navigate({before_selector: this.#selector.value.trim()}), this.#selector),

@@ -1,4 +1,5 @@
 // Profiles made from profiles.
+import {compileName} from './search.js';
 import {compileSelector} from './selector.js';
 
 /** @typedef {import('./profile.js').Profile} Profile */
@@ -12,6 +13,11 @@ function pickSamples({samples}, order) {
   return {stack: pick(samples.stack), labels: pick(samples.labels), values: samples.values.map(pick)};
 }
 
+/** @param {Profile} profile */
+export function wholeValuesOf({wholeValues, samples}) {
+  return wholeValues ?? samples.values.map((column) => column.reduce((sum, value) => sum + value, 0));
+}
+
 /**
  * @param {Profile} profile
  * @param {(labels: Map<string, string>) => boolean} keep
@@ -23,6 +29,20 @@ export function selectSamples(profile, keep) {
   const {labels} = profile.samples;
   const order = [...labels.keys()].filter((sample) => kept[labels[sample]]);
   return {...profile, samples: pickSamples(profile, order)};
+}
+
+/**
+ * Keeps the stacks that the report blames on a function, and not those of the functions that it calls.
+ * @param {Profile} profile
+ * @param {string} name
+ * @returns {Profile}
+ */
+export function selectSite(profile, name) {
+  if (!name) return profile;
+  const kept = profile.sites.map(compileName(name));
+  const {stack} = profile.samples;
+  const order = [...stack.keys()].filter((sample) => kept[stack[sample]]);
+  return {...profile, samples: pickSamples(profile, order), wholeValues: wholeValuesOf(profile)};
 }
 
 /**
@@ -53,7 +73,7 @@ export function rerootProfile(profile, name, reversed) {
     }
     return left.length - right.length;
   });
-  return {...profile, stacks, samples: pickSamples(profile, order)};
+  return {...profile, stacks, samples: pickSamples(profile, order), ...(name && {wholeValues: wholeValuesOf(profile)})};
 }
 
 /** Applies a selector, and gives the same object for the same question, so that nothing is redrawn. */

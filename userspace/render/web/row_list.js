@@ -1,5 +1,7 @@
 import {element, fill} from './dom.js';
 
+const DETACHED_ROW_HEIGHT = 24;  // Until the list is on the page, and is drawn again.
+
 /**
  * A list of any length, of which only the rows in sight exist. Arrows move and Enter chooses.
  * @template Item
@@ -16,7 +18,6 @@ export class RowList {
    * @param {object} options
    * @param {string} options.id
    * @param {string} options.label
-   * @param {number} options.rowHeight
    * @param {(item: Item) => import('./dom.js').Child[]} options.cells
    * @param {(item: Item) => void} options.choose
    */
@@ -38,12 +39,18 @@ export class RowList {
     this.#items = items;
     this.#isChosen = isChosen;
     if (this.#cursor >= items.length) this.#cursor = 0;
-    this.#extent.style.height = `${items.length * this.#options.rowHeight}px`;
     this.#draw();
   }
 
+  /** The style sheets set it, for the kind of list and of screen. */
+  #rowHeight() {
+    return parseFloat(getComputedStyle(this.root).getPropertyValue('--row-height')) || DETACHED_ROW_HEIGHT;
+  }
+
   #draw() {
-    const {id, rowHeight, cells} = this.#options;
+    const {id, cells} = this.#options;
+    const rowHeight = this.#rowHeight();
+    this.#extent.style.height = `${this.#items.length * rowHeight}px`;
     const first = Math.floor(this.root.scrollTop / rowHeight);
     const inSight = this.#items.slice(first, first + Math.ceil(innerHeight / rowHeight) + 1);
     fill(this.#extent, ...inSight.map((item, offset) => {
@@ -67,7 +74,7 @@ export class RowList {
 
   /** @param {KeyboardEvent} event */
   #onKey(event) {
-    const {rowHeight} = this.#options;
+    const rowHeight = this.#rowHeight();
     const {scrollTop, clientHeight} = this.root;
     const page = Math.floor(clientHeight / rowHeight);
     const step = {ArrowUp: -1, ArrowDown: 1, PageUp: -page, PageDown: page, Home: -Infinity,

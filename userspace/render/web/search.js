@@ -7,11 +7,22 @@
  */
 
 /**
- * Names are full of `(`, `[` and `+`, so a query counts both as text and as a pattern.
- * @param {string} query
+ * The report cuts names at 512 bytes, as those of C++ templates can be longer.
+ * @param {string} wanted
  * @returns {(name: string) => boolean}
  */
-export function compileQuery(query) {
+export function compileName(wanted) {
+  const mayBeCut = new TextEncoder().encode(wanted).length > 508;
+  return (name) => mayBeCut ? name.startsWith(wanted) : name === wanted;
+}
+
+/**
+ * Names are full of `(`, `[` and `+`, so a query counts both as text and as a pattern.
+ * @param {string} typed
+ * @returns {(name: string) => boolean}
+ */
+export function compileQuery(typed) {
+  const query = typed.trim();
   const text = query.toLowerCase();
   try {
     const pattern = new RegExp(query, 'i');
@@ -27,11 +38,10 @@ export function compileQuery(query) {
 
 /**
  * @param {import('./call_tree.js').CallTree} tree
- * @param {string} query
+ * @param {(name: string) => boolean} isMatch
  * @returns {Matches}
  */
-export function searchTree(tree, query) {
-  const isMatch = compileQuery(query);
+export function searchTree(tree, isMatch) {
   const frames = tree.frames.map(({name}, frame) => frame !== tree.frame[0] && isMatch(name));
   const subtrees = new Uint8Array(tree.size);
   for (let node = tree.size - 1; node > 0; node--) {
@@ -42,17 +52,21 @@ export function searchTree(tree, query) {
 }
 
 /**
- * The amount in or under matching frames, within the subtree of `root`. Recursion counts once.
+ * What matches within the subtree of `root`: the `total` in or under matching frames, where recursion
+ * counts once; the part of it in those frames themselves; and the widest of them, or -1.
  * @param {import('./call_tree.js').CallTree} tree
  * @param {Matches} matches
  * @param {number} root
  */
-export function matchedAmount(tree, matches, root) {
-  let amount = 0;
-  for (let node = root; node < tree.end[root];) {
-    const matched = matches.frames[tree.frame[node]];
-    if (matched) amount += tree.total[node];
-    node = matched || !matches.subtrees[node] ? tree.end[node] : node + 1;
+export function sumMatches(tree, matches, root) {
+  const sum = {total: 0, self: 0, widest: -1};
+  for (let node = root, counted = root; node < tree.end[root]; node = matches.subtrees[node] ? node + 1 : tree.end[node]) {
+    if (!matches.frames[tree.frame[node]]) continue;
+    sum.self += tree.self[node];
+    if (node < counted) continue;
+    counted = tree.end[node];
+    sum.total += tree.total[node];
+    if (sum.widest < 0 || tree.total[node] > tree.total[sum.widest]) sum.widest = node;
   }
-  return amount;
+  return sum;
 }

@@ -39,10 +39,13 @@ export function joinSelectors(...selectors) {
   return parts.length > 0 ? `{${parts.join(',')}}` : '';
 }
 
-/** @param {Record<string, string | number | null | undefined>} labels Empty ones are left out. */
+/**
+ * Empty labels are left out, but for `peer`: the first of several agents with one node name lacks it.
+ * @param {Record<string, string | number | null | undefined>} labels
+ */
 export function selectorOfLabels(labels) {
   return joinSelectors(...Object.entries(labels).map(([label, value]) =>
-    (value ?? '') === '' ? '' : `${label}=${JSON.stringify(String(value))}`));
+    (label === 'peer' ? value === undefined : (value ?? '') === '') ? '' : `${label}=${JSON.stringify(String(value))}`));
 }
 
 /**

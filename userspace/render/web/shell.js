@@ -47,8 +47,10 @@ export class Stage {
    */
   present(panel, draw = () => {}) {
     const isNew = panel.root !== this.root.firstChild;
+    const replaces = isNew && this.root.firstElementChild?.matches('.panel, .sheet');
     if (isNew) fill(this.root, panel.root);
     draw();
+    if (replaces) document.getElementById('tabs')?.scrollIntoView();  // On a phone, the page is taller than the screen.
     if (isNew && document.activeElement?.matches('body, #tabs *')) panel.focus?.();
   }
 

@@ -4,31 +4,48 @@ import {formatSeconds} from './units.js';
 
 /** @typedef {Record<string, number>} StateSeconds */
 
-/** In the order of stacking. In an `idle` one, a thread is as a rule waiting for work. */
-export const STATES = [
-  {name: 'running', title: 'Running', idle: false},
-  {name: 'runqueue', title: 'Run queue', idle: false},
-  {name: 'interrupt', title: 'Interrupts', idle: false},
-  {name: 'lock', title: 'Lock', idle: false},
-  {name: 'disk', title: 'Disk', idle: false},
-  {name: 'gc_pause', title: 'GC pause', idle: false},
-  {name: 'safepoint', title: 'Safepoint', idle: false},
-  {name: 'stopped', title: 'Stopped', idle: false},
-  {name: 'network', title: 'Network', idle: false},
-  {name: 'pipe', title: 'Pipe', idle: true},
-  {name: 'sleep', title: 'Sleep', idle: true},
-  {name: 'poll', title: 'Poll', idle: true},
-  {name: 'other', title: 'Other', idle: true},
-  {name: 'idle', title: 'Idle', idle: true},
-];
-export const IDLE_STATES = new Set(STATES.filter(({idle}) => idle).map(({name}) => name));
+/** In the order of stacking. All but the last are time that matters. */
+export const STATES = Object.entries({
+  running: 'Running', runqueue: 'Run queue', interrupt: 'Interrupts', lock: 'Lock', disk: 'Disk', gc_pause: 'GC pause',
+  safepoint: 'Safepoint', stopped: 'Stopped', network: 'Network', pipe: 'Pipe', sleep: 'Sleep', poll: 'Poll',
+  parked: 'Parked', other: 'Other', idle: 'Idle',
+}).map(([name, title]) => ({name, title}));
+
+export const NOT_IDLE = '{idle!="true"}';
 
 /**
- * A foreign profile or a newer peer may have states that this page does not know.
- * @param {string} name
+ * What a state is drawn as. Only the label `idle` says what is idle: the state of that name is a wait
+ * for a condition, which can matter. A foreign profile may have states that this page does not know.
+ * @param {string} state
+ * @param {boolean} isIdle
  */
-export function knownState(name) {
-  return STATES.some((state) => state.name === name) ? name : 'other';
+export function shownState(state, isIdle) {
+  if (isIdle) return 'idle';
+  if (state === 'idle') return 'parked';
+  return STATES.some(({name}) => name === state) ? state : 'other';
+}
+
+/**
+ * @param {StateSeconds} seconds
+ * @param {StateSeconds} idleSeconds The part of each that is idle.
+ */
+export function shownSeconds(seconds, idleSeconds = {}) {
+  /** @type {StateSeconds} */
+  const shown = {};
+  for (const [state, all] of Object.entries(seconds)) {
+    addSeconds(shown, shownState(state, false), all - (idleSeconds[state] ?? 0));
+  }
+  addSeconds(shown, 'idle', sumStates(idleSeconds));
+  return shown;
+}
+
+/**
+ * @param {StateSeconds} seconds
+ * @param {string} state
+ * @param {number} more
+ */
+export function addSeconds(seconds, state, more) {
+  seconds[state] = (seconds[state] ?? 0) + more;
 }
 
 /**

@@ -7,7 +7,7 @@ const SECONDS_IN_UNIT = new Map([['ms', 0.001], ['s', 1], ['m', 60], ['h', 3600]
 const DEFAULT_SPAN_SECONDS = 300;
 
 /** A change of view that forgets the ranges which were dragged. */
-export const NO_SELECTION = {axis_from: '', axis_to: '', before_from: '', before_to: ''};
+export const NO_SELECTION = {axis_from: '', axis_to: '', recent: '', before_from: '', before_to: ''};
 
 /**
  * @param {string} text
@@ -39,9 +39,29 @@ export function parseSpan(from, to, now) {
   return {from: start, to: end};
 }
 
+/**
+ * The `from` of a range that ends now, such as "now-5m"; empty for a fixed range.
+ * @param {View} view
+ */
+export function recentRangeOf({from, to}) {
+  const start = from || 'now-5m';
+  return (to || 'now') === 'now' && start.startsWith('now') ? start : '';
+}
+
 /** @param {TimeSpan} span */
 export function spanParameters({from, to}) {
   return {from: String(Number(from.toFixed(3))), to: String(Number(to.toFixed(3)))};
+}
+
+/**
+ * The span of an answer that says which time it covers; null if it covers none of what was asked.
+ * @param {{from: string | null, to: string | null}} answer
+ * @param {TimeSpan} asked
+ */
+export function coveredSpan(answer, asked) {
+  const [start, end] = [answer.from, answer.to].map((time) => Date.parse(time ?? '') / 1000);
+  const [from, to] = [Math.max(start, asked.from), Math.min(end, asked.to)];
+  return from < to ? {from, to} : null;
 }
 
 /**
@@ -49,17 +69,16 @@ export function spanParameters({from, to}) {
  * the time just before it, and the second half of any other range with the first.
  * @param {View} view
  * @param {TimeSpan} range
- * @param {TimeSpan | null} covered What the history holds of the timeline.
  * @param {number} now
  */
-export function comparedSpans(view, range, covered, now) {
+export function comparedSpans(view, range, now) {
   if (view.before_from || view.before_to) {
     return {before: parseSpan(view.before_from, view.before_to, now), after: range};
   }
   if (view.before_selector) return {before: range, after: range};
   if (view.axis_from) return {before: {from: 2 * range.from - range.to, to: range.from}, after: range};
-  const {from, to} = covered ?? range;
-  const middle = Math.round((from + to) / 2);
+  const {from, to} = range;
+  const middle = to - from < 2 ? (from + to) / 2 : Math.round((from + to) / 2);
   return {before: {from, to: middle}, after: {from: middle, to}};
 }
 
@@ -72,8 +91,17 @@ export function localTimeText(time) {
   return new Date((time - offsetSeconds) * 1000).toISOString().slice(0, 19);
 }
 
+/**
+ * Without the date, if that is the day of `beside`.
+ * @param {number} time
+ * @param {number} beside
+ */
+export function formatTime(time, beside = Date.now() / 1000) {
+  const [date, clock] = localTimeText(time).split('T');
+  return localTimeText(beside).startsWith(date) ? clock : `${date} ${clock}`;
+}
+
 /** @param {TimeSpan} span */
 export function formatSpan({from, to}) {
-  const [start, end, today] = [from, to, Date.now() / 1000].map((time) => localTimeText(time).split('T'));
-  return `${start[0] === today[0] ? start[1] : start.join(' ')} – ${end[0] === start[0] ? end[1] : end.join(' ')}`;
+  return `${formatTime(from)} – ${formatTime(to, from)}`;
 }

@@ -1,24 +1,38 @@
 // The timeline above the views, on which ranges are chosen.
-import {button, element, fill} from './dom.js';
+import {FOR_FINGERS, button, element, fill} from './dom.js';
 import {STATES, stateSwatch} from './states.js';
-import {NO_SELECTION, formatSpan, spanParameters} from './time_range.js';
-import {drawStateSeries} from './timeline_chart.js';
+import {NO_SELECTION, formatSpan, recentRangeOf, spanParameters} from './time_range.js';
+import {drawStateSeries, placeOnAxis} from './timeline_chart.js';
 import {Tooltip, tooltipRow} from './tooltip.js';
+import {formatCount, formatSeconds} from './units.js';
 import {currentView, navigate} from './view.js';
 
 /** @typedef {import('./time_range.js').TimeSpan} TimeSpan */
 /** @typedef {{after?: TimeSpan, before?: TimeSpan}} Selection */
 
 const MIN_DRAG_PIXELS = 4;
+const COMPARING_HINT = FOR_FINGERS ? 'Drag for after' : 'Drag for after, Shift-drag for before';
+const NOTABLE_BELOW_SHARE = 0.98;
 
 /** @param {number} threads */
 function formatThreads(threads) {
   return threads > 0 && threads < 0.005 ? '<0.01' : threads.toFixed(threads < 10 ? 2 : 0);
 }
 
+/**
+ * What a step lacks; empty if nothing.
+ * @param {import('./timeline_chart.js').Step} step
+ * @param {number} allAgents
+ */
+function describeCoverage({from, to, recorded, agents, coverage}, allAgents) {
+  if (coverage !== 'partial') return coverage === 'gap' ? 'Not recorded' : '';
+  return agents < allAgents ? `Only ${agents} of ${formatCount(allAgents, 'agent')} recorded` :
+      `Only ${formatSeconds(recorded)} of ${formatSeconds(to - from)} recorded`;
+}
+
 function clearSelection() {
-  const view = currentView();
-  navigate({...NO_SELECTION, ...(view.axis_from && {from: view.axis_from, to: view.axis_to})});
+  const {recent, axis_from: from, axis_to: to} = currentView();
+  navigate({...NO_SELECTION, ...(recent ? {from: recent, to: ''} : from && {from, to})});
 }
 
 export class Timeline {
@@ -29,7 +43,8 @@ export class Timeline {
 
   #legend = element('div', {id: 'states', className: 'legend', role: 'group', ariaLabel: 'States to draw'});
   #hint = element('span', 'muted clipped hint');
-  #zoom = button({id: 'zoom-range', className: 'link'}, () => navigate({axis_from: '', axis_to: ''}), 'Zoom in');
+  #recorded = element('span', {id: 'recorded', hidden: true, title: 'Rates and shares are of the time that was recorded'});
+  #zoom = button({id: 'zoom-range', className: 'link'}, () => navigate({axis_from: '', axis_to: '', recent: ''}), 'Zoom in');
   #clear = button({id: 'clear-range', className: 'link'}, clearSelection, 'Clear');
   #chart = element('div', 'chart');
   #bands = {before: element('div', 'band before'), after: element('div', 'band after')};
@@ -39,7 +54,7 @@ export class Timeline {
   this.#chart, this.#bands.before, this.#bands.after);
   root = element('section', {id: 'timeline'},
       element('div', 'heading', element('h2', {title: 'The mean number of threads in each state'}, 'Threads'),
-          this.#legend, this.#hint, this.#zoom, this.#clear),
+          this.#legend, this.#hint, this.#recorded, this.#zoom, this.#clear),
       this.#plot, this.#tooltip.root);
 
   constructor() {
@@ -47,6 +62,7 @@ export class Timeline {
       if (event.button !== 0 || !this.#series) return;
       this.#drag = {x: event.clientX, side: event.shiftKey && this.#selection.before ? 'before' : 'after'};
       this.#plot.setPointerCapture(event.pointerId);
+      this.#onMove(event);  // A finger cannot hover.
     });
     this.#plot.addEventListener('pointermove', (event) => this.#onMove(event));
     this.#plot.addEventListener('pointerup', (event) => this.#onRelease(event));
@@ -56,6 +72,7 @@ export class Timeline {
     });
     this.#plot.addEventListener('pointerleave', () => this.#tooltip.hide());
     this.#plot.addEventListener('keydown', (event) => this.#onKey(event));
+    new ResizeObserver(() => this.#draw()).observe(this.#plot);
     this.show(null, {});
   }
 
@@ -66,22 +83,37 @@ export class Timeline {
   show(series, selection) {
     const view = currentView();
     const present = STATES.filter(({name}) => series?.threads.has(name));
-    const busy = present.filter(({idle}) => !idle);
+    const busy = present.filter(({name}) => name !== 'idle');
     const states = view.states ? view.states.split(',') : (busy.length > 0 ? busy : present).map(({name}) => name);
     if (series !== this.#series || String(states) !== String(this.#states)) {
       this.#series = series;
       this.#states = states;
-      fill(this.#chart, ...(series ? drawStateSeries(series, states) : []));
+      this.#draw();
       const focused = this.#legend.querySelector(':focus')?.id;
       fill(this.#legend, ...present.map((state) => this.#stateSwitch(state)));
       if (focused) document.getElementById(focused)?.focus();
     }
     this.#selection = selection;
     this.#placeBands(selection);
+    if (!series) this.#recorded.hidden = true;
     this.#zoom.hidden = !view.axis_from;
     this.#clear.hidden = !view.axis_from && !view.before_from;
-    fill(this.#hint, !series?.covered ? '' : selection.before ? 'Drag for after, Shift-drag for before' :
+    fill(this.#hint, !series ? '' : selection.before ? COMPARING_HINT :
         selection.after ? '' : 'Drag to choose a range');
+  }
+
+  /**
+   * Says so if only a part of the range was recorded, since that is what the rates are of.
+   * @param {number} seconds
+   * @param {TimeSpan} range
+   */
+  tellRecorded(seconds, {from, to}) {
+    this.#recorded.hidden = seconds === 0 || seconds >= NOTABLE_BELOW_SHARE * (to - from);
+    fill(this.#recorded, `${formatSeconds(seconds)} recorded`);
+  }
+
+  #draw() {
+    fill(this.#chart, ...(this.#series ? drawStateSeries(this.#series, this.#states, this.#plot.clientWidth) : []));
   }
 
   /** @param {{name: string, title: string}} state */
@@ -98,9 +130,7 @@ export class Timeline {
       const [band, chosen, span] = [this.#bands[side], selection[side], this.#series?.span];
       band.hidden = !chosen || !span || chosen.to <= span.from || chosen.from >= span.to;
       if (!chosen || !span) continue;
-      const percent = (/** @type {number} */ time) =>
-        100 * Math.min(Math.max((time - span.from) / (span.to - span.from), 0), 1);
-      Object.assign(band.style, {left: `${percent(chosen.from)}%`, right: `${100 - percent(chosen.to)}%`});
+      placeOnAxis(band, chosen, span);
       const title = !selection.before ? formatSpan(chosen) : side === 'before' ? 'Before' : 'After';
       fill(band, element('span', '', title));
     }
@@ -124,16 +154,17 @@ export class Timeline {
   #onMove(event) {
     const dragged = this.#draggedSpan(event);
     if (this.#drag && dragged) this.#placeBands({...this.#selection, [this.#drag.side]: dragged});
-    if (!this.#series?.covered || this.#drag) return this.#tooltip.hide();
-    const {span, step, threads} = this.#series;
-    const index = Math.floor((this.#timeAt(event.clientX) - span.from) / step);
-    const from = span.from + index * step;
+    const time = this.#timeAt(event.clientX);
+    const index = this.#series?.steps.findIndex(({to}) => time <= to) ?? -1;
+    if (!this.#series || index < 0 || dragged) return this.#tooltip.hide();
+    const {steps, agents, threads} = this.#series;
     const rows = STATES.flatMap(({name, title}) => {
       const count = threads.get(name)?.[index];
       return count ? tooltipRow(element('span', '', stateSwatch(name), title), formatThreads(count)) : [];
     });
     this.#tooltip.place(event.clientX, event.clientY,
-        element('strong', '', formatSpan({from, to: from + step})), element('table', '', ...rows));
+        element('strong', '', formatSpan(steps[index])), element('table', '', ...rows),
+        element('small', '', describeCoverage(steps[index], agents)));
   }
 
   /** @param {PointerEvent} event */
@@ -143,7 +174,7 @@ export class Timeline {
   }
 
   /**
-   * The axis stops following the clock, so that a link shows the same later.
+   * The axis stops following the clock, so that a link shows the same later. Clear makes it follow again.
    * @param {keyof Selection} side
    * @param {TimeSpan} chosen
    */
@@ -152,7 +183,8 @@ export class Timeline {
     this.#selection = {...this.#selection, [side]: chosen};
     const {before, after = chosen} = this.#selection;
     const [axis, earlier] = [spanParameters(this.#series.span), spanParameters(before ?? chosen)];
-    navigate({...spanParameters(after), axis_from: axis.from, axis_to: axis.to,
+    const view = currentView();
+    navigate({...spanParameters(after), axis_from: axis.from, axis_to: axis.to, recent: view.recent || recentRangeOf(view),
       ...(side === 'before' && {before_from: earlier.from, before_to: earlier.to})});
   }
 

@@ -47,7 +47,7 @@ export class Tooltip {
   show({tree, zoomed}, node, x, y) {
     const {name, kind, binary, source} = tree.frameOf(node);
     const row = (/** @type {string} */ title, /** @type {number} */ amount) => {
-      const cells = [formatAmount(amount, tree.type), formatShare(amount, tree.total[0])];
+      const cells = [formatAmount(amount, tree.type), formatShare(amount, tree.whole)];
       if (zoomed > 0 && node > zoomed) {
         cells.push(`${formatShare(amount, tree.total[zoomed])} of the zoom`);
       }

@@ -2,28 +2,31 @@
 // history all restore it. docs/web-ui.md describes the keys.
 
 const DEFAULT_VIEW = {
-  view: '', selector: '', filter: '', from: '', to: '', axis_from: '', axis_to: '',
+  view: '', selector: '', filter: '', from: '', to: '', axis_from: '', axis_to: '', recent: '',
   before_from: '', before_to: '', before_selector: '', capture: '', type: '', by: '',
-  function: '', reversed: '', idle: '', table: '', search: '', zoom: '', states: '', sort: '',
-  threads: '', idle_threads: '', targets: '',
+  site: '', function: '', reversed: '', idle: '', table: '', search: '', mark: '', zoom: '', states: '',
+  sort: '', threads: '', idle_threads: '', targets: '',
 };
 /** @typedef {typeof DEFAULT_VIEW} View */
 
 /** The keys that make sense only for one graph. */
-export const WHOLE_GRAPH = {filter: '', function: '', zoom: ''};
+export const WHOLE_GRAPH = {filter: '', site: '', mark: '', function: '', zoom: ''};
 
 let shownView = readView();
 let viewListener = () => {};
+let isTyping = false;
 
 function readView() {
-  const given = new URLSearchParams(location.hash.slice(1));
+  // A page that was downloaded opens at the view that it was made from.
+  const opening = document.querySelector('meta[name=view]')?.getAttribute('content') ?? '';
+  const given = new URLSearchParams(location.href.includes('#') ? location.hash.slice(1) : opening);
   const entries = Object.keys(DEFAULT_VIEW).map((key) => [key, given.get(key) ?? '']);
   return /** @type {View} */ (Object.fromEntries(entries));
 }
 
-/** @param {View} view */
-function fragmentOf(view) {
-  return `#${new URLSearchParams(Object.entries(view).filter(([, value]) => value))}`;
+/** @param {Partial<View>} view */
+export function encodeView(view) {
+  return String(new URLSearchParams(Object.entries(view).filter(([, value]) => value)));
 }
 
 export function currentView() {
@@ -32,17 +35,30 @@ export function currentView() {
 
 /**
  * @param {Partial<View>} change
- * @param {'pushState' | 'replaceState'} method Typing replaces, so that Back undoes it at once.
+ * @param {boolean} isTyped The keys of one stretch of typing are one step of the history.
  */
-export function navigate(change, method = 'pushState') {
+export function navigate(change, isTyped = false) {
   const view = {...shownView, ...change};
   try {
-    if (fragmentOf(view) !== fragmentOf(shownView)) history[method](null, '', fragmentOf(view));
+    if (encodeView(view) !== encodeView(shownView)) {
+      history[isTyped && isTyping ? 'replaceState' : 'pushState'](history.state, '', `#${encodeView(view)}`);
+      isTyping = isTyped;
+    }
   } catch {
     // A mail client's sandbox has no history, and the page works without.
   }
   shownView = view;
   viewListener();
+}
+
+/**
+ * Makes what is typed in a field part of the view.
+ * @param {HTMLInputElement} field
+ * @param {'search' | 'threads'} key
+ */
+export function bindField(field, key) {
+  field.addEventListener('input', () => navigate({[key]: field.value}, true));
+  field.addEventListener('blur', () => isTyping = false);
 }
 
 /** @param {'reversed' | 'idle' | 'table' | 'idle_threads'} key */
@@ -58,6 +74,7 @@ export function followView(listener) {
   viewListener = listener;
   addEventListener('popstate', () => {
     shownView = readView();
+    isTyping = false;
     listener();
   });
   listener();

@@ -278,7 +278,7 @@ std::optional<BlindSpot> FindEarlierSelection(const Profile& profile, const Colu
     return BlindSpot{"selection",
                      fmt::format("This profile holds only the samples that match {}, and a thread "
                                  "is judged on its whole time. Give the report the whole "
-                                 "recording, and that selector.",
+                                 "recording, and narrow it with --selector.",
                                  NameText(selector))};
   };
   for (const std::string& comment : profile.comments) {

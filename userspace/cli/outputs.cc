@@ -7,6 +7,7 @@
 #include "userspace/base/text.h"
 #include "userspace/cli/output_file.h"
 #include "userspace/profile/negative_values.h"
+#include "userspace/render/html.h"
 
 namespace everflame {
 namespace {
@@ -20,6 +21,21 @@ absl::Status OnOutput(const Outputs& outputs, const std::string& path,
   }
   return Failure("cannot write {} as {} ({}); give -o another path, or write it with --user root",
                  path, outputs.user->name, Message(status));
+}
+
+std::string RenderWithWarnings(const Profile& profile, Format format, std::string_view title) {
+  const bool has_signs = format == Format::kPprof || format == Format::kFolded;
+  if (!has_signs && HasNegativeValues(profile)) {
+    const Profile increases = IncreasesOf(profile);
+    spdlog::warn("{}", ToPrintable(increases.comments.front()));
+    return Render(increases, format, title);
+  }
+  std::string content = Render(profile, format, title);
+  if (content.empty() && !profile.samples.empty()) {
+    spdlog::warn("the samples have no {}, so the folded text is empty; try another --type",
+                 ToPrintable(profile.types[profile.default_type].name));
+  }
+  return content;
 }
 
 }  // namespace
@@ -49,19 +65,19 @@ absl::Status WriteOutputs(const Outputs& outputs, absl::FunctionRef<std::string(
 }
 
 absl::Status WriteOutputs(const Outputs& outputs, const Profile& profile, std::string_view title) {
+  return WriteOutputs(outputs,
+                      [&](Format format) { return RenderWithWarnings(profile, format, title); });
+}
+
+absl::Status WriteOutputs(const Outputs& outputs, const Profile& whole, const View& view,
+                          std::string_view title) {
+  ASSIGN_OR_RETURN(Profile profile, ApplyView(whole, view));
+  NoteSelection(view.selector, profile);
   return WriteOutputs(outputs, [&](Format format) {
-    const bool has_signs = format == Format::kPprof || format == Format::kFolded;
-    if (!has_signs && HasNegativeValues(profile)) {
-      const Profile increases = IncreasesOf(profile);
-      spdlog::warn("{}", ToPrintable(increases.comments.front()));
-      return Render(increases, format, title);
+    if (format != Format::kHtml || view.selector.empty() || HasNegativeValues(profile)) {
+      return RenderWithWarnings(profile, format, title);
     }
-    std::string content = Render(profile, format, title);
-    if (content.empty() && !profile.samples.empty()) {
-      spdlog::warn("the samples have no {}, so the folded text is empty; try another --type",
-                   ToPrintable(profile.types[profile.default_type].name));
-    }
-    return content;
+    return RenderHtml(profile, MakeReport(whole, view.selector), title);
   });
 }
 

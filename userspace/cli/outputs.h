@@ -6,6 +6,7 @@
 #include "userspace/cli/flags.h"
 #include "userspace/cli/user.h"
 #include "userspace/profile/profile.h"
+#include "userspace/profile/view.h"
 #include "userspace/render/format.h"
 
 namespace everflame {
@@ -22,6 +23,9 @@ absl::StatusOr<Outputs> PlanOutputs(const OutputFlags& flags);
 // Writes each path in the format of its extension. One failure does not stop the others.
 absl::Status WriteOutputs(const Outputs& outputs, absl::FunctionRef<std::string(Format)> render);
 absl::Status WriteOutputs(const Outputs& outputs, const Profile& profile, std::string_view title);
+// Writes the view of `whole`. An HTML page gets findings that are made from all of it.
+absl::Status WriteOutputs(const Outputs& outputs, const Profile& whole, const View& view,
+                          std::string_view title);
 
 // For a profile that cannot be taken again, and that `failure` has kept from its outputs. Saves it
 // in a temporary folder, and returns the failure with that path.

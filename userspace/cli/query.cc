@@ -38,9 +38,15 @@ bool AsksEachAgentAlone(const QueryFlags& flags) {
 
 absl::StatusOr<QueryResult> QueryHistory(const QueryFlags& flags, Peers& agents) {
   ASSIGN_OR_RETURN(const TimeRange range, ParseTimeRange(flags.from, flags.to, UnixNs()));
+  ASSIGN_OR_RETURN(Selector selector, Selector::Parse(flags.view.selector));
+  // A page's findings are made from the whole time of its threads.
+  const auto is_page = [](const std::string& path) {
+    return FormatOfPath(path).value_or(Format::kPprof) == Format::kHtml;
+  };
+  if (std::ranges::any_of(flags.outputs.paths, is_page)) selector = selector.OfProcesses();
   return QueryAgents(agents, {.from_unix_ns = range.from_unix_ns,
                               .to_unix_ns = range.to_unix_ns,
-                              .selector_text = flags.view.selector,
+                              .selector_text = selector.ToString(),
                               .local_only = AsksEachAgentAlone(flags)});
 }
 
@@ -103,10 +109,7 @@ absl::StatusOr<int> RunQuery(const QueryFlags& flags) {
   }
   absl::Status status = CheckAgentsSelector(flags, view.selector, result.profile, *agents);
   if (status.ok() && result.profile.samples.empty()) spdlog::warn("no sample; check the times");
-  if (status.ok()) {
-    const absl::StatusOr<Profile> profile = ApplyView(result.profile, view);
-    status = profile.ok() ? WriteOutputs(outputs, *profile, "Everflame query") : profile.status();
-  }
+  if (status.ok()) status = WriteOutputs(outputs, result.profile, view, "Everflame query");
   // The moment cannot be captured again.
   if (!status.ok() && flags.capture && !result.profile.samples.empty()) {
     return RescueProfile(outputs, result.profile, status);

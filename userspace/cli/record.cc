@@ -67,9 +67,8 @@ Event WaitForEnd(EndWatcher& watcher, const RecordPlan& plan, const Session& ses
 
 // A recording may be impossible to repeat, so a full disk or a mistyped selector must not lose it.
 absl::Status SaveRecording(const Profile& recorded, const RecordPlan& plan) {
-  const absl::StatusOr<Profile> viewed = ApplyCheckedView(recorded, plan.view);
-  absl::Status status =
-      viewed.ok() ? WriteOutputs(plan.outputs, *viewed, plan.title) : viewed.status();
+  absl::Status status = CheckSelector(plan.view.selector, {&recorded});
+  if (status.ok()) status = WriteOutputs(plan.outputs, recorded, plan.view, plan.title);
   if (!status.ok()) return RescueProfile(plan.outputs, recorded, status);
   std::fputs(ReportHeadlines(MakeReport(recorded, plan.view.selector)).c_str(), stderr);
   spdlog::info("wrote {}", ToPrintable(fmt::format("{}", fmt::join(plan.outputs.paths, ", "))));

@@ -84,11 +84,6 @@ absl::Status CheckSelector(const Selector& selector, const std::vector<const Pro
   return Failure("--selector matches no sample: {}", ExplainNoMatch(selector, profiles, labels));
 }
 
-absl::StatusOr<Profile> ApplyCheckedView(const Profile& profile, const View& view) {
-  RETURN_IF_ERROR(CheckSelector(view.selector, {&profile}));
-  return ApplyView(profile, view);
-}
-
 absl::Status CheckSampledLabels(const SessionOptions& session, const View& view) {
   NameSet labels(names::kSampleLabels.begin(), names::kSampleLabels.end());
   for (const auto& [key, value] : session.labels) labels.insert(key);

@@ -14,9 +14,6 @@ namespace everflame {
 // profiles, and names only their labels or Everflame's own.
 absl::Status CheckSelector(const Selector& selector, const std::vector<const Profile*>& profiles);
 
-// ApplyView(), after that check.
-absl::StatusOr<Profile> ApplyCheckedView(const Profile& profile, const View& view);
-
 // Refuses a label that no sample of such a session can have.
 absl::Status CheckSampledLabels(const SessionOptions& session, const View& view);
 

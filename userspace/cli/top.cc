@@ -60,7 +60,8 @@ absl::StatusOr<TopPlan> PlanTop(const TopFlags& flags) {
 
 absl::Status TopOfFile(const TopFlags& flags, const TopPlan& plan) {
   ASSIGN_OR_RETURN(const Profile loaded, LoadInput(flags.file));
-  ASSIGN_OR_RETURN(Profile profile, ApplyCheckedView(loaded, plan.view));
+  RETURN_IF_ERROR(CheckSelector(plan.view.selector, {&loaded}));
+  ASSIGN_OR_RETURN(Profile profile, ApplyView(loaded, plan.view));
   if (profile.types.empty()) return Failure("{} has no sample types", flags.file);
   if (flags.once || !Terminal::IsPresent()) return PrintTopTable(profile, plan).status();
   StopSignals signals;

@@ -163,6 +163,10 @@ std::vector<bool> Selector::MatchLabelSets(const Profile& profile) const {
   return matches;
 }
 
+void Selector::Add(const Selector& other) {
+  matchers_.insert(matchers_.end(), other.matchers_.begin(), other.matchers_.end());
+}
+
 Selector Selector::OfProcesses() const {
   Selector part = *this;
   std::erase_if(part.matchers_,
@@ -191,8 +195,12 @@ bool VariesWithinProcess(std::string_view label) {
 
 void NoteSelection(const Selector& selector, Profile& profile) {
   const Selector part = selector.WithinProcesses();
-  const std::string comment = std::string(kSelectionComment) + part.ToString();
-  if (part.empty() || std::ranges::count(profile.comments, comment) != 0) return;
+  if (!part.empty()) NoteSelection(part.ToString(), profile);
+}
+
+void NoteSelection(std::string_view condition, Profile& profile) {
+  const std::string comment = std::string(kSelectionComment).append(condition);
+  if (std::ranges::count(profile.comments, comment) != 0) return;
   profile.comments.insert(profile.comments.begin(), comment);  // Merging keeps only the first ones.
 }
 

@@ -44,6 +44,9 @@ class Selector {
   // The answer for each of the profile's label sets: quicker than asking for each sample.
   std::vector<bool> MatchLabelSets(const Profile& profile) const;
 
+  // Makes it match only what `other` matches too.
+  void Add(const Selector& other);
+
   // The conditions that take or leave a process as a whole, and the others.
   Selector OfProcesses() const;
   Selector WithinProcesses() const;
@@ -63,7 +66,9 @@ bool VariesWithinProcess(std::string_view label);
 // Says in a comment that `profile` holds only what `selector` chose, if that is a part of some
 // process's time. Whoever reads the file later cannot tell otherwise.
 void NoteSelection(const Selector& selector, Profile& profile);
-// The selector that such a comment names.
+// The same for any other condition, such as "the function main".
+void NoteSelection(std::string_view condition, Profile& profile);
+// The condition that such a comment names.
 std::optional<std::string_view> SelectionOfComment(std::string_view comment);
 
 }  // namespace everflame

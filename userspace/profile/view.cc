@@ -144,6 +144,9 @@ absl::StatusOr<Profile> ApplyView(const Profile& profile, const View& view) {
   result.duration_ns = profile.duration_ns;
   result.recorded_ns = profile.recorded_ns;
   result.comments = profile.comments;
+  for (const std::string& function : {view.site, view.callees_of, view.callers_of}) {
+    if (!function.empty()) NoteSelection("the function " + function, result);
+  }
   return result;
 }
 

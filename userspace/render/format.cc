@@ -64,7 +64,7 @@ std::string Render(const Profile& profile, Format format, std::string_view title
     case Format::kSpeedscope:
       return RenderSpeedscope(profile, title);
     case Format::kHtml:
-      return RenderHtml(profile, title);
+      return RenderHtml(profile, MakeReport(profile), title);
     case Format::kWeb:
       return EncodeWebProfile(profile, title);
     case Format::kPprof:

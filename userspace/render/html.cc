@@ -64,10 +64,10 @@ WebPage AssemblePage(const PageContent& content) {
 
 }  // namespace
 
-std::string RenderHtml(const Profile& profile, std::string_view title) {
+std::string RenderHtml(const Profile& profile, const Report& report, std::string_view title) {
   return AssemblePage({.title = title,
                        .profile = EncodeWebProfile(profile, title),
-                       .report = ReportJson(MakeReport(profile))})
+                       .report = ReportJson(report)})
       .html;
 }
 

@@ -3,13 +3,14 @@
 #include <string>
 #include <string_view>
 
+#include "userspace/analysis/report.h"
 #include "userspace/profile/profile.h"
 
 namespace everflame {
 
 // The flame graph, the threads and the findings in one page that makes no requests, so that it can
 // be mailed.
-std::string RenderHtml(const Profile& profile, std::string_view title);
+std::string RenderHtml(const Profile& profile, const Report& report, std::string_view title);
 
 // Such a page for a comparison. `pair` has two types: before and after.
 std::string RenderDiffHtml(const Profile& pair, std::string_view diff_json, std::string_view title);

@@ -36,15 +36,20 @@ CaptureAnswer GetCapture(CaptureService& service, const HttpRequest& request) {
   return JsonResponse(CaptureStatusJson(status));
 }
 
-// Gives `respond` the samples of a finished capture that the request selects.
-CaptureAnswer AnswerFromResult(CaptureService& service, const HttpRequest& request, View view,
-                               absl::FunctionRef<HttpResponse(const Profile&)> respond) {
+// Gives `respond` the whole processes of a finished capture, and the view with the conditions of
+// both the capture and the request.
+CaptureAnswer AnswerFromResult(
+    CaptureService& service, const HttpRequest& request, View view,
+    absl::FunctionRef<CaptureAnswer(const Profile&, const View&)> respond) {
   ASSIGN_OR_RETURN(view.selector, Selector::Parse(request.Parameter("selector")));
+  ASSIGN_OR_RETURN(const CaptureStatus status, service.Status(request.matches.at(1)));
+  ASSIGN_OR_RETURN(const Selector captured, Selector::Parse(status.request.selector));
+  view.selector.Add(captured.WithinProcesses());
   const absl::StatusOr<CaptureResult> result = service.Result(request.matches.at(1));
   if (absl::IsFailedPrecondition(result.status())) return JsonError(409, Message(result.status()));
   RETURN_IF_ERROR(result.status());
-  ASSIGN_OR_RETURN(const Profile profile, ApplyView(*result->profile, view));
-  HttpResponse response = respond(profile);
+  const Profile& profile = *result->profile;
+  ASSIGN_OR_RETURN(HttpResponse response, respond(profile, view));
   response.headers[kRecordedHeader] = fmt::format("{}", ToSeconds(profile.duration_ns));
   if (!result->missing_peers.empty()) {
     response.headers[kMissingPeersHeader] = ListPeers(result->missing_peers, ", ");
@@ -55,15 +60,16 @@ CaptureAnswer AnswerFromResult(CaptureService& service, const HttpRequest& reque
 CaptureAnswer GetCaptureProfile(CaptureService& service, const HttpRequest& request) {
   ASSIGN_OR_RETURN(const Format format, FormatOfName(request.Parameter("format", "pprof")));
   ASSIGN_OR_RETURN(const View view, ViewParameters(request));
-  return AnswerFromResult(service, request, view, [&](const Profile& profile) {
-    return ProfileResponse(profile, format, "Everflame capture");
+  return AnswerFromResult(service, request, view, [&](const Profile& whole, const View& shown) {
+    return ViewResponse(whole, shown, format, "Everflame capture");
   });
 }
 
 CaptureAnswer GetCaptureReport(CaptureService& service, const HttpRequest& request) {
   ASSIGN_OR_RETURN(const ReportFormat format, ParseReportFormat(request));
-  return AnswerFromResult(service, request, {},
-                          [&](const Profile& profile) { return ReportResponse(profile, format); });
+  return AnswerFromResult(service, request, {}, [&](const Profile& whole, const View& shown) {
+    return ReportResponse(MakeReport(whole, shown.selector), format);
+  });
 }
 
 CaptureAnswer DeleteCapture(CaptureService& service, const HttpRequest& request) {

@@ -243,10 +243,11 @@ absl::Status CaptureRunner::Admit(const std::shared_ptr<Capture>& capture) {
 
 absl::StatusOr<CaptureStatus> CaptureRunner::Start(const CaptureRequest& request) {
   RETURN_IF_ERROR(CheckCaptureLimits(request, limits_));
-  ASSIGN_OR_RETURN(Selector selector, Selector::Parse(request.selector));
+  ASSIGN_OR_RETURN(const Selector selector, Selector::Parse(request.selector));
   CaptureStatus status{.request = request, .start_unix_ns = UnixNs()};
   ASSIGN_OR_RETURN(status.id, DrawCaptureId());
-  const auto capture = std::make_shared<Capture>(status, std::move(selector), limits_);
+  // Threads are judged on their whole time, so the routes apply the other conditions.
+  const auto capture = std::make_shared<Capture>(status, selector.OfProcesses(), limits_);
   RETURN_IF_ERROR(Admit(capture));
   absl::Status begun = capture->Begin(start_recording_, [this] {
     const std::lock_guard lock(mutex_);

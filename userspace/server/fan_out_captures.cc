@@ -34,14 +34,17 @@ bool IsPlainCaptureId(std::string_view id) {
 
 RemoteCaptures::RemoteCaptures(Peers& peers, const CaptureRequest& request)
     : peers_(peers), part_of_(EscapeForQuery(request.part_of)) {
+  // The parts are whole processes. Whoever sums them applies the other conditions.
+  const absl::StatusOr<Selector> selector = Selector::Parse(request.selector);
   const PeerCall start{
       .method = "POST",
       // An agent of an older release would refuse a key in the body, and ignores a parameter.
       .path = fmt::format("/api/v1/captures?local={}&part_of={}", request.local_only, part_of_),
       .json = fmt::format(
           R"({{"selector":{},"duration":"{}ms","frequency":{},"max_depth":{},"events":{}}})",
-          JsonString(request.selector), request.duration_ns / kMillisecond, request.frequency_hz,
-          request.max_depth, JsonStrings(request.events))};
+          JsonString(selector.ok() ? selector->OfProcesses().ToString() : request.selector),
+          request.duration_ns / kMillisecond, request.frequency_hz, request.max_depth,
+          JsonStrings(request.events))};
   const Peers::Roll roll = peers_.CallRoll();
   not_started_ = roll.reasons;
   peers_.Ask(

@@ -24,6 +24,16 @@ void NoteMissingPeers(QueryResult& result) {
                   "These peers did not reply: " + ListPeers(result.missing_peers));
 }
 
+// A thread is judged on its whole time, so only the report applies the rest of the selector.
+absl::StatusOr<QueryResult> QueryWholeProcesses(ProfileQuery query, ProfileSource& source) {
+  query.selector = query.selector.OfProcesses();
+  query.selector_text = query.selector.ToString();
+  query.labels.reset();
+  ASSIGN_OR_RETURN(QueryResult result, source.Merged(query));
+  NoteMissingPeers(result);
+  return result;
+}
+
 absl::StatusOr<HttpResponse> AnswerProfile(const HttpRequest& request, ProfileSource& source,
                                            std::mutex& rendering) {
   RETURN_IF_ERROR(
@@ -33,6 +43,12 @@ absl::StatusOr<HttpResponse> AnswerProfile(const HttpRequest& request, ProfileSo
   ASSIGN_OR_RETURN(const View view, ViewParameters(request));
   if (query.labels) query.labels->insert(query.labels->end(), view.by.begin(), view.by.end());
 
+  std::optional<Report> report;
+  if (format == Format::kHtml) {
+    ASSIGN_OR_RETURN(const QueryResult whole, QueryWholeProcesses(query, source));
+    const std::lock_guard lock(rendering);
+    report = MakeReport(whole.profile, query.selector.WithinProcesses());
+  }
   ASSIGN_OR_RETURN(QueryResult result, source.Merged(query));
   const std::lock_guard lock(rendering);  // Grouping and rendering each take another copy.
   ASSIGN_OR_RETURN(result.profile.default_type, ChooseType(result.profile, view.type));
@@ -40,7 +56,10 @@ absl::StatusOr<HttpResponse> AnswerProfile(const HttpRequest& request, ProfileSo
     ASSIGN_OR_RETURN(result.profile, ApplyView(result.profile, view));
   }
   NoteMissingPeers(result);
-  return WithCoverage(ProfileResponse(result.profile, format), result);
+  if (format != Format::kWeb) NoteSelection(query.selector, result.profile);
+  return WithCoverage(
+      report ? PageResponse(result.profile, *report) : ProfileResponse(result.profile, format),
+      result);
 }
 
 absl::StatusOr<HttpResponse> AnswerReport(const HttpRequest& request, ProfileSource& source,
@@ -48,10 +67,10 @@ absl::StatusOr<HttpResponse> AnswerReport(const HttpRequest& request, ProfileSou
   RETURN_IF_ERROR(RefuseUnknownParameters(request, "format"));
   ASSIGN_OR_RETURN(const ProfileQuery query, ParseProfileQuery(request));
   ASSIGN_OR_RETURN(const ReportFormat format, ParseReportFormat(request));
-  ASSIGN_OR_RETURN(QueryResult result, source.Merged(query));
-  NoteMissingPeers(result);
+  ASSIGN_OR_RETURN(const QueryResult result, QueryWholeProcesses(query, source));
   const std::lock_guard lock(rendering);
-  return WithCoverage(ReportResponse(result.profile, format), result);
+  const Report report = MakeReport(result.profile, query.selector.WithinProcesses());
+  return WithCoverage(ReportResponse(report, format), result);
 }
 
 absl::StatusOr<HttpResponse> AnswerTimeline(const HttpRequest& request, ProfileSource& source) {

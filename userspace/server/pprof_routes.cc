@@ -43,10 +43,12 @@ absl::StatusOr<HttpResponse> Pull(const HttpRequest& request, std::string_view t
   }
   ASSIGN_OR_RETURN(const Selector selector, Selector::Parse(request.Parameter("selector")));
   ASSIGN_OR_RETURN(const Format format, FormatOfName(request.Parameter("format", "pprof")));
+  // A page's findings are made from the whole time of its threads.
+  const Selector collected = format == Format::kHtml ? selector.OfProcesses() : selector;
   ASSIGN_OR_RETURN(Profile profile,
-                   live.Collect(duration_ns, selector, request_cut, request.client_gone));
+                   live.Collect(duration_ns, collected, request_cut, request.client_gone));
   profile.default_type = profile.FindType(type).value_or(0);
-  return ProfileResponse(profile, format);
+  return ViewResponse(profile, {.selector = selector}, format);
 }
 
 }  // namespace

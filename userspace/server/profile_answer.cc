@@ -1,6 +1,7 @@
 #include "userspace/server/profile_answer.h"
 
 #include "userspace/profile/folded.h"
+#include "userspace/render/html.h"
 #include "userspace/render/speedscope.h"
 #include "userspace/server/history_routes.h"
 
@@ -25,6 +26,19 @@ HttpResponse ProfileResponse(const Profile& profile, Format format, std::string_
     response.body = Render(profile, format, title);
   }
   return response;
+}
+
+HttpResponse PageResponse(const Profile& profile, const Report& report, std::string_view title) {
+  return {.body = RenderHtml(profile, report, title),
+          .content_type = std::string(ContentType(Format::kHtml))};
+}
+
+absl::StatusOr<HttpResponse> ViewResponse(const Profile& whole, const View& view, Format format,
+                                          std::string_view title) {
+  ASSIGN_OR_RETURN(Profile profile, ApplyView(whole, view));
+  if (format != Format::kWeb) NoteSelection(view.selector, profile);  // The UI shows its selector.
+  if (format != Format::kHtml) return ProfileResponse(profile, format, title);
+  return PageResponse(profile, MakeReport(whole, view.selector), title);
 }
 
 }  // namespace everflame

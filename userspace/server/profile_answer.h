@@ -1,5 +1,6 @@
 #pragma once
 
+#include "userspace/analysis/report.h"
 #include "userspace/profile/view.h"
 #include "userspace/render/format.h"
 #include "userspace/server/http.h"
@@ -13,5 +14,13 @@ absl::StatusOr<View> ViewParameters(const HttpRequest& request);
 // written while they are sent.
 HttpResponse ProfileResponse(const Profile& profile, Format format,
                              std::string_view title = "Everflame");
+
+// A mailed page. `report` is made from the whole time of the threads of which `profile` has a part.
+HttpResponse PageResponse(const Profile& profile, const Report& report,
+                          std::string_view title = "Everflame");
+
+// Either of those, for the view of `whole`.
+absl::StatusOr<HttpResponse> ViewResponse(const Profile& whole, const View& view, Format format,
+                                          std::string_view title = "Everflame");
 
 }  // namespace everflame

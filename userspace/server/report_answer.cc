@@ -12,8 +12,7 @@ absl::StatusOr<ReportFormat> ParseReportFormat(const HttpRequest& request) {
   return InvalidInput("a report's format is json or text");
 }
 
-HttpResponse ReportResponse(const Profile& profile, ReportFormat format) {
-  const Report report = MakeReport(profile);
+HttpResponse ReportResponse(const Report& report, ReportFormat format) {
   if (format == ReportFormat::kJson) return JsonResponse(ReportJson(report));
   return {.body = ReportText(report)};
 }

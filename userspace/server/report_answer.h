@@ -1,6 +1,6 @@
 #pragma once
 
-#include "userspace/profile/profile.h"
+#include "userspace/analysis/report.h"
 #include "userspace/server/http.h"
 
 namespace everflame {
@@ -10,6 +10,6 @@ enum class ReportFormat : uint8_t { kJson, kText };
 // Reads `format`.
 absl::StatusOr<ReportFormat> ParseReportFormat(const HttpRequest& request);
 
-HttpResponse ReportResponse(const Profile& profile, ReportFormat format);
+HttpResponse ReportResponse(const Report& report, ReportFormat format);
 
 }  // namespace everflame

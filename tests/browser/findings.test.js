@@ -9,7 +9,7 @@ const tenSeconds = (samples) => writePprof(samples, [], 10);
 const java = (...methods) => methods.map((method) => `com.example.shop.${method}@[java:compiled]`);
 const MONITOR = ['ObjectMonitor::enter@/lib/libjvm.so', 'futex_wait@[kernel]'];
 
-/** Threads of a JVM, which each spend ten seconds in the given ways: [stack, state, seconds]. */
+/** Threads of a JVM, which each spend their time in the given ways: [stack, state, seconds]. */
 function jvmThreads(service, pid, count, ...ways) {
   return Array.from({length: count}, (_, i) => ways.map(([stack, state, seconds]) => ({
     stack, [state === 'running' ? 'cpu' : 'offcpu']: seconds,
@@ -20,6 +20,7 @@ function jvmThreads(service, pid, count, ...ways) {
 // The second lock is waited for below the method that waits for the first.
 const ORDERS = jvmThreads('OrderService', 100, 4,
     [[...java('Server.run', 'Cart.checkOut'), ...MONITOR], 'lock', 5],
+    [[...java('Server.run', 'Cart.checkOut'), ...MONITOR], 'runqueue', 0.1],
     [[...java('Server.run', 'Cart.checkOut', 'Stock.reserve'), ...MONITOR], 'lock', 4],
     [java('Server.run', 'Cart.price'), 'running', 0.5],
     [java('Server.run', 'Cart.price', 'Tax.rate'), 'running', 0.2],

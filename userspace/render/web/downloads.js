@@ -59,8 +59,9 @@ function downloadsOf({view, range, compared}) {
 
 /** @param {Shown} shown */
 function describeShown({view, range, compared}) {
+  const target = view.capture ? `the capture ${view.filter}` : joinSelectors(view.selector, view.filter) || 'everything';
   return [
-    `${titleOfType(view.type)} of ${view.capture ? 'the capture' : view.selector || 'everything'}`, view.filter,
+    `${titleOfType(view.type)} of ${target.trim()}`,
     !view.capture && (compared ? [compared.after, compared.before] : [range]).map(formatSpan).join(' against '),
     view.idle && hasWaits(view.type) && 'without idle time', view.site && `only in ${view.site}`,
     view.function && !compared && `${view.reversed ? 'callers' : 'callees'} of ${view.function}`,

@@ -74,6 +74,8 @@ const FINDING_TITLES = new Map(Object.entries({
 }));
 // These count one function's stacks. The others count all that their selector chooses.
 const KINDS_OF_ONE_SITE = new Set(['lock', 'stuck', 'allocation']);
+// Where the others strike is chance, so the report's table of waits blames them on no function.
+const WAITS_OF_SITES = '{state!~"runqueue|interrupt|gc_pause|safepoint|stopped"}';
 const SHOWN_FRAMES = 6;
 const SHOWN_PROCESSES = 8;
 const SHOWN_GROUPS = 5;
@@ -175,7 +177,7 @@ function timesSection(processes, manyNodes) {
 function openHotspot({type, unit}, name) {
   if (name === '[stopped]') return openEvidence({type, filter: '{state="stopped"}'});
   if (type === 'cpu' || unit === 'count') return openEvidence({type, mark: name});
-  return openEvidence({type, site: name, ...(type === 'offcpu' && {idle: 'hide', by: 'state'})});
+  return openEvidence({type, site: name, ...(type === 'offcpu' && {idle: 'hide', filter: WAITS_OF_SITES})});
 }
 
 /** @param {Hotspots} hotspots */

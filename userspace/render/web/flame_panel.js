@@ -281,6 +281,7 @@ export class FlamePanel {
     if (wanted === this.#highlighted) return;
     this.#highlighted = wanted;
     this.#graph?.search(query ? compileQuery(query) : marked ? compileName(marked) : null);
+    this.#legend.hidden = Boolean(query || marked);  // The boxes have other colours now.
     this.#graph?.revealMatch();
   }
 

@@ -72,10 +72,11 @@ export function toggleInView(key) {
  */
 export function followView(listener) {
   viewListener = listener;
-  addEventListener('popstate', () => {
+  const follow = () => {
     shownView = readView();
     isTyping = false;
     listener();
-  });
-  listener();
+  };
+  addEventListener('popstate', follow);
+  follow();
 }

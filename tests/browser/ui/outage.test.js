@@ -20,7 +20,7 @@ const shareOfAxis = (time) => (time - start) / (end - start);
 /** Both programs have the PID 2, each in its own namespace. */
 async function startWithProgram(port, program, options) {
   const agent = await startAgent(port,
-      ['--node-name', 'twin', '--window', '1s', '--exclude', '{process="everflame"}', ...options], `stories ${program} &`);
+      ['--node-name', 'twin', '--exclude', '{process="everflame"}', ...options], `stories ${program} &`);
   await eventually(async () => (await targetsOf(agent)).targets.some(({process}) => process === program));
   return agent;
 }
@@ -28,8 +28,8 @@ async function startWithProgram(port, program, options) {
 before(async () => {
   browser = await launchBrowser();
   const ports = await freePorts(2);
-  restarted = await startWithProgram(ports[0], 'ticker', ['--data-dir', join(browser.folder, 'history')]);
-  steady = await startWithProgram(ports[1], 'tocker', ['--peers', restarted.url]);
+  restarted = await startWithProgram(ports[0], 'ticker', ['--window', '1s', '--data-dir', join(browser.folder, 'history')]);
+  steady = await startWithProgram(ports[1], 'tocker', ['--window', '3s', '--peers', restarted.url]);
   start = Math.ceil(now());
   await sleep(1000 * PHASE_SECONDS);
   restarted.launch('kill $!; wait $!; echo the agent has ended');
@@ -85,6 +85,17 @@ test('a step that one of two agents missed is marked', ({name}) => both.check(na
   assert.ok((await textsOf(both.page, '#plot .partial')).includes('Partly recorded'));
   assert.match((await both.pointAtTime(shareOfAxis((stopped + resumed) / 2))).text, /Only 1 of 2 agents recorded$/);
   assert.doesNotMatch((await both.pointAtTime(shareOfAxis(start + 1.5))).text, /recorded/);
+}));
+
+test('a range that ends now leaves out the windows that some agents have yet to close', ({name}) => both.check(name, async () => {
+  const endOfSteady = await historyEndOf(steady);
+  await eventually(async () => await historyEndOf(restarted) > endOfSteady + 1);
+  await both.visit({from: '', to: ''});
+  assert.doesNotMatch((await both.pointAtTime(0.999)).text, /recorded/);
+  await both.click('#copy-link');
+  const link = new URL(await both.page.$eval('#link', ({value}) => value));
+  await both.page.keyboard.press('Escape');
+  assert.ok(Number(new URLSearchParams(link.hash.slice(1)).get('to')) <= await historyEndOf(steady));
 }));
 
 test('programs with one PID on agents of one name stay apart, each at its own rate', ({name}) => both.check(name, async () => {

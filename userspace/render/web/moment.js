@@ -7,6 +7,8 @@ import {coveredSpan, parseSpan, spanParameters} from './time_range.js';
 /** @typedef {import('./view.js').View} View */
 /** @typedef {{subject: string, now: number, historyEnd?: number}} KeptMoment */
 
+const TAIL_SECONDS = 30;  // An agent that is further behind was away.
+
 /**
  * @typedef {object} Period
  * @property {TimeSpan} range Of the view, without the time before the history begins and after it ends.
@@ -30,7 +32,9 @@ function axisFor(asked, covered, endsNow) {
 
 export class Moment {
   /** @type {Question<import('./timeline_chart.js').TimelineJson>} */
-  question = new Question();
+  #coverage = new Question();
+  /** @type {Question<import('./timeline_chart.js').TimelineJson>} */
+  #tail = new Question();
   #clockOffset;
   /** @type {KeptMoment | null} */ #kept = null;
 
@@ -48,7 +52,8 @@ export class Moment {
   }
 
   forget() {
-    this.question.forget();
+    this.#coverage.forget();
+    this.#tail.forget();
     this.#kept = null;
   }
 
@@ -76,9 +81,10 @@ export class Moment {
     const kept = this.#kept;
     const asked = parseSpan(view.from, view.to, this.now);
     const axis = view.axis_from ? parseSpan(view.axis_from, view.axis_to, this.now) : asked;
-    const answer = await this.question.ask('timeline',
+    const answer = await this.#coverage.ask('timeline',
         {...spanParameters(axis), step: `${Math.ceil(axis.to - axis.from)}s`, labels: 'none'});
-    const covered = coveredSpan(answer, {from: axis.from, to: kept?.historyEnd ?? axis.to});
+    let covered = coveredSpan(answer, {from: axis.from, to: kept?.historyEnd ?? axis.to});
+    if (covered && answer.agents > 1 && axis.to >= this.now && !kept?.historyEnd) covered = await this.#closedByAll(covered);
     if (kept && kept === this.#kept) this.#keep({...kept, historyEnd: covered?.to});
     return {
       range: (!view.axis_from && covered) || asked,
@@ -86,5 +92,17 @@ export class Moment {
       endsNow: asked.to >= this.now && !view.capture,
       types: answer.types.map(({name}) => name),
     };
+  }
+
+  /**
+   * Agents close their windows at different times, so the last seconds still lack some of them.
+   * @param {TimeSpan} covered
+   */
+  async #closedByAll({from, to}) {
+    const {recorded} = await this.#tail.ask('timeline',
+        {...spanParameters({from: to - TAIL_SECONDS, to}), step: '1s', labels: 'none'});
+    const most = Math.max(...recorded.map(([, , agents]) => agents));
+    const end = Math.max(...recorded.flatMap(([endNs, , agents]) => agents === most ? endNs / 1e9 - 1 : []));
+    return {from, to: end > from ? end : to};
   }
 }

@@ -5,7 +5,7 @@ import {button, element, fill, openViewDialog} from './dom.js';
 import {hasWaits, titleOfType} from './sample_types.js';
 import {conditionsOf, joinSelectors} from './selector.js';
 import {NOT_IDLE} from './states.js';
-import {formatSpan} from './time_range.js';
+import {NO_SELECTION, formatSpan} from './time_range.js';
 import {encodeView} from './view.js';
 
 /** @typedef {import('./time_range.js').TimeSpan} TimeSpan */
@@ -26,7 +26,6 @@ const STACK_DOWNLOADS = [
 ];
 const REPORT_DOWNLOADS = [['text', 'Findings as text', 'txt'], ['json', 'Findings as JSON', 'json']];
 const DIFF_DOWNLOADS = [PAGE_DOWNLOAD, ['text', 'Text', 'txt'], ['json', 'JSON', 'json']];
-const LABELS_OF_MOMENTS = new Set(['state', 'syscall', 'idle', 'activity']);
 const EMPTY_OPENING_VIEW = '<meta name="view" content="">';
 
 /** @param {import('./view.js').View} view */
@@ -47,10 +46,9 @@ function downloadsOf({view, range, compared}) {
   const {type, by, site} = view;
   if (compared) return offer(DIFF_DOWNLOADS, `${type}-diff`, ['diff', diffParameters(view, compared)]);
   const filter = joinSelectors(view.filter, view.idle && hasWaits(type) ? NOT_IDLE : '');
-  // The page narrows the graph by itself, since its findings need the threads' whole time.
-  const threads = joinSelectors(...conditionsOf(view.filter).flatMap(({label, text}) => LABELS_OF_MOMENTS.has(label) ? [] : text));
   return [
-    ...offer([PAGE_DOWNLOAD], type, requestFor('profile', {...view, filter: threads}, range), {type}),
+    // The page narrows the graph by itself, so that its shares are those of the screen.
+    ...offer([PAGE_DOWNLOAD], type, requestFor('profile', view, range), {type}),
     ...offer(STACK_DOWNLOADS, type, requestFor('profile', {...view, filter}, range),
         {type, by, site, [view.reversed ? 'callers_of' : 'callees_of']: view.function}),
     ...offer(REPORT_DOWNLOADS, 'findings', requestFor('report', view, range)),
@@ -77,8 +75,8 @@ function describeShown({view, range, compared}) {
 async function saveDownload({path, parameters, file}, view) {
   const response = await callAgent(path, parameters);
   // The agent has applied the other keys, or they mean nothing to the page.
-  const opening = encodeView({...view, selector: '', capture: '', from: '', to: '', axis_from: '',
-    axis_to: '', recent: '', before_from: '', before_to: '', before_selector: '', states: '', targets: ''});
+  const opening = encodeView({...view, ...NO_SELECTION, selector: '', filter: '', capture: '', from: '', to: '',
+    before_selector: '', states: '', targets: ''});
   const content = parameters.format !== 'html' ? await response.blob() : new Blob(
       [(await response.text()).replace(EMPTY_OPENING_VIEW, EMPTY_OPENING_VIEW.replace('""', `"${opening}"`))],
       {type: 'text/html'});

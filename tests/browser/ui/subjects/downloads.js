@@ -52,7 +52,7 @@ uiTest('a download from the evidence of a finding has only that lock', async () 
   await ui.click('.finding:has([title=move_money]) button');
   for (const stack of await downloadFolded()) assert.match(stack, /move_money/);
   const mailed = await browser.open((await ui.download('.html')).url);
-  assert.deepEqual(await textsOf(mailed.page, '#status, #chips'), await textsOf(page, '#status, #chips'));
+  assert.deepEqual(await textsOf(mailed.page, '#status, #matched'), await textsOf(page, '#status, #matched'));
   await mailed.page.click('#tab-findings');
   assert.equal(await textOf(mailed.page, '.finding .badge'), 'Contended lock');
   await mailed.page.close();

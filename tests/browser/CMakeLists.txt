@@ -16,5 +16,7 @@ set_target_properties(workload_stories PROPERTIES OUTPUT_NAME stories
 
 add_test(NAME WebUi.TellsAnotherUserHowToGetIn
   COMMAND node --test "${CMAKE_CURRENT_SOURCE_DIR}/ui/other_user.test.js")
-set_tests_properties(WebUi.TellsAnotherUserHowToGetIn PROPERTIES
+add_test(NAME WebUi.CapturesOverPeers
+  COMMAND node --test "${CMAKE_CURRENT_SOURCE_DIR}/ui/captures.test.js")
+set_tests_properties(WebUi.TellsAnotherUserHowToGetIn WebUi.CapturesOverPeers PROPERTIES
   LABELS integration TIMEOUT 300 ENVIRONMENT "EVERFLAME_BUILD=${PROJECT_BINARY_DIR}")

@@ -1,7 +1,7 @@
 // The agent's web UI. Every change of the view leads to show(), which asks only for what is new.
 import {AgentError, Question, measureClockOffset, onLockout} from './api.js';
 import {AgentViews} from './app_views.js';
-import {describeCapture} from './capture_view.js';
+import {describeCapture, explainMissingPeers} from './capture_view.js';
 import {button, clipped, element, fill, find, printable} from './dom.js';
 import {Moment} from './moment.js';
 import {BaselineBar, QueryBar} from './query_bar.js';
@@ -51,6 +51,8 @@ class App {
   #seriesOfAnswer = new WeakMap();
   /** @type {Moment} */ #moment;
   #wasTouched = false;
+  /** @type {import('./capture_view.js').Capture | null} */
+  #capture = null;
   #turn = 0;
   #retry = 0;
 
@@ -102,7 +104,7 @@ class App {
     }
     if (!isLatest()) return;
     this.#stage.root.ariaBusy = 'false';
-    this.#showMissingPeers(tab);
+    this.#showMissingPeers(tab, Boolean(view.capture));
   }
 
   /**
@@ -173,7 +175,9 @@ class App {
     const back = button('link', () => navigate({...WHOLE_GRAPH, capture: ''}), 'Back to the history');
     const capture = await this.#questions.capture.ask(`captures/${encodeURIComponent(id)}`, {}).catch(() => null);
     const about = capture ? `${capture.selector || 'Everything'} · ${describeCapture(capture)}` : '';
-    if (isLatest()) fill(this.#captureBanner, element('strong', '', 'Capture'), clipped('name', about), back);
+    if (!isLatest()) return null;
+    this.#capture = capture;
+    fill(this.#captureBanner, element('strong', '', 'Capture'), clipped('name', about), back);
     return null;
   }
 
@@ -206,13 +210,18 @@ class App {
         passing ? `${message} This page keeps trying.` : message, mend);
   }
 
-  /** @param {string} tab */
-  #showMissingPeers(tab) {
-    const asked = [this.#questions.timeline,
-      ...Object.entries(this.#views.questions).flatMap(([name, question]) => name === tab ? question : [])];
+  /**
+   * @param {string} tab
+   * @param {boolean} isOfCapture Then Threads is made from the flame graph's answer.
+   */
+  #showMissingPeers(tab, isOfCapture) {
+    const source = isOfCapture && tab === 'threads' ? 'flame' : tab;
+    const asked = [...(isOfCapture ? [] : [this.#questions.timeline]),
+      ...Object.entries(this.#views.questions).flatMap(([name, question]) => name === source ? question : [])];
     const peers = [...new Set(asked.flatMap((question) => question.missingPeers))];
     this.#peersBanner.hidden = peers.length === 0;
-    fill(this.#peersBanner, element('strong', '', 'This is incomplete.'), clipped('name', `No answer from ${peers.join(', ')}`));
+    fill(this.#peersBanner, element('strong', '', 'This is incomplete.'),
+        clipped('name', explainMissingPeers(peers, isOfCapture ? this.#capture : null)));
   }
 }
 

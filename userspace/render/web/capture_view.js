@@ -30,12 +30,14 @@ export function describeCapture({started, duration, frequency, events, part_of: 
 }
 
 /**
- * @param {string} peer
- * @param {Capture | null} capture
+ * @param {string[]} peers
+ * @param {Capture | null} capture It may know why.
  */
-export function explainMissingPeer(peer, capture) {
-  const reason = capture?.missing_reasons?.[peer];
-  return reason ? `${peer} is missing: ${reason}.` : `No answer from ${peer}.`;
+export function explainMissingPeers(peers, capture) {
+  const reasons = new Map(Object.entries(capture?.missing_reasons ?? {}));
+  const silent = peers.filter((peer) => !reasons.has(peer));
+  return [...peers.filter((peer) => reasons.has(peer)).map((peer) => `${peer} is missing: ${reasons.get(peer)}.`),
+    ...(silent.length > 0 ? [`No answer from ${silent.join(', ')}.`] : [])].join(' ');
 }
 
 /** @param {Capture[]} parts */
@@ -87,6 +89,12 @@ export class CaptureView {
   /** @param {() => number} now The agent's time. */
   constructor(now) {
     this.#now = now;
+    // A system can be set to double clicks that are slower than the buttons' rest.
+    this.root.addEventListener('click', (event) => {
+      if (event.detail < 2 || !(event.target instanceof HTMLButtonElement)) return;
+      event.preventDefault();
+      event.stopPropagation();
+    }, {capture: true});
   }
 
   /** @param {string} selector */
@@ -159,8 +167,7 @@ export class CaptureView {
   /** @param {Capture} capture */
   #row(capture) {
     const {id, status, selector, duration, error, warning, missing_reasons: missing = {}} = capture;
-    const problem = [error, warning, ...Object.keys(missing).map((peer) => explainMissingPeer(peer, capture))]
-        .filter(Boolean).join(' ');
+    const problem = [error, warning, explainMissingPeers(Object.keys(missing), capture)].filter(Boolean).join(' · ');
     const open = () => navigate({...WHOLE_GRAPH, view: 'flame', capture: id, type: ''});
     const remove = () => this.#change(() => callAgent(`captures/${encodeURIComponent(id)}`, {}, {method: 'DELETE'}));
     return element('li', `card capture ${status}`,

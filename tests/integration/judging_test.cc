@@ -75,6 +75,8 @@ TEST_F(Judging, OfATaskThatWaitsForAnotherProcessSaysSo) {
 TEST_F(Judging, LabelsEveryWaitAsIdleOrNot) {
   const Samples all = Record("-- " + Till("waits")).samples;
 
+  EXPECT_THAT(Output("pprof -tags -sample_index=offcpu recorded.pb.gz"), HasSubstr(" idle: "))
+      << "the file itself has the label, for other readers";
   const Samples sleeps = all.Under("io.shop.Till.backOff").With("state", "sleep");
   EXPECT_GT(sleeps.With("thread", "ticker").With("idle", "true").offcpu(), 1) << sleeps;
   EXPECT_GT(sleeps.With("thread", "pool-1-thread-1").With("idle", "false").offcpu(), 1) << sleeps;

@@ -54,10 +54,10 @@ class CauseFinder {
     }
     for (uint32_t function = 0; function < pair.functions.size(); ++function) {
       const Owner owner = pair.functions[function].owner;
-      const bool only_calls =
-          Size(sums_[OwnPart(function)]) < Size(sums_[WholePart(function)]) / 10;
+      const bool mostly_calls =
+          Size(sums_[OwnPart(function)]) < Size(sums_[WholePart(function)]) / 2;
       serves_caller_.push_back(owner == Owner::kLibrary || owner == Owner::kKernel ||
-                               (only_calls && IsSpecialMember(pair.functions[function].name)));
+                               (mostly_calls && IsSpecialMember(pair.functions[function].name)));
     }
   }
 

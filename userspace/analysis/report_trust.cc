@@ -274,17 +274,17 @@ class TrustWeigher {
 
 std::optional<BlindSpot> FindEarlierSelection(const Profile& profile, const Columns& columns,
                                               const std::vector<ProcessDigest>& processes) {
-  const auto blind_spot = [](std::string_view selector) {
+  const auto blind_spot = [](std::string_view holds, std::string_view selector) {
     return BlindSpot{"selection",
-                     fmt::format("This profile holds only the samples that match {}, and a thread "
+                     fmt::format("This profile {} only the samples that match {}, and a thread "
                                  "is judged on its whole time. Give the report the whole "
                                  "recording, and narrow it with --selector.",
-                                 NameText(selector))};
+                                 holds, NameText(selector))};
   };
   for (const std::string& comment : profile.comments) {
-    if (const auto selector = SelectionOfComment(comment)) return blind_spot(*selector);
+    if (const auto selector = SelectionOfComment(comment)) return blind_spot("holds", *selector);
   }
-  // Other tools leave no comment. But no thread begins and ends without changing its state.
+  // Other tools leave no comment. But a thread does not begin or end without changing its state.
   const auto was_always_there = [](const ProcessDigest& process) {
     return process.span_seconds >= 0.9 * process.period_seconds;
   };
@@ -297,7 +297,7 @@ std::optional<BlindSpot> FindEarlierSelection(const Profile& profile, const Colu
     if (states.size() > 1) break;
   }
   if (states.size() != 1 || states.begin()->empty()) return std::nullopt;
-  return blind_spot(SelectorOf(Condition(names::kState, *states.begin())));
+  return blind_spot("seems to hold", SelectorOf(Condition(names::kState, *states.begin())));
 }
 
 void WeighTrust(const Profile& profile, const std::vector<bool>& selected, const Columns& columns,

@@ -14,6 +14,7 @@ volatile uint64_t sink;
 
 __attribute__((noinline)) void SumOrders(const std::vector<Order>& orders, bool copies) {
   for (const Order& order : orders) {
+    for (const char c : order.customer) sink = sink * 33 + c;
     if (copies) {
       const Order copy = order;  // NOLINT(performance-unnecessary-copy-initialization)
       sink = copy.customer[0] + copy.address[0];

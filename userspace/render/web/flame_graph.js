@@ -13,6 +13,7 @@ export class FlameGraph extends EventTarget {
   /** @type {import('./flame_painter.js').Scene} */ #scene;
   #selected = -1;
   /** @type {((name: string) => boolean) | null} */ #isMatch = null;
+  /** @type {ReturnType<typeof sumMatches> | null} */ #matched = null;  // Each move of the pointer asks for it.
   #container;
   // A canvas cannot be as tall as a deep stack, so it stays in view while this scrolls.
   #extent = element('div');
@@ -62,7 +63,7 @@ export class FlameGraph extends EventTarget {
 
   /** What the search matches within the zoom; null without a search. */
   get matched() {
-    return this.#scene.matches && sumMatches(this.tree, this.#scene.matches, this.zoomed);
+    return this.#matched ??= this.#scene.matches && sumMatches(this.tree, this.#scene.matches, this.zoomed);
   }
 
   /** Scrolls to the widest match, unless that is in sight with some of its callees. */
@@ -90,6 +91,7 @@ export class FlameGraph extends EventTarget {
   search(isMatch) {
     this.#isMatch = isMatch;
     this.#scene.matches = isMatch && searchTree(this.tree, isMatch);
+    this.#matched = null;
     this.paint();
     this.#announce();
   }
@@ -114,6 +116,7 @@ export class FlameGraph extends EventTarget {
     for (let each = node; each < end[node]; each++) deepest = Math.max(deepest, depth[each]);
     this.#extent.style.height = `${(deepest + 1) * ROW_HEIGHT}px`;
     this.#scene.zoomed = node;
+    this.#matched = null;
     this.#selected = -1;
     this.#tooltip.hide();
     this.#scrollTo(node);

@@ -81,7 +81,7 @@ export class FlamePanel {
   /** @type {{profile: Profile, selected: Profile, shape: string} | null} */ #built = null;
   /** @type {string[]} */ #typeNames = [];
   #typeName = '';
-  #highlighted = '';
+  #highlighted = {query: '', marked: ''};
 
   shortcuts = [
     {key: 't', help: 'Next sample type', run: () => {
@@ -141,8 +141,8 @@ export class FlamePanel {
     const type = own.indexOf(this.#typeName);
 
     const shape = JSON.stringify([this.#typeName, view.by, view.site, view.function, view.reversed, view.idle]);
+    const last = this.#built;
     if (profile !== this.#built?.profile || shape !== this.#built.shape) {
-      this.#highlighted = '';
       if (profile !== this.#built?.profile) this.#showNotes(profile.comments);
       const whole = view.idle ? selectSamples(profile, (labels) => !isIdle(labels)) : profile;
       this.#built = {profile, selected: selectSite(whole, view.site), shape};
@@ -160,6 +160,7 @@ export class FlamePanel {
     const canHideIdle = comparison ? offered.length > 0 : profile.labelSets.some(isIdle);
     this.#toggles.idle.hidden = !hasWaits(this.#typeName) || !canHideIdle;
     this.#showState(view);
+    if (this.#built !== last) this.#graph?.revealMatch();
   }
 
   /**
@@ -277,12 +278,11 @@ export class FlamePanel {
    * @param {string} marked A function's whole name, which counts while there is no query.
    */
   #highlight(query, marked) {
-    const wanted = JSON.stringify([query, marked]);
-    if (wanted === this.#highlighted) return;
-    this.#highlighted = wanted;
-    this.#graph?.search(query ? compileQuery(query) : marked ? compileName(marked) : null);
+    if (!this.#graph || (query === this.#highlighted.query && marked === this.#highlighted.marked)) return;
+    this.#highlighted = {query, marked};
+    this.#graph.search(query ? compileQuery(query) : marked ? compileName(marked) : null);
     this.#legend.hidden = Boolean(query || marked);  // The boxes have other colours now.
-    this.#graph?.revealMatch();
+    this.#graph.revealMatch();
   }
 
   #showLegend() {

@@ -55,6 +55,9 @@ TEST_F(Judging, ByAnAgentIsOfWholeThreadsInHistoryCapturesAndPages) {
   };
   ASSERT_TRUE(Eventually([&] { return ask(capture + "report?").starts_with(R"({"start)"); }));
 
+  EXPECT_THAT(Output(curl + "'" + capture + "profile?format=folded&type=offcpu&by=idle'"),
+              AllOf(HasSubstr("false;"), Not(HasSubstr("true;"))))
+      << "the capture's own selector still applies";
   for (const std::string& source : {std::string(), capture}) {
     EXPECT_THAT(ask(source + "report?"), BlamesTheContendedLock());
     EXPECT_THAT(ask(source + "profile?format=html&"), BlamesTheContendedLock());

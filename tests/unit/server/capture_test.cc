@@ -50,10 +50,10 @@ class CaptureRunnerTest : public testing::Test {
     TwoParts(CaptureRunner::Deliver to, std::atomic<int>& count)
         : deliver(std::move(to)), running(count) {
       ++running;
-      deliver(MakeProfile({{"f", {1}, {{"thread", "a"}}}, {"f", {10}, {{"thread", "b"}}}}));
+      deliver(MakeProfile({{"f", {1}, {{"process", "a"}}}, {"f", {10}, {{"process", "b"}}}}));
     }
     void Stop() override {
-      deliver(MakeProfile({{std::string(100'000, 'g'), {2}, {{"thread", "a"}}}}));
+      deliver(MakeProfile({{std::string(100'000, 'g'), {2}, {{"process", "a"}}}}));
       --running;
     }
     CaptureRunner::Deliver deliver;
@@ -96,9 +96,9 @@ class CaptureRunnerTest : public testing::Test {
   std::optional<CaptureRunner> runner_;
 };
 
-TEST_F(CaptureRunnerTest, SumsTheSelectedSamplesOfAllParts) {
+TEST_F(CaptureRunnerTest, SumsAllOfTheSelectedProcessesInAllParts) {
   Open({});
-  const std::string id = RunToEnd(R"(thread="a")").id;
+  const std::string id = RunToEnd(R"(process="a", state="lock")").id;
 
   EXPECT_EQ(TotalOf(id), 3);
   EXPECT_THAT(id, testing::MatchesRegex("[0-9a-f]{32}"));

@@ -2,8 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include <cstdlib>
-
 #include "exporters/prometheus/self_metrics.h"
 #include "exporters/prometheus/target_metrics.h"
 #include "userspace/base/clock.h"
@@ -17,6 +15,7 @@
 #include "userspace/cli/agent_push.h"
 #include "userspace/cli/agent_reports.h"
 #include "userspace/cli/own_process.h"
+#include "userspace/cli/user.h"
 #include "userspace/collector/session.h"
 #include "userspace/profile/names.h"
 #include "userspace/profile/window_assembler.h"
@@ -31,7 +30,7 @@ constexpr const char* kFunctionsLeftOut =
     "# The hottest functions are left out: they go only to a client that may read profiles.\n";
 
 AccessOptions WithSudoUser(AccessOptions access) {
-  if (const char* user = std::getenv("SUDO_UID")) access.sudo_user = ParseInteger<uid_t>(user);
+  access.sudo_user = SudoUserId();
   return access;
 }
 

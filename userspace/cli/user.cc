@@ -57,7 +57,7 @@ absl::StatusOr<User> NamedUser(const std::string& name) {
 }
 
 absl::StatusOr<User> InvokingUser(const char* sudo_uid) {
-  const std::optional<uid_t> uid = ParseAccountId(sudo_uid);
+  const std::optional<uid_t> uid = SudoUserId();
   if (!uid) return InvalidInput("SUDO_UID is '{}', which is no user's ID; unset it", sudo_uid);
   // A container or a chroot need not know that user.
   const User unlisted{.uid = *uid, .gid = *uid, .name = std::to_string(*uid), .home = "/"};
@@ -69,6 +69,8 @@ absl::StatusOr<User> InvokingUser(const char* sudo_uid) {
 }
 
 }  // namespace
+
+std::optional<uid_t> SudoUserId() { return ParseAccountId(getenv("SUDO_UID")); }
 
 absl::StatusOr<std::optional<User>> ChooseUser(const std::optional<std::string>& name) {
   const char* sudo_uid = getenv("SUDO_UID");

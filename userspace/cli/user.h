@@ -21,6 +21,9 @@ struct User {
   std::string shell;
 };
 
+// The ID of whoever ran sudo, if it says so.
+std::optional<uid_t> SudoUserId();
+
 // The user with that name or number; without one, whoever ran sudo. Nothing if this process is to
 // stay as it is.
 absl::StatusOr<std::optional<User>> ChooseUser(const std::optional<std::string>& name);

@@ -40,17 +40,25 @@ void Timeline::Add(const Timeline& other, const Labels& own_labels) {
   }
 }
 
-void Timeline::ScaleToWholeSteps(int64_t step_ns) {
+void Timeline::ScaleToWholeSteps(int64_t step_ns, int64_t first_end_unix_ns) {
   // The rate of a mere sliver would be made of rounding.
   const int64_t least_ns = std::clamp<int64_t>(step_ns / 100, 1, 100 * kMillisecond);
-  std::erase_if(recorded, [&](const auto& step) { return step.second.ns < least_ns; });
   for (auto& [labels, points] : series) {
-    std::erase_if(points, [&](const auto& point) { return !recorded.contains(point.first); });
-    for (auto& [end_unix_ns, values] : points) {
-      const int64_t recorded_ns = recorded[end_unix_ns].ns;
-      for (int64_t& value : values) value = Scale(value, step_ns, recorded_ns, recorded_ns / 2);
+    for (auto point = points.lower_bound(first_end_unix_ns); point != points.end();) {
+      const auto step = recorded.find(point->first);
+      if (step == recorded.end() || step->second.ns < least_ns) {
+        point = points.erase(point);
+        continue;
+      }
+      const int64_t recorded_ns = step->second.ns;
+      for (int64_t& value : point->second)
+        value = Scale(value, step_ns, recorded_ns, recorded_ns / 2);
+      ++point;
     }
   }
+  std::erase_if(recorded, [&](const auto& step) {
+    return step.first >= first_end_unix_ns && step.second.ns < least_ns;
+  });
 }
 
 int64_t Timeline::RecordedNs() const {

@@ -27,8 +27,8 @@ struct Timeline {
   // Adds another agent's: sums point by point, and matches types by name. Its series get those
   // of `own_labels` that they lack.
   void Add(const Timeline& other, const Labels& own_labels = {});
-  // Makes each point of one agent's timeline what a whole step would hold at its recorded rate.
-  void ScaleToWholeSteps(int64_t step_ns);
+  // Makes each point from `first_end_unix_ns` on what a whole step would hold at its recorded rate.
+  void ScaleToWholeSteps(int64_t step_ns, int64_t first_end_unix_ns = 0);
   int64_t RecordedNs() const;
 
   std::vector<Profile::ValueType> types;

@@ -151,14 +151,17 @@ class QuerierCall {
       return InvalidInput("step must be from 0.001 seconds to 366 days");
     }
     const int64_t step_ns = std::llround(step_seconds * 1000) * kMillisecond;
-    ProfileQuery& query = scope_.query;
-    query.whole_steps = true;  // Grafana divides by the step.
+    const ProfileQuery& query = scope_.query;
     if (query.to_unix_ns - query.from_unix_ns > __int128{step_ns} * ProfileSource::kMaxSteps) {
       return InvalidInput("the range has more than {} steps; lengthen the step",
                           ProfileSource::kMaxSteps);
     }
     if (!scope_.Includes(*type_)) return ConnectMessage(codec_);
-    ASSIGN_OR_RETURN(const Timeline timeline, Totals(query, group_by, step_ns));
+    ASSIGN_OR_RETURN(Timeline timeline, Totals(query, group_by, step_ns));
+    // Grafana divides by the step, and would draw a drop where the range or the history ends.
+    if (timeline.recorded.size() > 1) {
+      timeline.ScaleToWholeSteps(step_ns, timeline.recorded.rbegin()->first);
+    }
     std::vector<GroupedSeries> series = GroupSeries(timeline, *type_, group_by);
     if (limit > 0 && limit < std::ssize(series)) series.resize(limit);
     return WriteSeries(series);

@@ -88,7 +88,7 @@ bool RunPodJournal(std::string_view input) {
   std::string directory = "scratch-XXXXXX";
   REQUIRE(mkdtemp(directory.data()) != nullptr);
   const std::string path = directory + "/" + PodJournal::kFileName;
-  REQUIRE(ReplaceFile(path, input).ok());
+  REQUIRE(ReplacePrivateFileDurably(path, input).ok());
   Pod pod{.uid = "0a-1b", .opted_out = true};
   for (const auto name : {names::kNamespace, names::kPod, names::kWorkload}) {
     pod.labels.emplace(name, "a");

@@ -38,7 +38,7 @@ bool WriteSeeds(const Target& target, const std::string& parent) {
   bool all_deep = true;
   for (size_t i = 0; i < seeds.size(); ++i) {
     const std::string path = fmt::format("{}/seed-{}", directory, i);
-    REQUIRE(ReplaceFile(path, seeds[i]).ok());
+    REQUIRE(ReplacePrivateFileDurably(path, seeds[i]).ok());
     if (target.run(seeds[i])) continue;
     fmt::print(stderr, "{} does not reach the depth of its parser\n", path);
     all_deep = false;

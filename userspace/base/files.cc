@@ -69,13 +69,12 @@ absl::Status Naming(const std::string& path, const absl::Status& status) {
 }
 
 absl::Status WriteAndRename(const std::string& temporary, const std::string& path,
-                            std::string_view content, mode_t mode, bool sync) {
+                            std::string_view content) {
   unlink(temporary.c_str());
-  const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file) return ErrnoFailure("cannot create {}", path);
   absl::Status status = Naming(path, WriteAll(file.get(), content));
-  if (status.ok() &&
-      ((sync && fsync(file.get()) != 0) || rename(temporary.c_str(), path.c_str()) != 0)) {
+  if (status.ok() && (fsync(file.get()) != 0 || rename(temporary.c_str(), path.c_str()) != 0)) {
     status = ErrnoFailure("cannot replace {}", path);
   }
   if (!status.ok()) unlink(temporary.c_str());
@@ -178,18 +177,13 @@ absl::Status WriteAll(int fd, std::string_view content) {
   return absl::OkStatus();
 }
 
-absl::Status ReplaceFile(const std::string& path, std::string_view content) {
-  return WriteAndRename(fmt::format("{}.{}.tmp", path, gettid()), path, content, 0666,
-                        /*sync=*/false);
-}
-
 absl::Status ReplacePrivateFileDurably(const std::string& path, std::string_view content) {
   const std::string parent = std::filesystem::path(path).parent_path();
   const Descriptor directory(
       open(parent.empty() ? "." : parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!directory) return ErrnoFailure("cannot create {}", path);
   // With one name for the temporary file, crashes leave no more than one behind.
-  RETURN_IF_ERROR(WriteAndRename(path + ".tmp", path, content, 0600, /*sync=*/true));
+  RETURN_IF_ERROR(WriteAndRename(path + ".tmp", path, content));
   if (fsync(directory.get()) != 0) return ErrnoFailure("cannot finish {}", path);
   return absl::OkStatus();
 }

@@ -46,9 +46,8 @@ size_t ReadAt(int fd, uint64_t offset, std::span<uint8_t> out);
 absl::Status WriteAll(int fd, std::string_view content);
 
 // Writes beside `path` and renames, so that a failure leaves what was there before.
-absl::Status ReplaceFile(const std::string& path, std::string_view content);
-// The same for the agent's own state, which has one writer: only the owner can read the file, and
-// it is on the disk when this returns.
+// It is for the agent's own state, which has one writer: only the owner can read the file, and it
+// is on the disk when this returns.
 absl::Status ReplacePrivateFileDurably(const std::string& path, std::string_view content);
 
 // Turns an O_PATH descriptor into a readable one, if it is a regular file. Opening a FIFO could

@@ -102,7 +102,7 @@ class Files : public testing::Test {
 };
 
 TEST_F(Files, VisitsALastLineThatHasNoNewline) {
-  ASSERT_TRUE(ReplaceFile(folder_ + "/lines", "a\n\nb").ok());
+  ASSERT_TRUE(ReplacePrivateFileDurably(folder_ + "/lines", "a\n\nb").ok());
   std::vector<std::string> lines;
 
   EXPECT_TRUE(ForEachLine(folder_ + "/lines", [&](auto line) { lines.emplace_back(line); }).ok());
@@ -112,8 +112,8 @@ TEST_F(Files, VisitsALastLineThatHasNoNewline) {
 
 TEST_F(Files, LinksResolveInsideARoot) {
   std::filesystem::create_directories(folder_ + "/root");
-  ASSERT_TRUE(ReplaceFile(folder_ + "/secret", "outside").ok());
-  ASSERT_TRUE(ReplaceFile(folder_ + "/root/secret", "inside").ok());
+  ASSERT_TRUE(ReplacePrivateFileDurably(folder_ + "/secret", "outside").ok());
+  ASSERT_TRUE(ReplacePrivateFileDurably(folder_ + "/root/secret", "inside").ok());
   std::filesystem::create_symlink("../secret", folder_ + "/root/relative");
   std::filesystem::create_symlink(folder_ + "/secret", folder_ + "/root/absolute");
   ASSERT_EQ(mkfifo((folder_ + "/root/fifo").c_str(), 0600), 0);

@@ -42,7 +42,7 @@ pageTest('a hottest function is counted by its whole name, and keeps its share w
 pageTest('a lock opens without the locks that are taken below it', tenSeconds(ORDERS), async (page) => {
   for (const link of ['.finding:first-child button', '.hotspots button:has([title$="Cart.checkOut"])']) {
     await press(page, '3');
-    assert.match(await textOf(page, '.finding h3'), /waited 20\.0 s .*Cart\.checkOut/);
+    assert.match(await textOf(page, '.finding h3'), /waited 20\.0\ss .*Cart\.checkOut/);
     await page.click(link);
     assert.deepEqual(await textsOf(page, '#status, #matched'), ['selected 20.0 s (55.6%)', 'Matched 20.0 s (55.6%)']);
   }

@@ -89,15 +89,16 @@ absl::StatusOr<std::array<TimeWeights, 2>> EvenOutTime(BothProfiles sides,
                     AgentNames(left_out)));
   }
   if (!left_out.empty()) {
-    notes.push_back(fmt::format("Left out of both sides, for recording too little of one: {}.",
-                                AgentNames(left_out)));
+    notes.push_back(
+        fmt::format("These nodes are left out, because they recorded too little of one side: {}.",
+                    AgentNames(left_out)));
   }
   AgentSet partial = AgentsRecordingUnder(kNotablePart, sides);
   std::erase_if(partial, [&](const Profile::Agent& agent) { return left_out.contains(agent); });
   if (!partial.empty()) {
-    notes.push_back(
-        fmt::format("Taken at the rate that they recorded, for recording only part of a side: {}.",
-                    AgentNames(partial)));
+    notes.push_back(fmt::format(
+        "These nodes were away for a part of one side, and count at their own recorded rate: {}.",
+        AgentNames(partial)));
   }
   const std::array<int64_t, 2> durations = EvenDurations(sides, asked_ns, notes);
   return std::array{WeighAgents(*sides[0], durations[0], left_out),

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "userspace/analysis/report_findings.h"
+#include "userspace/base/clock.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/comments.h"
 #include "userspace/profile/selector.h"
@@ -61,6 +62,7 @@ class TrustWeigher {
     if (processes_.empty()) return;
     // What an earlier selection left may be too short to judge, but that is not the cause.
     if (trust_.blind_spots.empty()) FindMissingTime();
+    NotePartlyRecordedNodes();
     FindUnseenProcess();
     FindUnnamedCode();
     NoteCutStacks();
@@ -143,6 +145,24 @@ class TrustWeigher {
       blind("no_cpu",
             "The profile has no CPU time, so busy threads cannot be found. Record with -e "
             "cpu,offcpu.");
+    }
+  }
+
+  void NotePartlyRecordedNodes() {
+    constexpr size_t kMaxNamed = 4;
+    std::set<Profile::Agent> agents;
+    for (size_t i = 0; i < selected_.size() && agents.size() < kMaxNamed; ++i) {
+      const Profile::LabelSet& labels = profile_.label_sets[i];
+      if (selected_[i] && profile_.RecordedNs(labels) < profile_.duration_ns / 10 * 9) {
+        agents.insert(profile_.AgentOf(labels));
+      }
+    }
+    for (const Profile::Agent& agent : agents) {
+      trust_.notes.push_back(
+          fmt::format("The node {} recorded only {} of the {}. Its times are of that part, and so "
+                      "look smaller.",
+                      NameText(agent.node), SecondsText(ToSeconds(profile_.RecordedNs(agent))),
+                      SecondsText(ToSeconds(profile_.duration_ns))));
     }
   }
 

@@ -91,12 +91,21 @@ absl::StatusOr<size_t> CountPoints(const Timeline& timeline, const ProfileQuery&
   return count;
 }
 
-// `separable` means what it does to AgentSum.
-void AddAgentsTimeline(const TimelineResult& part, const Profile::Agent& agent, bool separable,
-                       TimelineResult& sum) {
+bool MaySelect(const Selector& selector, const Profile::Agent& agent) {
+  return std::ranges::all_of(selector.matchers(), [&](const Selector::Matcher& matcher) {
+    if (matcher.label == names::kNode) return matcher.Matches(agent.node);
+    return matcher.label != names::kPeer || matcher.Matches(agent.peer);
+  });
+}
+
+// It gets the labels that AgentSum gives.
+void AddAgentsTimeline(const TimelineResult& part, const Profile::Agent& agent,
+                       const ProfileQuery& query, TimelineResult& sum) {
+  // The other nodes' time must not hide a gap in that of the node that was asked about.
+  if (!MaySelect(query.selector, agent)) return sum.timeline.Add({.types = part.timeline.types});
   Timeline::Labels own;
-  if (separable && !agent.node.empty()) own.emplace(names::kNode, agent.node);
-  if (separable && !agent.peer.empty()) own.emplace(names::kPeer, agent.peer);
+  if (KeepsNodes(query) && !agent.node.empty()) own.emplace(names::kNode, agent.node);
+  if (KeepsNodes(query) && !agent.peer.empty()) own.emplace(names::kPeer, agent.peer);
   sum.timeline.Add(part.timeline, own);
   sum.covered.Widen(part.covered);
   sum.recorded_ns[agent] = part.RecordedNs();
@@ -118,8 +127,7 @@ absl::StatusOr<QueryResult> FanOutSource::Merged(const ProfileQuery& query) {
 absl::StatusOr<TimelineResult> FanOutSource::Timeline(const ProfileQuery& query, int64_t step_ns) {
   ASSIGN_OR_RETURN(TimelineResult result, local_.Timeline(QueryForAgent({}, query), step_ns));
   if (query.local_only) return result;
-  AddAgentsTimeline(std::exchange(result, {}), {peers_.options().self.node}, KeepsNodes(query),
-                    result);
+  AddAgentsTimeline(std::exchange(result, {}), {peers_.options().self.node}, query, result);
   const std::string step = step_ns % kMillisecond == 0 ? fmt::format("{}ms", step_ns / kMillisecond)
                                                        : fmt::format("{}ns", step_ns);
   const auto call = [&](const Peer& peer) {
@@ -136,7 +144,7 @@ absl::StatusOr<TimelineResult> FanOutSource::Timeline(const ProfileQuery& query,
         if (points > room) return Failure("the sum would have too many points; narrow the query");
         room -= points;
         if (query.whole_steps) part.timeline.ScaleToWholeSteps(step_ns);
-        AddAgentsTimeline(part, AgentOf(peer), KeepsNodes(query), result);
+        AddAgentsTimeline(part, AgentOf(peer), query, result);
         return absl::OkStatus();
       });
   result.missing_peers.insert(result.missing_peers.end(), roll.missing.begin(), roll.missing.end());

@@ -200,8 +200,8 @@ TEST(RecordedTime, ANodeThatWasDownForHalfOfBeforeIsNoRegression) {
   EXPECT_NEAR(diff["total"]["before"], 2.1 * 300e9, 1e3);
   EXPECT_NEAR(diff["total"]["after"], 2.1 * 300e9, 1e3);
   EXPECT_EQ(diff["changes"], json::array());
-  EXPECT_THAT(diff["notes"].dump(),
-              testing::AllOf(HasSubstr("too little of one: c."), HasSubstr("part of a side: b.")));
+  EXPECT_THAT(diff["notes"].dump(), testing::AllOf(HasSubstr("recorded too little of one side: c."),
+                                                   HasSubstr("their own recorded rate: b.")));
 }
 
 TEST(RecordedTime, ARealChangeOnSuchANodeIsStillFound) {
@@ -216,6 +216,20 @@ TEST(RecordedTime, ARealChangeOnSuchANodeIsStillFound) {
   ASSERT_EQ(changes.size(), 1U) << changes;
   EXPECT_EQ(changes[0]["function"], "own2");
   EXPECT_NEAR(changes[0]["change"], 0.5e9, 1e3);
+}
+
+TEST(RecordedTime, OfOneNodeHasThatNodesGap) {
+  const Agent peer({.node = "b", .cores = 2, .uptimes = {Seconds(0, 20), Seconds(40, 60)}});
+  const Agent agent({.node = "a", .cores = 1, .uptimes = {Seconds(0, 60)}}, {peer.url()});
+
+  const json timeline =
+      agent.GetJson("timeline", Seconds(0, 60), "&step=10s&selector=node%3D%22b%22");
+
+  EXPECT_EQ(timeline["recorded"].size(), 4U);
+  EXPECT_EQ(timeline["recorded_seconds"], 40);
+  EXPECT_EQ(timeline["agents"], 1);
+  EXPECT_THAT(agent.Get("report", Seconds(0, 60)).body,
+              HasSubstr("b recorded only 40.0 s of the 60.0 s"));
 }
 
 TEST(RecordedTime, AWindowIsNeverComparedWithItself) {

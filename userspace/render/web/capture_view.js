@@ -37,7 +37,7 @@ export function explainMissingPeers(peers, capture) {
   const reasons = new Map(Object.entries(capture?.missing_reasons ?? {}));
   const silent = peers.filter((peer) => !reasons.has(peer));
   return [...peers.filter((peer) => reasons.has(peer)).map((peer) => `${peer} is missing: ${reasons.get(peer)}.`),
-    ...(silent.length > 0 ? [`No answer from ${silent.join(', ')}.`] : [])].join(' ');
+    ...(silent.length > 0 ? [`Missing: ${silent.join(', ')}. The agent's log says why.`] : [])].join(' ');
 }
 
 /** @param {Capture[]} parts */

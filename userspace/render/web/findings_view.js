@@ -105,13 +105,15 @@ function namesOfProcess({service_name: service, process, pod, pid, node}, manyNo
 function findingCard(finding, manyNodes) {
   const {kind, summary, advice, selector = '', type = '', function: blamed = '', stack = []} = finding;
   const place = namesOfProcess(finding, manyNodes).join(' · ');
+  // The line above it names the service already, and a number stays with its unit.
+  const headline = summary.replace(`${finding.service_name}: `, '').replace(/(\d) (?=%|m?s\b)/g, '$1\u00a0');
   const evidence = {filter: selector, type, [KINDS_OF_ONE_SITE.has(kind) ? 'site' : 'mark']: blamed};
   const frames = stack.slice(0, SHOWN_FRAMES).map((name) => element('li', name === blamed ? 'blamed' : '', functionName(name)));
   if (stack.length > SHOWN_FRAMES) frames.push(element('li', 'muted', `… ${stack.length - SHOWN_FRAMES} more`));
   return element('li', 'card finding',
       element('div', '',
           element('p', 'finding-head', element('span', 'badge', FINDING_TITLES.get(kind) ?? kind), clipped('muted', place)),
-          element('h3', '', summary),
+          element('h3', '', headline),
           element('p', 'muted', advice ?? ''),
           button('link', () => openEvidence(evidence), 'Show in the flame graph →')),
       element('ol', {className: 'stack', ariaLabel: 'Stack, innermost first'}, ...frames));
@@ -216,7 +218,7 @@ function verdictCard({findings, processes, hotspots, trust}) {
   if (findings.length > 0) return blind.length > 0 ? card('There may be more that this report cannot see', ...blind) : '';
   if (blind.length > 0) return card('This report cannot tell whether anything is wrong', ...blind);
   return card('Nothing stands out',
-      'No thread is pinned, stuck or stopped, and no lock, collector, system call or run queue takes much of the time.');
+      'No thread is pinned, stuck or stopped, and no lock, collector, system call or run queue takes enough time for a finding.');
 }
 
 export class FindingsView {

@@ -1,5 +1,5 @@
 // Long names are cut where they say least.
-import {element, printable} from './dom.js';
+import {clipped, element, printable} from './dom.js';
 
 const KEPT_THREAD_ENDING = 10;
 
@@ -26,6 +26,15 @@ function twoParts(className, start, end) {
 export function functionName(name) {
   const short = withoutPackage(name);
   return twoParts('name function', name.slice(0, name.length - short.length), short);
+}
+
+/**
+ * A JVM's is its main class, which the package would push out of sight.
+ * @param {string} name
+ */
+export function serviceName(name) {
+  const short = withoutPackage(name);
+  return short === name ? clipped('', name) : twoParts('function', name.slice(0, -short.length), short);
 }
 
 /**

@@ -1,6 +1,6 @@
 // What the agent sees, busiest first.
 import {button, clipped, element, fill, searchField, setOptions} from './dom.js';
-import {agentName} from './long_names.js';
+import {agentName, serviceName} from './long_names.js';
 import {RowList} from './row_list.js';
 import {compileQuery} from './search.js';
 import {selectorOfLabels} from './selector.js';
@@ -144,6 +144,6 @@ export class TargetList {
       threads > 0 && `${members.some((each) => each.threads_estimated) ? 'about ' : ''}${formatCount(threads, 'thread')}`];
     const load = element('span', 'number share', cores < 0.005 ? '<0.01' : cores.toFixed(2));
     load.style.setProperty('--share', `${(100 * cores) / this.#groups[0].cores || 0}%`);
-    return [element('span', 'name lines', clipped('', name), clipped('muted', facts.filter(Boolean).join(' · '))), load];
+    return [element('span', 'name lines', serviceName(name), clipped('muted', facts.filter(Boolean).join(' · '))), load];
   }
 }

@@ -17,7 +17,7 @@ TEST_F(ExistingChildren, AreNamedWhenLeftOutAndCanBeIncluded) {
 
   const auto names_it = testing::ContainsRegex(worker + R"( \(twin_a\); add --children)");
   EXPECT_THAT(without.err, names_it);
-  EXPECT_THAT(Output("everflame report --json recorded.pb.gz"), names_it);
+  EXPECT_THAT(Output("everflame report --json recorded.pb.gz | jq .trust.blind_spots"), names_it);
   EXPECT_EQ(without.samples.Under("spin_a").cpu(), 0);
 
   const Recording with = Record(target + " --children");

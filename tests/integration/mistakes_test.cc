@@ -79,6 +79,7 @@ TEST_F(Mistakes, InAQuerysSelectorListTheAgentsLabels) {
   Output("echo old >a.folded");
   ExpectMessage(query + R"( --selector '{thraed="x"}')", 1, "did you mean 'thread'");
   ExpectMessage(query + R"( --selector '{process="x"}')", 1, "values of process are .*everflame");
+  ExpectMessage(query + " --to now-1h", 1, "nothing was written");
   EXPECT_EQ(Output("cat a.folded"), "old\n");
 }
 

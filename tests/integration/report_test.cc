@@ -163,7 +163,8 @@ TEST_F(Reports, ComeFromAnAgentsHistoryAndCapturesAndPeriodically) {
   EXPECT_TRUE(finds_it(curl + "report?from=now-4s"));
   EXPECT_THAT(Output(curl + R"('report?format=text&selector={thread="closer"}')"),
               HasSubstr("close_books"));
-  EXPECT_EQ(Output(curl + "'report?format=text&to=now-1h'"), "The profile has no samples.\n");
+  EXPECT_THAT(Output(curl + "'report?format=text&to=now-1h'"),
+              testing::StartsWith("The profile has no samples.\nNothing was recorded from"));
   EXPECT_THAT(Output(curl + "report?format=pprof"), HasSubstr("json or text"));
 }
 

@@ -12,6 +12,7 @@
 #include "userspace/analysis/sample_units.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/builder.h"
+#include "userspace/profile/fractions.h"
 #include "userspace/profile/names.h"
 
 namespace everflame {
@@ -293,7 +294,10 @@ void AddDiffNotes(const DiffSides& sides, Diff& diff) {
   }
 }
 
-Profile BuildPair(const PairedStacks& pair, const std::string& unit) {
+Profile BuildPair(const PairedStacks& pair, const Diff& diff) {
+  // Counts per second are mostly below one.
+  const FractionUnit fraction = kFractionUnits[diff.per_second && diff.unit == "count" ? 1 : 0];
+  const std::string unit = fraction.per_count > 1 ? std::string(fraction.name) : diff.unit;
   ProfileBuilder builder({{"before", unit}, {"after", unit}});
   std::vector<std::optional<Profile::Id>> locations(pair.functions.size());
   const auto location_of = [&](uint32_t id) {
@@ -307,8 +311,9 @@ Profile BuildPair(const PairedStacks& pair, const std::string& unit) {
                                     : builder.AddMapping({.path = builder.AddString(mapping)}),
          .lines = {{.function = function}}}));
   };
-  // Counts per second are often below one, so each rounding is carried into the next stack.
-  const auto round = [](double amount, double& carried) {
+  // Each rounding is carried into the next stack.
+  const auto round = [&](double amount, double& carried) {
+    amount *= static_cast<double>(fraction.per_count);
     const double whole = std::round(std::min(amount, 9e18) + carried);
     carried = std::clamp(carried + amount - whole, -0.49, 0.49);
     return static_cast<int64_t>(whole);
@@ -351,7 +356,7 @@ absl::StatusOr<Diff> CompareProfiles(const Profile& before, const Profile& after
   });
   if (options.fail_above) diff.gate = JudgeGate(pair, diff, coverage, *options.fail_above);
   AddDiffNotes(sides, diff);
-  diff.pair = BuildPair(pair, diff.unit);
+  diff.pair = BuildPair(pair, diff);
   return diff;
 }
 

@@ -31,7 +31,8 @@ struct DiffOptions {
 //    "notes": ["sentence", ...],
 //    "gate": {"percent", "tripped", "function", "change"}}     (only with --fail-above)
 //
-// Amounts are in `unit`, or in `unit` a second, like the values of `pair`.
+// Amounts are in `unit`, or in `unit` a second, like the values of `pair`. But `pair` holds counts
+// a second in thousandths.
 struct Diff {
   struct Amounts {
     double before = 0;

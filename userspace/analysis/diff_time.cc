@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <set>
 
 #include "userspace/base/clock.h"
+#include "userspace/base/text.h"
+#include "userspace/profile/comments.h"
 
 namespace everflame {
 namespace {
@@ -25,6 +28,29 @@ AgentSet AgentsRecordingUnder(double part, BothProfiles sides) {
     }
   }
   return agents;
+}
+
+AgentSet AgentsOf(const Profile& profile) {
+  AgentSet agents;
+  for (const Profile::LabelSet& labels : profile.label_sets) agents.insert(profile.AgentOf(labels));
+  return agents;
+}
+
+// A file names the agents that did not reply by address, not by node. So they are taken to be those
+// that only the other side has, unless the sides are of different nodes altogether.
+void AddSilentAgents(BothProfiles sides, AgentSet& left_out, std::vector<std::string>& notes) {
+  for (size_t i = 0; i < 2; ++i) {
+    const auto comment = std::ranges::find_if(sides[i]->comments, [](const std::string& each) {
+      return each.starts_with(kMissingPeersComment) || each.starts_with(kMissingAgentsComment);
+    });
+    if (comment == sides[i]->comments.end()) continue;
+    notes.push_back(fmt::format("{} is incomplete. {}", i == 0 ? "BEFORE" : "AFTER",
+                                Utf8Prefix(*comment, 400)));
+    const AgentSet others = AgentsOf(*sides[1 - i]);
+    AgentSet silent;
+    std::ranges::set_difference(others, AgentsOf(*sides[i]), std::inserter(silent, silent.end()));
+    if (silent.size() < others.size()) left_out.merge(silent);
+  }
 }
 
 std::string AgentNames(const AgentSet& agents) {
@@ -78,7 +104,8 @@ std::array<int64_t, 2> EvenDurations(BothProfiles sides, std::array<int64_t, 2> 
 absl::StatusOr<std::array<TimeWeights, 2>> EvenOutTime(BothProfiles sides,
                                                        std::array<int64_t, 2> asked_ns,
                                                        std::vector<std::string>& notes) {
-  const AgentSet left_out = AgentsRecordingUnder(kLeastRecordedPart, sides);
+  AgentSet left_out = AgentsRecordingUnder(kLeastRecordedPart, sides);
+  AddSilentAgents(sides, left_out, notes);
   for (const Profile* side : sides) {
     const auto is_left_out = [&](const Profile::LabelSet& labels) {
       return left_out.contains(side->AgentOf(labels));
@@ -97,7 +124,7 @@ absl::StatusOr<std::array<TimeWeights, 2>> EvenOutTime(BothProfiles sides,
   std::erase_if(partial, [&](const Profile::Agent& agent) { return left_out.contains(agent); });
   if (!partial.empty()) {
     notes.push_back(fmt::format(
-        "These nodes were away for a part of one side, and count at their own recorded rate: {}.",
+        "These nodes recorded less than the others, and count at their own recorded rate: {}.",
         AgentNames(partial)));
   }
   const std::array<int64_t, 2> durations = EvenDurations(sides, asked_ns, notes);

@@ -126,6 +126,11 @@ Report MakeReport(const Profile& profile, const Selector& selector) {
     reporting::FindPlainHotspots(profile, selected, stacks, report);
   }
   WeighTrust(profile, selected, columns, stacks, processes, report.trust);
+  if (const Selector within = selector.WithinProcesses(); !within.empty() && !processes.empty()) {
+    report.trust.notes.push_back(fmt::format(
+        "The tables hold only the time that matches {}. Findings go by all of a thread's time.",
+        within.ToString()));
+  }
   report.trust.judged = !processes.empty() && report.trust.blind_spots.empty();
   reporting::ListProcesses(std::move(processes), report);
   return report;

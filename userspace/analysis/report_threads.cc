@@ -116,6 +116,7 @@ class ProcessDigester {
     process_.runtime = labels.runtime;
     process_.period_seconds = std::max(
         0.0, static_cast<double>(profile_.RecordedNs(profile_.label_sets[label_set])) / 1e9);
+    process_.records_cpu = columns_.cpu.has_value();
     process_.records_allocations = columns_.allocated.has_value();
   }
 

@@ -58,6 +58,7 @@ struct ProcessDigest {
   double running_seconds = 0;
   double runqueue_seconds = 0;
   double child_wait_seconds = 0;
+  bool records_cpu = false;
   bool records_allocations = false;
   std::vector<ThreadDigest> threads;
   std::vector<Allocation> allocations;

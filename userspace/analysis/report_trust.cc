@@ -58,10 +58,10 @@ class TrustWeigher {
   }
 
   void WeighAll() {
+    // What an earlier selection left may be too short to judge, but that is not the cause.
+    if (!processes_.empty() && trust_.blind_spots.empty()) FindMissingTime();
     ReadComments();
     if (processes_.empty()) return;
-    // What an earlier selection left may be too short to judge, but that is not the cause.
-    if (trust_.blind_spots.empty()) FindMissingTime();
     NotePartlyRecordedNodes();
     FindUnseenProcess();
     FindUnnamedCode();
@@ -111,6 +111,8 @@ class TrustWeigher {
         trust_.lost_samples = SaturatingAdd(trust_.lost_samples, counted->count);
       } else if (counted && comment.starts_with(kTruncatedComment)) {
         trust_.truncated_stacks[std::string(Utf8Prefix(counted->reason(), 64))] = counted->count;
+      } else if (comment.starts_with(kChildrenComment)) {
+        Note(true, "other_process", std::string(Utf8Prefix(comment, 400)));
       } else if (!counted && !SelectionOfComment(comment) &&
                  trust_.warnings.size() < kMaxWarnings) {
         trust_.warnings.emplace_back(Utf8Prefix(comment, 400));
@@ -156,6 +158,9 @@ class TrustWeigher {
       if (selected_[i] && profile_.RecordedNs(labels) < profile_.duration_ns / 10 * 9) {
         agents.insert(profile_.AgentOf(labels));
       }
+    }
+    for (const auto& [agent, ns] : profile_.recorded_ns) {
+      if (ns == 0 && agents.size() < kMaxNamed) agents.insert(agent);
     }
     for (const Profile::Agent& agent : agents) {
       trust_.notes.push_back(
@@ -308,7 +313,8 @@ std::optional<BlindSpot> FindEarlierSelection(const Profile& profile, const Colu
   const auto was_always_there = [](const ProcessDigest& process) {
     return process.span_seconds >= 0.9 * process.period_seconds;
   };
-  if (!columns.cpu || !columns.offcpu || std::ranges::any_of(processes, was_always_there)) {
+  if (!columns.cpu || !columns.offcpu || profile.duration_ns < kSecond ||
+      std::ranges::any_of(processes, was_always_there)) {
     return std::nullopt;
   }
   std::set<std::string> states;

@@ -182,12 +182,14 @@ class WaitFinder {
       const Threads waiters = ThreadsWith(moving_, [&](const Stretch& stretch) {
         return stretch.state == "lock" && SiteOf(stretch) == site.name;
       });
+      const std::string beside = process_.records_cpu ? ", while the whole process ran for " +
+                                                            SecondsText(process_.running_seconds)
+                                                      : "";
       found_.push_back(
           {.finding = {.kind = "lock",
-                       .summary = fmt::format(
-                           "{} waited {} for a lock in {}, while the whole process ran for {}.",
-                           ThreadsText(waiters), SecondsText(site.amount), SiteText(site.name),
-                           SecondsText(process_.running_seconds)),
+                       .summary =
+                           fmt::format("{} waited {} for a lock in {}{}.", ThreadsText(waiters),
+                                       SecondsText(site.amount), SiteText(site.name), beside),
                        .advice =
                            "Do less while holding it, or split it. More threads will not help.",
                        .thread = CommonName(waiters),
@@ -262,7 +264,7 @@ class WaitFinder {
 
   void FindRunQueue() {
     // That it queues says nothing of the programs that it profiles.
-    if (process_.times.process == kOwnProcess) return;
+    if (process_.times.process == kOwnProcess || !process_.records_cpu) return;
     SiteTally sites(stacks_);
     for (const ThreadDigest& thread : process_.threads) {
       for (const Stretch& stretch : thread.stretches) {

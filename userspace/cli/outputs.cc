@@ -19,8 +19,9 @@ absl::Status OnOutput(const Outputs& outputs, const std::string& path,
   if (!outputs.user) {
     return Failure("cannot write {} ({}); give -o another path", path, Message(status));
   }
-  return Failure("cannot write {} as {} ({}); give -o another path, or write it with --user root",
-                 path, outputs.user->name, Message(status));
+  return Failure(
+      "cannot write {} as {} ({}); give -o another path, or, if it takes root, add --user root",
+      path, outputs.user->name, Message(status));
 }
 
 std::string RenderWithWarnings(const Profile& profile, Format format, std::string_view title) {

@@ -108,7 +108,9 @@ absl::StatusOr<int> RunQuery(const QueryFlags& flags) {
     spdlog::warn("the profile lacks {}", absl::StrJoin(result.missing_peers, ", "));
   }
   absl::Status status = CheckAgentsSelector(flags, view.selector, result.profile, *agents);
-  if (status.ok() && result.profile.samples.empty()) spdlog::warn("no sample; check the times");
+  if (status.ok() && result.profile.samples.empty()) {
+    return Failure("there is no sample, so nothing was written; check the times");
+  }
   if (status.ok()) status = WriteOutputs(outputs, result.profile, view, "Everflame query");
   // The moment cannot be captured again.
   if (!status.ok() && flags.capture && !result.profile.samples.empty()) {

@@ -42,15 +42,6 @@ absl::StatusOr<RangesRead> ReadEach(HistoryStore& store, PieceSpan pieces, Piece
   return read;
 }
 
-// Windows count whole, so that their samples stay what was measured.
-void DropWindowsMostlyOutside(UnixRange range, PieceChoice& chosen) {
-  const auto is_outside = [&](const Piece* piece) {
-    const int64_t middle_ns = piece->start_unix_ns + piece->length_ns() / 2;
-    return piece->windows() == 1 && (middle_ns < range.from_ns || middle_ns >= range.to_ns);
-  };
-  if (!std::ranges::all_of(chosen, is_outside)) std::erase_if(chosen, is_outside);
-}
-
 std::string EstimateComment(const Piece& roll_up) {
   return fmt::format(
       "The time {} is kept only as one sum. The range takes in a part of it, and got "
@@ -78,17 +69,17 @@ absl::StatusOr<HistoryAnswer<Profile>> QueryProfile(HistoryStore& store, UnixRan
     const Pieces pieces = store.pieces();
     BoundedSum sum(store.options().types, limit);
     const auto add = [&](const Piece& piece, Profile& profile) -> absl::StatusOr<UnixRange> {
-      const UnixRange counted = piece.windows() == 1 ? piece.time() : Within(range, piece);
+      const UnixRange counted = Within(range, piece);
       if (counted != piece.time()) {
         Prorate(profile, piece, counted);
-        profile.comments.insert(profile.comments.begin(), EstimateComment(piece));
+        if (piece.windows() > 1)
+          profile.comments.insert(profile.comments.begin(), EstimateComment(piece));
       }
       sum.Add(profile, filter);
       return counted;
     };
-    PieceChoice chosen =
+    const PieceChoice chosen =
         PlanReading(pieces, range, kProfileBudget, [](const Piece&) { return false; });
-    DropWindowsMostlyOutside(range, chosen);
     ASSIGN_OR_RETURN(const RangesRead read,
                      ReadEach(store, pieces, chosen, range, PieceSection::kStacks, add));
     return HistoryAnswer<Profile>{std::move(sum).Build(), read.covered, read.sampled};

@@ -15,8 +15,8 @@ struct HistoryAnswer {
 
 constexpr size_t kLargestAnswerBytes = 10 << 20;
 
-// The sum of the windows whose middle is in the range, or else of those that it overlaps. A roll-up
-// that the range cuts counts in proportion.
+// The sum of the windows in the range. A window or roll-up that the range cuts counts in
+// proportion.
 absl::StatusOr<HistoryAnswer<Profile>> QueryProfile(HistoryStore& store, UnixRange range,
                                                     const SampleFilter& filter,
                                                     size_t max_bytes = kLargestAnswerBytes);

@@ -15,6 +15,7 @@
 #include "userspace/kernel/uprobes.h"
 #include "userspace/process/cgroup.h"
 #include "userspace/process/descendants.h"
+#include "userspace/profile/comments.h"
 
 namespace everflame {
 namespace {
@@ -180,8 +181,7 @@ absl::Status Programs::ListOrNoteChildren(const Target& target) {
   if (children.empty()) return absl::OkStatus();
   if (!target.with_children) {
     limitations_.push_back({.subject = "children",
-                            .detail = "-p leaves out the children that were already running: " +
-                                      DescribeDescendants(children),
+                            .detail = std::string(kChildrenComment) + DescribeDescendants(children),
                             .fix = "add --children to include them"});
     return absl::OkStatus();
   }

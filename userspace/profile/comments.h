@@ -11,6 +11,11 @@ namespace everflame {
 constexpr std::string_view kLostComment = "samples lost";
 constexpr std::string_view kDiscardedComment = "discarded";
 constexpr std::string_view kTruncatedComment = "stacks truncated";
+// Each of these is followed by a list.
+constexpr std::string_view kMissingPeersComment = "These peers did not reply: ";
+constexpr std::string_view kMissingAgentsComment = "Did not reply: ";  // Of `query`, and captures.
+constexpr std::string_view kChildrenComment =
+    "-p leaves out the children that were already running: ";
 
 // A comment such as "samples lost (ring_full): 12", which begins with one of the above.
 struct CountComment {

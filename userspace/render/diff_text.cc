@@ -137,7 +137,8 @@ std::string RenderDiffJson(const Diff& diff) {
 
 std::string RenderDiffFolded(const Diff& diff) {
   const Profile& pair = diff.pair;
-  const double divisor = diff.unit == "nanoseconds" ? 1000 : 1;
+  const bool has_fractions = pair.types[0].unit != diff.unit;
+  const double divisor = has_fractions || diff.unit == "nanoseconds" ? 1000 : 1;
   std::vector<std::string> lines;
   for (const Profile::Sample& sample : pair.samples) {
     std::vector<std::string> frames;
@@ -145,10 +146,10 @@ std::string RenderDiffFolded(const Diff& diff) {
       frames.push_back(ToPrintable(pair.FunctionName(pair.locations[location].lines[0])));
       std::ranges::replace(frames.back(), ';', ':');
     }
-    lines.push_back(fmt::format("{} {:.0f} {:.0f}\n",
-                                fmt::join(frames.rbegin(), frames.rend(), ";"),
-                                static_cast<double>(sample.values[0]) / divisor,
-                                static_cast<double>(sample.values[1]) / divisor));
+    lines.push_back(
+        fmt::format("{0} {1:.{3}f} {2:.{3}f}\n", fmt::join(frames.rbegin(), frames.rend(), ";"),
+                    static_cast<double>(sample.values[0]) / divisor,
+                    static_cast<double>(sample.values[1]) / divisor, has_fractions ? 3 : 0));
   }
   std::ranges::sort(lines);
   return fmt::format("{}", fmt::join(lines, ""));

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "userspace/base/text.h"
+#include "userspace/profile/comments.h"
 #include "userspace/profile/names.h"
 #include "userspace/render/diff_text.h"
 #include "userspace/render/format.h"
@@ -33,8 +34,6 @@ absl::StatusOr<ProfileQuery> ParseBeforeQuery(const HttpRequest& request,
   return query;
 }
 
-UnixRange RangeOf(const ProfileQuery& query) { return {query.from_unix_ns, query.to_unix_ns}; }
-
 absl::StatusOr<QueryResult> FetchDiffSide(ProfileSource& source, ProfileQuery query,
                                           const View& view) {
   query.labels = view.by;  // The fewer the labels, the more room for stacks.
@@ -42,7 +41,7 @@ absl::StatusOr<QueryResult> FetchDiffSide(ProfileSource& source, ProfileQuery qu
   ASSIGN_OR_RETURN(QueryResult result, source.Merged(query));
   if (result.covered.to_ns != 0) return result;
   return absl::NotFoundError(
-      fmt::format("nothing was recorded {}; choose another range", RangeOf(query).Text()));
+      fmt::format("nothing was recorded {}; choose another range", query.range().Text()));
 }
 
 int64_t SharedNs(UnixRange first, UnixRange second) {
@@ -54,10 +53,10 @@ void MoveBefore(int64_t unix_ns, ProfileQuery& query, std::vector<std::string>& 
   const int64_t shift_ns = std::clamp<int64_t>(query.to_unix_ns - unix_ns, 0, query.from_unix_ns);
   query.from_unix_ns -= shift_ns;
   query.to_unix_ns -= shift_ns;
-  if (shift_ns > RangeOf(query).length_ns() / 2) {
+  if (shift_ns > query.range().length_ns() / 2) {
     notes.push_back(
         fmt::format("BEFORE is {}, because the time after that is kept in one sum with AFTER.",
-                    RangeOf(query).Text()));
+                    query.range().Text()));
   }
 }
 
@@ -85,6 +84,11 @@ absl::Status CheckSampledApart(const QueryResult& before, const QueryResult& aft
 // An agent that replied only once has recorded nothing of the other side.
 void ListAgentsOf(const Profile& other, Profile& profile) {
   for (const auto& [agent, ns] : other.recorded_ns) profile.recorded_ns.try_emplace(agent, 0);
+}
+
+std::string Describe(const ProfileQuery& query) {
+  return fmt::format("{} {}", query.selector.empty() ? "everything" : query.selector.ToString(),
+                     query.range().Text());
 }
 
 HttpResponse RenderDiffResponse(const Diff& diff, std::string_view format) {
@@ -117,24 +121,33 @@ absl::StatusOr<HttpResponse> AnswerDiff(const HttpRequest& request, ProfileSourc
   const std::lock_guard lock(comparing);  // Each holds two answers and their pair in memory.
   ASSIGN_OR_RETURN(QueryResult after, FetchDiffSide(source, after_query, options.view));
   const bool compares_times = before_query.selector_text == after_query.selector_text &&
-                              SharedNs(RangeOf(before_query), RangeOf(after_query)) <= 0;
+                              SharedNs(before_query.range(), after_query.range()) <= 0;
   const bool is_default =
       request.Parameter("before_from").empty() && request.Parameter("before_to").empty();
   std::vector<std::string> notes;
   if (is_default) MoveBefore(after.sampled.from_ns, before_query, notes);
   ASSIGN_OR_RETURN(QueryResult before, FetchDiffSide(source, before_query, options.view));
   if (compares_times && !is_default) RETURN_IF_ERROR(CheckSampledApart(before, after, notes));
-  ListAgentsOf(before.profile, after.profile);
-  ListAgentsOf(after.profile, before.profile);
-  options.asked_ns = {RangeOf(before_query).length_ns(), RangeOf(after_query).length_ns()};
-  ASSIGN_OR_RETURN(Diff diff, CompareProfiles(before.profile, after.profile, options));
-  diff.notes.insert(diff.notes.begin(), notes.begin(), notes.end());
   std::vector<std::string>& missing = after.missing_peers;
   for (const std::string& peer : before.missing_peers) {
     if (std::ranges::count(missing, peer) == 0) missing.push_back(peer);
   }
+  if (before.profile.samples.empty() && after.profile.samples.empty() && missing.empty()) {
+    return absl::NotFoundError(
+        "the selector matches no sample on either side; check its labels and values");
+  }
+  ListAgentsOf(before.profile, after.profile);
+  ListAgentsOf(after.profile, before.profile);
+  options.asked_ns = {before_query.range().length_ns(), after_query.range().length_ns()};
+  ASSIGN_OR_RETURN(Diff diff, CompareProfiles(before.profile, after.profile, options));
+  diff.notes.insert(diff.notes.begin(), notes.begin(), notes.end());
+  // A file must say what it compares.
+  if (format == "text" || format == "html") {
+    diff.notes.push_back(
+        fmt::format("Compared {} with {}.", Describe(before_query), Describe(after_query)));
+  }
   if (!missing.empty()) {
-    diff.notes.push_back(fmt::format("These peers did not reply: {}", fmt::join(missing, ", ")));
+    diff.notes.push_back(fmt::format("{}{}", kMissingPeersComment, fmt::join(missing, ", ")));
   }
   return WithCoverage(RenderDiffResponse(diff, format), after);
 }

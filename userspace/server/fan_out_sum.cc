@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "userspace/base/text.h"
+#include "userspace/profile/comments.h"
 #include "userspace/profile/gzip.h"
 #include "userspace/profile/names.h"
 #include "userspace/profile/pprof.h"
@@ -65,7 +66,8 @@ absl::Status AgentSum::Add(Profile profile, const Profile::Agent& agent) {
 
 Profile AgentSum::Build(const std::vector<std::string>& missing) && {
   Profile sum = std::move(merger_).Build();
-  if (!missing.empty()) sum.comments.push_back("Did not reply: " + absl::StrJoin(missing, ", "));
+  if (!missing.empty())
+    sum.comments.push_back(std::string(kMissingAgentsComment) + absl::StrJoin(missing, ", "));
   return sum;
 }
 

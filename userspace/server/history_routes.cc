@@ -6,6 +6,7 @@
 #include "userspace/base/clock.h"
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
+#include "userspace/profile/comments.h"
 #include "userspace/profile/view.h"
 #include "userspace/server/parameters.h"
 #include "userspace/server/profile_answer.h"
@@ -21,7 +22,18 @@ void NoteMissingPeers(QueryResult& result) {
   if (result.missing_peers.empty()) return;
   std::vector<std::string>& comments = result.profile.comments;
   comments.insert(comments.begin(),
-                  "These peers did not reply: " + ListPeers(result.missing_peers));
+                  std::string(kMissingPeersComment) + ListPeers(result.missing_peers));
+}
+
+void NoteGaps(const ProfileQuery& query, QueryResult& result) {
+  std::vector<std::string>& comments = result.profile.comments;
+  if (result.covered.to_ns == 0) {
+    comments.push_back(fmt::format("Nothing was recorded {}.", query.range().Text()));
+  } else if (result.RecordedNs() < result.covered.length_ns() / 10 * 9) {
+    comments.push_back(fmt::format("Only {:.0f} s of the {:.0f} s {} were recorded.",
+                                   ToSeconds(result.RecordedNs()),
+                                   ToSeconds(result.covered.length_ns()), result.covered.Text()));
+  }
 }
 
 // A thread is judged on its whole time, so only the report applies the rest of the selector.
@@ -31,6 +43,7 @@ absl::StatusOr<QueryResult> QueryWholeProcesses(ProfileQuery query, ProfileSourc
   query.labels.reset();
   ASSIGN_OR_RETURN(QueryResult result, source.Merged(query));
   NoteMissingPeers(result);
+  NoteGaps(query, result);
   return result;
 }
 

@@ -18,6 +18,8 @@ constexpr const char* kMissingPeersHeader = "X-Everflame-Missing-Peers";
 
 // Asks about the time [from, to).
 struct ProfileQuery {
+  UnixRange range() const { return {from_unix_ns, to_unix_ns}; }
+
   int64_t from_unix_ns = 0;
   int64_t to_unix_ns = 0;
   std::string selector_text;
@@ -35,7 +37,8 @@ struct QueryResult {
   Profile profile;
   std::vector<std::string> missing_peers;
   UnixRange covered;  // From the first moment that the answer counts to the last.
-  UnixRange sampled;  // When its samples were taken: wider, if it has a share of a roll-up.
+  UnixRange
+      sampled;  // When its samples were taken: wider, if it has a share of a window or roll-up.
 
   int64_t RecordedNs() const { return profile.duration_ns; }
 };

@@ -365,5 +365,13 @@ TEST(DiffOutput, IsValidForAnyTwoProfilesAndEmptyForOne) {
   }
 }
 
+TEST(DiffPerSecond, KeepsCountsBelowOneInTheirOwnStacks) {
+  Profile profile = MakeProfile({{"main;a", {3}}, {"main;b", {2}}}, {{"samples", "count"}});
+  profile.duration_ns = 10'000'000'000;
+
+  EXPECT_EQ(RenderDiffFolded(CompareProfiles(profile, profile, {.per_second = true}).value()),
+            "main;a 0.300 0.300\nmain;b 0.200 0.200\n");
+}
+
 }  // namespace
 }  // namespace everflame

@@ -18,7 +18,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-TEST_F(Store, AnswersEachRangeWithTheWindowsWhoseMiddleItHolds) {
+TEST_F(Store, AnswersEachRangeWithItsWindowsAndItsShareOfThoseThatItCuts) {
   Reopen();
   Append(0, 400);
   Reopen(400);
@@ -28,14 +28,21 @@ TEST_F(Store, AnswersEachRangeWithTheWindowsWhoseMiddleItHolds) {
   for (int round = 0; round < 10; ++round) {
     const int64_t first = static_cast<int64_t>(random() % 390);
     const int64_t end = first + 1 + static_cast<int64_t>(random() % (400 - first));
-    const UnixRange range{At(first) + 4 * kSecond, At(end) + 4 * kSecond};
-    EXPECT_EQ(Found(range), Sequence(first, end));
-    EXPECT_EQ(QueryProfile(*store_, range, {}).value().covered, Windows(first, end));
-    EXPECT_EQ(QueryTimeline(*store_, range, kHour * 2, {}).value().covered,
-              (UnixRange{range.from_ns, std::min(range.to_ns, At(400))}));
+    EXPECT_EQ(Found(Windows(first, end)), Sequence(first, end));
+
+    const auto total = [&](UnixRange range) {
+      const HistoryAnswer<Profile> answer = QueryProfile(*store_, range, {}).value();
+      EXPECT_EQ(answer.covered, range);
+      EXPECT_EQ(QueryTimeline(*store_, range, kHour * 2, {}).value().covered, range);
+      return TotalOf(answer.content, 0);
+    };
+    const int64_t cut = At(first) + 4 * kSecond;
+    EXPECT_NEAR(total({At(first), cut}), 400, 1);
+    EXPECT_EQ(total({At(first), cut}) + total({cut, At(end)}), 1001 * (end - first));
   }
   EXPECT_EQ(Found(), Sequence(0, 400));
-  EXPECT_THAT(Found({At(7) + kSecond, At(7) + 2 * kSecond}), ElementsAre(7));
+  EXPECT_EQ(QueryProfile(*store_, {At(7) + kSecond, At(7) + 2 * kSecond}, {})->sampled,
+            Windows(7, 8));
   EXPECT_THAT(Found(Windows(400, 500)), ElementsAre());
 }
 

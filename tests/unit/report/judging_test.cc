@@ -93,6 +93,16 @@ TEST(Judging, KnowsAProfileThatWasFilteredEarlier) {
   EXPECT_THAT(ReportText(MakeReport(marked)), HasSubstr(R"(match {idle!="true"})"));
 }
 
+TEST(Judging, SaysNothingOfCpuTimeThatWasNotRecorded) {
+  Profile profile = Contention().Thread("q").Waits("runqueue", "start;pay", 5).profile();
+  profile.types[*profile.FindType("cpu")].name = "unknown";
+
+  const Report report = MakeReport(profile);
+
+  EXPECT_THAT(Kinds(report), ElementsAre("lock"));
+  EXPECT_THAT(report.findings.at(0).summary, Not(HasSubstr("ran for")));
+}
+
 TEST(Judging, TakesEachNodesOwnRecordedTime) {
   Profile profile = Scene().Thread("w").Runs("start;score", 10).Label("node", "a").profile();
   profile.duration_ns *= 10;

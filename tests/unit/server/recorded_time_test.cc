@@ -1,7 +1,6 @@
 // Rates and comparisons go by the time that each agent really recorded.
 #include "tests/unit/server/steady_fleet.h"
-#include "userspace/profile/gzip.h"
-#include "userspace/profile/pprof.h"
+#include "userspace/analysis/diff.h"
 
 namespace everflame::steady_fleet {
 namespace {
@@ -125,8 +124,7 @@ TEST_P(SteadyWork, HasThatRateInListsAndProfiles) {
         EXPECT_NEAR(row["cpu_seconds"], plan.cores * seconds, 1e-5);
       }
     }
-    const Profile profile =
-        DecodePprof(Gunzip(agent_->Get("profile", range).body, SIZE_MAX / 2).value()).value();
+    const Profile profile = agent_->GetProfile(range);
     std::map<std::string, double> cores;
     for (const Profile::Sample& sample : profile.samples) {
       cores[profile.LabelValue(sample, "node")] +=
@@ -134,7 +132,10 @@ TEST_P(SteadyWork, HasThatRateInListsAndProfiles) {
           ToSeconds(profile.RecordedNs(profile.label_sets[sample.labels]));
     }
     for (const auto& [node, used] : cores) EXPECT_NEAR(used, PlanOf(node).cores, 2 * kClose * used);
-    EXPECT_LE(profile.duration_ns, range.length_ns() + 2 * plans_[0].window_ns);
+    EXPECT_LE(profile.duration_ns, range.length_ns());
+    double seconds = 0;
+    for (const AgentPlan& plan : plans_) seconds += plan.cores * ToSeconds(UpWithin(plan, range));
+    EXPECT_NEAR(ToSeconds(TotalOf(profile, 0)), seconds, 1e-5);
   }
 }
 
@@ -230,6 +231,32 @@ TEST(RecordedTime, OfOneNodeHasThatNodesGap) {
   EXPECT_EQ(timeline["agents"], 1);
   EXPECT_THAT(agent.Get("report", Seconds(0, 60)).body,
               HasSubstr("b recorded only 40.0 s of the 60.0 s"));
+}
+
+TEST(RecordedTime, IsNamedInAReportOverAGap) {
+  const Agent agent({.node = "a", .cores = 1, .uptimes = {Seconds(0, 20), Seconds(40, 60)}});
+
+  EXPECT_THAT(agent.Get("report", Seconds(0, 60)).body, HasSubstr("Only 40 s of the 60 s"));
+  EXPECT_THAT(agent.Get("report", Seconds(25, 35)).body, HasSubstr("Nothing was recorded"));
+}
+
+TEST(RecordedTime, AComparisonOfNothingIsNoAnswer) {
+  const Agent agent({.node = "a", .cores = 1, .uptimes = {Seconds(0, 60)}});
+
+  EXPECT_EQ(agent.Get("diff", Seconds(30, 60), "&selector=proces%3D%22x%22").status, 404);
+}
+
+TEST(RecordedTime, AFileThatLacksAPeerIsNoImprovement) {
+  auto peer =
+      std::make_unique<Agent>(AgentPlan{.node = "b", .cores = 2, .uptimes = {Seconds(0, 60)}});
+  const Agent agent({.node = "a", .cores = 1, .uptimes = {Seconds(0, 60)}}, {peer->url()});
+  const Profile whole = agent.GetProfile(Seconds(0, 60));
+  peer.reset();
+
+  const Diff diff = CompareProfiles(whole, agent.GetProfile(Seconds(0, 60)), {}).value();
+
+  EXPECT_EQ(diff.total.before, diff.total.after);
+  EXPECT_THAT(diff.notes, testing::Contains(HasSubstr("AFTER is incomplete")));
 }
 
 TEST(RecordedTime, AWindowIsNeverComparedWithItself) {

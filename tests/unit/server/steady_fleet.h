@@ -4,6 +4,8 @@
 
 #include "tests/unit/profile/test_profiles.h"
 #include "userspace/history/store.h"
+#include "userspace/profile/gzip.h"
+#include "userspace/profile/pprof.h"
 #include "userspace/server/diff_routes.h"
 #include "userspace/server/fan_out_source.h"
 #include "userspace/server/history_routes.h"
@@ -62,6 +64,9 @@ class Agent {
   nlohmann::json GetJson(const std::string& route, UnixRange range,
                          const std::string& more = {}) const {
     return nlohmann::json::parse(Get(route, range, more).body);
+  }
+  Profile GetProfile(UnixRange range) const {
+    return DecodePprof(Gunzip(Get("profile", range).body, SIZE_MAX / 2).value()).value();
   }
 
   static std::string Parameters(UnixRange range, std::string_view prefix = "") {

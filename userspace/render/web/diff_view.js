@@ -3,7 +3,7 @@ import {clipped, element, fill} from './dom.js';
 import {chooseFunction} from './function_table.js';
 import {functionName, withoutPackage} from './long_names.js';
 import {RowList} from './row_list.js';
-import {formatAmount, formatChange, formatGrowth} from './units.js';
+import {PARTS_OF_A_COUNT, formatAmount, formatChange, formatGrowth} from './units.js';
 
 /** @typedef {{function: string, before: number, after: number, own: boolean, stack: string[]}} Change */
 
@@ -30,10 +30,12 @@ function typeOfDiff({unit, per_second: perSecond}) {
  */
 export function compareProfile(pair, diff) {
   const {coarse, fine, z, drift} = diff.noise;
+  const {unit} = pair.types[0];
+  const parts = PARTS_OF_A_COUNT.get(unit) ?? 1;
   // The formula of analysis/diff_noise.h.
   const noiseOf = (/** @type {number} */ before, /** @type {number} */ after) => Math.sqrt(
-      z * z * (coarse * Math.max(before, after) + fine * Math.min(before, after)) + (drift * before) ** 2);
-  return {...pair, types: pair.types.map(() => typeOfDiff(diff)), defaultType: 0,
+      z * z * parts * (coarse * Math.max(before, after) + fine * Math.min(before, after)) + (drift * before) ** 2);
+  return {...pair, types: pair.types.map(() => typeOfDiff({...diff, unit})), defaultType: 0,
     comments: [...new Set([...diff.notes, ...pair.comments])], comparison: {type: diff.type, noiseOf}};
 }
 

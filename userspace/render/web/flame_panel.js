@@ -211,6 +211,7 @@ export class FlamePanel {
   #explainEmptiness(type, view) {
     if (type < 0) return explainMissingType(this.#typeName);
     if (this.#built?.profile.samples.stack.length === 0) return NO_SAMPLES;
+    if (view.filter) return `No ${titleOfType(this.#typeName)} samples match ${view.filter}. Choose another type above, or remove that filter.`;
     const name = view.function || view.site;
     const [where, mend] = name ? [` in ${name}`, ', or remove the function'] :
         ['', view.idle && hasWaits(this.#typeName) ? ', or show idle time' : ''];

@@ -5,7 +5,7 @@ const NANOSECONDS_IN = new Map([
   ['nanoseconds', 1], ['microseconds', 1e3], ['milliseconds', 1e6], ['seconds', 1e9],
 ]);
 /** @type {Map<string, number>} */
-const PARTS_OF_A_COUNT = new Map([['thousandths', 1e3], ['millionths', 1e6], ['billionths', 1e9]]);
+export const PARTS_OF_A_COUNT = new Map([['thousandths', 1e3], ['millionths', 1e6], ['billionths', 1e9]]);
 /** @type {[number, string][]} */
 const TIME_STEPS = [[3600e9, 'h'], [60e9, 'min'], [1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
 /** @type {[number, string][]} */

@@ -157,8 +157,8 @@ class Agent(unittest.TestCase):
     def test_has_no_option_that_the_chart_cannot_set(self) -> None:
         options = re.findall(r"^ +(?:-\w,)? *--([a-z-]+)", run("everflame", "agent", "-h"), re.M)
         own = yaml.safe_load(find(render(EVERYTHING), "ConfigMap")["data"]["agent.yaml"])
-        not_for_a_daemon_set = {"help", "config", "check_config", "pid", "cgroup", "all",
-                                "kubeconfig", "node_name", "insecure_no_token"}
+        not_for_a_daemon_set = {"help", "config", "check_config", "pid", "children", "cgroup",
+                                "all", "kubeconfig", "node_name", "insecure_no_token"}
         self.assertEqual({option.replace("-", "_") for option in options} - own.keys()
                          - SCHEMA["config"]["properties"].keys(), not_for_a_daemon_set)
 

@@ -160,6 +160,7 @@ bool RunPeerTimeline(std::string_view input) {
   REQUIRE(again->timeline.types == read->timeline.types &&
           again->timeline.series == read->timeline.series);
   read->timeline.Add(again->timeline);
+  read->timeline.ScaleToWholeSteps(10 * kSecond);
   REQUIRE(nlohmann::json::accept(TargetsToJson(*read)));
   REQUIRE(nlohmann::json::accept(ThreadsToJson(*read)));
   return !read->timeline.series.empty();
@@ -168,6 +169,7 @@ bool RunPeerTimeline(std::string_view input) {
 Inputs PeerTimelineSeeds() {
   return {R"({"from":"2026-03-01T00:00:00Z","to":null,"missing_peers":["a"],
 "types":[{"name":"cpu","unit":"nanoseconds"},{"name":"offcpu","unit":"nanoseconds"}],
+"recorded":[[1772323210000000000,5000000000,1],[7,0,2]],
 "series":[{"labels":{"pid":"1","tid":"2","state":"lock","pod":"<"},
 "points":[[1772323210000000000,9223372036854775807,-5],[7,1,0]]}]})"};
 }

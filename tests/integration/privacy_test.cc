@@ -117,7 +117,9 @@ server.serve_forever()
   Start("--listen 127.0.0.1:0 --token-file token --peers " + peer);
 
   // The agent takes the signature of `query`, and then asks its peer.
-  Output("everflame query --token-file token -o all.pb.gz --agent " + url_);
+  EXPECT_TRUE(Eventually([&] {  // Once a window has closed.
+    return Shell("everflame query --token-file token -o all.pb.gz --agent " + url_).status == 0;
+  }));
   Shell("everflame query --token-file token -o peer.pb.gz --agent " + peer);
 
   stand_in.SignalGroup(SIGTERM);

@@ -61,7 +61,8 @@ TEST_F(Judging, ByAnAgentIsOfWholeThreadsInHistoryCapturesAndPages) {
   for (const std::string& source : {std::string(), capture}) {
     EXPECT_THAT(ask(source + "report?"), BlamesTheContendedLock());
     EXPECT_THAT(ask(source + "profile?format=html&"), BlamesTheContendedLock());
-    Output(curl + "'" + source + R"(profile?selector={state="lock"}' -o locks.pb.gz)");
+    const std::string route = source + R"(profile?selector={state="lock"}' -o locks.pb.gz)";
+    Output((curl + "'").append(route));
     EXPECT_THAT(Output("everflame report locks.pb.gz"), HasSubstr("holds only the samples"));
   }
 }

@@ -23,8 +23,20 @@ find_package(absl REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 
+# Neutral code includes FOLDER/arch/NAME.h, which leads to FOLDER/arch/${EVERFLAME_ARCH}/NAME.h.
+set(EVERFLAME_ARCH "${CMAKE_SYSTEM_PROCESSOR}")
+file(GLOB_RECURSE arch_headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" bpf/*.h userspace/*.h)
+list(FILTER arch_headers INCLUDE REGEX "/arch/${EVERFLAME_ARCH}/")
+if(NOT arch_headers)
+  message(FATAL_ERROR "Everflame has no port to ${EVERFLAME_ARCH}. Build it for x86_64.")
+endif()
+foreach(header IN LISTS arch_headers)
+  string(REPLACE "/arch/${EVERFLAME_ARCH}/" "/arch/" neutral "${header}")
+  file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/arch/${neutral}" CONTENT "#include \"${header}\"\n")
+endforeach()
+
 add_library(everflame_options INTERFACE)
-target_include_directories(everflame_options INTERFACE "${PROJECT_SOURCE_DIR}")
+target_include_directories(everflame_options INTERFACE "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}/arch")
 target_include_directories(everflame_options SYSTEM INTERFACE "${PROJECT_BINARY_DIR}/generated")
 target_compile_options(everflame_options INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong
@@ -35,11 +47,18 @@ if(EVERFLAME_SANITIZE)
   target_link_options(everflame_options INTERFACE -fsanitize=${EVERFLAME_SANITIZE})
 endif()
 
-# Defines everflame::NAME from the sources of the calling folder. Further arguments are the
-# libraries that its headers need.
+# Defines everflame::NAME from the sources in and below the calling folder, but for those of other
+# architectures and of folders that are targets themselves. Further arguments are the libraries
+# that its headers need.
 function(everflame_library name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  file(GLOB_RECURSE all CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cc)
+  foreach(source IN LISTS all)
+    string(REGEX MATCH "^[^/]*" first "${source}")
+    if(NOT source STREQUAL "main.cc" AND NOT EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${first}/CMakeLists.txt"
+        AND (NOT source MATCHES "(^|/)arch/" OR source MATCHES "(^|/)arch/${EVERFLAME_ARCH}/"))
+      list(APPEND sources "${source}")
+    endif()
+  endforeach()
   add_library(everflame_${name} STATIC ${sources})
   add_library(everflame::${name} ALIAS everflame_${name})
   target_link_libraries(everflame_${name} PUBLIC everflame_options ${ARGN})

@@ -10,7 +10,7 @@ file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/generated")
 add_custom_command(OUTPUT "${skeleton}"
   COMMAND "${BPF_CLANG}" -target bpf -mcpu=v3 -O2 -g -Wall -Wextra
     "$<$<BOOL:${EVERFLAME_WERROR}>:-Werror>" "-I${PROJECT_SOURCE_DIR}"
-    "-I/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}"
+    "-I${PROJECT_BINARY_DIR}/arch" "-I/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}"
     -c "${CMAKE_CURRENT_SOURCE_DIR}/everflame.bpf.c" -o "${object}.debug"
   COMMAND "${BPFTOOL}" gen object "${object}" "${object}.debug"
   COMMAND "${BPFTOOL}" gen skeleton "${object}" name everflame_bpf > "${skeleton}"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/abi/stack_bounds.h"
-#include "bpf/arch_x86_64.h"
+#include "bpf/arch/registers.h"
 #include "bpf/exclusions.h"
 
 /* The agent sets the size. */
@@ -65,7 +65,7 @@ static __always_inline void describe_thread(struct task_struct* task, struct thr
   bpf_core_read(who->process_name, NAME_BYTES, &leader->comm);
   record->totals.tracked_since_ns = state->tracked_since_ns;
   record->flags = is_kernel_thread(task) ? FLAG_KERNEL_THREAD : 0;
-  record->flags |= state->parting ? FLAG_PARTING : 0;
+  record->flags |= state->exiting ? FLAG_EXITING : 0;
   record->flags |= is_excluded(state) ? FLAG_EXCLUDED : 0;
 }
 
@@ -117,7 +117,7 @@ static __always_inline struct record* begin_record(void* context, struct bpf_dyn
   if ((capture & CAPTURE_USER) && !is_kernel_thread(task)) {
     read_user_registers(task, &regs);
     read_stack_clues(task, &regs, &clues);
-    has_user_stack = !state->parting && task->mm;
+    has_user_stack = !state->exiting && task->mm;
     if (has_user_stack && copies) find_user_stack(NULL, &clues, blind_copy_bytes(state), &stack);
   }
 

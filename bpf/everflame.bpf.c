@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /* The programs: one for each point at which the kernel calls us. */
 #include "bpf/emit.h"
-#include "bpf/jvm.h"
 #include "bpf/lock_survey.h"
+#include "bpf/runtime/hotspot.h"
 #include "bpf/waits.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -162,31 +162,31 @@ int on_cgroup_move(__u64* arguments) {
 }
 
 /* Exit and exec spend much of their time after the address space has gone. */
-static __always_inline int before_parting(void* context) {
+static __always_inline int before_exiting(void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread_state* state = find_thread(task);
-  if (!state || state->parting || !task->mm) return 0;
+  if (!state || state->exiting || !task->mm) return 0;
   bool wanted = may_take_stack(task, state);
-  state->parting = !wanted;
+  state->exiting = !wanted;
   if (!wanted) return 0;
 
   struct bpf_dynptr slot;
-  struct record* record = begin_record(context, &slot, RECORD_PARTING, task, state, CAPTURE_USER);
-  state->parting = true;
+  struct record* record = begin_record(context, &slot, RECORD_EXITING, task, state, CAPTURE_USER);
+  state->exiting = true;
   if (!record) return give_up(&slot, &losses.events);
   submit(&slot, false);
   return 0;
 }
 
 SEC("?tp_btf/sched_prepare_exec")
-int on_prepare_exec(void* context) { return before_parting(context); }
+int on_prepare_exec(void* context) { return before_exiting(context); }
 
 /* Recent kernels fire this while the memory is still there; older ones need the kprobe. */
 SEC("tp_btf/sched_process_exit")
-int on_begin_exit(void* context) { return before_parting(context); }
+int on_begin_exit(void* context) { return before_exiting(context); }
 
 SEC("?kprobe")
-int on_parting_function(void* context) { return before_parting(context); }
+int on_exit_function(void* context) { return before_exiting(context); }
 
 static __always_inline int close_account(void* context, struct task_struct* task,
                                          struct thread_state* state, __u64 lag_ns) {
@@ -214,7 +214,7 @@ int on_exec(void* context) {
   __u64 lag_ns = clock_lag_ns(task, state);
   if (settings.selects_processes) {
     /* The new program is judged afresh, and the time of one must not be booked to the other. */
-    state->parting = true;
+    state->exiting = true;
     close_account(context, task, state, lag_ns);
     drop_exclusion(state);
     open_account(task, state);
@@ -222,7 +222,7 @@ int on_exec(void* context) {
     lag_ns = 0;
     state->excluded = false;
   }
-  state->parting = false;
+  state->exiting = false;
   state->code_pages = 0;
   read_ids(task, state); /* A thread that execs takes over the leader's id. */
 

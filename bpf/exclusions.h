@@ -37,7 +37,7 @@ static __always_inline bool has_exclusion(struct task_struct* task, struct threa
 static __always_inline bool review_exclusion(struct task_struct* task, struct thread_state* state) {
   if (!settings.selects_processes) return false;
   /* Exit and exec take the verdict away before they are done. */
-  if (state->parting || (task->flags & PF_EXITING)) return state->excluded;
+  if (state->exiting || (task->flags & PF_EXITING)) return state->excluded;
   bool excluded = has_exclusion(task, state);
   if (state->excluded && !excluded) open_account(task, state);
   state->excluded = excluded;
@@ -47,7 +47,7 @@ static __always_inline bool review_exclusion(struct task_struct* task, struct th
 static __always_inline bool may_take_stack(struct task_struct* task, struct thread_state* state) {
   if (controls.stopped) return false;
   if (!settings.selects_processes) return true;
-  return !review_exclusion(task, state) && !controls.awaits_verdicts;
+  return !review_exclusion(task, state) && !controls.awaits_filter;
 }
 
 /* A new process has its parent's labels, but for the pid. */

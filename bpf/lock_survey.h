@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/abi/lock_survey.h"
-#include "bpf/arch_x86_64.h"
+#include "bpf/arch/registers.h"
 #include "bpf/targets.h"
 
 enum { MAX_SURVEYED_MAPPINGS = 16384, MAX_REPORTED_LOCKS = 256, KERNEL_EBUSY = 16 };

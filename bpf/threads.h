@@ -33,7 +33,7 @@ struct thread_state {
   __u16 version; /* Odd while a wait is being added to the totals. */
   __u16 wait_flags;
   __u8 preempted;
-  __u8 parting;
+  __u8 exiting;
   __u8 excluded;
   __u8 renamed;
   __u8 allocation_doublings;

@@ -33,7 +33,7 @@ enum record_kind {
   RECORD_DEAD,          /* Its totals in the end. The identity of its process is not reliable. */
   RECORD_FORK,          /* A new process, not a new thread. */
   RECORD_EXEC,          /* With the totals, which so far belong to the old program. */
-  RECORD_PARTING,       /* The stack just before exit or exec takes the address space away. */
+  RECORD_EXITING,       /* The stack just before exit or exec takes the address space away. */
   RECORD_LARGE_LIBRARY, /* The process may have become a JVM. */
   RECORD_PAUSE_POINT,   /* From a uprobe, with registers but no stack. */
   RECORD_ALLOCATION,
@@ -42,7 +42,7 @@ enum record_kind {
 enum record_flag {
   FLAG_USER_STACK = 1 << 0, /* The registers are valid, and the stack is there. */
   FLAG_KERNEL_THREAD = 1 << 1,
-  FLAG_PARTING = 1 << 2,    /* The thread's last RECORD_PARTING stands for its user stack. */
+  FLAG_EXITING = 1 << 2,    /* The thread's last RECORD_EXITING stands for its user stack. */
   FLAG_SAME_STACK = 1 << 3, /* The thread has not run since its last checkpoint with a ticket. */
   FLAG_COMPAT_SYSCALL = 1 << 4,
   FLAG_UNINTERRUPTIBLE = 1 << 5,

@@ -51,7 +51,7 @@ struct controls {
   __u64 wait_threshold_ns; /* Longer waits are all kept; shorter ones are sampled. */
   __u64 tick_weight_ns;    /* A timer that is set again goes on reporting its first period. */
   __u64 sweep_depth;
-  __u64 awaits_verdicts; /* On the processes that were there first. No stack is taken meanwhile. */
+  __u64 awaits_filter; /* On the processes that were there first. No stack is taken meanwhile. */
   __u64 exits_wake_agent;
   __u64 stopped; /* Only sweeps take samples any more. */
 };

@@ -3,8 +3,8 @@
  * task, and the agent for the threads that a sweep finds waiting. */
 #pragma once
 
-#include "bpf/abi/go_stacks.h"
-#include "bpf/abi/stack_x86_64.h"
+#include "bpf/arch/stack.h"
+#include "bpf/runtime/go_stacks.h"
 
 enum {
   MAX_STACK_DEPTH_BYTES = 16 * 1024 * 1024,

@@ -5,7 +5,7 @@
 
 #include "exporters/prometheus/families.h"
 #include "userspace/base/clock.h"
-#include "userspace/profile/pod_start.h"
+#include "userspace/telemetry/pod_start.h"
 
 namespace everflame {
 

@@ -41,40 +41,40 @@ void AddProcessMetrics(MetricFamilies& families, int64_t start_unix_ns) {
 
 }  // namespace
 
-MetricFamilies SelfMetrics(const Health& health, int64_t start_unix_ns) {
+MetricFamilies SelfMetrics(const SessionStats& stats, int64_t start_unix_ns) {
   MetricFamilies families;
   AddValue(families, Counter("everflame_samples_taken_total", "Samples that the kernel took."),
-           health.taken);
+           stats.taken);
   AddCounts(families,
             Counter("everflame_samples_total", "Samples in profiles, by how their walk ended."),
-            "outcome", health.samples);
+            "outcome", stats.samples);
   AddCounts(families,
             Counter("everflame_truncated_stacks_total", "Samples whose stack lacks its root."),
-            "reason", health.truncated);
+            "reason", stats.truncated);
   AddCounts(families, Counter("everflame_samples_lost_total", "Samples that are in no profile."),
-            "reason", health.lost);
+            "reason", stats.lost);
   AddCounts(families,
             Counter("everflame_discarded_total", "Anything else that a limit or a fault dropped."),
-            "reason", health.discarded);
-  AddValue(families, Gauge("everflame_tracked_threads", "Threads being profiled."), health.threads);
+            "reason", stats.discarded);
+  AddValue(families, Gauge("everflame_tracked_threads", "Threads being profiled."), stats.threads);
   AddValue(families, Gauge("everflame_tracked_processes", "Processes being profiled."),
-           health.processes);
+           stats.processes);
   AddValue(families,
            Gauge("everflame_excluded_processes", "Processes that the kernel skips by a selector."),
-           health.excluded_processes);
+           stats.excluded_processes);
   AddValue(families,
            Counter("everflame_excluded_stacks_total",
                    "Stacks copied before their process was excluded, and dropped unread."),
-           health.excluded_stacks);
+           stats.excluded_stacks);
   AddValue(families, Gauge("everflame_sampling_frequency_hertz", "Current rate of on-CPU samples."),
-           health.frequency_hz);
+           stats.frequency_hz);
   AddValue(families,
            Gauge("everflame_wait_threshold_seconds", "Waits shorter than this are being sampled."),
-           ToSeconds(health.wait_threshold_ns));
-  if (health.bpf_cpu_seconds) {
+           ToSeconds(stats.wait_threshold_ns));
+  if (stats.bpf_cpu_seconds) {
     AddValue(families,
              Counter("everflame_bpf_cpu_seconds_total", "Estimated CPU time of the BPF programs."),
-             *health.bpf_cpu_seconds);
+             *stats.bpf_cpu_seconds);
   }
   AddProcessMetrics(families, start_unix_ns);
   return families;

@@ -68,12 +68,17 @@ void TargetMetrics::Totals::BeginWindow(int64_t duration_ns) {
   busiest_thread_ratio = 0;
   syscalls.BeginWindow();
   functions.BeginWindow();
-  jvms.BeginWindow();
+  runtimes.BeginWindow();
+}
+
+void TargetMetrics::AddUsage(const std::vector<RuntimeUsage>& usage) {
+  for (const RuntimeUsage& process : usage) AppendUsage(process, usage_);
 }
 
 void TargetMetrics::Consume(std::shared_ptr<const Profile> window) {
   for (auto& [key, totals] : targets_) totals.BeginWindow(window->duration_ns);
-  const std::map<TargetKey, TargetUsage> active = MeasureTargets(*window);
+  const std::vector<RuntimeUsage> usage = std::exchange(usage_, {});
+  const std::map<TargetKey, TargetUsage> active = MeasureTargets(*window, usage);
   std::vector<const std::pair<const TargetKey, TargetUsage>*> newcomers;
   for (const auto& target : active) {
     if (const auto known = targets_.find(target.first); known != targets_.end()) {
@@ -129,7 +134,7 @@ void TargetMetrics::Book(const Profile& window, const TargetUsage& usage, Totals
     const double ratio = seconds / ToSeconds(std::max<int64_t>(window.duration_ns, 1));
     totals.busiest_thread_ratio = std::clamp(ratio, totals.busiest_thread_ratio, 1.0);
   }
-  for (const JvmUsage* jvm : usage.jvms) totals.jvms.Add(*jvm);
+  for (const RuntimeUsage* process : usage.runtimes) totals.runtimes.Add(*process);
 }
 
 TargetMetrics::Snapshot TargetMetrics::Render() const {
@@ -143,7 +148,7 @@ TargetMetrics::Snapshot TargetMetrics::Render() const {
                        "Self CPU time of the hottest functions.");
   FamilyText busiest("everflame_busiest_thread_cpu_ratio", "gauge",
                      "Share of the last window that the busiest thread spent on a CPU.");
-  MetricFamilies rest = JvmMetrics::Families();
+  RuntimeMetrics::FamiliesByName runtimes;
   for (const auto& [key, totals] : targets_) {
     const MetricLabels labels = LabelsFor(key);
     const std::string target = JoinLabels(labels);
@@ -163,9 +168,10 @@ TargetMetrics::Snapshot TargetMetrics::Render() const {
       functions.Add(target, "function", function.name, function.seconds);
     }
     busiest.Add(target, totals.busiest_thread_ratio);
-    totals.jvms.AddTo(rest, labels);
+    totals.runtimes.AddTo(runtimes, labels);
   }
-  std::erase_if(rest, [](const auto& family) { return family.metric.empty(); });
+  MetricFamilies rest;
+  for (auto& [name, family] : runtimes) rest.push_back(std::move(family));
   rest.push_back(Counter("everflame_evicted_targets_total",
                          "Idle targets whose series were ended early to make room for new ones."));
   AddSeries(rest.back(), {}, static_cast<double>(evicted_targets_));

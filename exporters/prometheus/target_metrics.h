@@ -5,7 +5,7 @@
 
 #include "exporters/prometheus/exposition.h"
 #include "exporters/prometheus/hot_counters.h"
-#include "exporters/prometheus/jvm_metrics.h"
+#include "exporters/prometheus/runtime_metrics.h"
 #include "exporters/prometheus/target_usage.h"
 #include "userspace/profile/sink.h"
 
@@ -31,6 +31,8 @@ class TargetMetrics final : public Sink {
 
   explicit TargetMetrics(TargetMetricsLimits limits = {}) : limits_(limits) {}
 
+  // It counts towards the next window.
+  void AddUsage(const std::vector<RuntimeUsage>& usage);
   void Consume(std::shared_ptr<const Profile> window) override;
   std::shared_ptr<const Snapshot> snapshot() const;
 
@@ -44,7 +46,7 @@ class TargetMetrics final : public Sink {
     HotCounters syscalls, functions;
     double other_syscall_seconds = 0;
     double busiest_thread_ratio = 0;
-    JvmMetrics jvms;
+    RuntimeMetrics runtimes;
     int64_t idle_ns = 0;
   };
 
@@ -55,6 +57,7 @@ class TargetMetrics final : public Sink {
 
   const TargetMetricsLimits limits_;
   std::map<TargetKey, Totals> targets_;
+  std::vector<RuntimeUsage> usage_;
   uint64_t evicted_targets_ = 0;
   mutable std::mutex mutex_;
   std::shared_ptr<const Snapshot> snapshot_ = std::make_shared<Snapshot>();

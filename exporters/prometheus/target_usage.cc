@@ -48,18 +48,19 @@ void AddTime(const Profile& window, const Profile::Stack& stack, const Attributi
   usage.cpu_by_function[window.functions[leaf.function].name] += cpu_seconds;
 }
 
-TargetKey KeyOf(const JvmUsage& jvm) {
+TargetKey KeyOf(const RuntimeUsage& runtime) {
   TargetKey key;
   std::ranges::transform(kTargetLabels, key.begin(), [&](std::string_view label) {
-    const auto value = jvm.labels.find(std::string(label));
-    return value == jvm.labels.end() ? "" : PrintableLabel(value->second);
+    const auto value = runtime.labels.find(std::string(label));
+    return value == runtime.labels.end() ? "" : PrintableLabel(value->second);
   });
   return key;
 }
 
 }  // namespace
 
-std::map<TargetKey, TargetUsage> MeasureTargets(const Profile& window) {
+std::map<TargetKey, TargetUsage> MeasureTargets(const Profile& window,
+                                                std::span<const RuntimeUsage> runtimes) {
   const std::optional<size_t> cpu = window.FindType(names::kCpu);
   const std::optional<size_t> offcpu = window.FindType(names::kOffCpu);
   std::map<TargetKey, TargetUsage> usages;
@@ -82,7 +83,7 @@ std::map<TargetKey, TargetUsage> MeasureTargets(const Profile& window) {
     AddTime(window, window.stacks[sample.stack], to, cpu_seconds,
             cpu_seconds + (offcpu ? ToSeconds(sample.values[*offcpu]) : 0));
   }
-  for (const JvmUsage& jvm : window.jvm_usage) usages[KeyOf(jvm)].jvms.push_back(&jvm);
+  for (const RuntimeUsage& runtime : runtimes) usages[KeyOf(runtime)].runtimes.push_back(&runtime);
   return usages;
 }
 

@@ -7,6 +7,7 @@
 
 #include "userspace/profile/names.h"
 #include "userspace/profile/profile.h"
+#include "userspace/telemetry/runtime_usage.h"
 
 namespace everflame {
 
@@ -22,9 +23,10 @@ struct TargetUsage {
   Seconds by_state, by_syscall;
   Seconds cpu_by_activity, cpu_by_function;
   absl::flat_hash_map<int64_t, double> cpu_by_thread;
-  std::vector<const JvmUsage*> jvms;
+  std::vector<const RuntimeUsage*> runtimes;
 };
 
-std::map<TargetKey, TargetUsage> MeasureTargets(const Profile& window);
+std::map<TargetKey, TargetUsage> MeasureTargets(const Profile& window,
+                                                std::span<const RuntimeUsage> runtimes);
 
 }  // namespace everflame

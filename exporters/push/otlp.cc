@@ -3,10 +3,10 @@
 #include "exporters/push/otlp_fields.h"
 #include "exporters/push/profile_parts.h"
 #include "userspace/base/text.h"
-#include "userspace/profile/gzip.h"
+#include "userspace/profile/codec/gzip.h"
+#include "userspace/profile/codec/proto_wire.h"
 #include "userspace/profile/importer.h"
 #include "userspace/profile/names.h"
-#include "userspace/profile/proto_wire.h"
 
 namespace everflame {
 namespace {

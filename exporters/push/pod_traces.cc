@@ -7,8 +7,8 @@
 #include <span>
 
 #include "exporters/push/otlp_fields.h"
+#include "userspace/profile/codec/proto_wire.h"
 #include "userspace/profile/names.h"
-#include "userspace/profile/proto_wire.h"
 
 namespace everflame {
 namespace {

@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "exporters/push/protocol.h"
-#include "userspace/profile/pod_start.h"
+#include "userspace/telemetry/pod_start.h"
 
 namespace everflame {
 

@@ -4,9 +4,9 @@
 
 #include "exporters/push/store_series.h"
 #include "userspace/base/text.h"
-#include "userspace/profile/gzip.h"
+#include "userspace/profile/codec/gzip.h"
+#include "userspace/profile/codec/pprof.h"
 #include "userspace/profile/importer.h"
-#include "userspace/profile/pprof.h"
 
 namespace everflame {
 namespace {

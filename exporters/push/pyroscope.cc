@@ -1,6 +1,6 @@
 #include "exporters/push/profile_parts.h"
+#include "userspace/profile/codec/proto_wire.h"
 #include "userspace/profile/names.h"
-#include "userspace/profile/proto_wire.h"
 
 namespace everflame {
 namespace {

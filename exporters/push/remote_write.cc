@@ -7,7 +7,7 @@
 #include "exporters/prometheus/exposition.h"
 #include "exporters/push/protocol.h"
 #include "userspace/base/text.h"
-#include "userspace/profile/proto_wire.h"
+#include "userspace/profile/codec/proto_wire.h"
 
 namespace everflame {
 namespace {

@@ -2,8 +2,8 @@ find_package(nlohmann_json REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 file(GLOB program_sources CONFIGURE_DEPENDS programs/*)
 set(unwind_tests "${PROJECT_SOURCE_DIR}/tests/unit/unwind")
-set(fuzzed analysis base binary cli history metadata net process profile render runtime server
-  unwind)
+set(fuzzed analysis api base binary config fleet history metadata net process profile render runtime
+  server unwind)
 list(TRANSFORM fuzzed PREPEND everflame_)
 
 # Every build defines it, so that clang-tidy finds the sources. Only one with ASan makes it.
@@ -17,7 +17,7 @@ if(NOT EVERFLAME_SANITIZE MATCHES address OR NOT CMAKE_CXX_COMPILER_ID STREQUAL 
 endif()
 
 # These are slow to compile. One only writes, and the other reads only its user's own files.
-list(REMOVE_ITEM fuzzed everflame_render everflame_cli)
+list(REMOVE_ITEM fuzzed everflame_render everflame_config)
 foreach(library IN LISTS fuzzed)
   target_compile_options(${library} PRIVATE -fsanitize=fuzzer-no-link)
 endforeach()

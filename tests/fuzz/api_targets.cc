@@ -3,19 +3,19 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/fuzz/target.h"
+#include "userspace/api/capture_json.h"
+#include "userspace/api/grafana/routes.h"
+#include "userspace/api/grafana/scope.h"
+#include "userspace/api/history_routes.h"
+#include "userspace/api/target_lists.h"
+#include "userspace/api/timeline_json.h"
+#include "userspace/base/json_text.h"
 #include "userspace/base/text.h"
+#include "userspace/fleet/fan_out_sum.h"
 #include "userspace/profile/builder.h"
-#include "userspace/profile/gzip.h"
-#include "userspace/profile/pprof.h"
-#include "userspace/profile/proto_wire.h"
-#include "userspace/render/json_text.h"
-#include "userspace/server/capture_json.h"
-#include "userspace/server/fan_out_sum.h"
-#include "userspace/server/history_routes.h"
-#include "userspace/server/querier_routes.h"
-#include "userspace/server/querier_scope.h"
-#include "userspace/server/target_lists.h"
-#include "userspace/server/timeline_json.h"
+#include "userspace/profile/codec/gzip.h"
+#include "userspace/profile/codec/pprof.h"
+#include "userspace/profile/codec/proto_wire.h"
 
 namespace everflame::fuzz {
 namespace {

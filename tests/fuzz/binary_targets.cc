@@ -6,7 +6,7 @@
 #include "tests/fuzz/target.h"
 #include "userspace/binary/file_symbols.h"
 #include "userspace/binary/unwind_table.h"
-#include "userspace/runtime/hotspot/probe_points.h"
+#include "userspace/runtime/hotspot/probes/probe_points.h"
 
 namespace everflame::fuzz {
 namespace {

@@ -2,12 +2,12 @@
 #include <array>
 
 #include "tests/fuzz/target.h"
-#include "userspace/binary/cfi_program.h"
-#include "userspace/binary/demangle.h"
-#include "userspace/binary/instruction_x86_64.h"
-#include "userspace/binary/return_trace_x86_64.h"
-#include "userspace/runtime/hotspot/frame_shape_x86_64.h"
-#include "userspace/runtime/hotspot/interpreter_x86_64.h"
+#include "userspace/binary/arch/x86_64/instruction.h"
+#include "userspace/binary/arch/x86_64/return_trace.h"
+#include "userspace/binary/cfi/program.h"
+#include "userspace/binary/demangle/demangle.h"
+#include "userspace/runtime/hotspot/arch/x86_64/frame_shape.h"
+#include "userspace/runtime/hotspot/arch/x86_64/interpreter.h"
 #include "userspace/unwind/dwarf_expression.h"
 #include "userspace/unwind/rule_step.h"
 

@@ -4,9 +4,9 @@
 #include "tests/fuzz/scratch_file.h"
 #include "tests/fuzz/target.h"
 #include "userspace/base/text.h"
-#include "userspace/cli/agent_kubeconfig.h"
-#include "userspace/cli/config.h"
-#include "userspace/cli/config_value.h"
+#include "userspace/config/config.h"
+#include "userspace/config/kubeconfig.h"
+#include "userspace/config/value.h"
 
 namespace everflame::fuzz {
 namespace {

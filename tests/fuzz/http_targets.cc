@@ -6,18 +6,18 @@
 #include "tests/fuzz/scratch_file.h"
 #include "tests/fuzz/target.h"
 #include "userspace/base/text.h"
+#include "userspace/fleet/peers.h"
+#include "userspace/net/server/access.h"
+#include "userspace/net/server/http_connection.h"
+#include "userspace/net/server/http_limits.h"
+#include "userspace/net/server/signature.h"
 #include "userspace/net/url.h"
-#include "userspace/profile/gzip.h"
-#include "userspace/server/access.h"
-#include "userspace/server/http_connection.h"
-#include "userspace/server/http_limits.h"
-#include "userspace/server/peers.h"
-#include "userspace/server/signature.h"
+#include "userspace/profile/codec/gzip.h"
 
 namespace everflame::fuzz {
 namespace {
 
-// All that the client says is there from the start, so the server needs no patience.
+// All that the client says is there from the start, so the server needs no timeout.
 std::string Converse(std::string_view requests, const HttpConnectionHooks& hooks) {
   int ends[2];
   REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
@@ -25,7 +25,7 @@ std::string Converse(std::string_view requests, const HttpConnectionHooks& hooks
   const Descriptor server(ends[1]);
   REQUIRE(send(client.get(), requests.data(), requests.size(), 0) >= 0);
   shutdown(client.get(), SHUT_WR);
-  ClientStream stream(server.get(), nullptr, /*patience_ns=*/0);
+  ClientStream stream(server.get(), nullptr, /*timeout_ns=*/0);
   ServeHttpConnection(stream, hooks);
   return ReadAll(client.get(), 16 << 20).value();
 }

@@ -4,10 +4,10 @@
 #include "userspace/base/clock.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/names.h"
-#include "userspace/runtime/hotspot/allocation_counter.h"
-#include "userspace/runtime/hotspot/java_threads.h"
-#include "userspace/runtime/hotspot/java_unwinder.h"
-#include "userspace/runtime/hotspot/perf_counters.h"
+#include "userspace/runtime/hotspot/frames/java_unwinder.h"
+#include "userspace/runtime/hotspot/layout/perf_counters.h"
+#include "userspace/runtime/hotspot/threads/allocation_counter.h"
+#include "userspace/runtime/hotspot/threads/java_threads.h"
 
 namespace everflame::fuzz {
 namespace {
@@ -74,7 +74,7 @@ bool ReadJavaStacks(const hotspot::Vm& vm, const std::vector<Sample>& samples) {
   for (const Sample& sample : samples) {
     java->BeginWalk(MonotonicNs(), /*quiet_since_ns=*/INT64_MAX);
     CheckedWalk(sample, space, frames);
-    if (java->FinishWalk() == hotspot::Verdict::kSound) found |= HasInlinedCall(frames);
+    if (java->FinishWalk() == hotspot::Verdict::kValid) found |= HasInlinedCall(frames);
     REQUIRE(java->MemoryBytes() < size_t{1} << 30);
   }
   return found;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tests/fuzz/snapshot.h"
-#include "userspace/runtime/hotspot/vm.h"
+#include "userspace/runtime/hotspot/layout/vm.h"
 
 // All that the agent does with a JVM's memory. The same calls record a snapshot and replay it.
 namespace everflame::fuzz {

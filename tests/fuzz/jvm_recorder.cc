@@ -10,7 +10,7 @@
 #include "tests/fuzz/jvm_readers.h"
 #include "tests/unit/unwind/stepper.h"
 #include "userspace/base/text.h"
-#include "userspace/binary/symbol_table.h"
+#include "userspace/binary/elf/symbol_table.h"
 #include "userspace/process/mapping.h"
 
 namespace everflame::fuzz {

@@ -5,10 +5,10 @@
 #include "tests/fuzz/jvm_readers.h"
 #include "tests/fuzz/jvm_recorder.h"
 #include "userspace/base/text.h"
-#include "userspace/runtime/hotspot/java_fields.h"
-#include "userspace/runtime/hotspot/java_heap.h"
-#include "userspace/runtime/hotspot/java_names.h"
-#include "userspace/runtime/hotspot/methods.h"
+#include "userspace/runtime/hotspot/frames/methods.h"
+#include "userspace/runtime/hotspot/layout/java_fields.h"
+#include "userspace/runtime/hotspot/layout/java_names.h"
+#include "userspace/runtime/hotspot/threads/java_heap.h"
 
 namespace everflame::fuzz {
 namespace {

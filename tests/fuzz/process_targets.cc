@@ -9,7 +9,7 @@
 #include "userspace/base/text.h"
 #include "userspace/binary/kernel_symbols.h"
 #include "userspace/process/mapping.h"
-#include "userspace/runtime/perf_map/perf_map.h"
+#include "userspace/runtime/jit/perf_map.h"
 
 namespace everflame::fuzz {
 namespace {

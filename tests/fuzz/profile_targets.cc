@@ -4,16 +4,16 @@
 #include "tests/fuzz/target.h"
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
-#include "userspace/history/condense.h"
-#include "userspace/history/piece_codec.h"
-#include "userspace/profile/folded.h"
-#include "userspace/profile/foreign_formats.h"
-#include "userspace/profile/gzip.h"
-#include "userspace/profile/load.h"
+#include "userspace/history/block_codec.h"
+#include "userspace/history/downsample.h"
+#include "userspace/profile/codec/folded.h"
+#include "userspace/profile/codec/foreign_formats.h"
+#include "userspace/profile/codec/gzip.h"
+#include "userspace/profile/codec/load.h"
+#include "userspace/profile/codec/pprof.h"
 #include "userspace/profile/merge.h"
-#include "userspace/profile/negative_values.h"
-#include "userspace/profile/pprof.h"
-#include "userspace/profile/view.h"
+#include "userspace/profile/view/negative_values.h"
+#include "userspace/profile/view/view.h"
 
 namespace everflame::fuzz {
 namespace {
@@ -98,10 +98,10 @@ Inputs HistoryFixtures() {
 }
 
 // Checksums would stop nearly every change of a compressed seed.
-Inputs PieceSeeds() {
+Inputs BlockSeeds() {
   Inputs seeds = HistoryFixtures();
-  for (const std::string& piece : HistoryFixtures())
-    seeds.push_back(Gunzip(piece, 1 << 20).value());
+  for (const std::string& block : HistoryFixtures())
+    seeds.push_back(Gunzip(block, 1 << 20).value());
   return seeds;
 }
 
@@ -147,19 +147,20 @@ bool RunForeignFormats(std::string_view input) {
   return advice.has_value();
 }
 
-bool RunPiece(std::string_view input) {
+bool RunBlock(std::string_view input) {
   const absl::StatusOr<Profile> plain = ParseProfile(input);
-  const Piece piece{.start_unix_ns = plain.ok() ? plain->start_unix_ns : 0,
+  const Block block{.start_unix_ns = plain.ok() ? plain->start_unix_ns : 0,
                     .in_memory = std::make_shared<const std::string>(
                         IsGzip(input) ? std::string(input) : Gzip(input))};
-  const absl::StatusOr<Profile> totals = ReadPiece(piece, PieceSection::kTotals);
+  const absl::StatusOr<Profile> totals = ReadBlock(block, BlockSection::kTotals);
   if (IsAccepted(totals.status())) CheckTables(*totals);
-  const absl::StatusOr<Profile> stacks = ReadPiece(piece, PieceSection::kStacks);
+  const absl::StatusOr<Profile> stacks = ReadBlock(block, BlockSection::kStacks);
   if (!IsAccepted(stacks.status())) return false;
   const Profile profile = CheckRoundTrip(*stacks);
-  const Profile condensed = Condense(profile, {.bytes = HeldBytes(profile) / 2, .label_sets = 2});
-  CheckTables(condensed);
-  REQUIRE(PositiveTotals(condensed) == PositiveTotals(profile));
+  const Profile downsampled =
+      Downsample(profile, {.bytes = HeldBytes(profile) / 2, .label_sets = 2});
+  CheckTables(downsampled);
+  REQUIRE(PositiveTotals(downsampled) == PositiveTotals(profile));
   return totals.ok();
 }
 
@@ -192,9 +193,9 @@ bool RunValues(std::string_view input) {
   if (IsAccepted(duration.status())) REQUIRE(*duration >= 0);
   const absl::StatusOr<int64_t> size = ParseSize(input);
   if (IsAccepted(size.status())) REQUIRE(*size >= 0);
-  const std::optional<Piece> piece = Piece::FromFileName(input);
-  if (piece) REQUIRE(piece->windows() > 0 && piece->length_ns() >= 0);
-  return duration.ok() || size.ok() || piece;
+  const std::optional<Block> block = Block::FromFileName(input);
+  if (block) REQUIRE(block->windows() > 0 && block->length_ns() >= 0);
+  return duration.ok() || size.ok() || block;
 }
 
 }  // namespace
@@ -212,7 +213,7 @@ std::vector<Target> ProfileTargets() {
          return Inputs{"PERFILE2", "app 38 12.97: 10 cpu-clock:\n",
                        R"({"nodes":[{"callFrame":{}}]})"};
        }},
-      {"history", 300, RunPiece, PieceSeeds},
+      {"history", 300, RunBlock, BlockSeeds},
       {"selector", 3000, RunSelector,
        [] { return Inputs{R"({process="a\"\u00e9", thread=~`w-\d+`,})", "a!='b', c!~'(d|e)*'"}; }},
       {"values", 2000, RunValues, [] {

@@ -2,13 +2,13 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/fuzz/target.h"
-#include "userspace/analysis/diff.h"
-#include "userspace/analysis/report.h"
+#include "userspace/analysis/diff/diff.h"
+#include "userspace/analysis/report/report.h"
 #include "userspace/analysis/top_table.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/builder.h"
+#include "userspace/profile/codec/pprof.h"
 #include "userspace/profile/idle.h"
-#include "userspace/profile/pprof.h"
 #include "userspace/render/diff_text.h"
 #include "userspace/render/format.h"
 #include "userspace/render/report_json.h"

@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "tests/fuzz/target.h"
-#include "userspace/process/registers_x86_64.h"
-#include "userspace/process/stack_copy.h"
+#include "userspace/frames/arch/x86_64/registers.h"
+#include "userspace/frames/stack_copy.h"
 
 // A snapshot is what was read of a real process, as one input. It needs that process no longer, so
 // a finding can be replayed.

@@ -6,13 +6,13 @@
 
 #include "tests/integration/support/recording.h"
 #include "userspace/base/clock.h"
-#include "userspace/collector/session.h"
+#include "userspace/collector/session/session.h"
 #include "userspace/profile/names.h"
 
 namespace everflame::test {
 namespace {
 
-uint64_t SumOfCounts(const Health::Counts& counts) {
+uint64_t SumOfCounts(const SessionStats::Counts& counts) {
   uint64_t sum = 0;
   for (const auto& [key, count] : counts) sum += count;
   return sum;
@@ -28,7 +28,7 @@ class Accounting : public ScratchTest {
     options.target = {.kind = TARGET_PIDS, .pids = {workload_->pid()}};
     options.window_ns = 500 * kMillisecond;
     options.governor = &governor_;
-    auto session = Session::Start(options, [this](const Slice& slice) {
+    auto session = Session::Start(options, [this](const ProfileBatch& slice) {
       naming_is_held_.wait(true);
       profiles_.push_back(slice.profile);
     });
@@ -49,13 +49,13 @@ class Accounting : public ScratchTest {
   }
 
   // Every sample must then be accounted for.
-  Health Stop() {
+  SessionStats Stop() {
     session_->Stop();
-    const Health health = session_->health();
-    EXPECT_GT(SumOfCounts(health.samples), 0);
-    EXPECT_EQ(health.taken,
-              SumOfCounts(health.samples) + SumOfCounts(health.lost) + health.excluded_stacks);
-    return health;
+    const SessionStats stats = session_->stats();
+    EXPECT_GT(SumOfCounts(stats.samples), 0);
+    EXPECT_EQ(stats.taken,
+              SumOfCounts(stats.samples) + SumOfCounts(stats.lost) + stats.excluded_stacks);
+    return stats;
   }
 
   // Returns the CPU time that `strain paths` used.
@@ -100,14 +100,13 @@ TEST_F(Accounting, HoldsAndKeepsTheTotalsWhenTheRingOverflows) {
   const std::string stat = fmt::format("cut -d' ' -f1 /proc/{}/schedstat", workload_->pid());
   ASSERT_TRUE(Eventually([&] { return std::stod(Output(stat)) > 0.5e9; }));
   Release(draining_is_held_);
-  ASSERT_TRUE(Eventually([&] { return session_->health().frequency_hz < 2501; }));
+  ASSERT_TRUE(Eventually([&] { return session_->stats().frequency_hz < 2501; }));
   const double cpu_seconds = EndPaths();
 
-  const Health health = Stop();
+  const SessionStats stats = Stop();
 
-  EXPECT_GT(health.lost.at("ring_full"), 1000);
-  EXPECT_EQ(Total(names::kSamples),
-            SumOfCounts(health.samples) + health.lost.at("naming_too_slow"));
+  EXPECT_GT(stats.lost.at("ring_full"), 1000);
+  EXPECT_EQ(Total(names::kSamples), SumOfCounts(stats.samples) + stats.lost.at("naming_too_slow"));
   EXPECT_THAT(Comments(), testing::HasSubstr("samples lost (ring_full)"));
   EXPECT_NEAR(ToSeconds(Total(names::kCpu)), cpu_seconds, 0.1 * cpu_seconds);
 }
@@ -116,7 +115,7 @@ TEST_F(Accounting, HoldsAndKeepsTheTotalsWhenNamingStalls) {
   naming_is_held_ = true;
   Start("strain paths", {.frequency_hz = 999});
   std::ofstream("go").close();
-  ASSERT_TRUE(Eventually([&] { return session_->health().lost["naming_too_slow"] > 500; }));
+  ASSERT_TRUE(Eventually([&] { return session_->stats().lost["naming_too_slow"] > 500; }));
   const double cpu_seconds = EndPaths();
   Release(naming_is_held_);
 
@@ -143,13 +142,13 @@ TEST_F(Accounting, HoldsWhileProcessesAreExcluded) {
 
 TEST_F(Accounting, HoldsWhileMemoryIsShortAndTheSessionRecovers) {
   Start("echo ready; while :; do twin_a 0.01; sleep 0.01; done", {.frequency_hz = 200});
-  ASSERT_TRUE(Eventually([&] { return SumOfCounts(session_->health().samples) > 0; }));
+  ASSERT_TRUE(Eventually([&] { return SumOfCounts(session_->stats().samples) > 0; }));
 
   used_bytes_ = kLimitBytes;
-  ASSERT_TRUE(Eventually([&] { return session_->health().lost["memory_limit"] > 0; }));
-  EXPECT_TRUE(Eventually([&] { return session_->health().frequency_hz < 101; }));
+  ASSERT_TRUE(Eventually([&] { return session_->stats().lost["memory_limit"] > 0; }));
+  EXPECT_TRUE(Eventually([&] { return session_->stats().frequency_hz < 101; }));
   used_bytes_ = 0;
-  EXPECT_TRUE(Eventually([&] { return session_->health().frequency_hz > 199; }));
+  EXPECT_TRUE(Eventually([&] { return session_->stats().frequency_hz > 199; }));
 
   Stop();
   for (const std::string what : {"caches", "rate", "samples"}) {

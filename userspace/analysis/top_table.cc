@@ -9,9 +9,9 @@
 
 #include "userspace/base/clock.h"
 #include "userspace/base/text.h"
-#include "userspace/profile/call_paths.h"
 #include "userspace/profile/frame_owner.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/view/call_paths.h"
 
 namespace everflame {
 namespace {

@@ -15,7 +15,7 @@
 #include <optional>
 #include <vector>
 
-#include "userspace/base/call_attempt_x86_64.h"
+#include "userspace/base/arch/x86_64/call_attempt.h"
 #include "userspace/base/descriptor.h"
 
 namespace everflame {
@@ -160,13 +160,13 @@ long Attempt(Guard& guard, CallSubject subject, std::optional<uint64_t> key,
   return -1;
 }
 
-void Watch(Guard& guard, pthread_t body, std::chrono::nanoseconds patience) {
-  const std::chrono::nanoseconds interval = patience / kLooksBeforeAbandoning;
+void Watch(Guard& guard, pthread_t body, std::chrono::nanoseconds timeout) {
+  const std::chrono::nanoseconds interval = timeout / kLooksBeforeAbandoning;
   int64_t seen_state = 0;
   int looks = 0;
   std::unique_lock lock(guard.mutex);
   // Waking up is most of what watching costs, so it looks often only while a call is being made.
-  while (!guard.changed.wait_for(lock, seen_state % 2 == 1 ? interval : patience,
+  while (!guard.changed.wait_for(lock, seen_state % 2 == 1 ? interval : timeout,
                                  [&] { return guard.finished; })) {
     CallAttempt& attempt = guard.caller->attempt;
     int64_t state = attempt.state;
@@ -224,8 +224,8 @@ HungCalls CountHungCalls() {
   return HangingCalls::Get().counts();
 }
 
-GuardedThread::GuardedThread(const char* name, int64_t patience_ns, std::function<void()> body)
-    : watcher_([name, patience_ns, body = std::move(body)] {
+GuardedThread::GuardedThread(const char* name, int64_t timeout_ns, std::function<void()> body)
+    : watcher_([name, timeout_ns, body = std::move(body)] {
         prctl(PR_SET_NAME, "everflame-guard");
         const auto guard = std::make_shared<Guard>();
         guard->name = name;
@@ -238,7 +238,7 @@ GuardedThread::GuardedThread(const char* name, int64_t patience_ns, std::functio
           guard->finished = true;
           guard->changed.notify_one();
         });
-        Watch(*guard, thread.native_handle(), std::chrono::nanoseconds(patience_ns));
+        Watch(*guard, thread.native_handle(), std::chrono::nanoseconds(timeout_ns));
         // Joining would wait for the kernel thread that it began on. If that one was abandoned, the
         // C library never reuses the stack, so the kernel's last writes to it do no harm.
         thread.detach();

@@ -47,11 +47,11 @@ struct HungCalls {
 };
 HungCalls CountHungCalls();
 
-// Runs `body`, and abandons a guarded call after one to two times `patience_ns`. The body then
+// Runs `body`, and abandons a guarded call after one to two times `timeout_ns`. The body then
 // continues with its stack and thread-local variables, but under a new thread ID.
 class GuardedThread {
  public:
-  GuardedThread(const char* name, int64_t patience_ns, std::function<void()> body);
+  GuardedThread(const char* name, int64_t timeout_ns, std::function<void()> body);
 
  private:
   std::jthread watcher_;  // Ends when the body has.

@@ -3,14 +3,14 @@
 #include <optional>
 
 #include "userspace/base/text.h"
-#include "userspace/binary/debug_files.h"
-#include "userspace/binary/demangle.h"
-#include "userspace/binary/dwarf_file.h"
-#include "userspace/binary/dwarf_lines.h"
-#include "userspace/binary/fde_index.h"
-#include "userspace/binary/go_table.h"
-#include "userspace/binary/plt.h"
-#include "userspace/binary/symbol_table.h"
+#include "userspace/binary/cfi/fde_index.h"
+#include "userspace/binary/demangle/demangle.h"
+#include "userspace/binary/dwarf/file.h"
+#include "userspace/binary/dwarf/lines.h"
+#include "userspace/binary/elf/debug_files.h"
+#include "userspace/binary/elf/plt.h"
+#include "userspace/binary/elf/symbol_table.h"
+#include "userspace/binary/go/table.h"
 
 namespace everflame {
 namespace {

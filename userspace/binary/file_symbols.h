@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "userspace/base/files.h"
-#include "userspace/binary/elf_file.h"
+#include "userspace/binary/elf/elf_file.h"
 #include "userspace/binary/source_frame.h"
 
 namespace everflame {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "userspace/binary/elf_file.h"
+#include "userspace/binary/elf/elf_file.h"
 
 namespace everflame {
 

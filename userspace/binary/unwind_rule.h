@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "userspace/base/byte_reader.h"
-#include "userspace/binary/dwarf_registers_x86_64.h"
+#include "userspace/binary/arch/x86_64/dwarf_registers.h"
 
 namespace everflame {
 

@@ -4,12 +4,12 @@
 
 #include <utility>
 
-#include "userspace/binary/cfi_program.h"
-#include "userspace/binary/code_rules_x86_64.h"
-#include "userspace/binary/fde_index.h"
-#include "userspace/binary/go_rules_x86_64.h"
-#include "userspace/binary/go_table.h"
-#include "userspace/binary/stack_switch_x86_64.h"
+#include "userspace/binary/arch/x86_64/code_rules.h"
+#include "userspace/binary/arch/x86_64/go_rules.h"
+#include "userspace/binary/arch/x86_64/stack_switch.h"
+#include "userspace/binary/cfi/fde_index.h"
+#include "userspace/binary/cfi/program.h"
+#include "userspace/binary/go/table.h"
 
 namespace everflame {
 namespace {

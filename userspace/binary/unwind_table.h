@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "userspace/binary/elf_file.h"
+#include "userspace/binary/elf/elf_file.h"
 #include "userspace/binary/lock_code.h"
 #include "userspace/binary/unwind_rule.h"
 

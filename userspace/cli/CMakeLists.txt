@@ -1,10 +1,8 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(yaml-cpp REQUIRED)
 
-everflame_library(cli everflame::collector everflame::exporters everflame::render everflame::server)
+everflame_library(cli everflame::agent)
 target_link_libraries(everflame_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog)
-target_link_libraries(everflame_cli PRIVATE yaml-cpp)
 target_compile_definitions(everflame_cli PRIVATE EVERFLAME_VERSION="${PROJECT_VERSION}")
 
 add_executable(everflame main.cc)

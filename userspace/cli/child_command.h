@@ -5,7 +5,7 @@
 
 #include "userspace/base/descriptor.h"
 #include "userspace/base/status.h"
-#include "userspace/cli/user.h"
+#include "userspace/os/user.h"
 
 namespace everflame {
 

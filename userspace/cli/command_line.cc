@@ -5,19 +5,20 @@
 
 #include <CLI/CLI.hpp>
 
+#include "userspace/agent/agent.h"
 #include "userspace/base/text.h"
-#include "userspace/cli/completion.h"
-#include "userspace/cli/config.h"
-#include "userspace/cli/config_options.h"
 #include "userspace/cli/convert.h"
 #include "userspace/cli/diff.h"
-#include "userspace/cli/doctor.h"
-#include "userspace/cli/manual_page.h"
+#include "userspace/cli/doctor/doctor.h"
+#include "userspace/cli/help/completion.h"
+#include "userspace/cli/help/manual_page.h"
+#include "userspace/cli/help/usage_errors.h"
 #include "userspace/cli/query.h"
 #include "userspace/cli/record.h"
 #include "userspace/cli/report.h"
-#include "userspace/cli/top.h"
-#include "userspace/cli/usage_errors.h"
+#include "userspace/cli/top/top.h"
+#include "userspace/config/config.h"
+#include "userspace/config/options.h"
 
 namespace everflame {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "userspace/cli/own_process.h"
+#include "userspace/os/own_process.h"
 
 namespace everflame {
 

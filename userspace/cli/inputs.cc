@@ -3,11 +3,11 @@
 #include <spdlog/spdlog.h>
 
 #include "userspace/base/text.h"
-#include "userspace/profile/folded.h"
+#include "userspace/profile/codec/folded.h"
+#include "userspace/profile/codec/load.h"
 #include "userspace/profile/fractions.h"
-#include "userspace/profile/load.h"
 #include "userspace/profile/merge.h"
-#include "userspace/profile/negative_values.h"
+#include "userspace/profile/view/negative_values.h"
 
 namespace everflame {
 namespace {

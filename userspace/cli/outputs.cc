@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "userspace/base/text.h"
-#include "userspace/cli/output_file.h"
-#include "userspace/profile/negative_values.h"
+#include "userspace/os/output_file.h"
+#include "userspace/profile/view/negative_values.h"
 #include "userspace/render/html.h"
 
 namespace everflame {

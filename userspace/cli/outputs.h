@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "userspace/cli/flags.h"
-#include "userspace/cli/user.h"
+#include "userspace/config/flags.h"
+#include "userspace/os/user.h"
 #include "userspace/profile/profile.h"
-#include "userspace/profile/view.h"
+#include "userspace/profile/view/view.h"
 #include "userspace/render/format.h"
 
 namespace everflame {

@@ -3,14 +3,14 @@
 #include <absl/strings/str_join.h>
 #include <spdlog/spdlog.h>
 
+#include "userspace/api/time_range.h"
 #include "userspace/base/units.h"
 #include "userspace/cli/end_watcher.h"
 #include "userspace/cli/outputs.h"
 #include "userspace/cli/selection.h"
-#include "userspace/server/access.h"
-#include "userspace/server/fan_out_captures.h"
-#include "userspace/server/fan_out_source.h"
-#include "userspace/server/time_range.h"
+#include "userspace/fleet/fan_out_captures.h"
+#include "userspace/fleet/fan_out_source.h"
+#include "userspace/net/server/access.h"
 
 namespace everflame {
 namespace {

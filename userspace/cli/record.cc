@@ -10,7 +10,7 @@
 #include "userspace/cli/lost_samples.h"
 #include "userspace/cli/outputs.h"
 #include "userspace/cli/selection.h"
-#include "userspace/collector/session.h"
+#include "userspace/collector/session/session.h"
 #include "userspace/render/report_text.h"
 
 namespace everflame {
@@ -54,10 +54,10 @@ Event WaitForEnd(EndWatcher& watcher, const RecordPlan& plan, const Session& ses
   for (int64_t now_ns = start_ns; event == Event::kNothing && now_ns < end_ns;
        now_ns = MonotonicNs()) {
     if (show_progress) {
-      const Health health = session.health();
+      const SessionStats stats = session.stats();
       fmt::print(stderr,
                  "\r\x1b[Krecording: {:.0f} s, {} stacks, {} threads, {} lost (Ctrl-C ends it)",
-                 ToSeconds(now_ns - start_ns), health.taken, health.threads, LostSamples(health));
+                 ToSeconds(now_ns - start_ns), stats.taken, stats.threads, LostSamples(stats));
     }
     event = watcher.Wait(std::min(end_ns - now_ns, show_progress ? kSecond / 2 : 3600 * kSecond));
   }
@@ -106,7 +106,7 @@ absl::StatusOr<int> RunRecord(const RecordFlags& flags) {
   std::shared_ptr<const Profile> recorded;
   ASSIGN_OR_RETURN(
       std::unique_ptr<Session> session,
-      Session::Start(plan.session, [&](const Slice& slice) { recorded = slice.profile; }));
+      Session::Start(plan.session, [&](const ProfileBatch& batch) { recorded = batch.profile; }));
   const bool on_terminal = isatty(STDERR_FILENO) != 0;
   // A line that is redrawn would garble a command's own output on the same terminal.
   const bool show_progress = on_terminal && (!command || isatty(STDOUT_FILENO) == 0);

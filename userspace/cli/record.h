@@ -1,6 +1,6 @@
 #pragma once
 
-#include "userspace/cli/flags.h"
+#include "userspace/config/flags.h"
 
 namespace everflame {
 

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "userspace/base/files.h"
-#include "userspace/cli/flags.h"
 #include "userspace/cli/inputs.h"
 #include "userspace/cli/selection.h"
+#include "userspace/config/flags.h"
 #include "userspace/render/report_json.h"
 #include "userspace/render/report_text.h"
 

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "userspace/base/text.h"
-#include "userspace/cli/config_names.h"
+#include "userspace/config/names.h"
 #include "userspace/profile/names.h"
 
 namespace everflame {

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "userspace/base/status.h"
-#include "userspace/collector/session_options.h"
-#include "userspace/profile/view.h"
+#include "userspace/collector/session/session_options.h"
+#include "userspace/profile/view/view.h"
 
 // A selector that selects nothing is far more often a slip than a question, and its empty result
 // would replace a good file or pass a gate.

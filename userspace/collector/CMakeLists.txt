@@ -1,3 +1,2 @@
-everflame_library(collector everflame::kernel everflame::metadata everflame::profile
-  everflame::runtime everflame::symbolize everflame::unwind)
+everflame_library(collector everflame::symbolize everflame::targets)
 target_link_libraries(everflame_collector PRIVATE spdlog::spdlog)

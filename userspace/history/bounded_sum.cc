@@ -25,7 +25,7 @@ void BoundedSum::Add(const Profile& profile, const SampleFilter& filter) {
     const size_t count = std::min(step, rest.size());
     AddSamples(profile, rest.first(count), filter);
     rest = rest.subspan(count);
-    CondenseAbove(2);
+    DownsampleAbove(2);
   } while (!rest.empty());
 }
 
@@ -38,8 +38,8 @@ void BoundedSum::AddHeader(const Profile& profile) {
   header_.period_type = profile.period_type;
   header_.period = std::max(header_.period, profile.period);
   for (const std::string& comment : profile.comments) {
-    if (comment == kCondensedComment) {
-      condensed_ = true;
+    if (comment == kDownsampledComment) {
+      downsampled_ = true;
     } else {
       MergeComment(comment, ProfileMerger::kMaxComments / 2, header_.comments);
     }
@@ -75,13 +75,13 @@ void BoundedSum::AddSamples(const Profile& profile, std::span<const Profile::Sam
   }
 }
 
-void BoundedSum::CondenseAbove(size_t factor) {
+void BoundedSum::DownsampleAbove(size_t factor) {
   if (HeldBytes(builder_.profile()) <= factor * limit_.bytes) return;
   ProfileBuilder emptied(builder_.profile().types);
   Profile sum = std::exchange(builder_, std::move(emptied)).Build();
-  const Profile condensed = Condense(std::move(sum), limit_);
-  AddSamples(condensed, condensed.samples, {});
-  condensed_ = true;
+  const Profile downsampled = Downsample(std::move(sum), limit_);
+  AddSamples(downsampled, downsampled.samples, {});
+  downsampled_ = true;
 }
 
 Profile BoundedSum::Build() && {
@@ -91,12 +91,12 @@ Profile BoundedSum::Build() && {
   sum.period_type = std::move(header_.period_type);
   sum.period = header_.period;
   sum.comments = std::move(header_.comments);
-  if (condensed_) sum.comments.emplace(sum.comments.begin(), kCondensedComment);
+  if (downsampled_) sum.comments.emplace(sum.comments.begin(), kDownsampledComment);
   return sum;
 }
 
 Profile BoundedSum::BuildWithinLimit() && {
-  CondenseAbove(1);
+  DownsampleAbove(1);
   return std::move(*this).Build();
 }
 

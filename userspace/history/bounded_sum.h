@@ -3,9 +3,9 @@
 #include <optional>
 #include <span>
 
-#include "userspace/history/condense.h"
+#include "userspace/history/downsample.h"
 #include "userspace/profile/builder.h"
-#include "userspace/profile/selector.h"
+#include "userspace/profile/view/selector.h"
 
 namespace everflame {
 
@@ -33,12 +33,12 @@ class BoundedSum {
   void AddHeader(const Profile& profile);
   void AddSamples(const Profile& profile, std::span<const Profile::Sample> samples,
                   const SampleFilter& filter);
-  void CondenseAbove(size_t factor);
+  void DownsampleAbove(size_t factor);
 
   SizeLimit limit_;
   ProfileBuilder builder_;
   Profile header_;
-  bool condensed_ = false;
+  bool downsampled_ = false;
 };
 
 }  // namespace everflame

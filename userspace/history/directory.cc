@@ -18,7 +18,7 @@ namespace {
 constexpr const char* kVersionFile = "everflame-history.version";
 constexpr const char* kUnfinishedSuffix = ".tmp";
 constexpr const char* kDamagedSuffix = ".damaged";
-constexpr size_t kMaxPieceFileBytes = 32 << 20;
+constexpr size_t kMaxBlockFileBytes = 32 << 20;
 
 bool RemoveSuffix(std::string_view& name, std::string_view suffix) {
   if (!name.ends_with(suffix)) return false;
@@ -28,51 +28,51 @@ bool RemoveSuffix(std::string_view& name, std::string_view suffix) {
 
 // Otherwise a query could count a window twice. Only files copied in from elsewhere do this.
 void SetAsideOverlaps(HistoryDirectory::Listing& listing) {
-  Pieces nested;
+  Blocks nested;
   std::vector<std::pair<uint64_t, uint64_t>> enclosing;
-  for (Piece& piece : listing.pieces) {
-    while (!enclosing.empty() && enclosing.back().second < piece.first) enclosing.pop_back();
-    const std::pair windows(piece.first, piece.last);
+  for (Block& block : listing.blocks) {
+    while (!enclosing.empty() && enclosing.back().second < block.first) enclosing.pop_back();
+    const std::pair windows(block.first, block.last);
     if (enclosing.empty() ||
-        (piece.last <= enclosing.back().second && windows != enclosing.back())) {
+        (block.last <= enclosing.back().second && windows != enclosing.back())) {
       enclosing.push_back(windows);
-      nested.push_back(std::move(piece));
+      nested.push_back(std::move(block));
     } else {
-      piece.file = piece.file->SetAside();
-      listing.set_aside.push_back(std::move(piece));
+      block.file = block.file->SetAside();
+      listing.set_aside.push_back(std::move(block));
       ++listing.newly_damaged;
     }
   }
-  listing.pieces = std::move(nested);
+  listing.blocks = std::move(nested);
 }
 
 }  // namespace
 
-PieceFile::~PieceFile() {
+BlockFile::~BlockFile() {
   if (discarded_) unlinkat(directory_->get(), name_.c_str(), 0);
 }
 
-absl::StatusOr<std::string> PieceFile::Read() const {
+absl::StatusOr<std::string> BlockFile::Read() const {
   const Descriptor file(
       openat(directory_->get(), name_.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
   if (!file && (errno == EMFILE || errno == ENFILE || errno == ENOMEM)) {
     return ErrnoFailure("cannot open {}", name_);
   }
   absl::StatusOr<std::string> content =
-      file ? ReadAll(file.get(), kMaxPieceFileBytes) : ErrnoFailure("cannot open it");
+      file ? ReadAll(file.get(), kMaxBlockFileBytes) : ErrnoFailure("cannot open it");
   if (!content.ok()) return absl::DataLossError(content.status().message());
   return content;
 }
 
-bool PieceFile::Exists() const {
+bool BlockFile::Exists() const {
   return faccessat(directory_->get(), name_.c_str(), F_OK, 0) == 0 || errno != ENOENT;
 }
 
-std::shared_ptr<PieceFile> PieceFile::SetAside() const {
+std::shared_ptr<BlockFile> BlockFile::SetAside() const {
   const std::string name = name_ + kDamagedSuffix;
   const bool renamed =
       renameat(directory_->get(), name_.c_str(), directory_->get(), name.c_str()) == 0;
-  return std::make_shared<PieceFile>(directory_, renamed ? name : name_);
+  return std::make_shared<BlockFile>(directory_, renamed ? name : name_);
 }
 
 HistoryDirectory::HistoryDirectory(const std::string& path, Descriptor directory)
@@ -104,7 +104,7 @@ absl::StatusOr<HistoryDirectory> HistoryDirectory::Open(const std::string& path)
 }
 
 absl::Status HistoryDirectory::ReadVersion() {
-  const PieceFile file(directory_, kVersionFile);
+  const BlockFile file(directory_, kVersionFile);
   if (!file.Exists()) return absl::OkStatus();
   const absl::StatusOr<std::string> text = file.Read();
   if (!text.ok()) return Failure("{}/{}: {}", shown_, kVersionFile, Message(text.status()));
@@ -136,7 +136,7 @@ absl::StatusOr<HistoryDirectory::Listing> HistoryDirectory::Recover() {
   if (!stream) return ErrnoFailure("cannot list {}", shown_);
   Listing listing{.newly_damaged = version_was_damaged_ ? 1U : 0U};
   while (const dirent* entry = readdir(stream.get())) AddToListing(entry->d_name, listing);
-  std::sort(listing.pieces.begin(), listing.pieces.end(), ListedBefore);
+  std::sort(listing.blocks.begin(), listing.blocks.end(), ListedBefore);
   std::sort(listing.set_aside.begin(), listing.set_aside.end(), ListedBefore);
   SetAsideOverlaps(listing);
   return listing;
@@ -146,16 +146,16 @@ void HistoryDirectory::AddToListing(const std::string& name, Listing& listing) c
   std::string_view stem = name;
   const bool unfinished = RemoveSuffix(stem, kUnfinishedSuffix);
   const bool damaged = !unfinished && RemoveSuffix(stem, kDamagedSuffix);
-  std::optional<Piece> piece = Piece::FromFileName(stem);
+  std::optional<Block> block = Block::FromFileName(stem);
   struct stat status{};
-  if (!piece || fstatat(directory_->get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+  if (!block || fstatat(directory_->get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
       !S_ISREG(status.st_mode)) {
     return;
   }
-  piece->file = std::make_shared<PieceFile>(directory_, name);
-  piece->bytes = DiskBytes(status.st_size);
-  if (unfinished) return piece->file->Discard();
-  (damaged ? listing.set_aside : listing.pieces).push_back(*std::move(piece));
+  block->file = std::make_shared<BlockFile>(directory_, name);
+  block->bytes = DiskBytes(status.st_size);
+  if (unfinished) return block->file->Discard();
+  (damaged ? listing.set_aside : listing.blocks).push_back(*std::move(block));
 }
 
 absl::StatusOr<bool> HistoryDirectory::Restore() {
@@ -166,16 +166,16 @@ absl::StatusOr<bool> HistoryDirectory::Restore() {
     ASSIGN_OR_RETURN(*this, Open(path_));
     return true;
   }
-  if (!has_version_ || PieceFile(directory_, kVersionFile).Exists()) return false;
+  if (!has_version_ || BlockFile(directory_, kVersionFile).Exists()) return false;
   has_version_ = false;
   return true;
 }
 
-absl::StatusOr<std::shared_ptr<PieceFile>> HistoryDirectory::Write(const std::string& name,
+absl::StatusOr<std::shared_ptr<BlockFile>> HistoryDirectory::Write(const std::string& name,
                                                                    std::string_view content) {
   RETURN_IF_ERROR(WriteVersion());
   RETURN_IF_ERROR(WriteDurably(name, content));
-  return std::make_shared<PieceFile>(directory_, name);
+  return std::make_shared<BlockFile>(directory_, name);
 }
 
 absl::Status HistoryDirectory::WriteDurably(const std::string& name,

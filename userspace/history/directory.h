@@ -4,25 +4,25 @@
 
 #include "userspace/base/descriptor.h"
 #include "userspace/base/status.h"
-#include "userspace/history/piece.h"
+#include "userspace/history/block.h"
 
 namespace everflame {
 
-// A piece's file. Once discarded, it stays until the last query that may read it has ended.
-class PieceFile {
+// A block's file. Once discarded, it stays until the last query that may read it has ended.
+class BlockFile {
  public:
-  PieceFile(std::shared_ptr<const Descriptor> directory, std::string name)
+  BlockFile(std::shared_ptr<const Descriptor> directory, std::string name)
       : directory_(std::move(directory)), name_(std::move(name)) {}
-  PieceFile(const PieceFile&) = delete;
-  PieceFile& operator=(const PieceFile&) = delete;
-  ~PieceFile();
+  BlockFile(const BlockFile&) = delete;
+  BlockFile& operator=(const BlockFile&) = delete;
+  ~BlockFile();
 
   // DataLoss if the file is at fault, rather than the moment.
   absl::StatusOr<std::string> Read() const;
   bool Exists() const;
   void Discard() { discarded_ = true; }
   // Renames the file, and returns it under its new name.
-  std::shared_ptr<PieceFile> SetAside() const;
+  std::shared_ptr<BlockFile> SetAside() const;
 
  private:
   const std::shared_ptr<const Descriptor> directory_;
@@ -36,8 +36,8 @@ class HistoryDirectory {
   static constexpr int kFormatVersion = 1;
 
   struct Listing {
-    Pieces pieces;
-    Pieces set_aside;
+    Blocks blocks;
+    Blocks set_aside;
     uint64_t newly_damaged = 0;
   };
 
@@ -51,7 +51,7 @@ class HistoryDirectory {
   absl::StatusOr<bool> Restore();
 
   // When this returns a file, it is whole and will survive a loss of power.
-  absl::StatusOr<std::shared_ptr<PieceFile>> Write(const std::string& name,
+  absl::StatusOr<std::shared_ptr<BlockFile>> Write(const std::string& name,
                                                    std::string_view content);
 
   // What a file of that size takes up.

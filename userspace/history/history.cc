@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <spdlog/spdlog.h>
 
-#include "userspace/history/condense.h"
+#include "userspace/history/downsample.h"
 
 namespace everflame {
 

@@ -6,26 +6,26 @@
 
 namespace everflame {
 
-UnixRange Within(UnixRange range, const Piece& piece) {
-  return {std::max(range.from_ns, piece.start_unix_ns), std::min(range.to_ns, piece.end_unix_ns)};
+UnixRange Within(UnixRange range, const Block& block) {
+  return {std::max(range.from_ns, block.start_unix_ns), std::min(range.to_ns, block.end_unix_ns)};
 }
 
-int64_t ShareOf(int64_t value, const Piece& piece, UnixRange part, size_t row) {
+int64_t ShareOf(int64_t value, const Block& block, UnixRange part, size_t row) {
   constexpr uint32_t kGoldenFraction = 0x9e3779b9;  // Its multiples spread evenly.
   const int64_t rounding =
-      Scale(piece.length_ns(), static_cast<uint32_t>(row * kGoldenFraction), int64_t{1} << 32);
+      Scale(block.length_ns(), static_cast<uint32_t>(row * kGoldenFraction), int64_t{1} << 32);
   const auto due_by = [&](int64_t unix_ns) {
-    return Scale(value, unix_ns - piece.start_unix_ns, piece.length_ns(), rounding);
+    return Scale(value, unix_ns - block.start_unix_ns, block.length_ns(), rounding);
   };
   return due_by(part.to_ns) - due_by(part.from_ns);
 }
 
-void Prorate(Profile& profile, const Piece& piece, UnixRange part) {
+void Prorate(Profile& profile, const Block& block, UnixRange part) {
   for (size_t row = 0; row < profile.samples.size(); ++row) {
-    for (int64_t& value : profile.samples[row].values) value = ShareOf(value, piece, part, row);
+    for (int64_t& value : profile.samples[row].values) value = ShareOf(value, block, part, row);
   }
   profile.start_unix_ns = part.from_ns;
-  profile.duration_ns = ShareOf(profile.duration_ns, piece, part);
+  profile.duration_ns = ShareOf(profile.duration_ns, block, part);
 }
 
 }  // namespace everflame

@@ -10,39 +10,39 @@ namespace {
 
 constexpr size_t kAnswerLabelSets = 6'144;
 // Parts have detail that their roll-up has lost, so they are read while that stays quick.
-constexpr ReadingBudget kProfileBudget{.pieces = 400, .bytes = 4 << 20};
-constexpr ReadingBudget kTimelineBudget{.pieces = 400, .bytes = 64 << 20};
+constexpr ReadingBudget kProfileBudget{.blocks = 400, .bytes = 4 << 20};
+constexpr ReadingBudget kTimelineBudget{.blocks = 400, .bytes = 64 << 20};
 
-// Adds a piece to an answer, and returns the time that counted.
-using PieceVisitor = absl::FunctionRef<absl::StatusOr<UnixRange>(const Piece&, Profile&)>;
+// Adds a block to an answer, and returns the time that counted.
+using BlockVisitor = absl::FunctionRef<absl::StatusOr<UnixRange>(const Block&, Profile&)>;
 
 struct RangesRead {
   UnixRange covered;
   UnixRange sampled;
 };
 
-// Reads the chosen pieces in turn, and in place of a damaged one whatever is left of its parts.
-absl::StatusOr<RangesRead> ReadEach(HistoryStore& store, PieceSpan pieces, PieceChoice chosen,
-                                    UnixRange range, PieceSection section, PieceVisitor visit) {
+// Reads the chosen blocks in turn, and in place of a damaged one whatever is left of its parts.
+absl::StatusOr<RangesRead> ReadEach(HistoryStore& store, BlockSpan blocks, BlockChoice chosen,
+                                    UnixRange range, BlockSection section, BlockVisitor visit) {
   RangesRead read;
   for (size_t i = 0; i < chosen.size(); ++i) {
-    const Piece& piece = *chosen[i];
-    absl::StatusOr<Profile> profile = store.Read(piece, section);
+    const Block& block = *chosen[i];
+    absl::StatusOr<Profile> profile = store.Read(block, section);
     if (absl::IsDataLoss(profile.status())) {
-      const PieceChoice parts =
-          Cover(PartsOf(pieces, piece), range, [](const Piece&) { return false; });
+      const BlockChoice parts =
+          Cover(PartsOf(blocks, block), range, [](const Block&) { return false; });
       chosen.insert(chosen.end(), parts.begin(), parts.end());
       continue;
     }
     RETURN_IF_ERROR(profile.status());
-    ASSIGN_OR_RETURN(const UnixRange counted, visit(piece, *profile));
+    ASSIGN_OR_RETURN(const UnixRange counted, visit(block, *profile));
     read.covered.Widen(counted);
-    read.sampled.Widen(piece.time());
+    read.sampled.Widen(block.time());
   }
   return read;
 }
 
-std::string EstimateComment(const Piece& roll_up) {
+std::string EstimateComment(const Block& roll_up) {
   return fmt::format(
       "The time {} is kept only as one sum. The range takes in a part of it, and got "
       "that part of each stack, whenever it ran.",
@@ -66,22 +66,22 @@ absl::StatusOr<HistoryAnswer<Profile>> QueryProfile(HistoryStore& store, UnixRan
                                                     const SampleFilter& filter, size_t max_bytes) {
   const SizeLimit limit{max_bytes / 2, kAnswerLabelSets * max_bytes / kLargestAnswerBytes};
   return AgainAfterDamage(store, [&]() -> absl::StatusOr<HistoryAnswer<Profile>> {
-    const Pieces pieces = store.pieces();
+    const Blocks blocks = store.blocks();
     BoundedSum sum(store.options().types, limit);
-    const auto add = [&](const Piece& piece, Profile& profile) -> absl::StatusOr<UnixRange> {
-      const UnixRange counted = Within(range, piece);
-      if (counted != piece.time()) {
-        Prorate(profile, piece, counted);
-        if (piece.windows() > 1)
-          profile.comments.insert(profile.comments.begin(), EstimateComment(piece));
+    const auto add = [&](const Block& block, Profile& profile) -> absl::StatusOr<UnixRange> {
+      const UnixRange counted = Within(range, block);
+      if (counted != block.time()) {
+        Prorate(profile, block, counted);
+        if (block.windows() > 1)
+          profile.comments.insert(profile.comments.begin(), EstimateComment(block));
       }
       sum.Add(profile, filter);
       return counted;
     };
-    const PieceChoice chosen =
-        PlanReading(pieces, range, kProfileBudget, [](const Piece&) { return false; });
+    const BlockChoice chosen =
+        PlanReading(blocks, range, kProfileBudget, [](const Block&) { return false; });
     ASSIGN_OR_RETURN(const RangesRead read,
-                     ReadEach(store, pieces, chosen, range, PieceSection::kStacks, add));
+                     ReadEach(store, blocks, chosen, range, BlockSection::kStacks, add));
     return HistoryAnswer<Profile>{std::move(sum).Build(), read.covered, read.sampled};
   });
 }
@@ -89,17 +89,17 @@ absl::StatusOr<HistoryAnswer<Profile>> QueryProfile(HistoryStore& store, UnixRan
 absl::StatusOr<HistoryAnswer<Timeline>> QueryTimeline(HistoryStore& store, UnixRange range,
                                                       int64_t step_ns, const SampleFilter& filter) {
   return AgainAfterDamage(store, [&]() -> absl::StatusOr<HistoryAnswer<Timeline>> {
-    const Pieces pieces = store.pieces();
+    const Blocks blocks = store.blocks();
     TimelineSum sum(store.options().types, range, step_ns);
-    const auto add = [&](const Piece& piece, Profile& totals) -> absl::StatusOr<UnixRange> {
-      RETURN_IF_ERROR(sum.Add(piece, totals, filter));
-      return Within(range, piece);
+    const auto add = [&](const Block& block, Profile& totals) -> absl::StatusOr<UnixRange> {
+      RETURN_IF_ERROR(sum.Add(block, totals, filter));
+      return Within(range, block);
     };
-    const PieceChoice chosen = PlanReading(pieces, range, kTimelineBudget, [&](const Piece& piece) {
-      return sum.IsWithinOneStep(piece);
+    const BlockChoice chosen = PlanReading(blocks, range, kTimelineBudget, [&](const Block& block) {
+      return sum.IsWithinOneStep(block);
     });
     ASSIGN_OR_RETURN(const RangesRead read,
-                     ReadEach(store, pieces, chosen, range, PieceSection::kTotals, add));
+                     ReadEach(store, blocks, chosen, range, BlockSection::kTotals, add));
     return HistoryAnswer<Timeline>{std::move(sum).Build(), read.covered, read.sampled};
   });
 }

@@ -2,7 +2,7 @@
 
 #include "userspace/history/bounded_sum.h"
 #include "userspace/history/store.h"
-#include "userspace/profile/timeline.h"
+#include "userspace/profile/view/timeline.h"
 
 namespace everflame {
 
@@ -10,7 +10,7 @@ template <typename Content>
 struct HistoryAnswer {
   Content content;
   UnixRange covered;  // From the first moment that it counts to the last; zeros without any.
-  UnixRange sampled;  // The same for the whole pieces, of which it may count a share.
+  UnixRange sampled;  // The same for the whole blocks, of which it may count a share.
 };
 
 constexpr size_t kLargestAnswerBytes = 10 << 20;
@@ -21,7 +21,7 @@ absl::StatusOr<HistoryAnswer<Profile>> QueryProfile(HistoryStore& store, UnixRan
                                                     const SampleFilter& filter,
                                                     size_t max_bytes = kLargestAnswerBytes);
 
-// Each step has its share of the totals of the pieces that overlap it.
+// Each step has its share of the totals of the blocks that overlap it.
 absl::StatusOr<HistoryAnswer<Timeline>> QueryTimeline(HistoryStore& store, UnixRange range,
                                                       int64_t step_ns, const SampleFilter& filter);
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "userspace/history/block_codec.h"
 #include "userspace/history/bounded_sum.h"
-#include "userspace/history/piece_codec.h"
 
 namespace everflame {
 
@@ -12,12 +12,12 @@ class RollUpSum {
       : stacks_(types, {max_bytes, max_bytes / 1024}),
         totals_(types, {max_bytes, max_bytes / 384}) {}
 
-  void Add(PieceSection section, const Profile& profile) {
-    (section == PieceSection::kStacks ? stacks_ : totals_).Add(profile);
+  void Add(BlockSection section, const Profile& profile) {
+    (section == BlockSection::kStacks ? stacks_ : totals_).Add(profile);
   }
 
   std::string Encode() && {
-    return EncodePiece(std::move(stacks_).BuildWithinLimit(),
+    return EncodeBlock(std::move(stacks_).BuildWithinLimit(),
                        std::move(totals_).BuildWithinLimit());
   }
 

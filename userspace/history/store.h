@@ -15,7 +15,7 @@ struct HistoryOptions {
   std::string directory;  // Empty to keep the history in memory only.
   int64_t retention_ns = kSecond * 24 * 3600;
   int64_t max_disk_bytes = int64_t{512} << 20;
-  int64_t max_memory_bytes = int64_t{8} << 20;    // For pieces that are not on disk.
+  int64_t max_memory_bytes = int64_t{8} << 20;    // For blocks that are not on disk.
   size_t max_window_bytes = kLargestWindowBytes;  // A roll-up gets three eighths of it.
   std::vector<Profile::ValueType> types;          // Those that even an empty answer has.
 };
@@ -31,7 +31,7 @@ struct HistoryStats {
   uint64_t evicted_from_disk = 0;
   uint64_t evicted_from_memory = 0;
 
-  uint64_t pieces = 0;
+  uint64_t blocks = 0;
   int64_t disk_bytes = 0;
   int64_t memory_bytes = 0;
   int64_t oldest_unix_ns = 0;  // 0 while there is nothing.
@@ -59,9 +59,9 @@ class HistoryStore {
   absl::Status Flush();
 
   // These stay readable for as long as they are held.
-  Pieces pieces() const;
-  // Sets a damaged piece aside, and returns DataLoss.
-  absl::StatusOr<Profile> Read(const Piece& piece, PieceSection section);
+  Blocks blocks() const;
+  // Sets a damaged block aside, and returns DataLoss.
+  absl::StatusOr<Profile> Read(const Block& block, BlockSection section);
 
   const HistoryOptions& options() const { return options_; }
   HistoryStats stats() const;
@@ -70,29 +70,29 @@ class HistoryStore {
   // The latest windows, summed as they came, which spares decoding them for their roll-up.
   struct OpenMinute {
     uint64_t first = 0;
-    Piece last;
+    Block last;
     RollUpSum sum;
   };
 
   explicit HistoryStore(HistoryOptions options) : options_(std::move(options)) {}
 
   absl::Status Recover(Moment now);
-  void Add(Piece piece, std::string content);
+  void Add(Block block, std::string content);
   void RollUpWhatIsDue(Moment now);
-  absl::Status RollUp(Pieces parts);
+  absl::Status RollUp(Blocks parts);
   RollUpSum NewRollUp() const { return {options_.types, options_.max_window_bytes / 8 * 3}; }
-  absl::StatusOr<RollUpSum> Sum(const Pieces& parts);
+  absl::StatusOr<RollUpSum> Sum(const Blocks& parts);
   absl::Status WriteBacklog();
   void ForgetDeletedFiles();
-  absl::Status Write(const Piece& piece);
+  absl::Status Write(const Block& block);
 
   // These need the lock.
-  Pieces::iterator Find(const Piece& piece);
-  void Remove(const Piece& piece);
+  Blocks::iterator Find(const Block& block);
+  void Remove(const Block& block);
   void Expire(int64_t now_boot_ns);
   void Evict(bool on_disk, int64_t max_bytes);
-  void CountEvicted(const Piece& piece, bool on_disk);
-  void CountDeleted(const Pieces& deleted);
+  void CountEvicted(const Block& block, bool on_disk);
+  void CountDeleted(const Blocks& deleted);
 
   const HistoryOptions options_;
   std::optional<HistoryDirectory> directory_;
@@ -101,8 +101,8 @@ class HistoryStore {
   bool writes_fail_ = false;
 
   mutable std::mutex mutex_;
-  Pieces pieces_;
-  Pieces set_aside_;
+  Blocks blocks_;
+  Blocks set_aside_;
   HistoryStats counts_;
   bool told_of_eviction_ = false;
 };

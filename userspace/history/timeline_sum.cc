@@ -32,29 +32,29 @@ Timeline::Labels FoldSpelt(const Timeline::Labels& labels, LabelFolding folding)
 TimelineSum::TimelineSum(std::vector<Profile::ValueType> types, UnixRange range, int64_t step_ns)
     : range_(range), step_ns_(step_ns), timeline_{.types = std::move(types)} {}
 
-bool TimelineSum::IsWithinOneStep(const Piece& piece) const {
-  return (piece.start_unix_ns - range_.from_ns) / step_ns_ ==
-         (piece.end_unix_ns - 1 - range_.from_ns) / step_ns_;
+bool TimelineSum::IsWithinOneStep(const Block& block) const {
+  return (block.start_unix_ns - range_.from_ns) / step_ns_ ==
+         (block.end_unix_ns - 1 - range_.from_ns) / step_ns_;
 }
 
-absl::Status TimelineSum::Add(const Piece& piece, const Profile& totals,
+absl::Status TimelineSum::Add(const Block& block, const Profile& totals,
                               const SampleFilter& filter) {
   for (const Profile::ValueType& type : totals.types) timeline_.FindOrAddType(type);
-  BoundedSum sum(timeline_.types, {SIZE_MAX / 2, SIZE_MAX});  // One piece is bounded already.
+  BoundedSum sum(timeline_.types, {SIZE_MAX / 2, SIZE_MAX});  // One block is bounded already.
   sum.Add(totals, filter);
   const Profile selected = std::move(sum).Build();
-  ForEachStep(piece, [&](int64_t end_unix_ns, UnixRange part) {
-    timeline_.recorded[end_unix_ns].ns += ShareOf(totals.duration_ns, piece, part);
+  ForEachStep(block, [&](int64_t end_unix_ns, UnixRange part) {
+    timeline_.recorded[end_unix_ns].ns += ShareOf(totals.duration_ns, block, part);
   });
   for (size_t index = 0; index < selected.samples.size(); ++index) {
     const Profile::Sample& sample = selected.samples[index];
     Timeline::Points& points = SeriesFor(selected, selected.label_sets[sample.labels]);
-    ForEachStep(piece, [&](int64_t end_unix_ns, UnixRange part) {
+    ForEachStep(block, [&](int64_t end_unix_ns, UnixRange part) {
       const auto [point, is_new] = points.try_emplace(end_unix_ns, sample.values.size());
       points_ += is_new ? 1 : 0;
       for (size_t i = 0; i < sample.values.size(); ++i) {
         point->second[i] =
-            SaturatingAdd(point->second[i], ShareOf(sample.values[i], piece, part, index));
+            SaturatingAdd(point->second[i], ShareOf(sample.values[i], block, part, index));
       }
     });
     if (points_ > kMaxPoints) {
@@ -79,9 +79,9 @@ Timeline::Points& TimelineSum::SeriesFor(const Profile& totals, const Profile::L
   return timeline_.series[std::move(key)];
 }
 
-void TimelineSum::ForEachStep(const Piece& piece,
+void TimelineSum::ForEachStep(const Block& block,
                               absl::FunctionRef<void(int64_t, UnixRange)> visit) const {
-  const UnixRange within = Within(range_, piece);
+  const UnixRange within = Within(range_, block);
   for (int64_t from_ns = within.from_ns; from_ns < within.to_ns;) {
     const int64_t end_unix_ns = from_ns - (from_ns - range_.from_ns) % step_ns_ + step_ns_;
     visit(end_unix_ns, {from_ns, std::min(end_unix_ns, within.to_ns)});

@@ -3,11 +3,11 @@
 #include "userspace/base/status.h"
 #include "userspace/history/bounded_sum.h"
 #include "userspace/history/plans.h"
-#include "userspace/profile/timeline.h"
+#include "userspace/profile/view/timeline.h"
 
 namespace everflame {
 
-// Shares out the totals of pieces among the steps of a range. What lies outside is left out.
+// Shares out the totals of blocks among the steps of a range. What lies outside is left out.
 class TimelineSum {
  public:
   static constexpr size_t kMaxSeries = 16'384;
@@ -15,15 +15,15 @@ class TimelineSum {
 
   TimelineSum(std::vector<Profile::ValueType> types, UnixRange range, int64_t step_ns);
 
-  bool IsWithinOneStep(const Piece& piece) const;
+  bool IsWithinOneStep(const Block& block) const;
 
-  absl::Status Add(const Piece& piece, const Profile& totals, const SampleFilter& filter);
+  absl::Status Add(const Block& block, const Profile& totals, const SampleFilter& filter);
   Timeline Build() && { return std::move(timeline_); }
 
  private:
   Timeline::Points& SeriesFor(const Profile& totals, const Profile::LabelSet& labels);
-  // Visits the end of each step that the piece overlaps, and what it has of the piece.
-  void ForEachStep(const Piece& piece, absl::FunctionRef<void(int64_t, UnixRange)> visit) const;
+  // Visits the end of each step that the block overlaps, and what it has of the block.
+  void ForEachStep(const Block& block, absl::FunctionRef<void(int64_t, UnixRange)> visit) const;
 
   const UnixRange range_;
   const int64_t step_ns_;

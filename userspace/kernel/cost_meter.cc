@@ -3,7 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "userspace/base/clock.h"
-#include "userspace/kernel/cpu_list.h"
+#include "userspace/kernel/cpus/cpu_list.h"
 
 namespace everflame {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "userspace/base/files.h"
-#include "userspace/kernel/uprobe_link.h"
+#include "userspace/kernel/uprobes/link.h"
 
 namespace everflame {
 namespace {
@@ -26,7 +26,7 @@ class HookChooser {
 
   Hooks Choose(const KernelOptions& options) {
     if (options.track_waits) ChooseResumeHook();
-    ChoosePartingHooks();
+    ChooseExitHooks();
     if (options.target.kind == TARGET_CGROUP) {
       Use("on_cgroup_move", "the cgroup_attach_task tracepoint");
       ReportRefused("cgroup", "a thread that moves into the cgroup is found only by sampling");
@@ -114,11 +114,11 @@ class HookChooser {
     ReportRefused("off-CPU", consequence);
   }
 
-  void ChoosePartingHooks() {
+  void ChooseExitHooks() {
     const bool sees_exec = features_.has_prepare_exec_tracepoint &&
                            Use("on_prepare_exec", "the sched_prepare_exec tracepoint");
-    if (features_.has_kprobes && UseKprobe("on_parting_function", "do_exit") && !sees_exec) {
-      UseKprobe("on_parting_function", "begin_new_exec");
+    if (features_.has_kprobes && UseKprobe("on_exit_function", "do_exit") && !sees_exec) {
+      UseKprobe("on_exit_function", "begin_new_exec");
     }
     ReportRefused("exit and exec", "samples inside exit or exec may lack their user stacks");
   }

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "userspace/base/clock.h"
-#include "userspace/kernel/cpu_list.h"
+#include "userspace/kernel/cpus/cpu_list.h"
 
 namespace everflame {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "userspace/kernel/cpu_events.h"
+#include "userspace/kernel/cpus/cpu_events.h"
+#include "userspace/kernel/cpus/timer_periods.h"
 #include "userspace/kernel/programs.h"
 #include "userspace/kernel/record_ring.h"
-#include "userspace/kernel/timer_periods.h"
 
 namespace everflame {
 

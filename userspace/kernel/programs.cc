@@ -10,9 +10,9 @@
 
 #include "everflame.skel.h"
 #include "userspace/base/clock.h"
-#include "userspace/kernel/cpu_list.h"
-#include "userspace/kernel/uprobe_link.h"
-#include "userspace/kernel/uprobes.h"
+#include "userspace/kernel/cpus/cpu_list.h"
+#include "userspace/kernel/uprobes/link.h"
+#include "userspace/kernel/uprobes/uprobes.h"
 #include "userspace/process/cgroup.h"
 #include "userspace/process/descendants.h"
 #include "userspace/profile/comments.h"
@@ -118,7 +118,7 @@ absl::Status Programs::Open(const KernelOptions& options) {
   if (!skeleton_) return ErrnoFailure("cannot open the embedded BPF programs");
   ASSIGN_OR_RETURN(skeleton_->rodata->settings, MakeSettings(options, hooks_));
   SetWaitThreshold(kMillisecond);
-  skeleton_->bss->controls.awaits_verdicts = options.selects_processes;
+  skeleton_->bss->controls.awaits_filter = options.selects_processes;
   const auto& maps = skeleton_->maps;
   bpf_map__set_max_entries(maps.ring, options.ring_bytes);
   bpf_map__set_max_entries(maps.exclusions, options.selects_processes ? ExclusionPlaces() : 1);
@@ -279,7 +279,7 @@ void Programs::Readmit(const thread_identity& process) {
   bpf_map_delete_elem(bpf_map__fd(skeleton_->maps.exclusions), &process.pid);
 }
 
-void Programs::StopAwaitingVerdicts() { skeleton_->bss->controls.awaits_verdicts = 0; }
+void Programs::StopAwaitingFilter() { skeleton_->bss->controls.awaits_filter = 0; }
 
 absl::Status Programs::Sweep(sweep_depth depth, const std::function<void()>& drain) {
   skeleton_->bss->controls.sweep_depth = depth;

@@ -49,11 +49,11 @@ class Programs {
   // How much to copy of stacks whose top is unknown, in the processes of one slot.
   void SetBlindCopyBytes(size_t slot, size_t bytes);
 
-  // These need `selects_processes`, with which no stack is taken before StopAwaitingVerdicts().
+  // These need `selects_processes`, with which no stack is taken before StopAwaitingFilter().
   // Each thread notices a verdict when its next stack is due, or at the next sweep.
   bool Exclude(const thread_identity& process);
   void Readmit(const thread_identity& process);
-  void StopAwaitingVerdicts();
+  void StopAwaitingFilter();
 
   // `drain` is called after each batch of threads, so that their records fit in the ring.
   absl::Status Sweep(sweep_depth depth, const std::function<void()>& drain);

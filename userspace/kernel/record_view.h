@@ -4,9 +4,9 @@
 #include <span>
 
 #include "bpf/abi/record.h"
+#include "userspace/frames/arch/x86_64/registers.h"
+#include "userspace/frames/stack_copy.h"
 #include "userspace/process/memory.h"
-#include "userspace/process/registers_x86_64.h"
-#include "userspace/process/stack_copy.h"
 
 namespace everflame {
 

@@ -3,3 +3,5 @@ pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 everflame_library(net everflame::base)
 target_link_libraries(everflame_net PRIVATE PkgConfig::CURL)
 target_compile_definitions(everflame_net PRIVATE EVERFLAME_VERSION="${PROJECT_VERSION}")
+
+everflame_add_folders()

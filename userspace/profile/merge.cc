@@ -18,7 +18,6 @@ absl::Status ProfileMerger::Add(const Profile& profile, const Selector& selector
   if (period_type_ == profile.period_type) period_ = std::max(period_, profile.period);
   AddTimes(profile);
   AddComments(profile.comments);
-  for (const JvmUsage& usage : profile.jvm_usage) AppendJvmUsage(usage, jvm_usage_);
 
   const std::vector<bool> selected = selector.MatchLabelSets(profile);
   ProfileImporter importer(profile, builder_);
@@ -104,7 +103,6 @@ Profile ProfileMerger::Build() && {
   if (lists_agents_ || agent_times_.size() > 1) {
     for (const auto& [agent, time] : agent_times_) sum.recorded_ns[agent] = time.Nanoseconds();
   }
-  sum.jvm_usage = std::move(jvm_usage_);
   sum.comments = std::move(comments_);
   if (comments_left_out_) sum.comments.emplace_back("Further comments were left out.");
   return sum;

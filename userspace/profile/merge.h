@@ -9,7 +9,7 @@
 
 #include "userspace/profile/builder.h"
 #include "userspace/profile/profile.h"
-#include "userspace/profile/selector.h"
+#include "userspace/profile/view/selector.h"
 
 namespace everflame {
 
@@ -52,7 +52,6 @@ class ProfileMerger {
   bool lists_agents_ = false;
   std::vector<std::string> comments_;
   bool comments_left_out_ = false;
-  std::vector<JvmUsage> jvm_usage_;
 };
 
 }  // namespace everflame

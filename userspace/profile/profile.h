@@ -9,8 +9,6 @@
 #include <string_view>
 #include <vector>
 
-#include "userspace/profile/jvm_usage.h"
-
 namespace everflame {
 
 // A finished profile: pprof's model, with stacks and label sets shared between samples. Ids are
@@ -24,7 +22,18 @@ struct Profile {
   struct ValueType {
     std::string name;
     std::string unit;
+    // How much there was at one moment, such as bytes in use. Other types add up over time.
+    bool is_level = false;
     bool operator==(const ValueType&) const = default;
+  };
+  struct LabelType {
+    enum class Scope : uint8_t { kTarget, kProcess, kThread, kSample };
+    enum class Cardinality : uint8_t { kLow, kHigh };
+
+    std::string name;
+    Scope scope = Scope::kTarget;  // The largest thing whose samples all have one value.
+    Cardinality cardinality = Cardinality::kLow;
+    bool operator==(const LabelType&) const = default;
   };
   struct Mapping {
     StringId path = 0;
@@ -96,7 +105,7 @@ struct Profile {
   int64_t duration_ns = 0;
   AgentTimes recorded_ns;  // In a sum of agents. One that is not listed recorded all the time.
   std::vector<std::string> comments;
-  std::vector<JvmUsage> jvm_usage;  // For metrics, oldest first. No file format keeps it.
+  std::vector<LabelType> label_types;  // Of labels that the schema does not have built in.
 
   std::vector<std::string> strings{""};
   std::vector<Mapping> mappings;

@@ -2,12 +2,12 @@
 
 namespace everflame {
 
-void WindowAssembler::Add(const Slice& slice) {
-  std::shared_ptr<const Profile> window = slice.profile;
-  if (!slice.ends_window || open_window_) {
+void WindowAssembler::Add(const ProfileBatch& batch) {
+  std::shared_ptr<const Profile> window = batch.profile;
+  if (!batch.ends_window || open_window_) {
     if (!open_window_) open_window_.emplace();
-    open_window_->Add(*slice.profile).IgnoreError();  // A session's slices have the same types.
-    if (!slice.ends_window) return;
+    open_window_->Add(*batch.profile).IgnoreError();  // A session's batches have the same types.
+    if (!batch.ends_window) return;
     window = std::make_shared<const Profile>(std::move(*open_window_).Build());
     open_window_.reset();
   }

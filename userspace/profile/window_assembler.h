@@ -4,17 +4,17 @@
 #include <vector>
 
 #include "userspace/profile/merge.h"
+#include "userspace/profile/profile_batch.h"
 #include "userspace/profile/sink.h"
-#include "userspace/profile/slice.h"
 
 namespace everflame {
 
-// Joins slices into windows, so that sinks see the same windows whoever asks for cuts.
+// Joins batches into windows, so that sinks see the same windows whoever asks for cuts.
 class WindowAssembler {
  public:
   explicit WindowAssembler(std::vector<Sink*> sinks) : sinks_(std::move(sinks)) {}
 
-  void Add(const Slice& slice);
+  void Add(const ProfileBatch& batch);
 
  private:
   std::vector<Sink*> sinks_;

@@ -1,7 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
-# The files of web/ become rows of {name, content} for web_assets.cc.
-file(GLOB assets CONFIGURE_DEPENDS web/*.css web/*.html web/*.js)
+# The files of userspace/web become rows of {name, content} for web_assets.cc. No two have one name.
+file(GLOB_RECURSE assets CONFIGURE_DEPENDS ../web/*.css ../web/*.html ../web/*.js)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
 set(rows "")
 foreach(asset IN LISTS assets)

@@ -6,10 +6,10 @@
 #include <cmath>
 #include <set>
 
+#include "userspace/base/json_text.h"
 #include "userspace/base/text.h"
 #include "userspace/render/amount_text.h"
 #include "userspace/render/columns.h"
-#include "userspace/render/json_text.h"
 
 namespace everflame {
 namespace {

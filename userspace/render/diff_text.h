@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "userspace/analysis/diff.h"
+#include "userspace/analysis/diff/diff.h"
 
 namespace everflame {
 

@@ -6,8 +6,8 @@
 
 #include "userspace/base/status.h"
 #include "userspace/base/text.h"
-#include "userspace/profile/folded.h"
-#include "userspace/profile/pprof.h"
+#include "userspace/profile/codec/folded.h"
+#include "userspace/profile/codec/pprof.h"
 #include "userspace/render/html.h"
 #include "userspace/render/speedscope.h"
 #include "userspace/render/web_profile.h"

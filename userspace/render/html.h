@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "userspace/analysis/report.h"
+#include "userspace/analysis/report/report.h"
 #include "userspace/profile/profile.h"
 
 namespace everflame {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "userspace/analysis/report.h"
+#include "userspace/analysis/report/report.h"
 
 namespace everflame {
 

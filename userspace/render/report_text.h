@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "userspace/analysis/report.h"
+#include "userspace/analysis/report/report.h"
 
 // A report for a terminal, in lines of at most 100 columns. No name can drive the terminal.
 namespace everflame {

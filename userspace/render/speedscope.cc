@@ -9,10 +9,10 @@
 #include <utility>
 #include <vector>
 
+#include "userspace/base/json_text.h"
 #include "userspace/base/text.h"
-#include "userspace/profile/call_paths.h"
 #include "userspace/profile/names.h"
-#include "userspace/render/json_text.h"
+#include "userspace/profile/view/call_paths.h"
 
 namespace everflame {
 namespace {

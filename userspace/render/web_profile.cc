@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "userspace/base/clock.h"
+#include "userspace/base/json_text.h"
 #include "userspace/base/text.h"
-#include "userspace/profile/call_paths.h"
 #include "userspace/profile/frame_owner.h"
+#include "userspace/profile/view/call_paths.h"
 #include "userspace/render/frame_kind.h"
-#include "userspace/render/json_text.h"
 
 namespace everflame {
 namespace {

@@ -3,7 +3,7 @@
 #include <absl/container/node_hash_map.h>
 
 #include "userspace/base/memory_governor.h"
-#include "userspace/process/code.h"
+#include "userspace/frames/code.h"
 #include "userspace/symbolize/file_names.h"
 
 namespace everflame {

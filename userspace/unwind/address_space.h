@@ -4,7 +4,7 @@
 #include <span>
 
 #include "userspace/binary/unwind_table.h"
-#include "userspace/process/managed_runtime.h"
+#include "userspace/frames/managed_runtime.h"
 #include "userspace/unwind/file_code.h"
 
 namespace everflame {

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "userspace/base/byte_reader.h"
-#include "userspace/process/registers_x86_64.h"
-#include "userspace/process/stack_copy.h"
+#include "userspace/frames/arch/x86_64/registers.h"
+#include "userspace/frames/stack_copy.h"
 
 namespace everflame {
 

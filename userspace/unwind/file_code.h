@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "userspace/base/files.h"
-#include "userspace/binary/elf_file.h"
-#include "userspace/process/code.h"
+#include "userspace/binary/elf/elf_file.h"
+#include "userspace/frames/code.h"
 
 namespace everflame {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "userspace/binary/unwind_rule.h"
-#include "userspace/process/managed_runtime.h"
+#include "userspace/frames/managed_runtime.h"
 
 namespace everflame {
 

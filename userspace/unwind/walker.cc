@@ -1,6 +1,6 @@
 #include "userspace/unwind/walker.h"
 
-#include "userspace/unwind/caller_search_x86_64.h"
+#include "userspace/unwind/arch/x86_64/caller_search.h"
 #include "userspace/unwind/rule_step.h"
 
 namespace everflame {

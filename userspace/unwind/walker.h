@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <vector>
 
-#include "userspace/process/code.h"
-#include "userspace/process/registers_x86_64.h"
-#include "userspace/process/stack_copy.h"
+#include "userspace/frames/arch/x86_64/registers.h"
+#include "userspace/frames/code.h"
+#include "userspace/frames/stack_copy.h"
 #include "userspace/unwind/address_space.h"
 
 namespace everflame {

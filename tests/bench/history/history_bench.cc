@@ -9,7 +9,7 @@
 #include "userspace/base/text.h"
 #include "userspace/history/queries.h"
 #include "userspace/profile/importer.h"
-#include "userspace/profile/view.h"
+#include "userspace/profile/view/view.h"
 #include "userspace/render/format.h"
 
 namespace everflame {
@@ -178,7 +178,7 @@ int RunBenchmark(const std::vector<std::string>& arguments) {
   }
   if (arguments[0] == "generate") Generate(**store, seconds * kSecond);
   const HistoryStats stats = (*store)->stats();
-  fmt::print("{} files, {} MiB\n", stats.pieces, stats.disk_bytes >> 20);
+  fmt::print("{} files, {} MiB\n", stats.blocks, stats.disk_bytes >> 20);
   return arguments[0] == "generate" || MeasureQueries(**store) ? 0 : 1;
 }
 

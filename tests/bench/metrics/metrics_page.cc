@@ -7,24 +7,38 @@
 #include "exporters/prometheus/self_metrics.h"
 #include "exporters/prometheus/target_metrics.h"
 #include "userspace/net/http_client.h"
+#include "userspace/net/server/http_server.h"
 #include "userspace/profile/builder.h"
-#include "userspace/server/http_server.h"
 
 namespace everflame {
 namespace {
 
+// As many series as a JVM has.
+std::vector<MetricReading> JvmReadings() {
+  static constexpr std::array<double, 13> kBounds = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13};
+  static constexpr RuntimeMetric kMetrics[] = {
+      {"everflame_jvm_safepoints_total"},
+      {"everflame_jvm_safepoint_seconds_total"},
+      {"everflame_jvm_jit_seconds_total"},
+      {"everflame_jvm_allocated_bytes_total"},
+      {"everflame_jvm_heap_used_bytes"},
+      {"everflame_jvm_heap_committed_bytes"},
+      {"everflame_jvm_gc_pause_seconds", "", RuntimeMetric::Kind::kHistogram, 1, kBounds}};
+  std::vector<MetricReading> readings;
+  for (const RuntimeMetric& metric : kMetrics) readings.push_back({&metric, {1}});
+  return readings;
+}
+
 // Every container fills all its places for functions and system calls. One in five is a JVM.
-Profile BusyNode() {
+Profile BusyNode(std::vector<RuntimeUsage>& jvms) {
   ProfileBuilder builder({{"cpu", "nanoseconds"}, {"offcpu", "nanoseconds"}});
-  std::vector<JvmUsage> jvms;
   for (int container = 0; container < 500; ++container) {
     std::map<std::string, std::string> labels = {
         {"service_name", fmt::format("checkout-{}", container / 5)},
         {"namespace", "production"},
         {"pod", fmt::format("checkout-{}-7d9f8b6c5d-x{:04}", container / 5, container)},
         {"container", "server"}};
-    if (container % 5 == 0)
-      jvms.push_back({0, labels, std::vector{kMillisecond}, 1, 1, 1, 1, 1, 1});
+    if (container % 5 == 0) jvms.push_back({0, labels, JvmReadings()});
     for (int i = 0; i < 100; ++i) {
       const int thread = i % 20;
       labels["state"] = std::array{"running", "runqueue", "lock", "idle", "network"}.at(thread % 5);
@@ -43,7 +57,6 @@ Profile BusyNode() {
   }
   Profile window = std::move(builder).Build();
   window.duration_ns = 10 * kSecond;
-  window.jvm_usage = std::move(jvms);
   return window;
 }
 
@@ -60,9 +73,13 @@ void PrintTimes(const char* name, int rounds, const std::function<void()>& work)
 }
 
 void Run() {
-  const auto window = std::make_shared<const Profile>(BusyNode());
+  std::vector<RuntimeUsage> jvms;
+  const auto window = std::make_shared<const Profile>(BusyNode(jvms));
   TargetMetrics metrics;
-  PrintTimes("closing a window of 50,000 samples", 20, [&] { metrics.Consume(window); });
+  PrintTimes("closing a window of 50,000 samples", 20, [&] {
+    metrics.AddUsage(jvms);
+    metrics.Consume(window);
+  });
 
   const auto server = HttpServer::Bind({.host = "127.0.0.1"}).value();
   server->Get("/metrics", [&](const HttpRequest&) {

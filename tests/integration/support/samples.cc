@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "userspace/base/clock.h"
-#include "userspace/profile/load.h"
+#include "userspace/profile/codec/load.h"
 #include "userspace/profile/names.h"
 
 namespace everflame::test {

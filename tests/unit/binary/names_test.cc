@@ -4,7 +4,7 @@
 #include <fstream>
 #include <random>
 
-#include "userspace/binary/demangle.h"
+#include "userspace/binary/demangle/demangle.h"
 #include "userspace/binary/kernel_symbols.h"
 
 namespace everflame {

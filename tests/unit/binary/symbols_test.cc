@@ -11,8 +11,8 @@
 #include <random>
 #include <set>
 
+#include "userspace/binary/elf/symbol_table.h"
 #include "userspace/binary/file_symbols.h"
-#include "userspace/binary/symbol_table.h"
 
 namespace everflame {
 namespace {

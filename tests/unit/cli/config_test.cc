@@ -1,4 +1,4 @@
-#include "userspace/cli/config.h"
+#include "userspace/config/config.h"
 
 #include <gmock/gmock.h>
 
@@ -7,7 +7,7 @@
 #include <random>
 
 #include "userspace/base/files.h"
-#include "userspace/cli/config_options.h"
+#include "userspace/config/options.h"
 
 namespace everflame {
 namespace {

@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <fstream>
 
-#include "userspace/cli/agent_kubeconfig.h"
-#include "userspace/cli/agent_kubernetes.h"
-#include "userspace/cli/agent_memory.h"
+#include "userspace/agent/kubernetes.h"
+#include "userspace/agent/memory.h"
+#include "userspace/config/kubeconfig.h"
 
 namespace everflame {
 namespace {

@@ -1,4 +1,4 @@
-#include "userspace/collector/binary_cache.h"
+#include "userspace/targets/files/binary_cache.h"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>

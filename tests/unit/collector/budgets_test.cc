@@ -1,4 +1,4 @@
-#include "userspace/collector/budgets.h"
+#include "userspace/collector/session/budgets.h"
 
 #include <gtest/gtest.h>
 

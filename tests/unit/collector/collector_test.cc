@@ -4,10 +4,10 @@
 #include <random>
 
 #include "userspace/base/clock.h"
-#include "userspace/collector/code_map.h"
-#include "userspace/collector/rate_controller.h"
-#include "userspace/collector/thread_ledger.h"
-#include "userspace/collector/wait_reason.h"
+#include "userspace/collector/build/wait_reason.h"
+#include "userspace/collector/record/thread_ledger.h"
+#include "userspace/collector/session/rate_controller.h"
+#include "userspace/targets/code_map.h"
 
 namespace everflame {
 namespace {
@@ -57,7 +57,7 @@ class SimulatedThread {
     }
   }
 
-  void Sweep(std::optional<Situation> waiting_in = std::nullopt, bool exited = false) {
+  void Sweep(std::optional<SampleKey> waiting_in = std::nullopt, bool exited = false) {
     ledger_.Settle({.totals = truth,
                     .wait = {.end_ns = now_ns_, .blocked_ns = blocked_ns_},
                     .waiting_in = std::move(waiting_in),
@@ -104,7 +104,7 @@ TEST(ThreadLedger, CpuAndOffCpuAddUpToTheLifetimeEvenIfSamplesAreLost) {
     for (int period = 0; period < 5; ++period) {
       thread.RunAndWaitBriefly(1000);
       thread.Block(thread.Below(kSecond));
-      thread.Sweep(Situation{.syscall = kLongWait});
+      thread.Sweep(SampleKey{.syscall = kLongWait});
       thread.Block(thread.Below(100 * kMs));
       thread.Resume(kLongWait, thread.Below(kMs));
     }
@@ -121,7 +121,7 @@ TEST(ThreadLedger, AWaitAcrossCheckpointsIsReportedAsItPassesAndOnlyOnce) {
   SimulatedThread thread(1);
   for (int64_t seconds = 1; seconds <= 3; ++seconds) {
     thread.Block(kSecond);
-    thread.Sweep(Situation{.syscall = kLongWait});
+    thread.Sweep(SampleKey{.syscall = kLongWait});
     EXPECT_EQ(thread.wall_ns_at[kLongWait], seconds * kSecond);
   }
   thread.Block(500 * kMs);
@@ -262,7 +262,7 @@ TEST(RateController, ReactsEarlyToABurstOfShedWaits) {
   EXPECT_GT(controller.rates().wait_threshold_ns, kRates.wait_threshold_ns);
 }
 
-TEST(RateController, HalvesTheRateOnLossAndRestoresItAfterACalm) {
+TEST(RateController, HalvesTheRateOnLossAndRestoresItLater) {
   RateController controller(kRates, 100, 0);
   const auto period_at = [&](int64_t seconds, uint64_t lost_ticks) {
     controller.Observe(seconds * kSecond, 0, 0, lost_ticks);

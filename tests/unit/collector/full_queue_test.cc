@@ -2,8 +2,8 @@
 #include <sys/syscall.h>
 
 #include "userspace/base/clock.h"
-#include "userspace/collector/period_queue.h"
-#include "userspace/collector/profile_maker.h"
+#include "userspace/collector/build/profile_assembler.h"
+#include "userspace/collector/session/batch_queue.h"
 #include "userspace/profile/names.h"
 #include "userspace/unwind/file_code.h"
 
@@ -26,7 +26,7 @@ class FullNamingQueue : public testing::Test {
   }
 
   Profile Name(size_t max_queued_bytes) {
-    PeriodQueue queue(max_queued_bytes);
+    BatchQueue queue(max_queued_bytes);
     queue.Push({.raw = {.bytes = max_queued_bytes / 2}});
     raw_.bytes = stacks_.bytes() + raw_.samples.size() * sizeof(RawSample);
     EXPECT_GT(raw_.bytes, max_queued_bytes / 2);
@@ -35,7 +35,7 @@ class FullNamingQueue : public testing::Test {
     queue.Finish({});
     const RawProfile thinned = queue.Pop().value_or(Period()).raw;
     EXPECT_LE(thinned.bytes, max_queued_bytes / 4);
-    ProfileMaker maker({.types = {std::string(names::kWall)}});
+    ProfileAssembler maker({.types = {std::string(names::kWall)}});
     maker.Add(thinned);
     return maker.Finish({});
   }

@@ -1,4 +1,4 @@
-#include "userspace/collector/pause_reason.h"
+#include "userspace/collector/build/pause_reason.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "userspace/collector/process_rules.h"
+#include "userspace/targets/process_rules.h"
 
 #include <gmock/gmock.h>
 

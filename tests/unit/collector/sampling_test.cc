@@ -3,9 +3,9 @@
 #include <map>
 
 #include "userspace/base/clock.h"
-#include "userspace/collector/stack_history.h"
-#include "userspace/collector/thinning.h"
-#include "userspace/collector/thread_pools.h"
+#include "userspace/collector/record/stack_history.h"
+#include "userspace/collector/record/thinning.h"
+#include "userspace/collector/record/thread_pools.h"
 #include "userspace/process/lost_cpu.h"
 
 namespace everflame {

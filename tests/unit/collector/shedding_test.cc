@@ -2,19 +2,20 @@
 #include <gtest/gtest.h>
 
 #include "userspace/base/clock.h"
-#include "userspace/binary/dwarf_file.h"
-#include "userspace/collector/rate_controller.h"
+#include "userspace/binary/dwarf/file.h"
+#include "userspace/collector/session/rate_controller.h"
 #include "userspace/symbolize/symbolizer.h"
 #include "userspace/unwind/file_code.h"
 
 namespace everflame {
 namespace {
 
-TEST(RateController, SlowsDownUnderStrainAndRecovers) {
+TEST(RateController, SlowsDownUnderOverloadAndRecovers) {
   RateController controller({.cpu_period_ns = 10 * kMillisecond}, 100, 0);
   int64_t now_ns = 0;
-  const auto period_ms_after = [&](int seconds, bool strained) {
-    for (int i = 0; i < 10 * seconds; ++i) controller.SetStrained(now_ns += kSecond / 10, strained);
+  const auto period_ms_after = [&](int seconds, bool overloaded) {
+    for (int i = 0; i < 10 * seconds; ++i)
+      controller.SetOverloaded(now_ns += kSecond / 10, overloaded);
     return controller.rates().cpu_period_ns / kMillisecond;
   };
 

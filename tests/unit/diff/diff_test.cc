@@ -1,10 +1,10 @@
-#include "userspace/analysis/diff.h"
+#include "userspace/analysis/diff/diff.h"
 
 #include <nlohmann/json.hpp>
 
 #include "tests/unit/profile/test_profiles.h"
-#include "userspace/analysis/diff_names.h"
-#include "userspace/profile/folded.h"
+#include "userspace/analysis/diff/names.h"
+#include "userspace/profile/codec/folded.h"
 #include "userspace/render/diff_text.h"
 
 namespace everflame {

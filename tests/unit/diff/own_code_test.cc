@@ -1,6 +1,6 @@
 // A row of a diff names code that the reader can change.
 #include "tests/unit/profile/test_profiles.h"
-#include "userspace/analysis/diff.h"
+#include "userspace/analysis/diff/diff.h"
 
 namespace everflame {
 namespace {

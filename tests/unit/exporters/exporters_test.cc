@@ -40,17 +40,19 @@ Series SeriesOf(const TargetMetrics& metrics, const std::string& name) {
   return all;
 }
 
+constexpr double kBounds[] = {0.001, 10};
+constexpr RuntimeMetric kAllocated{"everflame_jvm_allocated_bytes_total"};
+constexpr RuntimeMetric kHeapUsed{"everflame_jvm_heap_used_bytes", "", RuntimeMetric::Kind::kGauge};
+constexpr RuntimeMetric kPauses{"everflame_jvm_gc_pause_seconds", "",
+                                RuntimeMetric::Kind::kHistogram, kSecond, kBounds};
+
 TEST(TargetMetrics, SumsTheJvmsOfAServiceAndLeavesOutWhatNoneCounts) {
   const std::map<std::string, std::string> labels = {{"service_name", "a"}};
-  Profile window;
-  window.jvm_usage = {{.id = 1, .labels = labels, .allocated_bytes = 10, .heap_used_bytes = 500},
-                      {.id = 1, .labels = labels, .allocated_bytes = 20, .heap_used_bytes = 100},
-                      {.id = 2,
-                       .labels = labels,
-                       .gc_pauses_ns = std::vector{kMillisecond, 20 * kSecond},
-                       .heap_used_bytes = 7}};
   TargetMetrics metrics;
-  metrics.Consume(std::make_shared<const Profile>(window));
+  metrics.AddUsage({{1, labels, {{&kAllocated, {10}}, {&kHeapUsed, {500}}}},
+                    {1, labels, {{&kAllocated, {20}}, {&kHeapUsed, {100}}}},
+                    {2, labels, {{&kPauses, {kMillisecond, 20 * kSecond}}, {&kHeapUsed, {7}}}}});
+  AddWindow(metrics, {});
 
   EXPECT_EQ(SeriesOf(metrics, "jvm_heap_used_bytes"), (Series{{"a", 107}}));
   EXPECT_EQ(SeriesOf(metrics, "jvm_safepoints_total"), Series{});
@@ -146,9 +148,8 @@ TEST(TargetMetrics, ANameCannotDriveATerminalOrGiveOneSeriesTwice) {
   AddWindow(metrics, {Running("a\x1b", "f\r\u009b", 1), Running(R"(a\x1b)", R"(f\x0d\u009b)", 2)});
   EXPECT_EQ(SeriesOf(metrics, "function_cpu_seconds_total"), (Series{{R"(a\x1b/f\x0d\u009b)", 3}}));
 
-  Profile window;
-  window.jvm_usage = {{.labels = {{"service_name", "j\x1b"}}, .heap_used_bytes = 5}};
-  metrics.Consume(std::make_shared<const Profile>(window));
+  metrics.AddUsage({{1, {{"service_name", "j\x1b"}}, {{&kHeapUsed, {5}}}}});
+  AddWindow(metrics, {});
   EXPECT_EQ(metrics.snapshot()->text.find_first_of("\x1b\r"), std::string::npos);
 }
 

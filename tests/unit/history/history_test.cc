@@ -10,7 +10,7 @@
 #include "tests/unit/history/store_fixture.h"
 #include "userspace/base/files.h"
 #include "userspace/history/queries.h"
-#include "userspace/profile/load.h"
+#include "userspace/profile/codec/load.h"
 
 namespace everflame::history_test {
 namespace {
@@ -132,10 +132,10 @@ TEST_F(Store, LetsAQueryFinishWithFilesThatExpireMeanwhile) {
   Reopen();
   Append(0, 1);
   const fs::path file = FileOf(0, 1);
-  Pieces held = store_->pieces();
+  Blocks held = store_->blocks();
   Append(100'000, 100'001);
 
-  EXPECT_TRUE(store_->Read(held.at(0), PieceSection::kStacks).ok());
+  EXPECT_TRUE(store_->Read(held.at(0), BlockSection::kStacks).ok());
   held.clear();
   EXPECT_FALSE(fs::exists(file));
 }
@@ -171,7 +171,7 @@ TEST_F(Store, KeepsEveryClosedWindowOnceAcrossFiftyKills) {
     ASSERT_EQ(store_->stats().disk_bytes, BytesOnDisk());
     *closed = std::ssize(found);
   }
-  EXPECT_GT(store_->pieces().front().windows(), 6U);
+  EXPECT_GT(store_->blocks().front().windows(), 6U);
 }
 
 TEST_F(Store, IsPrivateAndRefusesASecondAgentOrANewerFormat) {

@@ -80,8 +80,8 @@ class Store : public testing::Test {
   }
 
   fs::path FileOf(uint64_t first, uint64_t end) const {
-    for (const Piece& piece : store_->pieces()) {
-      if (piece.first == first + 1 && piece.last == end) return Data() / piece.FileName();
+    for (const Block& block : store_->blocks()) {
+      if (block.first == first + 1 && block.last == end) return Data() / block.FileName();
     }
     return {};
   }

@@ -1,4 +1,4 @@
-#include "userspace/kernel/cpu_list.h"
+#include "userspace/kernel/cpus/cpu_list.h"
 
 #include <gtest/gtest.h>
 

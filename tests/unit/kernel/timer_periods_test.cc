@@ -1,4 +1,4 @@
-#include "userspace/kernel/timer_periods.h"
+#include "userspace/kernel/cpus/timer_periods.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "userspace/metadata/json_splitter.h"
+#include "userspace/metadata/kubernetes/json_splitter.h"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "userspace/metadata/pod_claim.h"
+#include "userspace/metadata/kubernetes/pod_claim.h"
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>

@@ -1,4 +1,4 @@
-#include "userspace/metadata/pod_journal.h"
+#include "userspace/metadata/kubernetes/pod_journal.h"
 
 #include <fstream>
 

@@ -1,5 +1,5 @@
 #include "tests/unit/metadata/test_pods.h"
-#include "userspace/metadata/pod_directory.h"
+#include "userspace/metadata/kubernetes/pod_directory.h"
 
 namespace everflame {
 namespace {

@@ -1,4 +1,4 @@
-#include "userspace/metadata/pod_watcher.h"
+#include "userspace/metadata/kubernetes/pod_watcher.h"
 
 #include <fstream>
 

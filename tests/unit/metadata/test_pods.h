@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "userspace/metadata/pod.h"
+#include "userspace/metadata/kubernetes/pod.h"
 
 namespace everflame {
 

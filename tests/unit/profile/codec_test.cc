@@ -1,11 +1,11 @@
 #include <fstream>
 
 #include "tests/unit/profile/test_profiles.h"
-#include "userspace/profile/folded.h"
-#include "userspace/profile/gzip.h"
-#include "userspace/profile/input_limits.h"
-#include "userspace/profile/load.h"
-#include "userspace/profile/pprof.h"
+#include "userspace/profile/codec/folded.h"
+#include "userspace/profile/codec/gzip.h"
+#include "userspace/profile/codec/input_limits.h"
+#include "userspace/profile/codec/load.h"
+#include "userspace/profile/codec/pprof.h"
 
 namespace everflame {
 namespace {

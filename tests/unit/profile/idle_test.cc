@@ -2,7 +2,7 @@
 
 #include "tests/unit/profile/test_profiles.h"
 #include "userspace/profile/frame_owner.h"
-#include "userspace/profile/selector.h"
+#include "userspace/profile/view/selector.h"
 
 namespace everflame {
 namespace {

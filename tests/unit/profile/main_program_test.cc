@@ -1,5 +1,5 @@
 #include "tests/unit/profile/test_profiles.h"
-#include "userspace/profile/pprof.h"
+#include "userspace/profile/codec/pprof.h"
 
 namespace everflame {
 namespace {

@@ -1,8 +1,8 @@
 #include "tests/unit/profile/test_profiles.h"
-#include "userspace/profile/folded.h"
+#include "userspace/profile/codec/folded.h"
 #include "userspace/profile/merge.h"
-#include "userspace/profile/selector.h"
-#include "userspace/profile/view.h"
+#include "userspace/profile/view/selector.h"
+#include "userspace/profile/view/view.h"
 
 namespace everflame {
 namespace {

@@ -1,10 +1,10 @@
 // Files as other tools write them.
 #include "tests/unit/profile/test_profiles.h"
-#include "userspace/profile/folded.h"
+#include "userspace/profile/codec/folded.h"
+#include "userspace/profile/codec/gzip.h"
+#include "userspace/profile/codec/load.h"
 #include "userspace/profile/fractions.h"
-#include "userspace/profile/gzip.h"
-#include "userspace/profile/load.h"
-#include "userspace/profile/negative_values.h"
+#include "userspace/profile/view/negative_values.h"
 
 namespace everflame {
 namespace {

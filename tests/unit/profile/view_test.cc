@@ -1,7 +1,7 @@
-#include "userspace/profile/view.h"
+#include "userspace/profile/view/view.h"
 
 #include "tests/unit/profile/test_profiles.h"
-#include "userspace/profile/folded.h"
+#include "userspace/profile/codec/folded.h"
 
 namespace everflame {
 namespace {

@@ -1,11 +1,11 @@
-#include "userspace/analysis/report.h"
+#include "userspace/analysis/report/report.h"
 
 #include <nlohmann/json.hpp>
 
 #include "tests/unit/report/scene.h"
-#include "userspace/profile/folded.h"
+#include "userspace/profile/codec/folded.h"
 #include "userspace/profile/merge.h"
-#include "userspace/profile/selector.h"
+#include "userspace/profile/view/selector.h"
 #include "userspace/render/report_json.h"
 #include "userspace/render/report_text.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tests/unit/profile/test_profiles.h"
-#include "userspace/analysis/report.h"
+#include "userspace/analysis/report/report.h"
 #include "userspace/profile/idle.h"
 
 namespace everflame {

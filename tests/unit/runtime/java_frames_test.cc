@@ -3,10 +3,10 @@
 #include <random>
 
 #include "userspace/base/clock.h"
-#include "userspace/runtime/hotspot/frame_shape_x86_64.h"
-#include "userspace/runtime/hotspot/interpreter_x86_64.h"
-#include "userspace/runtime/hotspot/java_names.h"
-#include "userspace/runtime/hotspot/methods.h"
+#include "userspace/runtime/hotspot/arch/x86_64/frame_shape.h"
+#include "userspace/runtime/hotspot/arch/x86_64/interpreter.h"
+#include "userspace/runtime/hotspot/frames/methods.h"
+#include "userspace/runtime/hotspot/layout/java_names.h"
 
 namespace everflame::hotspot {
 namespace {
@@ -102,21 +102,21 @@ TEST(JavaClassName, IsTheSameInEveryRun) {
   EXPECT_EQ(FromModifiedUtf8("\xed\xa0\xbd\xed\xb8\x80"), "😀");
 }
 
-TEST(WitnessCheck, TellsWhatWasReplacedLongAgoFromWhatWasReplacedAroundTheSample) {
+TEST(StampCheck, TellsWhatWasReplacedLongAgoFromWhatWasReplacedAroundTheSample) {
   const ProcessMemory memory(getpid());
   volatile uint32_t compile_id = 1;
-  Witness busy{.checked_ns = 10 * kSecond}, forgotten{.checked_ns = kSecond};
-  for (Witness* witness : {&busy, &forgotten}) {
-    witness->Add(reinterpret_cast<uint64_t>(&compile_id), {.size = 4}, 1);
+  ValidityStamp busy{.checked_ns = 10 * kSecond}, forgotten{.checked_ns = kSecond};
+  for (ValidityStamp* stamp : {&busy, &forgotten}) {
+    stamp->Add(reinterpret_cast<uint64_t>(&compile_id), {.size = 4}, 1);
   }
-  const auto verdict = [&](Witness& witness, int64_t sample_ms, int64_t now_ms) {
-    WitnessCheck check;
+  const auto verdict = [&](ValidityStamp& stamp, int64_t sample_ms, int64_t now_ms) {
+    StampCheck check;
     check.Begin(sample_ms * kMillisecond, now_ms * kMillisecond);
-    check.Use(witness);
+    check.Use(stamp);
     return check.Finish(memory);
   };
 
-  EXPECT_EQ(verdict(busy, 10'010, 10'020), Verdict::kSound);
+  EXPECT_EQ(verdict(busy, 10'010, 10'020), Verdict::kValid);
   compile_id = 2;
   EXPECT_EQ(verdict(forgotten, 10'030, 10'040), Verdict::kStale);
   EXPECT_EQ(verdict(busy, 10'030, 10'040), Verdict::kUndecidable);
@@ -124,25 +124,25 @@ TEST(WitnessCheck, TellsWhatWasReplacedLongAgoFromWhatWasReplacedAroundTheSample
   EXPECT_EQ(verdict(busy, 10'050, 10'060), Verdict::kStale);
 }
 
-TEST(WitnessCheck, TrustsAMethodOnlyWhileNothingIsUnloadedAndNotForLong) {
+TEST(StampCheck, TrustsAMethodOnlyWhileNothingIsUnloadedAndNotForLong) {
   const ProcessMemory memory(getpid());
   volatile uint32_t name = 1;
   const auto verdict_after_a_change = [&](int64_t sample_s, int64_t quiet_since_s) {
     name = 1;
-    Witness method;
+    ValidityStamp method;
     method.Add(reinterpret_cast<uint64_t>(&name), {.size = 4}, 1);
     const auto verdict = [&](int64_t second, int64_t quiet_since_second) {
-      WitnessCheck check;
+      StampCheck check;
       check.Begin(second * kSecond, second * kSecond, quiet_since_second * kSecond);
       check.UseUnlessQuiet(method);
       return check.Finish(memory);
     };
-    EXPECT_EQ(verdict(100, 1), Verdict::kSound);
+    EXPECT_EQ(verdict(100, 1), Verdict::kValid);
     name = 2;
     return verdict(sample_s, quiet_since_s);
   };
 
-  EXPECT_EQ(verdict_after_a_change(105, 1), Verdict::kSound);
+  EXPECT_EQ(verdict_after_a_change(105, 1), Verdict::kValid);
   EXPECT_EQ(verdict_after_a_change(105, 102), Verdict::kStale);
   EXPECT_EQ(verdict_after_a_change(111, 1), Verdict::kStale);
 }

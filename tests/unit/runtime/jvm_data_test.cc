@@ -4,9 +4,9 @@
 #include <random>
 
 #include "userspace/base/text.h"
-#include "userspace/runtime/hotspot/java_fields.h"
-#include "userspace/runtime/hotspot/java_threads.h"
-#include "userspace/runtime/hotspot/perf_counters.h"
+#include "userspace/runtime/hotspot/layout/java_fields.h"
+#include "userspace/runtime/hotspot/layout/perf_counters.h"
+#include "userspace/runtime/hotspot/threads/java_threads.h"
 
 namespace everflame::hotspot {
 namespace {

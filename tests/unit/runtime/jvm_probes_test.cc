@@ -2,11 +2,11 @@
 #include <gmock/gmock.h>
 
 #include "userspace/base/clock.h"
-#include "userspace/binary/symbol_table.h"
-#include "userspace/runtime/hotspot/pause_log.h"
-#include "userspace/runtime/hotspot/probe_points.h"
-#include "userspace/runtime/hotspot/probe_sites_x86_64.h"
-#include "userspace/runtime/hotspot/usdt_notes.h"
+#include "userspace/binary/elf/symbol_table.h"
+#include "userspace/runtime/hotspot/arch/x86_64/probe_sites.h"
+#include "userspace/runtime/hotspot/probes/pause_log.h"
+#include "userspace/runtime/hotspot/probes/probe_points.h"
+#include "userspace/runtime/hotspot/probes/usdt_notes.h"
 
 // A function as a compiler with CET would begin it, with a nop as a USDT probe leaves one.
 asm(R"(

@@ -1,4 +1,4 @@
-#include "userspace/runtime/perf_map/perf_map.h"
+#include "userspace/runtime/jit/perf_map.h"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>

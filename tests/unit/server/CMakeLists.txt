@@ -1,1 +1,1 @@
-everflame_test(server_test unit everflame::server)
+everflame_test(server_test unit everflame::agent)

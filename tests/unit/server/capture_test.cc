@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "tests/unit/profile/test_profiles.h"
-#include "userspace/server/capture_json.h"
-#include "userspace/server/capture_runner.h"
+#include "userspace/agent/capture_runner.h"
+#include "userspace/api/capture_json.h"
 
 namespace everflame {
 namespace {

@@ -1,11 +1,11 @@
-#include "userspace/server/client_user.h"
+#include "userspace/net/server/client_user.h"
 
 #include <gmock/gmock.h>
 #include <netdb.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "userspace/server/listener.h"
+#include "userspace/net/server/listener.h"
 
 namespace everflame::client_user_test {
 namespace {

@@ -1,4 +1,4 @@
-#include "userspace/server/http_server.h"
+#include "userspace/net/server/http_server.h"
 
 #include <arpa/inet.h>
 #include <gmock/gmock.h>
@@ -10,7 +10,7 @@
 
 #include "userspace/base/files.h"
 #include "userspace/net/http_client.h"
-#include "userspace/profile/gzip.h"
+#include "userspace/profile/codec/gzip.h"
 
 namespace everflame {
 namespace {
@@ -39,8 +39,8 @@ class RawClient {
 
 class HttpServerTest : public testing::Test {
  protected:
-  void Start(const AccessOptions& access = {}, int64_t patience_ns = 60 * kSecond) {
-    server_ = HttpServer::Bind({"127.0.0.1", 0}, access, patience_ns).value();
+  void Start(const AccessOptions& access = {}, int64_t timeout_ns = 60 * kSecond) {
+    server_ = HttpServer::Bind({"127.0.0.1", 0}, access, timeout_ns).value();
     server_->GetPublic("/healthz", [](const HttpRequest&) { return HttpResponse{.body = "ok"}; });
     server_->Get("/api/items/(\\w+)", [](const HttpRequest& request) {
       return HttpResponse{.body = request.matches[1] + " " + request.Parameter("q")};

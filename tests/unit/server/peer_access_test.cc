@@ -5,9 +5,9 @@
 #include <fstream>
 #include <future>
 
-#include "userspace/server/http_server.h"
-#include "userspace/server/peers.h"
-#include "userspace/server/signature.h"
+#include "userspace/fleet/peers.h"
+#include "userspace/net/server/http_server.h"
+#include "userspace/net/server/signature.h"
 
 namespace everflame::peer_access_test {
 namespace {

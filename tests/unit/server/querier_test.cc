@@ -5,14 +5,14 @@
 #include <random>
 #include <thread>
 
-#include "userspace/profile/gzip.h"
-#include "userspace/profile/load.h"
-#include "userspace/profile/pprof.h"
-#include "userspace/server/fan_out_captures.h"
-#include "userspace/server/fan_out_source.h"
-#include "userspace/server/querier_flame_graph.h"
-#include "userspace/server/querier_routes.h"
-#include "userspace/server/querier_scope.h"
+#include "userspace/api/grafana/flame_graph.h"
+#include "userspace/api/grafana/routes.h"
+#include "userspace/api/grafana/scope.h"
+#include "userspace/fleet/fan_out_captures.h"
+#include "userspace/fleet/fan_out_source.h"
+#include "userspace/profile/codec/gzip.h"
+#include "userspace/profile/codec/load.h"
+#include "userspace/profile/codec/pprof.h"
 
 namespace everflame::querier_test {
 namespace {

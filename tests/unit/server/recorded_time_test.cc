@@ -1,6 +1,6 @@
 // Rates and comparisons go by the time that each agent really recorded.
 #include "tests/unit/server/steady_fleet.h"
-#include "userspace/analysis/diff.h"
+#include "userspace/analysis/diff/diff.h"
 
 namespace everflame::steady_fleet {
 namespace {

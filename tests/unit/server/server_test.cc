@@ -4,10 +4,10 @@
 #include <thread>
 
 #include "tests/unit/profile/test_profiles.h"
+#include "userspace/agent/live_profiles.h"
 #include "userspace/base/clock.h"
+#include "userspace/net/server/listen_address.h"
 #include "userspace/profile/window_assembler.h"
-#include "userspace/server/listen_address.h"
-#include "userspace/server/live_profiles.h"
 
 namespace everflame {
 namespace {
@@ -41,7 +41,7 @@ TEST(IsLoopbackAuthority, IsNotFooledByNamesThatResembleIt) {
 }
 
 // Process "a" has `cpu_ns`, and process "b" a hundred times that.
-Slice SliceOf(int64_t cpu_ns, uint64_t last_cut, bool ends_window = false) {
+ProfileBatch BatchOf(int64_t cpu_ns, uint64_t last_cut, bool ends_window = false) {
   return {std::make_shared<const Profile>(MakeProfile(
               {{"f", {cpu_ns}, {{"process", "a"}}}, {"f", {100 * cpu_ns}, {{"process", "b"}}}})),
           last_cut, ends_window};
@@ -70,9 +70,9 @@ struct Request {
 TEST(LiveProfiles, AnswersWithTheSelectedSamplesBetweenItsTwoCuts) {
   LiveProfiles live;
   Request request(live, kMillisecond);
-  for (const Slice& slice : {SliceOf(1, 0), SliceOf(2, 1), SliceOf(4, 1)}) live.Add(slice);
+  for (const ProfileBatch& batch : {BatchOf(1, 0), BatchOf(2, 1), BatchOf(4, 1)}) live.Add(batch);
   request.AwaitCut(2);
-  for (const Slice& slice : {SliceOf(8, 2), SliceOf(16, 2)}) live.Add(slice);
+  for (const ProfileBatch& batch : {BatchOf(8, 2), BatchOf(16, 2)}) live.Add(batch);
   EXPECT_EQ(TotalOf(request.result.get().value(), 0), 4 + 8);
 }
 
@@ -83,8 +83,8 @@ TEST(LiveProfiles, RefusesReadersBeyondItsLimitAndGivesTheOthersWhatThereIsOnClo
   while (requests.size() < LiveProfiles::kMaxReaders) requests.emplace_back(live, 60 * kSecond);
   EXPECT_TRUE(absl::IsResourceExhausted(status_of_another()));
 
-  live.Add(SliceOf(1, 1));
-  live.Add(SliceOf(2, 1));
+  live.Add(BatchOf(1, 1));
+  live.Add(BatchOf(2, 1));
   live.Close();
   for (Request& request : requests) EXPECT_EQ(TotalOf(request.result.get().value(), 0), 2);
   EXPECT_TRUE(absl::IsUnavailable(status_of_another()));
@@ -97,7 +97,7 @@ TEST(LiveProfiles, StopsWaitingForAClientThatHasLeft) {
   EXPECT_TRUE(absl::IsCancelled(before_first_cut.result.get().status()));
 
   Request midway(live, 600 * kSecond);
-  for (const Slice& slice : {SliceOf(1, 1), SliceOf(2, 1)}) live.Add(slice);
+  for (const ProfileBatch& batch : {BatchOf(1, 1), BatchOf(2, 1)}) live.Add(batch);
   midway.gone = true;
   EXPECT_TRUE(absl::IsCancelled(midway.result.get().status()));
 }
@@ -105,7 +105,7 @@ TEST(LiveProfiles, StopsWaitingForAClientThatHasLeft) {
 TEST(LiveProfiles, EndsAProfileThatOutgrowsItsLimitAndSaysSo) {
   LiveProfiles live(/*max_bytes=*/1);
   Request request(live, 600 * kSecond);
-  for (const Slice& slice : {SliceOf(1, 1), SliceOf(2, 1), SliceOf(4, 1)}) live.Add(slice);
+  for (const ProfileBatch& batch : {BatchOf(1, 1), BatchOf(2, 1), BatchOf(4, 1)}) live.Add(batch);
   const Profile profile = request.result.get().value();
   EXPECT_EQ(TotalOf(profile, 0), 2);
   EXPECT_NE(profile.comments.at(0).find("ends early"), std::string::npos);
@@ -119,9 +119,9 @@ TEST(WindowAssembler, GivesSinksWholeWindowsHoweverTheyWereCut) {
     std::vector<int64_t> seen;
   } first, second;
   WindowAssembler windows({&first, &second});
-  for (const Slice& slice : {SliceOf(1, 0, true), SliceOf(2, 1), SliceOf(4, 2), SliceOf(1, 2, true),
-                             SliceOf(3, 2, true), SliceOf(9, 3)}) {
-    windows.Add(slice);
+  for (const ProfileBatch& batch : {BatchOf(1, 0, true), BatchOf(2, 1), BatchOf(4, 2),
+                                    BatchOf(1, 2, true), BatchOf(3, 2, true), BatchOf(9, 3)}) {
+    windows.Add(batch);
   }
   EXPECT_EQ(first.seen, (std::vector<int64_t>{101, 707, 303}));
   EXPECT_EQ(second.seen, first.seen);

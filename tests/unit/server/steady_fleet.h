@@ -3,14 +3,14 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/unit/profile/test_profiles.h"
+#include "userspace/agent/history_source.h"
+#include "userspace/api/diff_routes.h"
+#include "userspace/api/grafana/routes.h"
+#include "userspace/api/history_routes.h"
+#include "userspace/fleet/fan_out_source.h"
 #include "userspace/history/store.h"
-#include "userspace/profile/gzip.h"
-#include "userspace/profile/pprof.h"
-#include "userspace/server/diff_routes.h"
-#include "userspace/server/fan_out_source.h"
-#include "userspace/server/history_routes.h"
-#include "userspace/server/history_source.h"
-#include "userspace/server/querier_routes.h"
+#include "userspace/profile/codec/gzip.h"
+#include "userspace/profile/codec/pprof.h"
 
 namespace everflame::steady_fleet {
 

@@ -6,13 +6,13 @@
 #include <random>
 
 #include "tests/unit/unwind/stepper.h"
-#include "userspace/binary/cfi_program.h"
-#include "userspace/binary/code_rules_x86_64.h"
-#include "userspace/binary/fde_index.h"
-#include "userspace/binary/go_table.h"
-#include "userspace/binary/instruction_x86_64.h"
-#include "userspace/binary/return_trace_x86_64.h"
-#include "userspace/binary/stack_switch_x86_64.h"
+#include "userspace/binary/arch/x86_64/code_rules.h"
+#include "userspace/binary/arch/x86_64/instruction.h"
+#include "userspace/binary/arch/x86_64/return_trace.h"
+#include "userspace/binary/arch/x86_64/stack_switch.h"
+#include "userspace/binary/cfi/fde_index.h"
+#include "userspace/binary/cfi/program.h"
+#include "userspace/binary/go/table.h"
 #include "userspace/unwind/rule_step.h"
 
 namespace everflame {

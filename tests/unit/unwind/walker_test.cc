@@ -7,7 +7,7 @@
 #include <set>
 
 #include "tests/unit/unwind/stepper.h"
-#include "userspace/binary/go_table.h"
+#include "userspace/binary/go/table.h"
 #include "userspace/unwind/dwarf_expression.h"
 
 namespace everflame {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "userspace/runtime/hotspot/java_unwinder.h"
-#include "userspace/runtime/hotspot/pause_log.h"
-#include "userspace/runtime/hotspot/unload_watch.h"
+#include "userspace/runtime/hotspot/frames/java_unwinder.h"
+#include "userspace/runtime/hotspot/layout/unload_watch.h"
+#include "userspace/runtime/hotspot/probes/pause_log.h"
 
 namespace everflame::hotspot {
 

@@ -1,0 +1,72 @@
+#include "userspace/agent/history_source.h"
+
+#include <absl/cleanup/cleanup.h>
+
+#include "userspace/history/queries.h"
+
+namespace everflame {
+namespace {
+
+// For the block that is being read, condensing, and rendering.
+constexpr size_t kPeakBytesPerAnswerByte = 4;
+constexpr size_t kSmallestAnswerBytes = 1 << 20;
+
+absl::StatusOr<UnixRange> HistoryRangeOf(const ProfileQuery& query) {
+  if (query.from_unix_ns < 0 || query.to_unix_ns <= query.from_unix_ns) {
+    return InvalidInput("the range must begin after 1970, and before it ends");
+  }
+  return UnixRange{query.from_unix_ns, query.to_unix_ns};
+}
+
+}  // namespace
+
+template <typename Query>
+auto HistorySource::InTurn(const Query& query) -> decltype(query(0)) {
+  std::unique_lock lock(mutex_);
+  if (admitted_ == kMaxAdmitted) {
+    return absl::ResourceExhaustedError(
+        fmt::format("{} queries are already in progress; try again shortly", kMaxAdmitted));
+  }
+  ++admitted_;
+  turn_ended_.wait(lock, [this] { return running_ < kMaxRunning; });
+  ++running_;
+  lock.unlock();
+  const absl::Cleanup end_turn = [&] {
+    lock.lock();
+    --running_;
+    --admitted_;
+    turn_ended_.notify_one();
+  };
+  if (governor_ == nullptr) return query(kLargestAnswerBytes);
+  const auto turn = governor_->TakeTurn(kPeakBytesPerAnswerByte * kLargestAnswerBytes);
+  RETURN_IF_ERROR(governor_->Admit("queries", kPeakBytesPerAnswerByte * kSmallestAnswerBytes));
+  // What lies beyond that step is for a large block, and for a window that closes meanwhile.
+  return query(std::clamp(governor_->RoomBefore(Pressure::kRequests) / kPeakBytesPerAnswerByte,
+                          kSmallestAnswerBytes, kLargestAnswerBytes));
+}
+
+absl::StatusOr<QueryResult> HistorySource::Merged(const ProfileQuery& query) {
+  ASSIGN_OR_RETURN(const UnixRange range, HistoryRangeOf(query));
+  const auto run = [&](size_t max_bytes) {
+    return QueryProfile(store_, range, {query.selector, query.labels}, max_bytes);
+  };
+  ASSIGN_OR_RETURN(HistoryAnswer<Profile> answer, InTurn(run));
+  return QueryResult{
+      .profile = std::move(answer.content), .covered = answer.covered, .sampled = answer.sampled};
+}
+
+absl::StatusOr<TimelineResult> HistorySource::Timeline(const ProfileQuery& query, int64_t step_ns) {
+  ASSIGN_OR_RETURN(const UnixRange range, HistoryRangeOf(query));
+  if (step_ns <= 0 || (range.to_ns - range.from_ns - 1) / step_ns >= kMaxSteps) {
+    return InvalidInput("the range has more than {} steps; take a longer step", kMaxSteps);
+  }
+  if (step_ns > INT64_MAX - range.to_ns) return InvalidInput("the step is too long");
+  const auto run = [&](size_t /*max_bytes*/) {
+    return QueryTimeline(store_, range, step_ns, {query.selector, query.labels});
+  };
+  ASSIGN_OR_RETURN(auto answer, InTurn(run));
+  if (query.whole_steps) answer.content.ScaleToWholeSteps(step_ns);
+  return TimelineResult{.timeline = std::move(answer.content), .covered = answer.covered};
+}
+
+}  // namespace everflame

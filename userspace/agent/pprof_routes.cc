@@ -1,0 +1,75 @@
+#include "userspace/agent/pprof_routes.h"
+
+#include <algorithm>
+
+#include "userspace/api/parameters.h"
+#include "userspace/api/profile_response.h"
+#include "userspace/base/clock.h"
+#include "userspace/base/text.h"
+#include "userspace/base/units.h"
+#include "userspace/profile/names.h"
+#include "userspace/profile/view/view.h"
+
+namespace everflame {
+namespace {
+
+constexpr int64_t kLongestPullNs = 600 * kSecond;
+
+struct PprofRoute {
+  const char* name;
+  std::string_view type;
+  const char* events;
+};
+constexpr PprofRoute kPprofRoutes[] = {{"profile", names::kCpu, "cpu"},
+                                       {"offcpu", names::kOffCpu, "offcpu"},
+                                       {"wall", names::kWall, "cpu,offcpu"},
+                                       {"allocs", names::kAllocSpace, "alloc"}};
+
+HttpResponse PprofError(const absl::Status& status) {
+  return ErrorFor("/debug/pprof", HttpStatusOf(status), Message(status));
+}
+
+absl::StatusOr<HttpResponse> Pull(const HttpRequest& request, std::string_view type,
+                                  LiveProfiles& live,
+                                  const std::function<uint64_t()>& request_cut) {
+  // Scrapers that were set up for Go's routes may send `debug` and `gc`.
+  RETURN_IF_ERROR(RefuseParametersBeyond(request, "seconds selector format debug gc"));
+  if (request.Parameter("debug", "0") != "0") {
+    return InvalidInput("debug can only be 0; format=folded gives text");
+  }
+  ASSIGN_OR_RETURN(const int64_t duration_ns, ParseDuration(request.Parameter("seconds", "10")));
+  if (duration_ns <= 0 || duration_ns > kLongestPullNs) {
+    return InvalidInput("seconds must be above 0 and at most {}", kLongestPullNs / kSecond);
+  }
+  ASSIGN_OR_RETURN(const Selector selector, Selector::Parse(request.Parameter("selector")));
+  ASSIGN_OR_RETURN(const Format format, FormatOfName(request.Parameter("format", "pprof")));
+  // A page's findings are made from the whole time of its threads.
+  const Selector collected = format == Format::kHtml ? selector.OfProcesses() : selector;
+  ASSIGN_OR_RETURN(Profile profile,
+                   live.Collect(duration_ns, collected, request_cut, request.client_gone));
+  profile.default_type = profile.FindType(type).value_or(0);
+  return ViewResponse(profile, {.selector = selector}, format);
+}
+
+}  // namespace
+
+void AddPprofRoutes(HttpServer& server, LiveProfiles& live, const std::vector<std::string>& types,
+                    const std::function<uint64_t()>& request_cut) {
+  std::string index;
+  for (const PprofRoute& route : kPprofRoutes) {
+    const std::string path = fmt::format("/debug/pprof/{}", route.name);
+    const bool recorded = std::ranges::count(types, route.type) != 0;
+    if (recorded) index += fmt::format("{}?seconds=10&selector=&format=pprof\n", path);
+    server.Get(path, [&live, route, recorded, request_cut](const HttpRequest& request) {
+      if (!recorded) {
+        return PprofError(absl::NotFoundError(fmt::format(
+            "this agent does not record {}; start it with -e {}", route.type, route.events)));
+      }
+      absl::StatusOr<HttpResponse> response = Pull(request, route.type, live, request_cut);
+      return response.ok() ? *std::move(response) : PprofError(response.status());
+    });
+  }
+  server.Get("/debug/pprof/?", [index](const HttpRequest&) { return HttpResponse{.body = index}; });
+}
+
+}  // namespace everflame

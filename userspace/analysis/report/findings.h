@@ -1,0 +1,82 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <string>
+#include <vector>
+
+#include "userspace/analysis/report/report.h"
+#include "userspace/analysis/report/stacks.h"
+#include "userspace/analysis/report/threads.h"
+
+namespace everflame::reporting {
+
+constexpr std::string_view kOwnProcess = "everflame";
+
+// A finding before it is ranked. Its selector holds only the conditions within its process.
+struct Candidate {
+  Finding finding;
+  // A cause scores above 1, and so ranks before its symptoms: a full core or a long run queue.
+  double score = 0;
+  std::optional<Profile::Id> stack;
+  bool selected = false;  // Some of its evidence is.
+};
+
+// Sums amounts by the site of their stacks. What has no stack counts only in the total.
+class SiteTally {
+ public:
+  struct Site {
+    Profile::StringId name = 0;
+    double amount = 0;
+    std::optional<Profile::Id> stack;  // The heaviest one. Absent if there is no site.
+    double stack_amount = 0;
+    bool selected = false;
+  };
+
+  explicit SiteTally(const StackReader& stacks) : stacks_(&stacks) {}
+
+  void Add(const Stretch& stretch) { Add(stretch.stack, stretch.seconds, stretch.selected); }
+  void Add(const Allocation& each) { Add(each.stack, each.bytes, each.selected); }
+  double total() const { return total_; }
+  // Whether any of it is.
+  bool selected() const { return selected_; }
+  // Heaviest first.
+  std::vector<Site> Top(size_t count) const;
+  Site Heaviest() const;
+
+ private:
+  void Add(Profile::Id stack, double amount, bool selected);
+
+  const StackReader* stacks_;
+  absl::flat_hash_map<Profile::StringId, Site> sites_;
+  double total_ = 0;
+  bool selected_ = false;
+};
+
+std::string SecondsText(double seconds);
+std::string PercentText(double share);
+// Short enough to stand in a sentence.
+std::string NameText(std::string_view name);
+
+// Such as "; 80 % of it in parse". Empty if no stack was seen.
+std::string ShareOfSiteText(const SiteTally& sites, const StackReader& stacks,
+                            std::string_view preposition);
+
+// pinned_thread and skew.
+void FindBusyThreads(const ProcessDigest& process, const StackReader& stacks,
+                     std::vector<Candidate>& found);
+// stuck, lock, syscall and runqueue.
+void FindWaits(const ProcessDigest& process, const StackReader& stacks,
+               std::vector<Candidate>& found);
+// stopped, gc, jit and allocation.
+void FindRuntimeCosts(const ProcessDigest& process, const StackReader& stacks,
+                      std::vector<Candidate>& found);
+
+// Whether the profile holds enough of the process to look for findings.
+bool CanBeJudged(const ProcessDigest& process);
+
+// Lists the findings, or says that the selector left all of them out.
+void RankFindings(const std::vector<ProcessDigest>& processes, const StackReader& stacks,
+                  Report& report);
+
+}  // namespace everflame::reporting

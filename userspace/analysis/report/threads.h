@@ -1,0 +1,92 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "userspace/analysis/report/report.h"
+#include "userspace/analysis/report/stacks.h"
+
+// A profile's time, sorted by process and thread. Views point into the profile.
+namespace everflame::reporting {
+
+constexpr std::string_view kRunning = "running";
+constexpr std::string_view kRunQueue = "runqueue";
+constexpr std::string_view kInterrupt = "interrupt";
+constexpr std::string_view kStopped = "stopped";
+
+// Time that one thread spent in one stack and state, other than waiting for work.
+struct Stretch {
+  Profile::Id stack = 0;
+  Activity activity = Activity::kApp;
+  std::string_view state;
+  std::string_view syscall;
+  double seconds = 0;
+  bool selected = false;
+
+  bool running() const { return state == kRunning; }
+  bool blocked() const { return state != kRunning && state != kRunQueue && state != kInterrupt; }
+};
+
+struct ThreadDigest {
+  std::string_view name;  // Of its names, the one under which it did the most.
+  std::optional<int64_t> tid;
+  bool pooled = false;  // It stands for several threads, or may.
+  Activity activity = Activity::kApp;
+  double life_seconds = 0;
+  double running_seconds = 0;
+  double runqueue_seconds = 0;
+  std::vector<Stretch> stretches;
+};
+
+struct Allocation {
+  Profile::Id stack = 0;
+  std::string_view type;
+  double bytes = 0;
+  bool selected = false;
+};
+
+// All of a process's time.
+struct ProcessDigest {
+  ProcessTimes times;      // Of what was selected.
+  std::string conditions;  // Those of `times.selector`, each followed by a comma.
+  std::string_view runtime;
+  double period_seconds = 0;  // For which its agent recorded; 0 if unknown.
+  double span_seconds = 0;    // How much of the period it lived.
+  double running_seconds = 0;
+  double runqueue_seconds = 0;
+  double child_wait_seconds = 0;
+  bool records_cpu = false;
+  bool records_allocations = false;
+  std::vector<ThreadDigest> threads;
+  std::vector<Allocation> allocations;
+};
+
+// Where a profile has the values that a report understands.
+struct Columns {
+  struct Time {
+    size_t index = 0;
+    double seconds_each = 0;
+  };
+  std::optional<Time> cpu;
+  std::optional<Time> offcpu;
+  std::optional<size_t> allocated;
+};
+
+Columns FindColumns(const Profile& profile);
+
+// Those of which anything is selected, busiest first. `selected` is by label set.
+std::vector<ProcessDigest> DigestProcesses(const Profile& profile,
+                                           const std::vector<bool>& selected,
+                                           const Columns& columns, const StackReader& stacks);
+
+// "pool-1-thread-12" becomes "pool-*-thread-*".
+std::string GroupOfThread(std::string_view name);
+
+// label="value", and a comma. Empty if the value is.
+std::string Condition(std::string_view label, std::string_view value);
+std::string SelectorOf(std::string_view conditions);
+
+}  // namespace everflame::reporting

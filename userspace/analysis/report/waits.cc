@@ -1,0 +1,308 @@
+#include <absl/container/flat_hash_set.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <span>
+
+#include "userspace/analysis/report/findings.h"
+#include "userspace/profile/names.h"
+
+namespace everflame::reporting {
+namespace {
+
+using Threads = std::vector<const ThreadDigest*>;
+
+// The name of the one thread, or that of the group to which all belong. Otherwise empty.
+std::string CommonName(const Threads& threads) {
+  if (threads.size() == 1) return std::string(threads[0]->name);
+  const std::string group = GroupOfThread(threads[0]->name);
+  const auto in_group = [&](const auto* thread) { return GroupOfThread(thread->name) == group; };
+  return std::ranges::all_of(threads, in_group) ? group : "";
+}
+
+std::string ThreadsText(const Threads& threads) {
+  const std::string name = CommonName(threads);
+  const std::string quoted = name.empty() ? "" : fmt::format(" \"{}\"", NameText(name));
+  if (std::ranges::any_of(threads, &ThreadDigest::pooled)) return "Threads" + quoted;
+  if (threads.size() > 1) return fmt::format("{} threads{}", threads.size(), quoted);
+  return name.empty() ? "A thread" : "Thread" + quoted;
+}
+
+// The threads that have a stretch of some kind.
+template <typename Matches>
+Threads ThreadsWith(const Threads& threads, const Matches& matches) {
+  Threads with;
+  for (const ThreadDigest* thread : threads) {
+    if (std::ranges::any_of(thread->stretches, matches)) with.push_back(thread);
+  }
+  return with;
+}
+
+std::string_view WaitText(std::string_view state) {
+  if (state == "lock") return "for a lock";
+  if (state == "disk") return "for the disk";
+  if (state == "network") return "on a socket";
+  return state == "pipe" ? "on a pipe" : "inside a task";
+}
+
+const char* StuckAdvice(std::string_view state, std::string_view site) {
+  if (state == "disk") return "Check the device or the mount.";
+  if (state != "lock") return "Check what should answer it, unless no answer is due.";
+  return site.ends_with(".<clinit>")
+             ? "Look for a deadlock, such as static initialisers that need each other's classes."
+             : "Look for a deadlock, or a holder that is blocked.";
+}
+
+const char* SyscallAdvice(bool computes, std::string_view site) {
+  if (computes) return "Make fewer, larger calls: buffer or batch them.";
+  return site.starts_with("org.apache.spark.api.python.")
+             ? "Spark's Python workers set the pace. Look at the Python function that they run."
+             : "The disk or the peer sets the pace. Batch or overlap the calls, or look there.";
+}
+
+bool NeverLastsLong(std::string_view state) { return state == "lock" || state == "disk"; }
+
+class WaitFinder {
+ public:
+  WaitFinder(const ProcessDigest& process, const StackReader& stacks, std::vector<Candidate>& found)
+      : process_(process), stacks_(stacks), found_(found) {}
+
+  void FindAll() {
+    FindStuck();
+    FindLocks();
+    FindSyscall();
+    FindRunQueue();
+  }
+
+ private:
+  Profile::StringId SiteOf(const Stretch& stretch) const {
+    return stacks_.Facts(stretch.stack).site;
+  }
+  std::string SiteText(Profile::StringId site) const {
+    return NameText(stacks_.FunctionName(site));
+  }
+
+  // The one wait in which the thread spent its life, if there is one.
+  std::optional<Stretch> EndlessWait(const ThreadDigest& thread) const {
+    if (thread.pooled || thread.activity != Activity::kApp || thread.stretches.empty() ||
+        thread.life_seconds < process_.span_seconds / 2) {
+      return std::nullopt;
+    }
+    Stretch wait = *std::ranges::max_element(thread.stretches, {}, &Stretch::seconds);
+    if (stacks_.Facts(wait.stack).is_missing()) return std::nullopt;
+    // A loop that sleeps or polls looks the same as one long wait, and so may one that reads.
+    const bool awaits_answer = wait.state == "network" || wait.state == "pipe" ||
+                               (wait.state == "idle" && stacks_.Facts(wait.stack).in_task);
+    if (!NeverLastsLong(wait.state) && (!awaits_answer || thread.running_seconds >= 0.05)) {
+      return std::nullopt;
+    }
+    wait.seconds = 0;
+    for (const Stretch& stretch : thread.stretches) {
+      if (SiteOf(stretch) != SiteOf(wait) || stretch.state != wait.state) continue;
+      wait.seconds += stretch.seconds;
+      wait.selected |= stretch.selected;
+    }
+    if (wait.seconds < 0.98 * (thread.life_seconds - thread.runqueue_seconds)) return std::nullopt;
+    return wait;
+  }
+
+  // Leaves in `moving_` the threads that are not stuck.
+  void FindStuck() {
+    struct Stuck {
+      Stretch wait;
+      Threads threads;
+    };
+    std::map<std::pair<Profile::StringId, std::string_view>, Stuck> by_place;
+    for (const ThreadDigest& thread : process_.threads) {
+      const std::optional<Stretch> wait = EndlessWait(thread);
+      if (!wait) {
+        moving_.push_back(&thread);
+        continue;
+      }
+      Stuck& stuck = by_place[{SiteOf(*wait), wait->state}];
+      stuck.wait = {.stack = wait->stack,
+                    .seconds = stuck.wait.seconds + wait->seconds,
+                    .selected = stuck.wait.selected || wait->selected};
+      stuck.threads.push_back(&thread);
+    }
+    // Where others get through, a thread that never does is only the loser of a contended lock.
+    absl::flat_hash_set<Profile::StringId> passed;
+    for (const ThreadDigest* thread : moving_) {
+      for (const Stretch& stretch : thread->stretches) {
+        if (stretch.running() || stretch.state == "lock") passed.insert(SiteOf(stretch));
+      }
+    }
+    for (const auto& [place, stuck] : by_place) {
+      if (place.second == "lock" && passed.contains(place.first)) {
+        moving_.insert(moving_.end(), stuck.threads.begin(), stuck.threads.end());
+      } else {
+        AddStuck(stuck.threads, place.second, stuck.wait);
+      }
+    }
+  }
+
+  void AddStuck(const Threads& threads, std::string_view state, const Stretch& wait) {
+    std::string selector = Condition(names::kState, state);
+    if (threads.size() == 1 && threads[0]->tid) {
+      selector += Condition(names::kTid, std::to_string(*threads[0]->tid));
+    }
+    found_.push_back(
+        {.finding = {.kind = "stuck",
+                     .summary = fmt::format(
+                         "{} waited {} the whole time ({}), in {}.", ThreadsText(threads),
+                         WaitText(state),
+                         SecondsText(wait.seconds / static_cast<double>(threads.size())),
+                         SiteText(SiteOf(wait))),
+                     .advice = StuckAdvice(state, stacks_.FunctionName(SiteOf(wait))),
+                     .thread = CommonName(threads),
+                     .seconds = wait.seconds,
+                     .selector = selector,
+                     .type = std::string(names::kOffCpu)},
+         .score = NeverLastsLong(state) ? 1.5 : 0.3,
+         .stack = wait.stack,
+         .selected = wait.selected});
+  }
+
+  void FindLocks() {
+    SiteTally sites(stacks_);
+    for (const ThreadDigest* thread : moving_) {
+      for (const Stretch& stretch : thread->stretches) {
+        if (stretch.state == "lock") sites.Add(stretch);
+      }
+    }
+    // One lock is taken in many places, so the heaviest site is judged by the sum of all.
+    double judged = sites.total();
+    for (const SiteTally::Site& site : sites.Top(3)) {
+      if (judged == 0) judged = site.amount;
+      const double share =
+          judged / (sites.total() + process_.running_seconds + process_.runqueue_seconds);
+      if (share < 0.25 || judged < process_.span_seconds / 4) return;
+      judged = 0;
+      const Threads waiters = ThreadsWith(moving_, [&](const Stretch& stretch) {
+        return stretch.state == "lock" && SiteOf(stretch) == site.name;
+      });
+      const std::string beside = process_.records_cpu ? ", while the whole process ran for " +
+                                                            SecondsText(process_.running_seconds)
+                                                      : "";
+      found_.push_back(
+          {.finding = {.kind = "lock",
+                       .summary =
+                           fmt::format("{} waited {} for a lock in {}{}.", ThreadsText(waiters),
+                                       SecondsText(site.amount), SiteText(site.name), beside),
+                       .advice =
+                           "Do less while holding it, or split it. More threads will not help.",
+                       .thread = CommonName(waiters),
+                       .seconds = site.amount,
+                       .selector = Condition(names::kState, "lock"),
+                       .type = std::string(names::kOffCpu)},
+           .score = 1 + share,
+           .stack = site.stack,
+           .selected = site.selected});
+    }
+  }
+
+  // Waiting for a CPU, a lock, another thread or input is not the call's own cost.
+  static bool IsCostOfSyscall(const Stretch& stretch) {
+    if (stretch.syscall.empty() || stretch.activity != Activity::kApp) return false;
+    return stretch.running() || stretch.state == "disk" || stretch.state == "network" ||
+           stretch.state == "poll" ||
+           (stretch.state == "pipe" && stretch.syscall.starts_with("write"));
+  }
+
+  void FindSyscall() {
+    std::map<std::string_view, double> seconds_by_call;
+    double active = 0;
+    for (const ThreadDigest* thread : moving_) {
+      for (const Stretch& stretch : thread->stretches) {
+        const bool counts = IsCostOfSyscall(stretch);
+        if (counts) seconds_by_call[stretch.syscall] += stretch.seconds;
+        if (counts || stretch.running() || stretch.state == "lock") active += stretch.seconds;
+      }
+    }
+    const auto top =
+        std::ranges::max_element(seconds_by_call, {}, [](auto& row) { return row.second; });
+    if (top == seconds_by_call.end() || top->second < 0.4 * active ||
+        top->second < 0.2 * process_.span_seconds) {
+      return;
+    }
+    AddSyscall(top->first, top->second / active);
+  }
+
+  void AddSyscall(std::string_view name, double share) {
+    const auto in_call = [&](const Stretch& stretch) {
+      return stretch.syscall == name && IsCostOfSyscall(stretch);
+    };
+    const Threads callers = ThreadsWith(moving_, in_call);
+    SiteTally sites(stacks_);
+    double running = 0;
+    for (const ThreadDigest* thread : callers) {
+      for (const Stretch& stretch : thread->stretches) {
+        if (!in_call(stretch)) continue;
+        sites.Add(stretch);
+        if (stretch.running()) running += stretch.seconds;
+      }
+    }
+    const SiteTally::Site site = sites.Heaviest();
+    const bool computes = running >= sites.total() / 2;
+    found_.push_back(
+        {.finding = {.kind = "syscall",
+                     .summary = fmt::format(
+                         "The system call {} took {} ({} of the busy time), mostly {}{}.",
+                         NameText(name), SecondsText(sites.total()), PercentText(share),
+                         computes ? "on the CPU" : "blocked",
+                         ShareOfSiteText(sites, stacks_, "from")),
+                     .advice = SyscallAdvice(computes, stacks_.FunctionName(site.name)),
+                     .thread = CommonName(callers),
+                     .seconds = sites.total(),
+                     .selector = Condition(names::kSyscall, name),
+                     .type = std::string(running < sites.total() ? names::kWall : names::kCpu)},
+         .score = 0.7 + share,
+         .stack = site.stack,
+         .selected = sites.selected()});
+  }
+
+  void FindRunQueue() {
+    // That it queues says nothing of the programs that it profiles.
+    if (process_.times.process == kOwnProcess || !process_.records_cpu) return;
+    SiteTally sites(stacks_);
+    for (const ThreadDigest& thread : process_.threads) {
+      for (const Stretch& stretch : thread.stretches) {
+        if (stretch.state == kRunQueue) sites.Add(stretch);
+      }
+    }
+    const double queued = sites.total();
+    if (queued < 0.4 * process_.span_seconds) return;
+    const double share = queued / (queued + process_.running_seconds);
+    if (share < 0.4) return;
+    found_.push_back(
+        {.finding = {.kind = "runqueue",
+                     .summary = fmt::format(
+                         "Threads that were ready waited {} for a CPU and ran for {}: they wanted "
+                         "{:.1f} cores and got {:.1f}.",
+                         SecondsText(queued), SecondsText(process_.running_seconds),
+                         (queued + process_.running_seconds) / process_.span_seconds,
+                         process_.running_seconds / process_.span_seconds),
+                     .advice = "Check its CPU limit and its neighbours, or run fewer threads.",
+                     .seconds = queued,
+                     .selector = Condition(names::kState, kRunQueue),
+                     .type = std::string(names::kOffCpu)},
+         .score = 0.8 * share,
+         .stack = sites.Heaviest().stack,
+         .selected = sites.selected()});
+  }
+
+  const ProcessDigest& process_;
+  const StackReader& stacks_;
+  std::vector<Candidate>& found_;
+  Threads moving_;
+};
+
+}  // namespace
+
+void FindWaits(const ProcessDigest& process, const StackReader& stacks,
+               std::vector<Candidate>& found) {
+  WaitFinder(process, stacks, found).FindAll();
+}
+
+}  // namespace everflame::reporting

@@ -1,0 +1,109 @@
+#include "userspace/api/capture_routes.h"
+
+#include "userspace/api/capture_json.h"
+#include "userspace/api/history_routes.h"
+#include "userspace/api/parameters.h"
+#include "userspace/api/profile_response.h"
+#include "userspace/api/report_response.h"
+#include "userspace/base/text.h"
+#include "userspace/profile/view/view.h"
+
+namespace everflame {
+namespace {
+
+using CaptureAnswer = absl::StatusOr<HttpResponse>;
+using CaptureHandler = CaptureAnswer (*)(CaptureService&, const HttpRequest&);
+
+std::string PartOfParameter(const HttpRequest& request) {
+  return ToPrintable(request.Parameter("part_of").substr(0, 255));
+}
+
+CaptureAnswer PostCapture(CaptureService& service, const HttpRequest& request) {
+  ASSIGN_OR_RETURN(CaptureRequest capture, ParseCaptureRequest(request.body));
+  capture.part_of = PartOfParameter(request);
+  ASSIGN_OR_RETURN(const CaptureStatus status, service.Start(capture));
+  HttpResponse response = JsonResponse(CaptureStatusJson(status), 202);
+  response.headers["Location"] = "/api/v1/captures/" + status.id;
+  return response;
+}
+
+CaptureAnswer GetCaptures(CaptureService& service, const HttpRequest& /*request*/) {
+  return JsonResponse(CaptureListJson(service.List()));
+}
+
+CaptureAnswer GetCapture(CaptureService& service, const HttpRequest& request) {
+  ASSIGN_OR_RETURN(const CaptureStatus status, service.Status(request.matches.at(1)));
+  return JsonResponse(CaptureStatusJson(status));
+}
+
+// Gives `respond` the whole processes of a finished capture, and the view with the conditions of
+// both the capture and the request.
+CaptureAnswer AnswerFromResult(
+    CaptureService& service, const HttpRequest& request, View view,
+    absl::FunctionRef<CaptureAnswer(const Profile&, const View&)> respond) {
+  ASSIGN_OR_RETURN(view.selector, Selector::Parse(request.Parameter("selector")));
+  ASSIGN_OR_RETURN(const CaptureStatus status, service.Status(request.matches.at(1)));
+  ASSIGN_OR_RETURN(const Selector captured, Selector::Parse(status.request.selector));
+  view.selector.Add(captured.WithinProcesses());
+  const absl::StatusOr<CaptureResult> result = service.Result(request.matches.at(1));
+  if (absl::IsFailedPrecondition(result.status())) return JsonError(409, Message(result.status()));
+  RETURN_IF_ERROR(result.status());
+  const Profile& profile = *result->profile;
+  ASSIGN_OR_RETURN(HttpResponse response, respond(profile, view));
+  response.headers[kRecordedHeader] = fmt::format("{}", ToSeconds(profile.duration_ns));
+  if (!result->missing_peers.empty()) {
+    response.headers[kMissingPeersHeader] = ListPeers(result->missing_peers, ", ");
+  }
+  return response;
+}
+
+CaptureAnswer GetCaptureProfile(CaptureService& service, const HttpRequest& request) {
+  ASSIGN_OR_RETURN(const Format format, FormatOfName(request.Parameter("format", "pprof")));
+  ASSIGN_OR_RETURN(const View view, ViewParameters(request));
+  return AnswerFromResult(service, request, view, [&](const Profile& whole, const View& shown) {
+    return ViewResponse(whole, shown, format, "Everflame capture");
+  });
+}
+
+CaptureAnswer GetCaptureReport(CaptureService& service, const HttpRequest& request) {
+  ASSIGN_OR_RETURN(const ReportFormat format, ParseReportFormat(request));
+  return AnswerFromResult(service, request, {}, [&](const Profile& whole, const View& shown) {
+    return ReportResponse(MakeReport(whole, shown.selector), format);
+  });
+}
+
+CaptureAnswer DeleteCapture(CaptureService& service, const HttpRequest& request) {
+  ASSIGN_OR_RETURN(const CaptureStatus status, service.Status(request.matches.at(1)));
+  if (const std::string& owner = status.request.part_of;
+      !owner.empty() && owner != PartOfParameter(request)) {
+    return JsonError(409, fmt::format("this is a part of a capture that was started on {0}; delete "
+                                      "it there, or add ?part_of={0} if that agent is gone",
+                                      owner));
+  }
+  RETURN_IF_ERROR(service.Cancel(status.id));
+  return HttpResponse{.status = 204};
+}
+
+}  // namespace
+
+void AddCaptureRoutes(HttpServer& server, CaptureService& all, CaptureService& local) {
+  const auto route = [&](CaptureHandler handler, std::string_view parameters) {
+    return [&all, &local, handler, parameters](const HttpRequest& request) {
+      CaptureAnswer response = [&]() -> CaptureAnswer {
+        RETURN_IF_ERROR(RefuseParametersBeyond(request, parameters));
+        ASSIGN_OR_RETURN(const bool is_local, FlagParameter(request, "local"));
+        return handler(is_local ? local : all, request);
+      }();
+      return response.ok() ? *std::move(response) : JsonError(response.status());
+    };
+  };
+  server.Post("/api/v1/captures", route(PostCapture, "local part_of"));
+  server.Get("/api/v1/captures", route(GetCaptures, "local"));
+  server.Get("/api/v1/captures/([^/]+)", route(GetCapture, "local"));
+  server.Get("/api/v1/captures/([^/]+)/profile",
+             route(GetCaptureProfile, "selector type by site callees_of callers_of format local"));
+  server.Get("/api/v1/captures/([^/]+)/report", route(GetCaptureReport, "selector format local"));
+  server.Delete("/api/v1/captures/([^/]+)", route(DeleteCapture, "local part_of"));
+}
+
+}  // namespace everflame

@@ -1,0 +1,168 @@
+#include "userspace/collector/record/thinning.h"
+
+#include <absl/container/flat_hash_set.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <map>
+
+#include "userspace/collector/build/jvm_frames.h"
+
+namespace everflame {
+namespace {
+
+// Half of it is for labels, since many may be the only sample of their process.
+constexpr size_t kBytesPerThinnedSample = 2 * sizeof(RawSample);
+
+struct SampleToThin {
+  RawSample sample;
+  size_t wait_site = 0;  // Waits with the same one have the same state.
+};
+using SamplesToThin = std::vector<SampleToThin>;
+
+size_t HeldBytesOf(const SamplesToThin& samples) {
+  absl::flat_hash_set<const Stack*> seen = {nullptr};
+  size_t bytes = samples.size() * kBytesPerThinnedSample;
+  for (const auto& [sample, wait_site] : samples) {
+    for (const Stack* stack : {sample.situation.user.get(), sample.situation.kernel.get()}) {
+      if (seen.insert(stack).second) bytes += stack->MemoryBytes();
+    }
+  }
+  return bytes;
+}
+
+// The innermost user frames, if the state depends on them. They have no names yet, so the state
+// itself cannot be known here.
+std::span<const Frame> TellingFrames(const RawSample& sample) {
+  constexpr size_t kTellingNativeFrames = 8;
+  const SampleKey& situation = sample.situation;
+  const bool may_be_futex = situation.syscall == SYS_futex || situation.compat_syscall;
+  const bool tell = situation.pause.preempted ||
+                    (sample.blocked_ns > 0 && (may_be_futex || situation.pause.coincides));
+  if (!tell || !situation.user) return {};
+  const std::span<const Frame> frames = situation.user->frames;
+  if (sample.process->runtime == "jvm") return FramesOfJvmWait(frames);
+  return frames.first(std::min(frames.size(), kTellingNativeFrames));
+}
+
+size_t WaitSiteOf(const RawSample& sample) {
+  const SampleKey& situation = sample.situation;
+  const std::span<const Frame> frames = TellingFrames(sample);
+  return absl::HashOf(
+      std::string_view(reinterpret_cast<const char*>(frames.data()), frames.size_bytes()),
+      sample.blocked_ns > 0 && situation.kernel ? situation.kernel->hash : 0, situation.pause.kind,
+      situation.pause.coincides, situation.pause.preempted);
+}
+
+// Samples may stand for each other if they are of one thread and measure the same thing.
+auto KindOf(const SampleToThin& item) {
+  const RawSample& sample = item.sample;
+  const SampleKey& situation = sample.situation;
+  return std::tuple(situation.image, sample.tid, sample.tid == 0 ? situation.ThreadName() : "",
+                    situation.syscall, situation.hint, situation.user || situation.kernel,
+                    sample.cpu_ns > 0, sample.allocated_bytes > 0, item.wait_site);
+}
+
+int64_t WeightOf(const RawSample& sample) {
+  if (sample.cpu_ns > 0) return sample.cpu_ns;
+  return sample.allocated_bytes + sample.blocked_ns + sample.runqueue_ns;
+}
+
+// Returns whether any pair was found.
+bool JoinPairs(SamplesToThin& samples, std::mt19937& random) {
+  std::ranges::sort(samples, {}, [](const SampleToThin& item) {
+    return std::pair(KindOf(item), WeightOf(item.sample));
+  });
+  SamplesToThin joined;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    SampleToThin& item = samples[i];
+    if (i + 1 < samples.size() && KindOf(item) == KindOf(samples[i + 1])) {
+      RawSample& first = item.sample;
+      RawSample& second = samples[++i].sample;
+      std::uniform_int_distribution<int64_t> point(0, WeightOf(first) + WeightOf(second));
+      if (point(random) > WeightOf(first)) std::swap(first, second);
+      first.AddAmountsOf(second);
+    }
+    joined.push_back(std::move(item));
+  }
+  samples.swap(joined);
+  return samples.size() < joined.size();
+}
+
+void CutToWaitSite(RawSample& sample, StackInterner& stacks) {
+  SampleKey& situation = sample.situation;
+  const std::span<const Frame> frames = TellingFrames(sample);
+  situation.kernel = sample.blocked_ns > 0 && situation.kernel
+                         ? stacks.Intern(situation.kernel->frames, WalkEnd::kRoot)
+                         : nullptr;
+  if (frames.empty() && !situation.kernel) {
+    situation.user = nullptr;
+  } else if (situation.user) {
+    const bool is_whole = frames.size() == situation.user->frames.size();
+    situation.user = stacks.Intern(frames, is_whole ? situation.user->end : WalkEnd::kDepthLimit);
+  }
+  sample.allocated_class = nullptr;
+  sample.stacks = 0;
+}
+
+size_t DropLightest(SamplesToThin& samples, size_t max_bytes) {
+  const size_t count = samples.size();
+  std::ranges::sort(samples, std::greater(),
+                    [](const SampleToThin& item) { return item.sample.cpu_ns; });
+  for (size_t bytes = HeldBytesOf(samples); bytes > max_bytes; bytes = HeldBytesOf(samples)) {
+    samples.resize(samples.size() * max_bytes / bytes);
+  }
+  return count - samples.size();
+}
+
+size_t ThinSamples(SamplesToThin& samples, size_t max_bytes, std::mt19937& random) {
+  const auto halve_until_it_fits = [&] {
+    while (HeldBytesOf(samples) > max_bytes) {
+      if (!JoinPairs(samples, random)) return false;
+    }
+    return true;
+  };
+  if (halve_until_it_fits()) return 0;
+  StackInterner stacks;
+  for (SampleToThin& item : samples) CutToWaitSite(item.sample, stacks);
+  if (halve_until_it_fits()) return 0;
+  // From here on, a thread's states are right only on average.
+  for (SampleToThin& item : samples) item.wait_site = 0;
+  if (halve_until_it_fits()) return 0;
+  return DropLightest(samples, max_bytes);
+}
+
+}  // namespace
+
+size_t Thin(RawProfile& raw, size_t max_bytes, std::mt19937& random) {
+  // Among very many services, the busiest must keep something.
+  constexpr size_t kLeastShareBytes = 8 * kBytesPerThinnedSample;
+  std::map<std::string, SamplesToThin> by_service;
+  for (RawSample& sample : std::exchange(raw.samples, {})) {
+    const size_t wait_site = WaitSiteOf(sample);
+    SamplesToThin& samples = by_service[sample.process->service];
+    samples.push_back({std::move(sample), wait_site});
+  }
+  std::multimap<size_t, SamplesToThin> smallest_first;
+  for (auto& [service, samples] : by_service) {
+    const size_t bytes = HeldBytesOf(samples);
+    smallest_first.emplace(bytes, std::move(samples));
+  }
+
+  // Each gets an equal share of what the smaller ones have left.
+  SamplesToThin all;
+  size_t dropped = 0;
+  size_t room = max_bytes;
+  for (size_t left = smallest_first.size(); auto& [bytes, samples] : smallest_first) {
+    dropped += ThinSamples(samples, std::max(room / left--, kLeastShareBytes), random);
+    room -= std::min(room, HeldBytesOf(samples));
+    std::ranges::move(std::exchange(samples, {}), std::back_inserter(all));
+  }
+  dropped += ThinSamples(all, max_bytes, random);
+  raw.bytes = HeldBytesOf(all);
+  raw.samples.reserve(all.size());
+  for (SampleToThin& item : all) raw.samples.push_back(std::move(item.sample));
+  return dropped;
+}
+
+}  // namespace everflame

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "userspace/collector/record/jvm_thread.h"
+#include "userspace/collector/record/stack_history.h"
+#include "userspace/collector/record/thread_ledger.h"
+
+namespace everflame {
+
+// A situation without the thread's name, so that the threads of a pool share one.
+using SharedSampleKey = std::shared_ptr<const SampleKey>;
+
+// What the recorder keeps of a thread. A machine can have tens of thousands that sleep, so all that
+// only a running thread needs is kept apart.
+class TrackedThread {
+ public:
+  struct Running {
+    std::vector<std::shared_ptr<ProcessImage>> earlier_images;  // Its samples may refer to them.
+    std::optional<SampleKey> exiting;                           // For FLAG_EXITING.
+    std::unique_ptr<Checkpoint> at_exit;  // Stands in if its death is not reported in time.
+    StackHistory stacks;
+  };
+
+  explicit TrackedThread(int64_t start_ns) : ledger(start_ns) {}
+
+  // Call this with each of its records.
+  void Observe(const record& record, const std::shared_ptr<ProcessImage>& image, uint64_t batch);
+  // Call this once the ledger is settled.
+  void ForgetThePast(bool is_dormant);
+
+  // `situation` under the name that the thread has in `record`.
+  SampleKey Named(const record& record, SampleKey situation = {}) const;
+  // Stands for its time without a stack up to `record`.
+  SampleKey Unseen(const record& record) const;
+  // Says whose sample it is.
+  void Label(RawSample& sample) const;
+
+  Running& running();
+  const SampleKey* exiting() const;
+  std::unique_ptr<Checkpoint> TakeExitCheckpoint();
+
+  ThreadLedger ledger;
+  SharedSampleKey swept;      // The wait that its last checkpoint saw.
+  SharedSampleKey last_wait;  // The last one in which it was blocked.
+  uint16_t sweeps_in_wait = 0;
+  bool exited = false;
+
+ private:
+  pid_t tid_ = 0;
+  std::shared_ptr<ProcessImage> image_;
+  std::unique_ptr<JvmThread> java_;
+  std::unique_ptr<Running> running_;
+};
+
+}  // namespace everflame

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "userspace/collector/session/budgets.h"
+#include "userspace/collector/session/rate_controller.h"
+#include "userspace/kernel/cost_meter.h"
+
+namespace everflame {
+
+// The draining thread's work, step by step: keeps the kernel's buffers empty, steers the rates,
+// and ends periods with a sweep.
+class Sampler {
+ public:
+  Sampler(std::unique_ptr<KernelSource> source, const Budgets& budgets);
+
+  // Takes up the threads that already exist.
+  absl::Status Begin();
+  // Sleeps until `deadline_ns` at the latest, then handles what has arrived.
+  void Step(int64_t deadline_ns);
+  void Wake() { source_->Wake(); }
+
+  // These give way when the rest of the agent lacks memory or time.
+  void SetOverloaded(bool overloaded) { rates_.SetOverloaded(MonotonicNs(), overloaded); }
+  void IgnoreNewThreads(bool ignore) { recorder_.IgnoreNewThreads(ignore); }
+  void ReleaseCaches(Pressure pressure) { recorder_.ReleaseCaches(pressure); }
+  void ReviewWith(std::function<void()> review) { review_ = std::move(review); }
+
+  bool WantsPeriodEnd() const { return recorder_.WantsPeriodEnd(); }
+  size_t PendingBytes() const { return recorder_.PendingBytes(); }
+  int64_t period_start_ns() const { return period_start_ns_; }
+  RawProfile EndPeriod(bool is_last);
+
+  SessionStats stats() const;
+  const KernelFeatures& features() const { return source_->features(); }
+
+ private:
+  void Review();
+  void Steer();
+  void LookAhead();
+  void TakeUpThreads();
+  void RefreshCpus();
+
+  std::unique_ptr<KernelSource> source_;
+  Recorder recorder_;
+  RateController rates_;
+  const DrainIntervals drain_;
+  std::optional<CostMeter> cost_;
+  std::function<void()> review_;
+  kernel_losses steered_losses_{};
+  int64_t steered_ns_ = 0;
+  int64_t period_start_ns_ = 0;
+  int64_t period_start_unix_ns_ = 0;
+  int64_t hurry_until_ns_ = 0;
+  int64_t java_until_ns_ = 0;
+  int64_t next_look_ahead_ns_ = INT64_MAX;
+  int64_t next_take_up_ns_ = 0;
+  bool java_has_run_ = false;
+  int64_t cpus_refreshed_ns_ = 0;
+  int64_t cpus_checked_ns_ = 0;
+  bool reported_cpu_failure_ = false;
+};
+
+}  // namespace everflame

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "userspace/api/profile_source.h"
+#include "userspace/fleet/peers.h"
+
+namespace everflame {
+
+// Answers from this agent's history and from that of its peers. They are asked with local=true, so
+// a question is passed on only once.
+class FanOutSource : public ProfileSource {
+ public:
+  FanOutSource(ProfileSource& local, Peers& peers) : local_(local), peers_(peers) {}
+
+  absl::StatusOr<QueryResult> Merged(const ProfileQuery& query) override;
+  absl::StatusOr<TimelineResult> Timeline(const ProfileQuery& query, int64_t step_ns) override;
+
+ private:
+  ProfileSource& local_;
+  Peers& peers_;
+};
+
+// The sum of the peers' histories alone; each includes its own peers' unless the query is
+// `local_only`. Fails if none replies.
+absl::StatusOr<QueryResult> QueryAgents(Peers& peers, const ProfileQuery& query);
+
+}  // namespace everflame

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <variant>
+
+#include "userspace/net/server/client_stream.h"
+#include "userspace/net/server/http.h"
+
+namespace everflame {
+
+// What becomes of a request, as decided before its body is read: a handler, or a refusal.
+using Admission = std::variant<HttpHandler, HttpResponse>;
+
+struct HttpConnectionHooks {
+  // May fill in the request's `matches`.
+  std::function<Admission(HttpRequest&)> admit;
+  std::function<void()> answered;
+  bool compress = false;
+  std::map<std::string, std::string> headers;  // For every answer.
+};
+
+// Speaks HTTP/1.1 until the client leaves or breaks a limit.
+void ServeHttpConnection(ClientStream& stream, const HttpConnectionHooks& hooks);
+
+}  // namespace everflame

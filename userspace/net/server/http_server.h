@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+
+#include "userspace/net/server/access.h"
+#include "userspace/net/server/http_connection.h"
+#include "userspace/net/server/http_limits.h"
+#include "userspace/net/server/listener.h"
+
+namespace re2 {
+class RE2;
+}
+
+namespace everflame {
+
+// Leads each request that is allowed to its route.
+class HttpServer {
+ public:
+  // Takes the port, so that a clash shows before anything else is started.
+  static absl::StatusOr<std::unique_ptr<HttpServer>> Bind(ListenAddress address,
+                                                          const AccessOptions& access = {},
+                                                          int64_t timeout_ns = kHttpTimeoutNs);
+
+  const ListenAddress& address() const { return address_; }
+  std::string url() const;
+  std::string token() const { return guard_->CurrentToken(); }
+
+  // Headers for every answer. Set them before Start().
+  void SetHeaders(std::map<std::string, std::string> headers) { headers_ = std::move(headers); }
+  // Lets peers sign their requests to this instance, and keep the token to themselves.
+  void AcceptSignatures(std::string instance) { guard_->AcceptSignatures(std::move(instance)); }
+
+  // `path` is a regular expression. Add every route before Start().
+  void Get(const std::string& path, HttpHandler handler);
+  void Post(const std::string& path, HttpHandler handler);
+  void Delete(const std::string& path, HttpHandler handler);
+  // Open to anybody, and answered however busy the agent is. The handler must not wait.
+  void GetPublic(const std::string& path, HttpHandler handler);
+
+  void Start();
+  // Tells the handlers in progress that their clients are gone, and waits for them.
+  void Stop() { listener_.reset(); }
+
+ private:
+  struct Route {
+    std::string_view method;
+    std::shared_ptr<const re2::RE2> path;
+    HttpHandler handler;
+    bool is_public = false;
+  };
+
+  HttpServer() = default;
+
+  Route& Add(std::string_view method, const std::string& path, HttpHandler handler);
+  void Serve(Listener& listener, Listener::Connection& connection) const;
+  Admission Admit(HttpRequest& request, int socket, const std::function<bool()>& take_slot) const;
+  const Route* FindRoute(HttpRequest& request) const;
+  HttpResponse NoSuchRoute(const HttpRequest& request) const;
+
+  ListenAddress address_;
+  int64_t timeout_ns_ = 0;
+  std::unique_ptr<AccessGuard> guard_;
+  std::unique_ptr<TlsIdentity> tls_;
+  std::vector<Route> routes_;
+  std::map<std::string, std::string> headers_;
+  Descriptor socket_;                   // Until Start().
+  std::unique_ptr<Listener> listener_;  // Last, since its threads use all of the above.
+};
+
+}  // namespace everflame

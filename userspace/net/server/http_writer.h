@@ -1,0 +1,19 @@
+#pragma once
+
+#include "userspace/net/server/client_stream.h"
+#include "userspace/net/server/http.h"
+
+namespace everflame {
+
+// What a request asks of the form of its answer.
+struct AnswerForm {
+  bool head_only = false;
+  bool may_gzip = false;
+  bool may_chunk = false;  // Otherwise, closing the connection ends an answer in parts.
+  bool keep_alive = false;
+};
+
+// False if the client did not take all of it.
+bool WriteHttpAnswer(ClientStream& stream, HttpResponse response, const AnswerForm& form);
+
+}  // namespace everflame

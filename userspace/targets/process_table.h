@@ -1,0 +1,62 @@
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+
+#include <functional>
+
+#include "userspace/kernel/cpus/mapping_events.h"
+#include "userspace/targets/process_image.h"
+
+namespace everflame {
+
+// Follows the target's processes through fork, exec and the reuse of pids.
+class ProcessTable {
+ public:
+  // `has_pending_exec` says whether /proc already shows a later program than our events do.
+  ProcessTable(ImageContext& context, std::function<bool(pid_t)> has_pending_exec)
+      : context_(context), has_pending_exec_(std::move(has_pending_exec)) {}
+
+  // Keeps the mappings of a process that will be a target from its next exec on.
+  void Expect(pid_t pid);
+  void OnMappingEvent(const MappingEvent& event);
+
+  // The image that the record is about, with the mappings that it had at that time.
+  const std::shared_ptr<ProcessImage>& ImageFor(const record& record);
+
+  std::vector<RuntimeUsage> TakeUsage();
+  // Lets go of the files of the processes that have ended.
+  void EndBatch();
+  void ReleaseCaches(Pressure pressure);
+  void ForgetUnseenSince(int64_t time_ns);
+  size_t size() const { return processes_.size(); }
+
+ private:
+  using ImageKey = std::pair<uint64_t, uint32_t>;
+
+  struct Entry {
+    std::shared_ptr<ProcessImage> image;
+    std::optional<ImageKey> key;  // Unknown between an exec and the next record.
+    int64_t last_seen_ns = 0;
+    bool needs_proc = false;  // Events alone do not give all its mappings.
+    int64_t read_proc_at_ns = 0;
+    int proc_reads = 0;
+    uint32_t code_pages = 0;
+  };
+
+  Entry& Replace(pid_t pid);
+  Entry& AddChild(const record& record);
+  void ReadProc(Entry& entry, pid_t pid, pid_t thread);
+  void MakeUpForLostEvents();
+
+  ImageContext& context_;
+  std::function<bool(pid_t)> has_pending_exec_;
+  std::vector<std::shared_ptr<ProcessImage>> ended_;  // In this batch.
+  absl::flat_hash_set<pid_t> have_new_files_;         // Likewise.
+  absl::flat_hash_set<pid_t> may_lack_mappings_;      // Young when events were lost.
+  uint64_t closed_roots_ = 0;
+  absl::flat_hash_map<pid_t, Entry> processes_;
+  uint64_t last_image_id_ = 0;
+  bool has_unwatched_cpus_ = false;
+};
+
+}  // namespace everflame

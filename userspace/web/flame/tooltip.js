@@ -1,0 +1,80 @@
+import {element} from '../common/dom.js';
+import {FRAME_KINDS, LABEL_KIND} from './palette.js';
+import {formatAmount, formatChange, formatGrowth, formatShare} from '../common/units.js';
+
+const POINTER_GAP = 14;
+
+/**
+ * @param {Node | string} title
+ * @param {string[]} cells
+ */
+export function tooltipRow(title, ...cells) {
+  return element('tr', '', element('th', '', title), ...cells.map((cell) => element('td', '', cell)));
+}
+
+/**
+ * @param {{before: number, after: number, noise: number, growth: number}} change
+ * @param {import('./profile.js').ValueType} type
+ */
+function changeRows({before, after, noise, growth}, type) {
+  return [
+    tooltipRow('Before', formatAmount(before, type)),
+    tooltipRow('After', formatAmount(after, type)),
+    tooltipRow('Change', formatChange(after - before, type), growth ? formatGrowth(before, after) : 'within noise'),
+    tooltipRow('Noise', `±${formatAmount(noise, type)}`),
+  ];
+}
+
+/** The facts about one box or one moment, beside the pointer. */
+export class Tooltip {
+  root = element('div', 'flame-tooltip');
+
+  constructor() {
+    this.root.role = 'tooltip';
+    this.hide();
+  }
+
+  hide() {
+    this.root.hidden = true;
+  }
+
+  /**
+   * @param {import('./flame_painter.js').Scene} scene
+   * @param {number} node
+   * @param {number} x In the window.
+   * @param {number} y
+   */
+  show({tree, zoomed}, node, x, y) {
+    const {name, kind, binary, source} = tree.frameOf(node);
+    const row = (/** @type {string} */ title, /** @type {number} */ amount) => {
+      const cells = [formatAmount(amount, tree.type), formatShare(amount, tree.whole)];
+      if (zoomed > 0 && node > zoomed) {
+        cells.push(`${formatShare(amount, tree.total[zoomed])} of the zoom`);
+      }
+      return tooltipRow(title, ...cells);
+    };
+    const change = tree.changeOf(node);
+    const rows = change ? changeRows(change, tree.type) :
+        [row('Total', tree.total[node]), row('Self', tree.self[node])];
+    const origin = [FRAME_KINDS[kind].title, binary.startsWith('[') ? '' : binary, source];
+    this.place(x, y,
+        element('strong', '', name),
+        element('table', '', ...rows),
+        element('small', '', kind === LABEL_KIND ? '' : origin.filter(Boolean).join(' · ')));
+  }
+
+  /**
+   * @param {number} x In the window.
+   * @param {number} y
+   * @param {Node[]} content
+   */
+  place(x, y, ...content) {
+    this.root.replaceChildren(...content);
+    this.root.hidden = false;
+    const {width, height} = this.root.getBoundingClientRect();
+    const left = Math.min(x + POINTER_GAP, innerWidth - width - POINTER_GAP);
+    const below = y + POINTER_GAP + height < innerHeight;
+    const top = below ? y + POINTER_GAP : y - POINTER_GAP - height;
+    this.root.style.translate = `${Math.max(left, 0)}px ${Math.max(top, 0)}px`;
+  }
+}

@@ -250,20 +250,6 @@ double GuessLeastShare(std::vector<double> shares, double fitting_part) {
 
 }  // namespace
 
-size_t HeldBytes(const Profile& profile) {
-  constexpr size_t kRowOverhead = 16;  // The allocator's, and a builder's index.
-  const auto rows = [](const auto& table) {
-    return table.size() * (sizeof(table[0]) + kRowOverhead);
-  };
-  size_t bytes = rows(profile.strings) + rows(profile.mappings) + rows(profile.functions) +
-                 rows(profile.locations) + rows(profile.stacks) + rows(profile.label_sets) +
-                 rows(profile.samples);
-  for (const std::string& text : profile.strings) bytes += text.size();
-  for (const Profile::Stack& stack : profile.stacks) bytes += stack.size() * sizeof(Profile::Id);
-  for (const Profile::LabelSet& set : profile.label_sets) bytes += set.size() * sizeof(set[0]);
-  return bytes;
-}
-
 Profile Downsample(Profile profile, SizeLimit limit) {
   const auto excess = [&](const Profile& each) {
     return static_cast<double>(HeldBytes(each)) / static_cast<double>(limit.bytes);

@@ -17,9 +17,6 @@ constexpr const char* kDownsampledComment =
     "stacks may end in [pruned], and light threads, processes and services may be pooled under "
     "names with * or [other]. A shorter range has more detail.";
 
-// About the memory that the profile takes.
-size_t HeldBytes(const Profile& profile);
-
 // Gives up detail, the lightest first, until the profile fits. The total of each type stays, also
 // by `state`, `idle` and `activity`. Only the samples and their types are carried over.
 Profile Downsample(Profile profile, SizeLimit limit);

@@ -23,7 +23,7 @@ constexpr const char* kJavaLibrary = R"((?:java|javax|jdk|sun|com[./]sun|scala|k
 // A program's module may be called anything else, even without a dot.
 constexpr const char* kGoPackages =
     R"((?:archive|bufio|bytes|cmp|compress|container|context|crypto|database|encoding|errors|fmt|)"
-    R"(hash|html|internal|io|iter|log|maps|math|mime|net|os|path|reflect|regexp|runtime|batches|)"
+    R"(hash|html|internal|io|iter|log|maps|math|mime|net|os|path|reflect|regexp|runtime|slices|)"
     R"(sort|strconv|strings|sync|syscall|text|time|unicode|unique|vendor))";
 
 // Templates are compiled into the program's own file, and static linking puts the rest there too.

@@ -50,4 +50,30 @@ int64_t Profile::RecordedNs(const Agent& agent) const {
   return found == recorded_ns.end() ? duration_ns : found->second;
 }
 
+size_t HeldBytes(const Profile& profile) {
+  constexpr size_t kRowOverhead = 16;  // The allocator's, and a builder's index.
+  const auto rows = [](const auto& table) {
+    return table.size() * (sizeof(table[0]) + kRowOverhead);
+  };
+  size_t bytes = rows(profile.strings) + rows(profile.mappings) + rows(profile.functions) +
+                 rows(profile.locations) + rows(profile.stacks) + rows(profile.label_sets) +
+                 rows(profile.samples);
+  for (const std::string& text : profile.strings) bytes += text.size();
+  for (const Profile::Stack& stack : profile.stacks) bytes += stack.size() * sizeof(Profile::Id);
+  for (const Profile::LabelSet& set : profile.label_sets) bytes += set.size() * sizeof(set[0]);
+  return bytes;
+}
+
+void CopyHeader(const Profile& from, Profile& to) {
+  to.default_type = from.default_type;
+  to.period_type = from.period_type;
+  to.period = from.period;
+  to.start_unix_ns = from.start_unix_ns;
+  to.duration_ns = from.duration_ns;
+  to.recorded_ns = from.recorded_ns;
+  to.comments = from.comments;
+  to.omissions = from.omissions;
+  to.label_types = from.label_types;
+}
+
 }  // namespace everflame

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "userspace/profile/omissions.h"
+
 namespace everflame {
 
 // A finished profile: pprof's model, with stacks and label sets shared between samples. Ids are
@@ -22,7 +24,11 @@ struct Profile {
   struct ValueType {
     std::string name;
     std::string unit;
-    // How much there was at one moment, such as bytes in use. Other types add up over time.
+    // How much there is at one moment, such as bytes in use. Other types add up over time.
+    //
+    // A level's value is its mean over the time for which the sample's agent recorded. So it adds
+    // up over stacks, processes and agents; over time, each part weighs as much as it is long. A
+    // part of a profile's time has the same level as the whole, and a level has no rate.
     bool is_level = false;
     bool operator==(const ValueType&) const = default;
   };
@@ -104,7 +110,8 @@ struct Profile {
   int64_t start_unix_ns = 0;
   int64_t duration_ns = 0;
   AgentTimes recorded_ns;  // In a sum of agents. One that is not listed recorded all the time.
-  std::vector<std::string> comments;
+  std::vector<std::string> comments;  // For people only. No code reads them.
+  Omissions omissions;
   std::vector<LabelType> label_types;  // Of labels that the schema does not have built in.
 
   std::vector<std::string> strings{""};
@@ -115,6 +122,12 @@ struct Profile {
   std::vector<LabelSet> label_sets;
   std::vector<Sample> samples;
 };
+
+// About the memory that the profile takes.
+size_t HeldBytes(const Profile& profile);
+
+// Everything but the sample types, the samples and their tables.
+void CopyHeader(const Profile& from, Profile& to);
 
 // Sums of values from other people's files must not overflow.
 inline int64_t SaturatingAdd(int64_t left, int64_t right) {

@@ -44,7 +44,9 @@ TEST(IsLoopbackAuthority, IsNotFooledByNamesThatResembleIt) {
 ProfileBatch BatchOf(int64_t cpu_ns, uint64_t last_cut, bool ends_window = false) {
   return {std::make_shared<const Profile>(MakeProfile(
               {{"f", {cpu_ns}, {{"process", "a"}}}, {"f", {100 * cpu_ns}, {{"process", "b"}}}})),
-          last_cut, ends_window};
+          {},
+          last_cut,
+          ends_window};
 }
 
 // A request on a thread of its own. The constructor returns once it has asked for `cuts` cuts.

@@ -101,7 +101,7 @@ bool NoiseModel::Differ(double before, double after) const {
 }
 
 double SampleWeight(const Profile& profile, size_t type) {
-  const auto& [name, unit] = profile.types[type];
+  const auto& [name, unit, is_level] = profile.types[type];
   if (const std::optional<double> weight = HeapWeight(profile, type)) return *weight;
   // Where waits have a type of their own, `samples` counts only time on the CPU.
   const std::optional<size_t> waits = profile.FindType(names::kOffCpu);

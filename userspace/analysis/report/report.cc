@@ -71,7 +71,7 @@ void FindHotspots(const std::vector<ProcessDigest>& processes, const StackReader
 // For a type of which only the name and the unit are known.
 void FindPlainHotspots(const Profile& profile, const std::vector<bool>& selected,
                        const StackReader& stacks, Report& report) {
-  const auto& [type, written_unit] = profile.types[profile.default_type];
+  const auto& [type, written_unit, is_level] = profile.types[profile.default_type];
   const double seconds_each = SecondsPerUnit(written_unit);
   const BaseUnit base = BaseUnitOf(written_unit);
   const std::string unit(base.name);

@@ -70,7 +70,7 @@ Profile IncreasesOf(Profile difference) {
       total = SaturatingAdd(total, value);
       value = std::max<int64_t>(value, 0);
     }
-    const auto& [name, unit] = difference.types[type];
+    const auto& [name, unit, is_level] = difference.types[type];
     totals.push_back(fmt::format("{} {:+} ({:+}, {}){}", name, up + down, up, down,
                                  unit == "count" ? "" : " " + unit));
   }

@@ -74,7 +74,7 @@ bool ReadJavaStacks(const hotspot::Vm& vm, const std::vector<Sample>& samples) {
   for (const Sample& sample : samples) {
     java->BeginWalk(MonotonicNs(), /*quiet_since_ns=*/INT64_MAX);
     CheckedWalk(sample, space, frames);
-    if (java->FinishWalk() == hotspot::Verdict::kValid) found |= HasInlinedCall(frames);
+    if (java->FinishWalk() == hotspot::Validity::kValid) found |= HasInlinedCall(frames);
     REQUIRE(java->MemoryBytes() < size_t{1} << 30);
   }
   return found;

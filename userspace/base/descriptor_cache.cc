@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "userspace/base/clock.h"
+#include "userspace/base/lru.h"
 
 namespace everflame {
 namespace {
@@ -55,14 +56,11 @@ SharedDescriptor DescriptorCache::Slot::Take() {
 }
 
 std::vector<SharedDescriptor> DescriptorCache::EvictDownTo(size_t count) {
-  std::vector<std::pair<decltype(Entry::rank), const Slot*>> ranked;
-  ranked.reserve(entries_.size());
-  for (const auto& [slot, entry] : entries_) ranked.emplace_back(entry.rank, slot);
-  std::ranges::sort(ranked);
   std::vector<SharedDescriptor> evicted;
-  for (const auto& [rank, slot] : ranked) {
+  for (auto* item :
+       LeastRecentlyUsed(entries_, [](const auto& each) { return each.second.rank; })) {
     if (entries_.size() <= count) break;
-    evicted.push_back(std::move(entries_.extract(slot).mapped().descriptor));
+    evicted.push_back(std::move(entries_.extract(item->first).mapped().descriptor));
   }
   evictions_ += evicted.size();
   return evicted;

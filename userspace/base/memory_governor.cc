@@ -6,8 +6,8 @@
 
 #include <array>
 
-#include "userspace/base/clock.h"
 #include "userspace/base/descriptor.h"
+#include "userspace/base/page.h"
 #include "userspace/base/text.h"
 
 namespace everflame {
@@ -25,9 +25,8 @@ constexpr std::array<PressureStep, 5> kPressureSteps = {
      {92, "ignoring new threads"}}};
 constexpr size_t kRecoveryPercent = 4;  // A step ends this far below where it begins.
 
-constexpr int64_t kReviewIntervalNs = 20 * kMillisecond;
 // Pressure that comes and goes is one event in the log.
-constexpr int64_t kCalmBeforeAllClearNs = 10 * kSecond;
+constexpr int64_t kAllClearAfterNs = 10 * kSecond;
 
 }  // namespace
 
@@ -47,19 +46,19 @@ Pressure MemoryGovernor::StepAt(size_t used_bytes) const {
 Pressure MemoryGovernor::Review() {
   const int64_t now_ns = MonotonicNs();
   const std::lock_guard lock(mutex_);
-  if (now_ns < next_review_ns_) return pressure_;
-  next_review_ns_ = now_ns + kReviewIntervalNs;
+  if (!reviews_.TryTake(now_ns)) return pressure_;
   size_t used_bytes = UsedBytes();
   // Nothing need be given up for memory that only the allocator holds.
-  if (StepAt(used_bytes) > pressure_ || (pressure_ != Pressure::kNone && now_ns >= next_trim_ns_)) {
+  if (StepAt(used_bytes) > pressure_ || (pressure_ != Pressure::kNone && trims_.HasToken(now_ns))) {
     malloc_trim(0);
-    next_trim_ns_ = now_ns + kSecond;
+    trims_.Refill();  // One that could not wait leaves no debt.
+    trims_.Take(now_ns);
     used_bytes = UsedBytes();
   }
   pressure_ = std::clamp(pressure_, StepAt(used_bytes),
                          StepAt(used_bytes + limit_bytes_ / 100 * kRecoveryPercent));
 
-  if (pressure_ != Pressure::kNone) announced_until_ns_ = now_ns + kCalmBeforeAllClearNs;
+  if (pressure_ != Pressure::kNone) announced_until_ns_ = now_ns + kAllClearAfterNs;
   if (pressure_ > announced_) {
     announced_ = pressure_;
     spdlog::warn("{} of {} MiB of memory are in use: {}; a higher --memory-limit avoids this",
@@ -121,7 +120,7 @@ size_t ResidentBytes() {
   if (pread(statm.get(), text.data(), text.size() - 1, 0) <= 0) return 0;
   std::string_view fields = text.data();
   TakeWord(fields);
-  return ParseInteger<size_t>(TakeWord(fields)).value_or(0) * sysconf(_SC_PAGESIZE);
+  return ParseInteger<size_t>(TakeWord(fields)).value_or(0) * PageBytes();
 }
 
 }  // namespace everflame

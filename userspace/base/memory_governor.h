@@ -7,7 +7,9 @@
 #include <memory>
 #include <mutex>
 
+#include "userspace/base/clock.h"
 #include "userspace/base/status.h"
+#include "userspace/base/token_bucket.h"
 
 namespace everflame {
 
@@ -58,8 +60,8 @@ class MemoryGovernor {
   size_t promised_bytes_ = 0;
   Pressure pressure_ = Pressure::kNone;
   Pressure announced_ = Pressure::kNone;
-  int64_t next_review_ns_ = 0;
-  int64_t next_trim_ns_ = 0;
+  TokenBucket reviews_{20 * kMillisecond};
+  TokenBucket trims_{kSecond};
   int64_t announced_until_ns_ = 0;
   Sheds sheds_ = {{"dwarf", 0},   {"caches", 0}, {"captures", 0},
                   {"queries", 0}, {"rate", 0},   {"samples", 0}};

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "userspace/base/clock.h"
+#include "userspace/base/lru.h"
 #include "userspace/base/text.h"
 
 namespace everflame {
@@ -28,7 +29,7 @@ const FileNames& Symbolizer::Prepare(const Code& file, const SymbolSources& sour
   FileSymbols& symbols = entry.names.symbols();
   const size_t open_bytes = symbols.MemoryBytes();
   const bool had_skipped_dwarf = symbols.dwarf_too_large();
-  if (open_bytes == 0) symbols.set_max_dwarf_bytes(DwarfAllowance());
+  if (open_bytes == 0) symbols.set_max_dwarf_bytes(DwarfLimit());
   entry.last_use = ++uses_;
   entry.names.Prepare(elf_addresses);
 
@@ -41,7 +42,7 @@ const FileNames& Symbolizer::Prepare(const Code& file, const SymbolSources& sour
   return entry.names;
 }
 
-size_t Symbolizer::DwarfAllowance() const {
+size_t Symbolizer::DwarfLimit() const {
   const MemoryGovernor* governor = limits_.governor;
   if (governor == nullptr) return limits_.max_dwarf_bytes;
   // An eighth of the default limit is the default --max-dwarf. Reading takes that much only at
@@ -53,10 +54,7 @@ size_t Symbolizer::DwarfAllowance() const {
 
 void Symbolizer::ReportSkippedDwarf(const std::string& path, uint64_t bytes) {
   const bool lacks_memory = bytes <= limits_.max_dwarf_bytes;
-  if (lacks_memory) {
-    if (MonotonicNs() < quiet_until_ns_) return;
-    quiet_until_ns_ = MonotonicNs() + 60 * kSecond;
-  }
+  if (lacks_memory && !shortage_reports_.TryTake(MonotonicNs())) return;
   spdlog::info("{}: no lines or inlined calls, as its DWARF of {} MiB exceeds {}",
                ToPrintable(path), (bytes + (1 << 20) - 1) >> 20,
                lacks_memory ? "what --memory-limit leaves for it" : "--max-dwarf");
@@ -64,9 +62,11 @@ void Symbolizer::ReportSkippedDwarf(const std::string& path, uint64_t bytes) {
 
 std::vector<Symbolizer::Entry*> Symbolizer::NewestFirst() {
   std::vector<Entry*> entries;
-  entries.reserve(files_.size());
-  for (auto& [file, entry] : files_) entries.push_back(&entry);
-  std::ranges::sort(entries, std::greater(), &Entry::last_use);
+  for (auto* item :
+       LeastRecentlyUsed(files_, [](const auto& each) { return each.second.last_use; })) {
+    entries.push_back(&item->second);
+  }
+  std::ranges::reverse(entries);
   return entries;
 }
 
@@ -80,11 +80,11 @@ void Symbolizer::LimitOpenBytes(size_t max_bytes) {
 }
 
 void Symbolizer::Trim() {
-  const size_t allowance = DwarfAllowance();
+  const size_t dwarf_limit = DwarfLimit();
   size_t kept_bytes = 0;
   for (Entry* entry : NewestFirst()) {
     const uint64_t skipped_bytes = entry->names.symbols().skipped_dwarf_bytes();
-    if (skipped_bytes != 0 && skipped_bytes <= allowance) entry->file.reset();
+    if (skipped_bytes != 0 && skipped_bytes <= dwarf_limit) entry->file.reset();
     if (kept_bytes + entry->names.NamesBytes() > limits_.max_names_bytes) entry->names.Forget();
     if (!entry->file.expired()) kept_bytes += entry->names.NamesBytes();
   }

@@ -2,7 +2,9 @@
 
 #include <absl/container/node_hash_map.h>
 
+#include "userspace/base/clock.h"
 #include "userspace/base/memory_governor.h"
+#include "userspace/base/token_bucket.h"
 #include "userspace/frames/code.h"
 #include "userspace/symbolize/file_names.h"
 
@@ -38,14 +40,14 @@ class Symbolizer {
   };
 
   std::vector<Entry*> NewestFirst();
-  size_t DwarfAllowance() const;
+  size_t DwarfLimit() const;
   void LimitOpenBytes(size_t max_bytes);
   void ReportSkippedDwarf(const std::string& path, uint64_t bytes);
 
   SymbolizerLimits limits_;
   absl::node_hash_map<const Code*, Entry> files_;
   uint64_t uses_ = 0;
-  int64_t quiet_until_ns_ = 0;
+  TokenBucket shortage_reports_{60 * kSecond};
 };
 
 }  // namespace everflame

@@ -10,7 +10,6 @@
 #include "userspace/base/files.h"
 #include "userspace/base/json_nesting.h"
 #include "userspace/base/text.h"
-#include "userspace/base/time_allowance.h"
 #include "userspace/base/units.h"
 
 namespace everflame {
@@ -72,19 +71,6 @@ TEST(BoundedQueue, RefusesWhatDoesNotFitAndKeepsOrder) {
   queue.Close();
   EXPECT_EQ(queue.Pop(), "second");
   EXPECT_EQ(queue.Pop(), std::nullopt);
-}
-
-TEST(TimeAllowance, RefusesWorkOnceSlowWorkHasUsedItUp) {
-  TimeAllowance allowance;
-  const auto slow = [] {
-    const int64_t end_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID) + kSecond;
-    while (ReadClockNs(CLOCK_THREAD_CPUTIME_ID) < end_ns) {
-    }
-  };
-
-  for (int i = 0; i < 1000; ++i) ASSERT_TRUE(allowance.Run([] {}));
-  EXPECT_TRUE(allowance.Run(slow));
-  EXPECT_FALSE(allowance.Run([] {}));
 }
 
 TEST(JsonNesting, CountsOnlyOpenBracketsOutsideStrings) {

@@ -109,42 +109,42 @@ TEST(StampCheck, TellsWhatWasReplacedLongAgoFromWhatWasReplacedAroundTheSample) 
   for (ValidityStamp* stamp : {&busy, &forgotten}) {
     stamp->Add(reinterpret_cast<uint64_t>(&compile_id), {.size = 4}, 1);
   }
-  const auto verdict = [&](ValidityStamp& stamp, int64_t sample_ms, int64_t now_ms) {
+  const auto validity = [&](ValidityStamp& stamp, int64_t sample_ms, int64_t now_ms) {
     StampCheck check;
     check.Begin(sample_ms * kMillisecond, now_ms * kMillisecond);
     check.Use(stamp);
     return check.Finish(memory);
   };
 
-  EXPECT_EQ(verdict(busy, 10'010, 10'020), Verdict::kValid);
+  EXPECT_EQ(validity(busy, 10'010, 10'020), Validity::kValid);
   compile_id = 2;
-  EXPECT_EQ(verdict(forgotten, 10'030, 10'040), Verdict::kStale);
-  EXPECT_EQ(verdict(busy, 10'030, 10'040), Verdict::kUndecidable);
-  EXPECT_EQ(verdict(busy, 10'035, 10'041), Verdict::kUndecidable);
-  EXPECT_EQ(verdict(busy, 10'050, 10'060), Verdict::kStale);
+  EXPECT_EQ(validity(forgotten, 10'030, 10'040), Validity::kStale);
+  EXPECT_EQ(validity(busy, 10'030, 10'040), Validity::kUndecidable);
+  EXPECT_EQ(validity(busy, 10'035, 10'041), Validity::kUndecidable);
+  EXPECT_EQ(validity(busy, 10'050, 10'060), Validity::kStale);
 }
 
 TEST(StampCheck, TrustsAMethodOnlyWhileNothingIsUnloadedAndNotForLong) {
   const ProcessMemory memory(getpid());
   volatile uint32_t name = 1;
-  const auto verdict_after_a_change = [&](int64_t sample_s, int64_t quiet_since_s) {
+  const auto validity_after_a_change = [&](int64_t sample_s, int64_t quiet_since_s) {
     name = 1;
     ValidityStamp method;
     method.Add(reinterpret_cast<uint64_t>(&name), {.size = 4}, 1);
-    const auto verdict = [&](int64_t second, int64_t quiet_since_second) {
+    const auto validity = [&](int64_t second, int64_t quiet_since_second) {
       StampCheck check;
       check.Begin(second * kSecond, second * kSecond, quiet_since_second * kSecond);
       check.UseUnlessQuiet(method);
       return check.Finish(memory);
     };
-    EXPECT_EQ(verdict(100, 1), Verdict::kValid);
+    EXPECT_EQ(validity(100, 1), Validity::kValid);
     name = 2;
-    return verdict(sample_s, quiet_since_s);
+    return validity(sample_s, quiet_since_s);
   };
 
-  EXPECT_EQ(verdict_after_a_change(105, 1), Verdict::kValid);
-  EXPECT_EQ(verdict_after_a_change(105, 102), Verdict::kStale);
-  EXPECT_EQ(verdict_after_a_change(111, 1), Verdict::kStale);
+  EXPECT_EQ(validity_after_a_change(105, 1), Validity::kValid);
+  EXPECT_EQ(validity_after_a_change(105, 102), Validity::kStale);
+  EXPECT_EQ(validity_after_a_change(111, 1), Validity::kStale);
 }
 
 TEST(JavaDecoders, GiveBoundedAnswersForRandomBytes) {

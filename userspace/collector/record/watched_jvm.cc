@@ -62,10 +62,10 @@ WalkEnd WatchedJvm::WalkUntilValid(const Registers& registers, const StackCopy& 
   for (int walks = 0; walks < kMaxWalks; ++walks) {
     java.BeginWalk(sample_ns, jvm_.unloads().QuietSinceNs(sample_ns));
     const WalkEnd end = WalkStack(registers, stack, space, max_depth, frames);
-    const hotspot::Verdict verdict = java.FinishWalk();
-    if (verdict == hotspot::Verdict::kValid) return end;
+    const hotspot::Validity validity = java.FinishWalk();
+    if (validity == hotspot::Validity::kValid) return end;
     frames.clear();
-    if (verdict == hotspot::Verdict::kUndecidable) break;
+    if (validity == hotspot::Validity::kUndecidable) break;
   }
   return WalkEnd::kCodeReplaced;
 }

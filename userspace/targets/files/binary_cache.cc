@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "userspace/base/clock.h"
+#include "userspace/base/lru.h"
 #include "userspace/base/text.h"
 #include "userspace/binary/elf/debug_files.h"
 
@@ -21,9 +22,6 @@ constexpr size_t kMaxSearches = 2048;
 constexpr size_t kMaxCopiedBytes = 32 << 20;
 // A program that has ended by then may have libraries that we have yet to open.
 constexpr int64_t kKeepJailNs = 250 * kMillisecond;
-constexpr int64_t kRecoveryIntervalNs = kSecond / 2;
-// Each takes a sweep of all threads.
-constexpr int64_t kEarlyEndIntervalNs = 2 * kSecond;
 // The end of an exit is sampled too, and its stack needs names.
 constexpr int64_t kExitTakesNs = 20 * kMillisecond;
 
@@ -197,20 +195,18 @@ void BinaryCache::EndBatch() {
       std::erase_if(young_jails_, [&](const auto& root) { return root->CloseJailIfDue(now_ns); });
   const bool had_parked = store_.has_parked();
   store_.ReleaseFinishedMounts();
-  if (!had_parked && store_.has_parked()) {
-    next_early_end_ns_ = std::max(next_early_end_ns_, now_ns + kExitTakesNs);
-  }
-  if (now_ns < next_recovery_ns_) return;
-  next_recovery_ns_ = now_ns + kRecoveryIntervalNs;
-  store_.RecoverFailed();
+  if (!had_parked && store_.has_parked()) parked_at_ns_ = now_ns;
+  if (recoveries_.TryTake(now_ns)) store_.RecoverFailed();
 }
 
 bool BinaryCache::WantsPeriodEnd() const {
-  return store_.has_parked() && MonotonicNs() >= next_early_end_ns_;
+  if (!store_.has_parked()) return false;
+  const int64_t now_ns = MonotonicNs();
+  return now_ns >= parked_at_ns_ + kExitTakesNs && early_ends_.HasToken(now_ns);
 }
 
 std::vector<SharedDescriptor> BinaryCache::Trim(int64_t now_ns) {
-  if (WantsPeriodEnd()) next_early_end_ns_ = now_ns + kEarlyEndIntervalNs;
+  if (WantsPeriodEnd()) early_ends_.Take(now_ns);
   store_.ReleaseFinishedMounts();
   DropUnused(kMaxUnusedBinaries, now_ns - kKeepUnusedNs);
   const auto is_gone = [](const auto& item) { return item.second.expired(); };
@@ -227,13 +223,15 @@ void BinaryCache::DropUnused(size_t keep, int64_t unused_since_ns) {
     return binary.use_count() == 1 && binary->file.use_count() == 1;
   };
   const int64_t now_ns = MonotonicNs();
-  std::vector<int64_t> last_uses;
+  std::vector<const Binary*> unused;
   for (const auto& [key, binary] : binaries_) {
-    if (is_unused(binary)) last_uses.push_back(binary->last_used_ns);
+    if (is_unused(binary)) unused.push_back(binary.get());
     if (binary.use_count() > 1) binary->last_used_ns = now_ns;
   }
-  std::ranges::sort(last_uses, std::greater());
-  if (last_uses.size() > keep) unused_since_ns = std::max(unused_since_ns, last_uses[keep]);
+  if (unused.size() > keep) {
+    const Binary* last_to_go = *LeastRecentlyUsed(unused, &Binary::last_used_ns).rbegin()[keep];
+    unused_since_ns = std::max(unused_since_ns, last_to_go->last_used_ns);
+  }
   absl::erase_if(binaries_, [&](const auto& item) {
     return is_unused(item.second) && item.second->last_used_ns <= unused_since_ns;
   });

@@ -5,6 +5,8 @@
 #include <memory>
 #include <tuple>
 
+#include "userspace/base/clock.h"
+#include "userspace/base/token_bucket.h"
 #include "userspace/targets/files/debug_candidates.h"
 #include "userspace/unwind/address_space.h"
 
@@ -106,8 +108,9 @@ class BinaryCache {
   Root own_root_;
   DebugCandidateFinder debug_finder_{store_, own_root_.root};
 
-  int64_t next_recovery_ns_ = 0;
-  int64_t next_early_end_ns_ = 0;
+  TokenBucket recoveries_{kSecond / 2};
+  TokenBucket early_ends_{2 * kSecond};  // Each takes a sweep of all threads.
+  int64_t parked_at_ns_ = 0;
   uint64_t unreadable_files_ = 0;
   uint64_t files_over_limit_ = 0;
 };

@@ -12,8 +12,6 @@ namespace {
 
 constexpr uint64_t kFingerprintPages = 8;
 constexpr size_t kMaxSourcesTried = 8;
-// Naming makes many reads in a row, and a file that is gone must not be sought for each.
-constexpr int64_t kReopenRestNs = 100 * kMillisecond;
 
 }  // namespace
 
@@ -102,7 +100,7 @@ void FileContent::AddSource(const std::shared_ptr<const FileSource>& source) {
   }
   sources_.push_back(source);
   std::swap(last_source_, last);
-  next_reopen_ns_ = 0;
+  failed_reopens_.Refill();
 }
 
 // The oldest, which are the likeliest to stay.
@@ -152,7 +150,7 @@ SharedDescriptor FileContent::FindDescriptor() const {
   if (SharedDescriptor file = slot_.Get()) return file;
   std::unique_lock lock(mutex_);
   if (SharedDescriptor file = released_.lock()) return file;
-  if (MonotonicNs() < next_reopen_ns_) return nullptr;
+  if (!failed_reopens_.HasToken(MonotonicNs())) return nullptr;
   const FileSource last = last_source_;
   lock.unlock();
 
@@ -160,7 +158,7 @@ SharedDescriptor FileContent::FindDescriptor() const {
   // This one is not held, since nobody else may be using its mount.
   if (SharedDescriptor file = last.path ? OpenFrom(last) : nullptr) return file;
   lock.lock();
-  next_reopen_ns_ = MonotonicNs() + kReopenRestNs;
+  failed_reopens_.TryTake(MonotonicNs());
   return nullptr;
 }
 

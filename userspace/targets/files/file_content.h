@@ -4,6 +4,8 @@
 #include <mutex>
 #include <vector>
 
+#include "userspace/base/clock.h"
+#include "userspace/base/token_bucket.h"
 #include "userspace/binary/elf/elf_file.h"
 #include "userspace/process/process_root.h"
 
@@ -82,7 +84,8 @@ class FileContent final : public FileBytes {
   FileSource last_source_;  // Without its mount.
   mutable std::optional<std::weak_ptr<const void>> held_mount_;
   mutable std::weak_ptr<const Descriptor> released_;
-  mutable int64_t next_reopen_ns_ = 0;
+  // Symbolization makes many reads in a row, and a file that is gone must not be sought for each.
+  mutable TokenBucket failed_reopens_{100 * kMillisecond};
   mutable int64_t changed_unix_ns_;
   mutable bool has_diverged_ = false;  // From the version that other overlays have.
   bool is_in_several_overlays_ = false;

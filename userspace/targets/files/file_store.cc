@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "userspace/base/clock.h"
+#include "userspace/base/lru.h"
 #include "userspace/process/inode_key.h"
 
 namespace everflame {
@@ -135,8 +136,8 @@ void FileStore::EvictCopies(size_t wanted_bytes) {
     spare_bytes += file->copied_bytes;
   }
   if (copied_bytes_ - spare_bytes + wanted_bytes > limits_.copied_bytes) return;
-  std::ranges::sort(spare, {}, &StoredFile::last_used_ns);
-  for (StoredFile* file : spare) {
+  for (StoredFile** oldest : LeastRecentlyUsed(spare, &StoredFile::last_used_ns)) {
+    StoredFile* file = *oldest;
     if (copied_bytes_ + wanted_bytes <= limits_.copied_bytes) return;
     if (!file->content->Reopen() && file->last_used_ns >= named_until_ns) continue;
     file->content->DropCopy();

@@ -19,7 +19,7 @@ class JavaUnwinder final : public ManagedRuntime {
   // No method may have been freed between the two times.
   void BeginWalk(int64_t sample_ns, int64_t quiet_since_ns);
   // Unless this is kValid, the walk's frames are invalid.
-  Verdict FinishWalk();
+  Validity FinishWalk();
 
   size_t MemoryBytes() const { return code_.bytes() + methods_.bytes(); }
   // Not between BeginWalk() and the last use of its frames.

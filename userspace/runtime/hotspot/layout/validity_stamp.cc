@@ -5,7 +5,7 @@
 namespace everflame::hotspot {
 
 void StampCheck::UseIfOlder(ValidityStamp& stamp, int64_t time_ns) {
-  if (stamp.broken) return Judge(stamp);
+  if (stamp.broken) return NoteBroken(stamp);
   if (stamp.checked_ns >= time_ns) return;
   pending_.emplace_back(&stamp, std::exchange(stamp.checked_ns, std::max(now_ns_, sample_ns_)));
 }
@@ -19,15 +19,15 @@ void StampCheck::UseUnlessQuiet(ValidityStamp& stamp) {
   Use(stamp);
 }
 
-void StampCheck::Judge(const ValidityStamp& broken) {
-  verdict_ = std::max(verdict_, IsStale(broken) ? Verdict::kStale : Verdict::kUndecidable);
+void StampCheck::NoteBroken(const ValidityStamp& broken) {
+  validity_ = std::max(validity_, IsStale(broken) ? Validity::kStale : Validity::kUndecidable);
 }
 
-Verdict StampCheck::Finish(const ProcessMemory& memory) {
+Validity StampCheck::Finish(const ProcessMemory& memory) {
   // What was last seen longer ago than this was almost surely replaced before the sample.
   constexpr int64_t kInUseNs = 300 * kMillisecond;
   constexpr uint64_t kLargestGap = 384;
-  if (pending_.empty()) return verdict_;
+  if (pending_.empty()) return validity_;
   ranges_.clear();
   positions_.clear();
   size_t total = 0;
@@ -46,7 +46,7 @@ Verdict StampCheck::Finish(const ProcessMemory& memory) {
   }
   bytes_.resize(total);
   const std::optional<size_t> readable = memory.ReadRanges(ranges_, bytes_);
-  if (!readable) return verdict_;
+  if (!readable) return validity_;
 
   auto position = positions_.begin();
   bool faulted = false;
@@ -63,11 +63,11 @@ Verdict StampCheck::Finish(const ProcessMemory& memory) {
       if (faulted || std::memcmp(bytes_.data() + at, &value.expected, value.size) != 0) {
         stamp->broken = true;
         if (sample_ns_ - checked_ns < kInUseNs) stamp->undecidable_until_ns = now_ns_;
-        Judge(*stamp);
+        NoteBroken(*stamp);
       }
     }
   }
-  return verdict_;
+  return validity_;
 }
 
 }  // namespace everflame::hotspot

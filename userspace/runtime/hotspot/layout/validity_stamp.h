@@ -30,7 +30,7 @@ struct ValidityStamp {
   int64_t undecidable_until_ns = 0;
 };
 
-enum class Verdict : uint8_t {
+enum class Validity : uint8_t {
   kValid,
   kStale,        // Drop what is broken, and walk again.
   kUndecidable,  // The sample was taken about when something on its stack was replaced.
@@ -45,7 +45,7 @@ class StampCheck {
     sample_ns_ = sample_ns;
     now_ns_ = now_ns;
     pending_.clear();
-    verdict_ = Verdict::kValid;
+    validity_ = Validity::kValid;
   }
   int64_t now_ns() const { return now_ns_; }
 
@@ -62,13 +62,13 @@ class StampCheck {
 
   // Marks the stamps that no longer hold. All hold if the process has exited, since nothing
   // better can be known.
-  Verdict Finish(const ProcessMemory& memory);
+  Validity Finish(const ProcessMemory& memory);
 
  private:
   void UseIfOlder(ValidityStamp& stamp, int64_t time_ns);
-  void Judge(const ValidityStamp& broken);
+  void NoteBroken(const ValidityStamp& broken);
 
-  Verdict verdict_ = Verdict::kValid;
+  Validity validity_ = Validity::kValid;
   int64_t sample_ns_ = 0;
   int64_t now_ns_ = 0;
   int64_t quiet_since_ns_ = INT64_MAX;

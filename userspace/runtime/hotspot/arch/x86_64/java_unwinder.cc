@@ -32,12 +32,12 @@ void JavaUnwinder::BeginWalk(int64_t sample_ns, int64_t quiet_since_ns) {
   return_barrier_ = stubs_.ReturnBarrier();
 }
 
-Verdict JavaUnwinder::FinishWalk() {
-  const Verdict verdict = check_.Finish(vm_.memory);
-  if (verdict == Verdict::kValid) return verdict;
+Validity JavaUnwinder::FinishWalk() {
+  const Validity validity = check_.Finish(vm_.memory);
+  if (validity == Validity::kValid) return validity;
   methods_.DropStale();
   code_.DropStale();
-  return verdict;
+  return validity;
 }
 
 void JavaUnwinder::ReleaseMemory() {

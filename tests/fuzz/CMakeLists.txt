@@ -7,7 +7,7 @@ set(fuzzed analysis api base binary config fleet history metadata net process pr
 list(TRANSFORM fuzzed PREPEND everflame_)
 
 # Every build defines it, so that clang-tidy finds the sources. Only one with ASan makes it.
-add_executable(fuzz EXCLUDE_FROM_ALL ${sources} "${unwind_tests}/stepper.cc")
+add_executable(fuzz EXCLUDE_FROM_ALL ${sources} "${unwind_tests}/arch/${EVERFLAME_ARCH}/stepper.cc")
 target_link_libraries(fuzz PRIVATE ${fuzzed} nlohmann_json::nlohmann_json)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer -Wl,--wrap=syscall)
 target_compile_definitions(fuzz PRIVATE EVERFLAME_SOURCE="${PROJECT_SOURCE_DIR}"

@@ -46,7 +46,7 @@ bool RunUnwindTables(std::string_view input) {
     table.IsReturnAddress(address);
     table.KindOfWaiterAt(address);
     const UnwindRule& rule = table.Find(address, /*interrupted=*/address % 4 != 0);
-    for (const ValueRule& value : rule.values) REQUIRE(value.target <= kDwarfReturnAddress);
+    for (const ValueRule& value : rule.values) REQUIRE(value.target <= kReturnAddressRegister);
     found_frame |= rule.values.size() > 1;
   }
   return found_frame;

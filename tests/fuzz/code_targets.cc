@@ -6,8 +6,8 @@
 #include "userspace/binary/arch/x86_64/return_trace.h"
 #include "userspace/binary/cfi/program.h"
 #include "userspace/binary/demangle/demangle.h"
-#include "userspace/runtime/hotspot/arch/x86_64/frame_shape.h"
 #include "userspace/runtime/hotspot/arch/x86_64/interpreter.h"
+#include "userspace/runtime/hotspot/frames/frame_shape.h"
 #include "userspace/unwind/dwarf_expression.h"
 #include "userspace/unwind/rule_step.h"
 

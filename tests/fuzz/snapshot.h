@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "tests/fuzz/target.h"
-#include "userspace/frames/arch/x86_64/registers.h"
+#include "userspace/frames/registers.h"
 #include "userspace/frames/stack_copy.h"
 
 // A snapshot is what was read of a real process, as one input. It needs that process no longer, so

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <utility>
 
+#include "userspace/base/arch/machine.h"
 #include "userspace/base/byte_reader.h"
-#include "userspace/binary/arch/x86_64/dwarf_registers.h"
 
 namespace everflame {
 
@@ -54,16 +54,9 @@ struct UnwindRule {
     kYieldsGoroutine,  // As kExact, but the thread gives up its goroutine here and finds another.
   };
 
-  // A frame whose return address lies just below base register + `cfa_offset`.
-  static UnwindRule ForFrame(Kind kind, uint8_t base_register, int32_t cfa_offset) {
-    UnwindRule rule{.kind = kind, .is_plain = true};
-    rule.cfa = {.kind = ValueRule::Kind::kRegister, .number = base_register, .operand = cfa_offset};
-    rule.AddSaved(kDwarfReturnAddress, -8);
-    return rule;
-  }
-
+  // At the front, so that a plain rule still ends with the return address.
   void AddSaved(uint8_t target, int32_t offset) {
-    values.push_back({.target = target, .operand = offset});
+    values.insert(values.begin(), {.target = target, .operand = offset});
   }
 
   Bytes Expression(const ValueRule& value) const {
@@ -80,14 +73,14 @@ struct UnwindRule {
   }
 
   Kind kind = Kind::kUnknown;
-  // The CFA is a register plus an offset, the return address lies just below it, and all other
-  // values are saved at offsets from it.
+  // The CFA is a register plus an offset, all values are saved at offsets from it, and the last of
+  // them is the return address.
   bool is_plain = false;
-  bool interrupts_caller = false;  // The caller made no call: a signal stopped it.
-  bool starts_thread = false;      // Just after `clone`: a root if the call returned zero.
-  int8_t position_offset = 0;      // From the program counter to the address that names the frame.
-  uint32_t lost_registers = 0;     // A mask. Registers that are neither lost nor listed are kept.
-  ValueRule cfa;                   // kRegister or kExpression.
+  bool interrupts_caller = false;   // The caller made no call: a signal stopped it.
+  bool starts_thread = false;       // Just after `clone`: a root if the call returned zero.
+  int8_t position_offset = 0;       // From the program counter to the address that names the frame.
+  RegisterMask lost_registers = 0;  // Registers that are neither lost nor listed are kept.
+  ValueRule cfa;                    // kRegister or kExpression.
   absl::InlinedVector<ValueRule, 7> values;
   std::string expressions;
   uint64_t function_start = 0;  // An ELF address, for kSwitchedWithoutFrame and kInstallingHandler.

@@ -4,11 +4,9 @@
 
 #include <utility>
 
-#include "userspace/binary/arch/x86_64/code_rules.h"
-#include "userspace/binary/arch/x86_64/go_rules.h"
-#include "userspace/binary/arch/x86_64/stack_switch.h"
 #include "userspace/binary/cfi/fde_index.h"
 #include "userspace/binary/cfi/program.h"
+#include "userspace/binary/code_rules.h"
 #include "userspace/binary/go/table.h"
 
 namespace everflame {
@@ -39,7 +37,7 @@ void UnwindTable::ReleaseMemory() {
 }
 
 size_t UnwindTable::WorkOut(uint64_t elf_address, Question question) {
-  if (!elf_ || elf_->header().e_machine != kUnwindMachine) return 0;
+  if (!elf_ || elf_->header().e_machine != kElfMachine) return 0;
   MakeRoom();
   const size_t answer = MakeAnswer(elf_address, question);
   const uint64_t key = KeyOf(elf_address, question);

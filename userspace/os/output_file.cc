@@ -47,7 +47,7 @@ bool IsProcLink(const FolderEntry& entry) {
 }
 
 // Walks a path one name at a time, since the kernel would follow anybody's links. It holds each
-// step open, so that nothing can be swapped once it has been judged.
+// step open, so that nothing can be swapped once it has been checked.
 class OutputFinder {
  public:
   // The entry is no link, unless it is one of /proc.

@@ -1,7 +1,8 @@
 everflame_library(process everflame::base)
 
+include(arch/${EVERFLAME_ARCH}/syscalls.cmake)
 foreach(bits 32 64)
-  find_file(UNISTD_${bits} asm/unistd_${bits}.h REQUIRED)
+  find_file(UNISTD_${bits} ${syscall_header_${bits}} REQUIRED)
   file(STRINGS "${UNISTD_${bits}}" calls REGEX "^#define __NR_[a-z0-9_]+ [0-9]+$")
   list(TRANSFORM calls REPLACE "#define __NR_([a-z0-9_]+) ([0-9]+)" "{\\2, \"\\1\"},\n")
   list(JOIN calls "" table)

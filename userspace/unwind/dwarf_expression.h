@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "userspace/base/byte_reader.h"
-#include "userspace/frames/arch/x86_64/registers.h"
+#include "userspace/frames/registers.h"
 #include "userspace/frames/stack_copy.h"
 
 namespace everflame {

@@ -1,14 +1,9 @@
 #include "userspace/unwind/rule_step.h"
 
-#include <bit>
-
 #include "userspace/unwind/dwarf_expression.h"
 
 namespace everflame {
 namespace {
-
-static_assert(kDwarfRegisterCount == kRegisterCount && kDwarfReturnAddress == kRip &&
-              kDwarfStackPointer == kRsp && kDwarfFramePointer == kRbp);
 
 std::optional<uint64_t> Compute(const UnwindRule& rule, const ValueRule& value,
                                 std::optional<uint64_t> cfa, const Registers& registers,
@@ -41,24 +36,19 @@ void Restore(Registers& registers, unsigned number, std::optional<uint64_t> valu
   }
 }
 
-void ForgetLost(const UnwindRule& rule, Registers& registers) {
-  for (uint32_t lost = rule.lost_registers; lost != 0; lost &= lost - 1) {
-    registers.Forget(std::countr_zero(lost));
-  }
-}
-
 [[gnu::noinline]] Step StepByAnyRule(const UnwindRule& rule, const StackCopy& stack,
                                      Cursor& cursor) {
   const Registers& callee = cursor.registers;
   const std::optional<uint64_t> cfa = Compute(rule, rule.cfa, std::nullopt, callee, stack);
   if (!cfa) return Step::kBadFrame;
   Registers caller = callee;
-  ForgetLost(rule, caller);
-  caller.Set(kRsp, *cfa);
+  caller.ForgetEach(rule.lost_registers);
+  caller.Set(kSpRegister, *cfa);
   for (const ValueRule& value : rule.values) {
     Restore(caller, value.target, Compute(rule, value, cfa, callee, stack));
   }
-  if (!caller.Get(kRip) || !caller.Get(kRsp)) return Step::kOutsideCopy;
+  Restore(caller, kPcRegister, caller.Get(kReturnAddressRegister));
+  if (!caller.HasPcAndSp()) return Step::kOutsideCopy;
   // A leaf may hold its return address in a register, as vfork does, and have no frame at all.
   const bool may_stay = cursor.interrupted && caller.pc() != callee.pc();
   if (!rule.interrupts_caller && !may_stay && !IsOuterFrame(stack, callee.sp(), caller.sp())) {
@@ -79,11 +69,13 @@ Step StepByRule(const UnwindRule& rule, const StackCopy& stack, Cursor& cursor) 
   if (!base) return Step::kBadFrame;
   const uint64_t cfa = *base + rule.cfa.operand;
   if (!IsOuterFrame(stack, registers.sp(), cfa)) return Step::kBadFrame;
-  if (!stack.ReadWord(cfa - 8)) return Step::kOutsideCopy;
+  const std::optional<uint64_t> return_address = stack.ReadWord(cfa + rule.values.back().operand);
+  if (!return_address) return Step::kOutsideCopy;
 
-  ForgetLost(rule, registers);
-  registers.Set(kRsp, cfa);
-  for (const ValueRule& value : rule.values) {
+  registers.ForgetEach(rule.lost_registers);
+  registers.Set(kSpRegister, cfa);
+  registers.Set(kPcRegister, *return_address);
+  for (const ValueRule& value : std::span(rule.values).first(rule.values.size() - 1)) {
     Restore(registers, value.target, stack.ReadWord(cfa + value.operand));
   }
   cursor.interrupted = rule.interrupts_caller;

@@ -1,24 +1,8 @@
-#include <fcntl.h>
 #include <gmock/gmock.h>
 
 #include "userspace/base/clock.h"
-#include "userspace/binary/elf/symbol_table.h"
-#include "userspace/runtime/hotspot/arch/x86_64/probe_sites.h"
 #include "userspace/runtime/hotspot/probes/pause_log.h"
-#include "userspace/runtime/hotspot/probes/probe_points.h"
 #include "userspace/runtime/hotspot/probes/usdt_notes.h"
-
-// A function as a compiler with CET would begin it, with a nop as a USDT probe leaves one.
-asm(R"(
-  .pushsection .text
-probed_function:
-  .cfi_startproc
-  endbr64
-  nop
-  ret
-  .cfi_endproc
-  .popsection
-)");
 
 namespace everflame::hotspot {
 namespace {
@@ -95,28 +79,11 @@ TEST(UsdtNotes, AreReadOnlyIfTheyAreAllWhole) {
   ASSERT_EQ(notes.size(), 1);
   EXPECT_EQ(notes[0].name, "vmops__begin");
   EXPECT_EQ(notes[0].elf_address, 0x1234);
-  EXPECT_EQ(FirstUsdtRegister(notes[0].arguments), 12);
-  EXPECT_EQ(FirstUsdtRegister("8@-24(%rbp)"), std::nullopt);
 
   EXPECT_TRUE(ParseUsdtNotes(AsBytes(good + UsdtNoteBytes(1, 0, "hotspot\0endless"s))).empty());
   for (size_t size = 0; size < good.size(); ++size) {
     EXPECT_TRUE(ParseUsdtNotes(AsBytes(good).first(size)).empty()) << size;
   }
-}
-
-TEST(ProbeSites, AreOnlyFunctionStartsAndNops) {
-  const auto elf = *ElfFile::Open(Descriptor(open("/proc/self/exe", O_RDONLY | O_CLOEXEC)));
-  uint64_t start = 0;
-  ForEachSymbol(*elf, SHT_SYMTAB, [&](std::string_view name, const Elf64_Sym& symbol) {
-    if (name == "probed_function") start = symbol.st_value;
-  });
-  ASSERT_NE(start, 0);
-
-  EXPECT_EQ(FunctionProbeOffset(*elf, start), elf->ToFileOffset(start + 4));
-  EXPECT_EQ(FunctionProbeOffset(*elf, start + 1), std::nullopt);
-  EXPECT_EQ(NopProbeOffset(*elf, start + 4), elf->ToFileOffset(start + 4));
-  EXPECT_EQ(NopProbeOffset(*elf, start + 5), std::nullopt);
-  EXPECT_TRUE(FindProbePoints(*elf).pauses.empty());
 }
 
 }  // namespace

@@ -3,7 +3,10 @@ find_program(GCC_PROGRAM gcc REQUIRED)
 find_program(MUSL_GCC_PROGRAM musl-gcc REQUIRED)
 
 everflame_test(unwind_test unit everflame::unwind PkgConfig::UNWIND_ORACLE)
+file(GLOB arch_sources CONFIGURE_DEPENDS arch/${EVERFLAME_ARCH}/*.cc)
+target_sources(unwind_test PRIVATE ${arch_sources})
 target_compile_definitions(unwind_test PRIVATE PROGRAMS_DIRECTORY="${CMAKE_CURRENT_BINARY_DIR}"
+  LIBRARY_DIRECTORY="/lib/${CMAKE_LIBRARY_ARCHITECTURE}"
   PROMETHEUS_PROGRAM="${EVERFLAME_TOOLS}/bin/prometheus")
 
 # The same program, with each kind of unwind data. Sanitizers and other flags of the build stay out.

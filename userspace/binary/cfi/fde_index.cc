@@ -5,7 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "userspace/binary/arch/x86_64/dwarf_registers.h"
+#include "userspace/base/arch/machine.h"
 
 namespace everflame {
 namespace {
@@ -46,7 +46,7 @@ std::optional<ElfFile::Section> FindUnlistedEhFrame(const ElfFile& elf) {
 }  // namespace
 
 std::shared_ptr<const FdeIndex> FdeIndex::Open(std::shared_ptr<const ElfFile> elf) {
-  if (!elf || elf->header().e_machine != kUnwindMachine) return nullptr;
+  if (!elf || elf->header().e_machine != kElfMachine) return nullptr;
   const std::shared_ptr<FdeIndex> index(new FdeIndex(std::move(elf)));
   const auto add = [&](const ElfFile::Section* section, CfiFormat format) {
     if (section != nullptr) index->AddSection(*section, format);

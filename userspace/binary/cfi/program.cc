@@ -25,7 +25,7 @@ struct CfiColumn {
 
 struct CfiRow {
   CfiColumn cfa;
-  std::array<CfiColumn, kDwarfRegisterCount> columns;
+  std::array<CfiColumn, kRegisterCount> columns;
 };
 
 class CfiMachine {
@@ -154,10 +154,10 @@ class CfiMachine {
 
   // Vector registers play no part in finding a caller.
   void Set(uint64_t number, const CfiColumn& column) {
-    if (number < kDwarfRegisterCount) row_.columns[number] = column;
+    if (number < kRegisterCount) row_.columns[number] = column;
   }
   void Restore(uint64_t number) {
-    if (number < kDwarfRegisterCount) row_.columns[number] = initial_.columns[number];
+    if (number < kRegisterCount) row_.columns[number] = initial_.columns[number];
   }
 
   void Remember() {
@@ -191,7 +191,7 @@ std::optional<ValueRule> PackCfiColumn(const CfiColumn& column, uint8_t target,
                      position};
   }
   const auto offset = static_cast<int64_t>(column.offset);
-  if (!std::in_range<int32_t>(offset) || column.source_register >= kDwarfRegisterCount) {
+  if (!std::in_range<int32_t>(offset) || column.source_register >= kRegisterCount) {
     return std::nullopt;
   }
   return ValueRule{column.kind, target, static_cast<uint16_t>(column.source_register),
@@ -200,10 +200,10 @@ std::optional<ValueRule> PackCfiColumn(const CfiColumn& column, uint8_t target,
 
 bool IsPlainCfiRule(const UnwindRule& rule) {
   const auto is_plain = [](const ValueRule& value) {
-    return value.kind == ValueRule::Kind::kSavedAtOffset && value.target != kDwarfStackPointer;
+    return value.kind == ValueRule::Kind::kSavedAtOffset && value.target != kSpRegister;
   };
   return rule.cfa.kind == ValueRule::Kind::kRegister && !rule.values.empty() &&
-         rule.values.back() == ValueRule{.target = kDwarfReturnAddress, .operand = -8} &&
+         rule.values.back().target == kReturnAddressRegister && rule.values.back().operand < 0 &&
          std::ranges::all_of(rule.values, is_plain);
 }
 
@@ -213,7 +213,7 @@ std::optional<UnwindRule> RunCfiProgram(const Fde& fde, uint64_t elf_address) {
   CfiMachine machine(fde, elf_address);
   if (!machine.RunInitial() || !machine.Run(fde.instructions)) return std::nullopt;
   const CfiRow& row = machine.row();
-  const CfiColumn::State return_address = row.columns[kDwarfReturnAddress].state;
+  const CfiColumn::State return_address = row.columns[kReturnAddressRegister].state;
   if (return_address == CfiColumn::State::kLost) return UnwindRule{.kind = UnwindRule::Kind::kRoot};
   if (return_address == CfiColumn::State::kKept) return std::nullopt;
 
@@ -221,12 +221,12 @@ std::optional<UnwindRule> RunCfiProgram(const Fde& fde, uint64_t elf_address) {
   const std::optional<ValueRule> cfa = PackCfiColumn(row.cfa, 0, rule.expressions);
   if (!cfa) return std::nullopt;
   rule.cfa = *cfa;
-  for (uint8_t number = 0; number < kDwarfRegisterCount; ++number) {
+  for (uint8_t number = 0; number < kRegisterCount; ++number) {
     const CfiColumn& column = row.columns[number];
     if (const std::optional<ValueRule> value = PackCfiColumn(column, number, rule.expressions)) {
       rule.values.push_back(*value);
     } else if (column.state != CfiColumn::State::kKept) {
-      rule.lost_registers |= 1U << number;
+      rule.lost_registers |= RegisterMask{1} << number;
     }
   }
   rule.is_plain = IsPlainCfiRule(rule);

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "userspace/binary/arch/x86_64/dwarf_registers.h"
+#include "userspace/base/arch/machine.h"
 
 namespace everflame {
 namespace {
@@ -99,7 +99,7 @@ std::optional<Cie> ParseCie(Bytes body) {
   Cie cie;
   cie.code_alignment = reader.ReadUleb128();
   cie.data_alignment = reader.ReadSleb128();
-  if (reader.ReadUleb128() != kDwarfReturnAddress) return std::nullopt;
+  if (reader.ReadUleb128() != kReturnAddressRegister) return std::nullopt;
   if (!augmentation.empty()) {
     cie.has_augmentation_data = true;
     if (augmentation[0] != 'z' ||

@@ -35,7 +35,7 @@ absl::StatusOr<DebugCandidates> DebugCandidateFinder::Find(const ElfFile& elf,
 
   DebugCandidates candidates;
   if (!elf.FindSection(".symtab") || !elf.FindSection(".debug_info")) {
-    // Without a build ID it takes a checksum to tell, which is left to the naming thread.
+    // Without a build ID it takes a checksum to tell, which is left to the symbolizer.
     RETURN_IF_ERROR(
         Search(SearchForDebugFile(elf, *source.path), trees, !elf.build_id().empty(), candidates));
   }

@@ -185,7 +185,7 @@ void FileStore::Trim(int64_t now_ns) {
   std::erase_if(files_, [&](const std::shared_ptr<StoredFile>& file) {
     if (file->content->HasSource()) file->last_used_ns = now_ns;
     if (file.use_count() > 1) return false;
-    file->content->Close();  // The naming thread may hold on to it for a while.
+    file->content->Close();  // The symbolizer may hold on to it for a while.
     copied_bytes_ -= file->copied_bytes;
     return true;
   });

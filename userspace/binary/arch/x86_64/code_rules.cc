@@ -1,4 +1,4 @@
-#include "userspace/binary/arch/x86_64/code_rules.h"
+#include "userspace/binary/code_rules.h"
 
 #include <array>
 #include <string_view>

@@ -9,14 +9,14 @@ namespace {
 
 // The kernel's ucontext lies at the stack pointer. These are its registers, by DWARF's numbers.
 constexpr int32_t kSignalContextOffset = 40;
-constexpr std::array<uint8_t, kDwarfRegisterCount> kSignalContextRegisters = {
+constexpr std::array<uint8_t, kRegisterCount> kSignalContextRegisters = {
     8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16};
 
 UnwindRule SignalFrameRule(int8_t position_offset) {
   UnwindRule rule{.kind = UnwindRule::Kind::kExact,
                   .interrupts_caller = true,
                   .position_offset = position_offset,
-                  .cfa = {.kind = ValueRule::Kind::kRegister, .number = kDwarfStackPointer}};
+                  .cfa = {.kind = ValueRule::Kind::kRegister, .number = kSpRegister}};
   int32_t offset = kSignalContextOffset;
   for (const uint8_t number : kSignalContextRegisters) {
     rule.AddSaved(number, offset);

@@ -1,10 +1,11 @@
-#include "userspace/binary/arch/x86_64/go_rules.h"
-
 #include <algorithm>
 #include <initializer_list>
 #include <string_view>
 
 #include "userspace/binary/arch/x86_64/code_window.h"
+#include "userspace/binary/arch/x86_64/frame_rule.h"
+#include "userspace/binary/code_rules.h"
+#include "userspace/binary/go/table.h"
 
 namespace everflame {
 namespace {
@@ -78,12 +79,12 @@ std::optional<UnwindRule> MakeGoRule(const ElfFile& elf, const GoTable& table, u
   const auto frame = table.FindFrame(interrupted ? elf_pc : elf_pc - 1);
   if (!frame || frame->size > kMaxGoFrameBytes) return std::nullopt;
 
-  UnwindRule rule = UnwindRule::ForFrame(GoRuleKind(*frame, code, interrupted), kDwarfStackPointer,
-                                         frame->size + 8);
+  UnwindRule rule =
+      RuleForFrame(GoRuleKind(*frame, code, interrupted), kSpRegister, frame->size + 8);
   if (frame->size > 0 && !(interrupted && IsSavingFramePointer(code))) {
-    rule.AddSaved(kDwarfFramePointer, -16);
+    rule.AddSaved(kFpRegister, -16);
   }
-  rule.lost_registers = kDwarfPreservedRegisters;
+  rule.lost_registers = kPreservedRegisters;
   rule.position_offset = interrupted ? 0 : -1;
   rule.starts_thread =
       interrupted && frame->function == "runtime.clone" && code.FollowsSystemCall();

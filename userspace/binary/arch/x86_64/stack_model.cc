@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "userspace/binary/arch/x86_64/frame_rule.h"
+
 namespace everflame {
 namespace {
 
@@ -96,18 +98,17 @@ std::optional<UnwindRule> StackModel::RuleAtReturn() const {
     return std::nullopt;
   }
   const Address cfa = sp_ + 8;
-  UnwindRule rule =
-      UnwindRule::ForFrame(UnwindRule::Kind::kInferred,
-                           cfa.base == Instruction::kRsp ? kDwarfStackPointer : kDwarfFramePointer,
-                           static_cast<int32_t>(cfa.offset));
+  UnwindRule rule = RuleForFrame(UnwindRule::Kind::kInferred,
+                                 cfa.base == Instruction::kRsp ? kSpRegister : kFpRegister,
+                                 static_cast<int32_t>(cfa.offset));
   for (const uint8_t number : kCalleeSavedRegisters) {
-    const uint8_t target = number == Instruction::kRbp ? kDwarfFramePointer : number;
+    const uint8_t target = number == Instruction::kRbp ? kFpRegister : number;
     const Address slot = loaded_from_[number];
     if (slot.base == cfa.base && std::abs(slot.offset) <= kMaxModelledFrameBytes) {
       rule.AddSaved(target, static_cast<int32_t>(slot.offset - cfa.offset));
     } else if (slot == Address{Instruction::kRbp}) {
       rule.is_plain = false;
-      rule.expressions = {static_cast<char>(DW_OP_breg0 + kDwarfFramePointer), 0};
+      rule.expressions = {static_cast<char>(DW_OP_breg0 + kFpRegister), 0};
       rule.values.push_back({ValueRule::Kind::kSavedAtExpression, target, /*number=*/2});
     } else if (slot.is_known()) {
       rule.lost_registers |= 1U << target;

@@ -7,8 +7,11 @@
 #include <utility>
 #include <vector>
 
+#include "userspace/binary/arch/x86_64/frame_rule.h"
 #include "userspace/binary/arch/x86_64/instruction.h"
+#include "userspace/binary/cfi/fde_index.h"
 #include "userspace/binary/cfi/program.h"
+#include "userspace/binary/code_rules.h"
 
 namespace everflame {
 namespace {
@@ -114,8 +117,8 @@ bool DeliversExceptions(const UnwindRule& rule) { return Restores(rule, 0) && Re
 
 // A function that only gives back a variable part of its frame finds its caller without rsp.
 bool IsLostWithStackPointer(const UnwindRule& rule) {
-  return Restores(rule, kDwarfStackPointer) ||
-         (rule.cfa.kind == ValueRule::Kind::kRegister && rule.cfa.number == kDwarfStackPointer);
+  return Restores(rule, kSpRegister) ||
+         (rule.cfa.kind == ValueRule::Kind::kRegister && rule.cfa.number == kSpRegister);
 }
 
 }  // namespace
@@ -161,9 +164,9 @@ bool IsSwitchingStacks(const ElfFile& elf, const FdeIndex* fdes, const UnwindRul
 UnwindRule RuleForInstallingHandler(UnwindRule rule, uint64_t function_start) {
   rule.kind = UnwindRule::Kind::kInstallingHandler;
   rule.function_start = function_start;
-  rule.lost_registers |= kDwarfPreservedRegisters | 1U << kDwarfFramePointer;
+  rule.lost_registers |= kPreservedRegisters | 1U << kFpRegister;
   const auto others = std::ranges::remove_if(
-      rule.values, [](const ValueRule& value) { return value.target != kDwarfReturnAddress; });
+      rule.values, [](const ValueRule& value) { return value.target != kReturnAddressRegister; });
   rule.values.erase(others.begin(), others.end());
   return rule;
 }

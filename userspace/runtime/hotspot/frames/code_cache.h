@@ -2,7 +2,7 @@
 
 #include <absl/container/btree_map.h>
 
-#include "userspace/runtime/hotspot/arch/x86_64/frame_shape.h"
+#include "userspace/runtime/hotspot/frames/frame_shape.h"
 #include "userspace/runtime/hotspot/frames/methods.h"
 
 namespace everflame::hotspot {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "userspace/frames/managed_runtime.h"
-#include "userspace/runtime/hotspot/arch/x86_64/interpreter.h"
+#include "userspace/runtime/hotspot/arch/interpreter.h"
 #include "userspace/runtime/hotspot/frames/scopes.h"
 #include "userspace/runtime/hotspot/frames/stub_names.h"
 
@@ -41,26 +41,27 @@ class JavaUnwinder final : public ManagedRuntime {
   };
 
   uint64_t Word(uint64_t address) const { return stack_->ReadWord(address).value_or(0); }
-  // The caller whose return address is stored at `slot`.
-  Caller CallerAt(uint64_t slot, uint64_t fp) const { return {Word(slot), slot + 8, fp}; }
-  Step MoveTo(const Caller& caller, Cursor& cursor, bool keep_registers = false) const;
   bool IsJavaCaller(const Caller& caller);
   std::optional<uint64_t> ResolveReturn(Blob& blob, uint64_t pc, uint64_t sp);
-
   FrameShape ShapeOfCaller(Blob& blob, uint64_t return_address);
 
+  // Each architecture implements the rest. First, in compiled_frames.cc:
+  // The caller whose return address is stored at `slot`.
+  Caller CallerAt(uint64_t slot, uint64_t fp) const;
+  Step MoveTo(const Caller& caller, Cursor& cursor, bool keep_registers = false) const;
   Step UnwindMethod(Blob& blob, Cursor& cursor, std::vector<Frame>& frames);
   Step UnwindCallStub(Cursor& cursor);
   Step UnwindReturnBarrier(Cursor& cursor);
 
-  // In interpreted_frames_x86_64.cc.
+  // In interpreted_frames.cc:
   Step UnwindInterpreted(Cursor& cursor, std::vector<Frame>& frames);
   Step UnwindFrameless(const InterpreterMap::Stretch& stretch, Cursor& cursor,
                        std::vector<Frame>& frames);
   std::optional<Interpreted> ReadInterpretedFrame(uint64_t sp, uint64_t fp);
 
-  // In stub_frames_x86_64.cc.
+  // In stub_frames.cc:
   Step UnwindAdapter(Cursor& cursor);
+  Step UnwindDispatch(Cursor& cursor);
   Step UnwindStub(Blob& blob, Cursor& cursor);
   bool Calls(const Caller& caller, const Blob& callee);
   bool HasCallerToo(const Caller& caller);

@@ -4,8 +4,8 @@
 
 namespace everflame::hotspot {
 
-// The fields that walking and naming Java frames needs, looked up once. Where HotSpot has moved a
-// thing, each of its homes is here and only one exists.
+// The fields that walking and symbolizing Java frames needs, looked up once. Where HotSpot has
+// moved a thing, each of its homes is here and only one exists.
 struct StackLayout {
   // Fails with the name of the first field that is missing.
   static absl::StatusOr<StackLayout> From(const VmStructs& structs);

@@ -81,25 +81,25 @@ class VmStructs::TableReader {
   static constexpr size_t kMaxVariables = 256;
   static constexpr size_t kMaxEntries = 4096;
   static constexpr size_t kMaxNameLength = 128;
-  static constexpr size_t kMaxPages = 512;
-  static constexpr uint64_t kPageSize = 4096;
+  static constexpr size_t kMaxChunks = 512;
+  static constexpr uint64_t kChunkBytes = 4096;  // It divides the size of any page.
 
   // Thousands of short strings lie on a few dozen pages.
   uint8_t ByteAt(uint64_t address) {
-    auto page = pages_.find(address / kPageSize);
-    if (page == pages_.end()) {
-      std::vector<uint8_t> bytes(kPageSize);
-      unreadable_ = unreadable_ || pages_.size() >= kMaxPages ||
-                    !memory_.ReadAll(address - address % kPageSize, bytes);
+    auto chunk = chunks_.find(address / kChunkBytes);
+    if (chunk == chunks_.end()) {
+      std::vector<uint8_t> bytes(kChunkBytes);
+      unreadable_ = unreadable_ || chunks_.size() >= kMaxChunks ||
+                    !memory_.ReadAll(address - address % kChunkBytes, bytes);
       if (unreadable_) return 0;
-      page = pages_.emplace(address / kPageSize, std::move(bytes)).first;
+      chunk = chunks_.emplace(address / kChunkBytes, std::move(bytes)).first;
     }
-    return page->second[address % kPageSize];
+    return chunk->second[address % kChunkBytes];
   }
 
   const ProcessMemory& memory_;
   absl::flat_hash_map<std::string, uint64_t> variables_;
-  absl::flat_hash_map<uint64_t, std::vector<uint8_t>> pages_;
+  absl::flat_hash_map<uint64_t, std::vector<uint8_t>> chunks_;
   std::string kind_;
   uint64_t entry_ = 0;
   bool unreadable_ = false;

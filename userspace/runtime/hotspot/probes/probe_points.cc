@@ -4,9 +4,10 @@
 #include <array>
 #include <optional>
 
+#include "userspace/base/arch/machine.h"
 #include "userspace/binary/elf/symbol_table.h"
-#include "userspace/runtime/hotspot/arch/x86_64/probe_sites.h"
 #include "userspace/runtime/hotspot/probes/pause_log.h"
+#include "userspace/runtime/hotspot/probes/probe_sites.h"
 #include "userspace/runtime/hotspot/probes/usdt_notes.h"
 
 namespace everflame::hotspot {
@@ -51,7 +52,8 @@ ProbePoints FromSymbols(const ElfFile& libjvm) {
       // Early builds of JDK 8 do not pass the object before the size.
       const bool has_object = name.find("HeapWord") != name.npos;
       if (offset)
-        found[i] = {kProbedFunctions[i].event, ArgumentRegister(has_object ? 2 : 1), *offset};
+        found[i] = {kProbedFunctions[i].event, kFunctionArgumentRegisters[has_object ? 2 : 1],
+                    *offset};
     }
   });
   for (const std::optional<ProbePoint>& point : found) {

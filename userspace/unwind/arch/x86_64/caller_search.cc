@@ -1,4 +1,4 @@
-#include "userspace/unwind/arch/x86_64/caller_search.h"
+#include "userspace/unwind/caller_search.h"
 
 #include <algorithm>
 #include <array>
@@ -126,7 +126,7 @@ std::optional<uint64_t> CallerSearch::FindCallee(uint64_t return_address) {
 
 // A frame pointer of zero is no root: in code that keeps none, the register holds anything.
 Step CallerSearch::StepByFramePointer(Cursor& cursor) {
-  const uint64_t frame = cursor.registers.Get(kRbp).value_or(0);
+  const uint64_t frame = cursor.registers.fp();
   if (frame == 0 || frame % 8 != 0 || !IsOuterFrame(stack_, cursor.registers.sp(), frame + 8)) {
     return Step::kBadFrame;
   }
@@ -142,7 +142,7 @@ Step CallerSearch::StepByFramePointer(Cursor& cursor) {
 // frame reaches exactly up to rbp.
 Step CallerSearch::StepBelowFramePointer(uint64_t function_start, const CodeRegion& region,
                                          Cursor& cursor) {
-  const uint64_t frame = cursor.registers.Get(kRbp).value_or(0);
+  const uint64_t frame = cursor.registers.fp();
   for (uint64_t size = 8; size <= kMaxSwitchingFrameBytes; size += 8) {
     const std::optional<uint64_t> word = stack_.ReadWord(frame - size);
     if (!word) break;

@@ -1,4 +1,4 @@
-#include "userspace/runtime/hotspot/arch/x86_64/frame_shape.h"
+#include "userspace/runtime/hotspot/frames/frame_shape.h"
 
 #include <algorithm>
 
@@ -72,6 +72,10 @@ Ahead LookAhead(Bytes code, uint32_t frame_bytes) {
 }
 
 }  // namespace
+
+FrameShape FrameShape::Complete(uint32_t frame_bytes) {
+  return {.depth = frame_bytes < 8 ? 0 : frame_bytes - 8, .fp_saved = frame_bytes >= 16};
+}
 
 FrameShape TraceFrameShape(Bytes code, uint32_t frame_bytes, bool near_entry) {
   constexpr int64_t kLargestSpill = 8192;

@@ -47,7 +47,7 @@ Step JavaUnwinder::UnwindInterpreted(Cursor& cursor, std::vector<Frame>& frames)
   }
 
   const uint64_t sp = registers.sp();
-  const uint64_t fp = registers.Get(kRbp).value_or(0);
+  const uint64_t fp = registers.fp();
   std::optional<Interpreted> frame = ReadInterpretedFrame(sp, fp);
   uint64_t caller_sp = Word(fp - kSenderSpSlot);
   if (cursor.interrupted && fp >= sp) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "userspace/frames/arch/x86_64/registers.h"
+#include "userspace/frames/registers.h"
 #include "userspace/runtime/hotspot/frames/stack_layout.h"
 #include "userspace/runtime/hotspot/layout/vm.h"
 

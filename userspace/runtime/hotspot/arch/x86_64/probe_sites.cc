@@ -1,10 +1,10 @@
-#include "userspace/runtime/hotspot/arch/x86_64/probe_sites.h"
+#include "userspace/runtime/hotspot/probes/probe_sites.h"
 
 #include <algorithm>
 #include <array>
 
 #include "userspace/binary/cfi/fde_index.h"
-#include "userspace/frames/arch/x86_64/registers.h"
+#include "userspace/frames/registers.h"
 
 namespace everflame::hotspot {
 namespace {
@@ -47,8 +47,7 @@ std::optional<uint64_t> NopProbeOffset(const ElfFile& elf, uint64_t elf_address)
   return elf.Read(*offset, {&code, 1}) == 1 && code == kNop ? offset : std::nullopt;
 }
 
-uint8_t ArgumentRegister(size_t index) { return std::array{kRdi, kRsi, kRdx}.at(index); }
-
+// The arguments look like "8@%r12 -4@%eax".
 std::optional<uint8_t> FirstUsdtRegister(std::string_view arguments) {
   constexpr std::string_view kWordInRegister = "8@%";
   constexpr std::array<std::string_view, kRip> kNames = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi",

@@ -17,7 +17,7 @@ Step JavaUnwinder::UnwindAdapter(Cursor& cursor) {
   constexpr uint64_t kMostArgumentBytes = 4096;
   const Registers& registers = cursor.registers;
   const uint64_t sp = registers.sp();
-  const uint64_t fp = registers.Get(kRbp).value_or(0);
+  const uint64_t fp = registers.fp();
   const uint64_t rax = registers.Get(kRax).value_or(0);
   const uint64_t r13 = registers.Get(kR13).value_or(0);
   const uint64_t moved_sp = r13 - sp <= kMostArgumentBytes ? r13 : sp;
@@ -26,6 +26,11 @@ Step JavaUnwinder::UnwindAdapter(Cursor& cursor) {
     if (IsJavaCaller(caller) && HasCallerToo(caller)) return MoveTo(caller, cursor);
   }
   return Step::kBadFrame;
+}
+
+Step JavaUnwinder::UnwindDispatch(Cursor& cursor) {
+  const Caller caller = CallerAt(cursor.registers.sp(), cursor.registers.fp());
+  return IsJavaCaller(caller) ? MoveTo(caller, cursor) : Step::kBadFrame;
 }
 
 bool JavaUnwinder::Calls(const Caller& caller, const Blob& callee) {
@@ -37,7 +42,7 @@ Step JavaUnwinder::UnwindStub(Blob& blob, Cursor& cursor) {
   constexpr uint64_t kLargestStubFrame = 8192;
   constexpr uint64_t kSearchedWords = 32;
   const uint64_t sp = cursor.registers.sp();
-  const uint64_t fp = cursor.registers.Get(kRbp).value_or(0);
+  const uint64_t fp = cursor.registers.fp();
   const bool may_have_frame = fp - sp <= kLargestStubFrame;
   const Caller by_size = CallerAt(sp + blob.frame_bytes - 8, Word(sp + blob.frame_bytes - 16));
   const Caller by_fp = CallerAt(fp + 8, Word(fp));
@@ -64,7 +69,7 @@ Step JavaUnwinder::UnwindStub(Blob& blob, Cursor& cursor) {
   }
   if (!may_have_frame) return Step::kNoUnwindData;
 
-  // The VM calls some stubs itself; the native walk will judge that address.
+  // The VM calls some stubs itself; the native walk will check that address.
   const bool from_native = !code_.Contains(by_fp.pc) && fp - sp <= 512;
   const bool built_frame = has_size || !cursor.interrupted;
   if (from_native || (built_frame && IsJavaCaller(by_fp)))

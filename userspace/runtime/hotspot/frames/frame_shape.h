@@ -5,17 +5,16 @@
 
 #include "userspace/base/byte_reader.h"
 
+// Reads the code that HotSpot generates. Each architecture implements this.
 namespace everflame::hotspot {
 
 // How much of a compiled method's frame exists at one instruction.
 struct FrameShape {
   uint32_t depth = 0;    // From the stack pointer to the return address, in bytes.
-  bool fp_saved = true;  // The caller's rbp lies below the return address, not in the register.
+  bool fp_saved = true;  // The caller's frame pointer is in the frame, not in its register.
   bool in_body = true;   // False while the frame is being built or taken down.
 
-  static FrameShape Complete(uint32_t frame_bytes) {
-    return {.depth = frame_bytes < 8 ? 0 : frame_bytes - 8, .fp_saved = frame_bytes >= 16};
-  }
+  static FrameShape Complete(uint32_t frame_bytes);
   bool operator==(const FrameShape&) const = default;
 };
 

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "userspace/base/files.h"
+#include "userspace/binary/elf/notes.h"
 
 namespace everflame {
 namespace {
@@ -15,25 +16,6 @@ constexpr size_t kMaxSections = 1024;
 constexpr size_t kMaxSectionNamesBytes = 1 << 18;
 constexpr size_t kMaxSectionNameLength = 64;
 constexpr size_t kMaxNoteBytes = 4096;
-constexpr size_t kMaxBuildIdBytes = 64;
-
-std::string FindBuildId(Bytes notes) {
-  const auto padded = [](uint64_t size) { return (size + 3) & ~uint64_t{3}; };
-  ByteReader reader(notes);
-  while (reader.remaining() > 0) {
-    const auto note = reader.Read<Elf64_Nhdr>();
-    const Bytes owner = reader.Take(padded(note.n_namesz));
-    const Bytes content = reader.Take(padded(note.n_descsz));
-    if (!reader.ok() || note.n_type != NT_GNU_BUILD_ID || note.n_descsz > kMaxBuildIdBytes ||
-        note.n_namesz != 4 || std::memcmp(owner.data(), "GNU", 4) != 0) {
-      continue;
-    }
-    std::string id;
-    for (const uint8_t byte : content.first(note.n_descsz)) id += fmt::format("{:02x}", byte);
-    return id;
-  }
-  return {};
-}
 
 }  // namespace
 

@@ -5,10 +5,10 @@
 #include <optional>
 
 #include "userspace/base/arch/machine.h"
+#include "userspace/binary/elf/notes.h"
 #include "userspace/binary/elf/symbol_table.h"
 #include "userspace/runtime/hotspot/probes/pause_log.h"
 #include "userspace/runtime/hotspot/probes/probe_sites.h"
-#include "userspace/runtime/hotspot/probes/usdt_notes.h"
 
 namespace everflame::hotspot {
 namespace {

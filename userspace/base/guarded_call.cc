@@ -9,32 +9,42 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
-#include <list>
 #include <mutex>
 #include <optional>
 #include <vector>
 
-#include "userspace/base/arch/x86_64/call_attempt.h"
 #include "userspace/base/descriptor.h"
+#include "userspace/base/fiber.h"
 
 namespace everflame {
 namespace {
 
 using SubjectKind = CallSubject::Kind;
 
-// Each keeps a kernel thread. Beyond this, a call is waited for.
+// Each keeps a thread. Beyond this, a call is waited for.
 constexpr uint64_t kMaxHangingCalls = 256;
 constexpr int kLooksBeforeAbandoning = 4;
 constexpr size_t kKeptCallBufferBytes = 64 << 10;
 
+// The calls of one thread, and all that must outlive one that is abandoned.
 struct Caller {
-  CallAttempt attempt;
-  std::vector<uint8_t> buffer;
+  static constexpr int64_t kAbandoned = INT64_MIN;
+
+  SystemCall call{};
   CallSubject subject;
   std::optional<uint64_t> key;  // Of the subject, once it is needed.
-  std::vector<int> to_close;    // When the call returns.
+  std::vector<uint8_t> buffer;
+  long result = -ETIMEDOUT;        // Or minus the error. It begins as that of the call given up.
+  std::atomic<int64_t> state = 0;  // Counts up, and is odd during a call.
+  std::atomic<pid_t> tid = 0;
+  std::vector<int> to_close;  // When the abandoned call returns.
 };
+
+long Make(const SystemCall& call) {
+  return syscall(call[0], call[1], call[2], call[3], call[4], call[5], call[6]);
+}
 
 // Asks only what the kernel has in memory.
 struct statx CachedStatus(int fd) {
@@ -58,27 +68,32 @@ uint64_t KeyOf(CallSubject subject) {
 class HangingCalls {
  public:
   static HangingCalls& Get() {
-    static auto* const calls = new HangingCalls;  // The kernel may write to it until we are gone.
+    static auto* const calls = new HangingCalls;  // Their threads may outlive main().
     return *calls;
   }
 
   HungCalls counts() const { return {abandoned_, returned_}; }
-  uint64_t size() const { return abandoned_ - returned_; }
 
-  void Add(std::unique_ptr<Caller> caller) {
-    if (!caller->key) caller->key = KeyOf(caller->subject);
+  // Fails if the call has returned since it had this `state`.
+  bool Abandon(Caller& caller, int64_t state) {
     const std::lock_guard lock(mutex_);
-    callers_.push_back(std::move(caller));
+    if (callers_.size() >= kMaxHangingCalls ||
+        !caller.state.compare_exchange_strong(state, Caller::kAbandoned)) {
+      return false;
+    }
+    if (!caller.key) caller.key = KeyOf(caller.subject);
+    callers_.push_back(&caller);
     ++abandoned_;
+    return true;
   }
 
   // If one does, it takes over `fd_to_close`.
   bool WaitsFor(CallSubject subject, int fd_to_close = -1) {
-    if (size() == 0) return false;
+    if (returned_ == abandoned_) return false;
     const uint64_t key = KeyOf(subject);
     const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find_if(callers_, [&](const auto& caller) {
-      if (caller->subject.kind != subject.kind || HasReturned(*caller)) return false;
+    const auto found = std::ranges::find_if(callers_, [&](const Caller* caller) {
+      if (caller->subject.kind != subject.kind) return false;
       return caller->key == key ||
              (subject.kind == SubjectKind::kProcess &&
               access(fmt::format("/proc/{}/task/{}", *caller->key, key).c_str(), F_OK) == 0);
@@ -87,29 +102,25 @@ class HangingCalls {
     return found != callers_.end();
   }
 
-  // Forgets those that have returned, and gives the descriptors that they leave.
-  std::vector<int> Reap() {
-    std::vector<int> fds;
-    if (size() == 0) return fds;
-    const std::lock_guard lock(mutex_);
-    returned_ += callers_.remove_if([&](const auto& caller) {
-      if (!HasReturned(*caller)) return false;
-      fds.insert(fds.end(), caller->to_close.begin(), caller->to_close.end());
-      const CallAttempt& attempt = caller->attempt;
-      const bool opens = attempt.call[0] == SYS_openat || attempt.call[0] == SYS_openat2;
-      if (opens && attempt.late_result >= 0) fds.push_back(static_cast<int>(attempt.late_result));
-      return true;
-    });
-    return fds;
+  // For the thread of an abandoned call that has returned. Closing can hang too, so it stays on the
+  // list until that is done.
+  void Finish(Caller& caller) {
+    const bool opens = caller.call[0] == SYS_openat || caller.call[0] == SYS_openat2;
+    if (opens && caller.result >= 0) close(static_cast<int>(caller.result));
+    std::unique_lock lock(mutex_);
+    while (!caller.to_close.empty()) {
+      const std::vector<int> fds = std::exchange(caller.to_close, {});
+      lock.unlock();
+      for (const int fd : fds) close(fd);
+      lock.lock();
+    }
+    std::erase(callers_, &caller);
+    ++returned_;
   }
 
  private:
-  static bool HasReturned(const Caller& caller) {
-    return caller.attempt.state == CallAttempt::kReturned;
-  }
-
   std::mutex mutex_;
-  std::list<std::unique_ptr<Caller>> callers_;
+  std::vector<Caller*> callers_;
   std::atomic<uint64_t> abandoned_ = 0;
   std::atomic<uint64_t> returned_ = 0;
 };
@@ -117,20 +128,16 @@ class HangingCalls {
 // What a GuardedThread's body shares with its watcher.
 struct Guard {
   const char* name = nullptr;
+  Fiber body;
+  std::shared_ptr<Caller> caller;  // That of the thread which runs the body now.
   std::mutex mutex;
   std::condition_variable changed;
   bool finished = false;
-  std::atomic<pid_t> tid = 0;
-  std::unique_ptr<Caller> caller = std::make_unique<Caller>();  // Replaced only during a call.
-  std::array<uint64_t, 32> launch_stack{};
 };
 
+// A function of its own, so that no caller keeps the variable's address while the body moves.
 thread_local Guard* own_guard = nullptr;
-
-void BecomeBody(Guard& guard) {
-  guard.tid = gettid();
-  prctl(PR_SET_NAME, guard.name);
-}
+[[gnu::noinline]] Guard* OwnGuard() { return own_guard; }
 
 // Such a thread only lacks a CPU. It may not even have entered the kernel, which would then read
 // the call's arguments from a stack that has moved on.
@@ -142,65 +149,91 @@ bool IsRunnable(pid_t tid) {
          std::string_view(text.data()).find(") R ") != std::string_view::npos;
 }
 
+// Runs the body and makes its calls, until it ends or a call is abandoned. The calls are made on
+// this thread's own stack, so that the body's is free to go on elsewhere.
+void RunBody(Guard& guard, const std::shared_ptr<Caller>& caller) {
+  prctl(PR_SET_NAME, guard.name);
+  caller->tid = gettid();
+  own_guard = &guard;
+  while (guard.body.Resume()) {
+    ++caller->state;
+    const long result = Make(caller->call);
+    caller->result = result < 0 ? -errno : result;
+    if (caller->state++ == Caller::kAbandoned) {
+      own_guard = nullptr;  // It may be gone by now.
+      return HangingCalls::Get().Finish(*caller);
+    }
+  }
+  own_guard = nullptr;
+  const std::lock_guard lock(guard.mutex);
+  guard.finished = true;
+  guard.changed.notify_one();
+}
+
+std::thread StartThread(Guard& guard) {
+  guard.caller = std::make_shared<Caller>();
+  return std::thread(RunBody, std::ref(guard), guard.caller);
+}
+
 long Attempt(Guard& guard, CallSubject subject, std::optional<uint64_t> key,
              const SystemCall& call) {
-  Caller& caller = *guard.caller;
-  caller.subject = subject;
-  caller.key = key;
-  caller.attempt.call = call;
-  // The store publishes the above to the watcher.
-  caller.attempt.state.store(caller.attempt.state.load(), std::memory_order_release);
-  const long result = caller.attempt.Make();
+  guard.caller->subject = subject;
+  guard.caller->key = key;
+  guard.caller->call = call;
+  guard.body.Suspend();
+  const long result = guard.caller->result;
   if (result >= 0) return result;
-  if (result == -ETIMEDOUT) {
-    const std::lock_guard lock(guard.mutex);  // Until the watcher is done.
-    BecomeBody(guard);
-  }
   errno = static_cast<int>(-result);
   return -1;
 }
 
-void Watch(Guard& guard, pthread_t body, std::chrono::nanoseconds timeout) {
+// Returns true once it has abandoned a call, and false when the body has ended.
+bool Watch(Guard& guard, std::chrono::nanoseconds timeout) {
   const std::chrono::nanoseconds interval = timeout / kLooksBeforeAbandoning;
+  Caller& caller = *guard.caller;
   int64_t seen_state = 0;
   int looks = 0;
   std::unique_lock lock(guard.mutex);
   // Waking up is most of what watching costs, so it looks often only while a call is being made.
   while (!guard.changed.wait_for(lock, seen_state % 2 == 1 ? interval : timeout,
                                  [&] { return guard.finished; })) {
-    CallAttempt& attempt = guard.caller->attempt;
-    int64_t state = attempt.state;
+    const int64_t state = caller.state;
     looks = std::exchange(seen_state, state) == state && state % 2 == 1 ? looks + 1 : 0;
-    if (looks < kLooksBeforeAbandoning || HangingCalls::Get().size() >= kMaxHangingCalls ||
-        IsRunnable(guard.tid) ||
-        !attempt.state.compare_exchange_strong(state, CallAttempt::kAbandoned)) {
-      continue;
+    if (looks >= kLooksBeforeAbandoning && !IsRunnable(caller.tid) &&
+        HangingCalls::Get().Abandon(caller, state)) {
+      return true;
     }
-    void* const stack_pointer = attempt.stack_pointer;
-    HangingCalls::Get().Add(std::exchange(guard.caller, std::make_unique<Caller>()));
-    while (!CallAttempt::TakeOver(body, stack_pointer, guard.launch_stack)) {
-      std::this_thread::sleep_for(interval);
+  }
+  return false;
+}
+
+void Replace(std::thread& thread, Guard& guard, std::chrono::nanoseconds retry_after) {
+  thread.detach();
+  while (!thread.joinable()) {
+    try {
+      thread = StartThread(guard);
+    } catch (const std::system_error&) {  // We have as many threads as we may.
+      std::this_thread::sleep_for(retry_after);
     }
-    seen_state = 0;
   }
 }
 
 }  // namespace
 
 long MakeGuardedCall(CallSubject subject, const SystemCall& call) {
-  if (subject.kind != SubjectKind::kNothing && HangingCalls::Get().WaitsFor(subject)) {
+  if (subject.kind == SubjectKind::kNothing) return Make(call);
+  if (HangingCalls::Get().WaitsFor(subject)) {
     errno = ETIMEDOUT;
     return -1;
   }
-  if (own_guard != nullptr && subject.kind != SubjectKind::kNothing) {
-    return Attempt(*own_guard, subject, std::nullopt, call);
-  }
-  return syscall(call[0], call[1], call[2], call[3], call[4], call[5], call[6]);
+  Guard* guard = OwnGuard();
+  return guard != nullptr ? Attempt(*guard, subject, std::nullopt, call) : Make(call);
 }
 
 std::span<uint8_t> CallBuffer(size_t bytes) {
   thread_local std::vector<uint8_t> unguarded;
-  std::vector<uint8_t>& buffer = own_guard != nullptr ? own_guard->caller->buffer : unguarded;
+  Guard* guard = OwnGuard();
+  std::vector<uint8_t>& buffer = guard != nullptr ? guard->caller->buffer : unguarded;
   if (buffer.size() < bytes || buffer.size() > std::max(bytes, kKeptCallBufferBytes)) {
     buffer = std::vector<uint8_t>(bytes);
   }
@@ -210,38 +243,26 @@ std::span<uint8_t> CallBuffer(size_t bytes) {
 void GuardedClose(int fd) {
   const CallSubject subject{SubjectKind::kFileSystem, fd};
   const int error = errno;
-  if (own_guard == nullptr || (fcntl(fd, F_GETFL) & O_PATH) != 0) {
+  Guard* guard = OwnGuard();
+  if (guard == nullptr || (fcntl(fd, F_GETFL) & O_PATH) != 0) {
     close(fd);
   } else if (!HangingCalls::Get().WaitsFor(subject, fd)) {
     // Afterwards the descriptor is gone, even if the call hangs.
-    Attempt(*own_guard, subject, KeyOf(subject), {SYS_close, fd});
+    Attempt(*guard, subject, KeyOf(subject), {SYS_close, fd});
   }
   errno = error;
 }
 
-HungCalls CountHungCalls() {
-  for (const int fd : HangingCalls::Get().Reap()) GuardedClose(fd);
-  return HangingCalls::Get().counts();
-}
+HungCalls CountHungCalls() { return HangingCalls::Get().counts(); }
 
 GuardedThread::GuardedThread(const char* name, int64_t timeout_ns, std::function<void()> body)
     : watcher_([name, timeout_ns, body = std::move(body)] {
         prctl(PR_SET_NAME, "everflame-guard");
-        const auto guard = std::make_shared<Guard>();
-        guard->name = name;
-        std::thread thread([guard, &body] {
-          BecomeBody(*guard);
-          own_guard = guard.get();
-          body();
-          own_guard = nullptr;
-          const std::lock_guard lock(guard->mutex);
-          guard->finished = true;
-          guard->changed.notify_one();
-        });
-        Watch(*guard, thread.native_handle(), std::chrono::nanoseconds(timeout_ns));
-        // Joining would wait for the kernel thread that it began on. If that one was abandoned, the
-        // C library never reuses the stack, so the kernel's last writes to it do no harm.
-        thread.detach();
+        const std::chrono::nanoseconds timeout(timeout_ns);
+        Guard guard{.name = name, .body = Fiber(std::ref(body))};
+        std::thread thread = StartThread(guard);
+        while (Watch(guard, timeout)) Replace(thread, guard, timeout / kLooksBeforeAbandoning);
+        thread.join();
       }) {}
 
 }  // namespace everflame

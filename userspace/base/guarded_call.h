@@ -6,10 +6,12 @@
 #include <span>
 #include <thread>
 
+#include "userspace/base/fiber_errno.h"
+
 // System calls on what a target controls can block for ever: a file on a hung FUSE or NFS mount, a
 // page that never comes, the lock on its mappings. No flag or signal ends such a call, and handing
-// each to a helper thread would cost far more than the call. So it is made in place, and if it
-// hangs, the caller goes on without it.
+// each to a helper thread would cost several times as much as the call. So the caller is a fiber.
+// Its thread makes the call, and if that hangs, a new thread continues the fiber.
 namespace everflame {
 
 // What a call waits for. While one hangs, others on the same subject fail at once.
@@ -48,7 +50,8 @@ struct HungCalls {
 HungCalls CountHungCalls();
 
 // Runs `body`, and abandons a guarded call after one to two times `timeout_ns`. The body then
-// continues with its stack and thread-local variables, but under a new thread ID.
+// continues on a new thread, with that thread's ID, CPU clock and thread-local variables. It may
+// hold a std::mutex meanwhile, but no recursive or shared one: those know their owner.
 class GuardedThread {
  public:
   GuardedThread(const char* name, int64_t timeout_ns, std::function<void()> body);

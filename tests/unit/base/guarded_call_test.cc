@@ -21,8 +21,7 @@ TEST(GuardedThread, GoesOnWithoutACallThatHangsAndTriesAgainOnceItHasReturned) {
   };
 
   const GuardedThread thread("test", 40 * kMillisecond, [&] {
-    thread_local std::string own;
-    own = std::string(100, 'x');
+    const std::string own(100, 'x');
     for (uint64_t round = 1; round <= 3; ++round) {
       const pid_t tid = gettid();
       EXPECT_EQ(read_byte(), -ETIMEDOUT);
@@ -36,6 +35,64 @@ TEST(GuardedThread, GoesOnWithoutACallThatHangsAndTriesAgainOnceItHasReturned) {
     }
     EXPECT_EQ(own, std::string(100, 'x'));
   });
+}
+
+class HungPipe : public testing::Test {
+ protected:
+  HungPipe() {
+    std::array<int, 2> ends{};
+    EXPECT_EQ(pipe(ends.data()), 0);
+    reader_ = Descriptor(ends[0]);
+    writer_ = Descriptor(ends[1]);
+  }
+  ~HungPipe() override { Release(); }
+
+  long Read() {
+    return GuardedCall({CallSubject::Kind::kFileSystem, reader_.get()}, SYS_read, reader_.get(),
+                       CallBuffer(1).data(), 1);
+  }
+  void Release() {
+    writer_ = Descriptor();
+    while (CountHungCalls().returned < CountHungCalls().abandoned) usleep(1000);
+  }
+
+  Descriptor reader_;
+  Descriptor writer_;
+};
+
+// Only an optimising compiler keeps errno's address, so this file is optimised.
+TEST_F(HungPipe, LeavesTheBodyWithTheErrnoOfItsNewThread) {
+  const GuardedThread thread("test", 20 * kMillisecond, [&] {
+    errno = 0;
+    EXPECT_EQ(Read(), -1);
+    EXPECT_EQ(close(-1), -1);
+    EXPECT_EQ(errno, EBADF);
+  });
+}
+
+TEST_F(HungPipe, HasItsDescriptorsClosedOnlyOnceTheCallReturnsEvenAfterTheBodyHasEnded) {
+  const int other = dup(reader_.get());
+  GuardedThread("test", 20 * kMillisecond, [&] {
+    EXPECT_EQ(Read(), -1);
+    GuardedClose(other);
+  });
+
+  EXPECT_NE(fcntl(other, F_GETFD), -1);
+  Release();
+  EXPECT_EQ(fcntl(other, F_GETFD), -1);
+}
+
+TEST_F(HungPipe, LetsAnExceptionBeCaughtAcrossTheChangeOfThreads) {
+  bool caught = false;
+  GuardedThread("test", 20 * kMillisecond, [&] {
+    try {
+      if (Read() == -1) throw std::runtime_error("timed out");
+    } catch (const std::runtime_error&) {
+      caught = true;
+    }
+  });
+
+  EXPECT_TRUE(caught);
 }
 
 TEST(GuardedThread, WaitsForACallThatIsOnlyBusy) {

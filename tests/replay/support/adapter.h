@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+
+#include "tests/replay/case.pb.h"
+#include "tests/replay/support/result.h"
+#include "userspace/base/status.h"
+
+// Only adapter.cc knows the collector's classes and the layout of the kernel's records.
+namespace everflame::replay {
+
+// Gives the case's events to a new collector. It needs no privileges.
+Result Replay(const pb::Case& recorded);
+
+// Profiles `recorded.command_pid()` as `recorded.options()` say, and fills in the rest of the case.
+// The command is to wait before its exec until `release` is called.
+absl::StatusOr<Result> Record(pb::Case& recorded, const std::function<void()>& release,
+                              const std::function<bool()>& has_ended);
+
+}  // namespace everflame::replay

@@ -1,11 +1,10 @@
-// The decoders that take plain bytes from a binary: unwind programs, machine code and names.
+// The decoders that take plain bytes from a binary for x86-64: unwind programs and machine code.
 #include <array>
 
 #include "tests/fuzz/target.h"
 #include "userspace/binary/arch/x86_64/instruction.h"
 #include "userspace/binary/arch/x86_64/return_trace.h"
 #include "userspace/binary/cfi/program.h"
-#include "userspace/binary/demangle/demangle.h"
 #include "userspace/runtime/hotspot/arch/x86_64/interpreter.h"
 #include "userspace/runtime/hotspot/frames/frame_shape.h"
 #include "userspace/unwind/dwarf_expression.h"
@@ -106,45 +105,12 @@ Inputs MachineCodeSeeds() {
       "\x48\x8d\x65\xf0\x5b\x41\x5c\x5d\xc3\xc9\x41\x5d\x48\x8b\xe3\x41\xff\xe5"};
 }
 
-bool RunDemangler(std::string_view input) {
-  const std::string name = DisplayName(input);
-  REQUIRE(name.empty() == input.empty());
-  REQUIRE(name.size() < 5000);
-  return name != input;
-}
-
-Inputs DemanglerSeeds() {
-  return {
-      "_ZNK2ns3FooIiE3barEPKcm.constprop.0.cold",
-      "_Z4callIJidEEvDpOT_",
-      "_ZZ3runiENKUlvE_clEv",
-      "_ZThn8_N12_GLOBAL__N_13FooD2Ev",
-      "_Z1fI1pIiiES0_IS1_S1_ELi3EEDTplfp_fp0_ET_T0_",
-      "_ZN60_$LT$alloc..string..String$u20$as$u20$core..fmt..Display$GT$3fmt17h0123456789abcdefE",
-      "_ZN4shop8checkoutEPZNS_8checkoutEiE25_ZN4shop8checkoutEi.Frame.actor",
-      "_ZN4shopW4shopW4cart1B1fEv",
-      "_ZZZ4mainENK3$_2clIiEEN4shop4TaskET_ENKUlvE_clEv",
-      "_ZZ1fIiEv1AIXsrSt7is_sameIT_cE5valueEEEN1B1gEv",
-      "_Z1fIIicEEvDpT_",
-      "_ZGVbN2v__ZN2ns1fEd",
-      "_GLOBAL__sub_I__ZN4shop8checkoutEi",
-      "___Z3runv_block_invoke",
-      "_ZN1r13gr$uf6$$udf$e14$u8a08$$u7b97$17h0123456789abcdefE",
-      "_RINvCs81A5zIvoKoi_1r1aKAh1_h2_EKTb1_c78_EEB2_",
-      "_RINvCs81A5zIvoKoi_1r1eKVNtNtB2_1E1CS1xan1_EEB2_",
-      "_RINvCs81A5zIvoKoi_1r1sKRe6869_NtB2_1EEB2_",
-      "_RINvCs81A5zIvoKoi_1ru9gre_6ka8iWmRm1_m9_EB2_",
-      "_RNCNvCs6xxl1lAjzDf_1a4main0.llvm.7",
-      "_RNvXCs6_1aINtB2_1WINtC1b3MaphAtj3_EENtC4core7Display3fmtB2_"};
-}
-
 }  // namespace
 
 std::vector<Target> CodeTargets() {
   return {{"cfi", 20000, RunCfi, CfiSeeds},
           {"expressions", 20000, RunExpression, ExpressionSeeds},
-          {"machine_code", 2000, RunMachineCode, MachineCodeSeeds},
-          {"demangler", 10000, RunDemangler, DemanglerSeeds}};
+          {"machine_code", 2000, RunMachineCode, MachineCodeSeeds}};
 }
 
 }  // namespace everflame::fuzz

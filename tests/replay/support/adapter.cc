@@ -44,6 +44,7 @@ constexpr std::pair<MappingEvent::Kind, pb::MappingEvent::Kind> kMappingKinds[] 
     {MappingEvent::Kind::kCpuUnwatched, pb::MappingEvent::CPU_UNWATCHED}};
 
 // Fields that have the same name on both sides.
+// NOLINTBEGIN(bugprone-macro-parentheses,bugprone-narrowing-conversions)
 #define THREAD_FIELDS(F) \
   F(thread_key)          \
   F(process_start_ns) F(exec_count) F(pid) F(tid) F(inner_pid) F(inner_tid) F(code_pages)
@@ -61,13 +62,12 @@ constexpr std::pair<MappingEvent::Kind, pb::MappingEvent::Kind> kMappingKinds[] 
   void Store(const Ours& from, Stored& to) { FIELDS(STORE) } \
   void Load(const Stored& from, Ours& to) { FIELDS(LOAD) }
 
-// NOLINTBEGIN(bugprone-narrowing-conversions)
 CONVERSIONS(thread_identity, pb::Record::Thread, THREAD_FIELDS)
 CONVERSIONS(thread_totals, pb::Record::Totals, TOTALS_FIELDS)
 CONVERSIONS(stack_clues, pb::Record::StackClues, CLUES_FIELDS)
 CONVERSIONS(record, pb::Record, RECORD_FIELDS)
 CONVERSIONS(Mapping, pb::Mapping, MAPPING_FIELDS)
-// NOLINTEND(bugprone-narrowing-conversions)
+// NOLINTEND(bugprone-macro-parentheses,bugprone-narrowing-conversions)
 
 void StoreRecord(const RecordView& view, pb::Record& to) {
   for (const auto& [ours, stored] : kRecordKinds) {

@@ -1,7 +1,9 @@
-find_package(nlohmann_json REQUIRED)
 find_package(prometheus-cpp REQUIRED)
 pkg_check_modules(SNAPPY REQUIRED IMPORTED_TARGET snappy)
+include("${PROJECT_SOURCE_DIR}/cmake/protobuf.cmake")
 
-everflame_library(exporters everflame::net everflame::profile prometheus-cpp::core)
+everflame_messages(store_messages)
+everflame_library(exporters everflame::net everflame::profile everflame::store_messages
+  prometheus-cpp::core)
 target_link_libraries(everflame_exporters PRIVATE
-  absl::random_random nlohmann_json::nlohmann_json PkgConfig::SNAPPY spdlog::spdlog)
+  absl::random_random PkgConfig::SNAPPY spdlog::spdlog)

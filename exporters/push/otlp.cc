@@ -1,10 +1,12 @@
+#include "exporters/push/otlp.h"
+
+#include <absl/functional/function_ref.h>
+
 #include <utility>
 
-#include "exporters/push/otlp_fields.h"
 #include "exporters/push/profile_parts.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/codec/gzip.h"
-#include "userspace/profile/codec/proto_wire.h"
 #include "userspace/profile/importer.h"
 #include "userspace/profile/names.h"
 
@@ -12,7 +14,9 @@ namespace everflame {
 namespace {
 
 // Entry 0 of each table stands for "unset".
-uint64_t TableIndex(size_t id) { return id + 1; }
+int32_t TableIndex(size_t id) { return static_cast<int32_t>(id + 1); }
+// The table of strings is a Profile's own, which starts with the empty one.
+int32_t StringIndex(Profile::StringId id) { return static_cast<int32_t>(id); }
 
 // The name that OpenTelemetry's conventions give a label.
 std::string_view AttributeName(std::string_view label) {
@@ -23,12 +27,6 @@ std::string_view AttributeName(std::string_view label) {
   if (label == names::kContainer) return "k8s.container.name";
   if (label == names::kNode) return "k8s.node.name";
   return label;
-}
-
-std::string StringValue(std::string_view text) {
-  ProtoWriter value;
-  value.Bytes(otlp::any_value::kString, text);
-  return std::move(value.bytes());
 }
 
 // Receivers know CPU time only as a count of periods. Each sample passes its rounding error on to
@@ -43,6 +41,8 @@ void CountPeriods(Profile& profile) {
   }
 }
 
+// Joining encoded messages joins their fields, so only one profile at a time, and then the
+// dictionary, has to exist as objects.
 class OtlpWriter {
  public:
   void Add(const ProfilePart& part) {
@@ -50,126 +50,126 @@ class OtlpWriter {
     if (profile.types.empty()) return;
     if (profile.FindType(names::kCpu) && profile.period > 0) CountPeriods(profile);
 
-    ProtoWriter resource_profiles;
-    resource_profiles.Bytes(otlp::resource_profiles::kResource, EncodeOtlpResource(part.labels));
-    ProtoWriter scope_profiles;
-    row_.Bytes(otlp::scope::kName, "everflame");
-    scope_profiles.Flush(otlp::scope_profiles::kScope, row_);
-    scope_profiles.Bytes(otlp::scope_profiles::kProfiles, EncodeProfile(profile, part));
-    resource_profiles.Flush(otlp::resource_profiles::kScopeProfiles, scope_profiles);
-    request_.Flush(otlp::request::kResourceProfiles, resource_profiles);
+    Append([&](otlp::ExportProfilesServiceRequest& request) {
+      otlp::ResourceProfiles& resource = *request.add_resource_profiles();
+      *resource.mutable_resource() = OtlpResource(part.labels);
+      otlp::ScopeProfiles& scope = *resource.add_scope_profiles();
+      scope.mutable_scope()->set_name(kOtlpScopeName);
+      otlp::Profile& out = *scope.add_profiles();
+      out.set_profile_id(part.id.data(), part.id.size());
+      WriteProfile(profile, out);
+    });
   }
 
   std::string Finish() && {
-    namespace table = otlp::dictionary;
-    for (const auto field : {table::kMappings, table::kLocations, table::kFunctions, table::kLinks,
-                             table::kAttributes, table::kStacks}) {
-      dictionary_.Bytes(field, "");
-    }
-    WriteMappings();
-    WriteCode();
-    dictionary_.bytes() += attribute_rows_.bytes();
-    for (const std::string& text : tables_.profile().strings) {
-      dictionary_.Bytes(table::kStrings, text);
-    }
-    request_.Flush(otlp::request::kDictionary, dictionary_);
-    return std::move(request_.bytes());
+    Append([&](otlp::ExportProfilesServiceRequest& request) {
+      otlp::ProfilesDictionary& dictionary = *request.mutable_dictionary();
+      dictionary.add_link_table();
+      WriteMappings(dictionary);
+      WriteCode(dictionary);
+      WriteAttributes(dictionary);
+      for (const std::string& text : tables_.profile().strings) dictionary.add_string_table(text);
+    });
+    return std::move(body_);
   }
 
  private:
-  std::string EncodeProfile(const Profile& profile, const ProfilePart& part) {
-    ProtoWriter out;
-    out.Bytes(otlp::profile::kSampleType, EncodeType(profile.types.front()));
+  void Append(absl::FunctionRef<void(otlp::ExportProfilesServiceRequest&)> fill) {
+    google::protobuf::Arena arena;
+    auto& request =
+        *google::protobuf::Arena::CreateMessage<otlp::ExportProfilesServiceRequest>(&arena);
+    fill(request);
+    request.AppendToString(&body_);
+  }
+
+  void WriteProfile(const Profile& profile, otlp::Profile& out) {
+    WriteType(profile.types.front(), *out.mutable_sample_type());
     ProfileImporter importer(profile, tables_);
     for (const Profile::Sample& sample : profile.samples) {
       if (sample.values.front() == 0) continue;
-      row_.Number(otlp::sample::kStackIndex, TableIndex(importer.ImportStack(sample.stack)));
+      otlp::Sample& row = *out.add_samples();
+      row.set_stack_index(TableIndex(importer.ImportStack(sample.stack)));
       for (const Profile::Label& label : profile.label_sets[sample.labels]) {
-        item_.Varint(AddAttribute(profile.strings[label.key], profile.strings[label.text]));
+        row.add_attribute_indices(
+            AddAttribute(profile.strings[label.key], profile.strings[label.text]));
       }
-      row_.Flush(otlp::sample::kAttributeIndices, item_);
-      item_.Varint(sample.values.front());
-      row_.Flush(otlp::sample::kValues, item_);
-      out.Flush(otlp::profile::kSamples, row_);
+      row.add_values(sample.values.front());
     }
-    out.Fixed64(otlp::profile::kTimeUnixNano, profile.start_unix_ns);
-    out.Number(otlp::profile::kDurationNano, profile.duration_ns);
+    out.set_time_unix_nano(profile.start_unix_ns);
+    out.set_duration_nano(profile.duration_ns);
     if (!profile.period_type.name.empty()) {
-      out.Bytes(otlp::profile::kPeriodType, EncodeType(profile.period_type));
+      WriteType(profile.period_type, *out.mutable_period_type());
     }
-    out.Number(otlp::profile::kPeriod, profile.period);
-    out.Bytes(otlp::profile::kProfileId, std::string(part.id.begin(), part.id.end()));
-    return std::move(out.bytes());
+    out.set_period(profile.period);
   }
 
-  std::string EncodeType(const Profile::ValueType& type) {
-    ProtoWriter out;
-    out.Number(otlp::value_type::kType, tables_.AddString(type.name));
-    out.Number(otlp::value_type::kUnit, tables_.AddString(type.unit));
-    return std::move(out.bytes());
+  void WriteType(const Profile::ValueType& type, otlp::ValueType& out) {
+    out.set_type_strindex(StringIndex(tables_.AddString(type.name)));
+    out.set_unit_strindex(StringIndex(tables_.AddString(type.unit)));
   }
 
   // Returns its index.
-  uint64_t AddAttribute(std::string_view key, std::string value) {
-    const auto [known, added] = attributes_.try_emplace({tables_.AddString(key), std::move(value)},
-                                                        TableIndex(attributes_.size()));
-    if (added) {
-      ProtoWriter row;
-      row.Number(otlp::key_value::kKey, known->first.first);
-      row.Bytes(otlp::key_value::kValue, StringValue(known->first.second));
-      attribute_rows_.Flush(otlp::dictionary::kAttributes, row);
-    }
-    return known->second;
+  int32_t AddAttribute(std::string_view key, std::string value) {
+    return attributes_
+        .try_emplace({tables_.AddString(key), std::move(value)}, TableIndex(attributes_.size()))
+        .first->second;
   }
 
-  void WriteMappings() {
+  void WriteAttributes(otlp::ProfilesDictionary& dictionary) const {
+    for (size_t i = 0; i <= attributes_.size(); ++i) dictionary.add_attribute_table();
+    for (const auto& [attribute, index] : attributes_) {
+      otlp::KeyValueAndUnit& row = *dictionary.mutable_attribute_table(index);
+      row.set_key_strindex(StringIndex(attribute.first));
+      row.mutable_value()->set_string_value(attribute.second);
+    }
+  }
+
+  void WriteMappings(otlp::ProfilesDictionary& dictionary) {
+    dictionary.add_mapping_table();
     for (const Profile::Mapping& mapping : tables_.profile().mappings) {
-      row_.Number(otlp::mapping::kMemoryStart, mapping.start);
-      row_.Number(otlp::mapping::kMemoryLimit, mapping.limit);
-      row_.Number(otlp::mapping::kFileOffset, mapping.file_offset);
-      row_.Number(otlp::mapping::kFilename, mapping.path);
-      if (mapping.build_id != 0) {
-        item_.Varint(AddAttribute("process.executable.build_id.gnu",
-                                  tables_.profile().strings[mapping.build_id]));
-        row_.Flush(otlp::mapping::kAttributeIndices, item_);
-      }
-      dictionary_.Flush(otlp::dictionary::kMappings, row_);
+      otlp::Mapping& row = *dictionary.add_mapping_table();
+      row.set_memory_start(mapping.start);
+      row.set_memory_limit(mapping.limit);
+      row.set_file_offset(mapping.file_offset);
+      row.set_filename_strindex(StringIndex(mapping.path));
+      if (mapping.build_id == 0) continue;
+      row.add_attribute_indices(AddAttribute("process.executable.build_id.gnu",
+                                             tables_.profile().strings[mapping.build_id]));
     }
   }
 
-  void WriteCode() {
+  void WriteCode(otlp::ProfilesDictionary& dictionary) const {
+    dictionary.add_location_table();
     for (const Profile::Location& location : tables_.profile().locations) {
+      otlp::Location& row = *dictionary.add_location_table();
       if (location.mapping != Profile::kNoMapping) {
-        row_.Number(otlp::location::kMappingIndex, TableIndex(location.mapping));
+        row.set_mapping_index(TableIndex(location.mapping));
       }
-      row_.Number(otlp::location::kAddress, location.address);
+      row.set_address(location.address);
       for (const Profile::Line& line : location.lines) {
-        item_.Number(otlp::line::kFunctionIndex, TableIndex(line.function));
-        item_.Number(otlp::line::kLine, line.number);
-        row_.Flush(otlp::location::kLines, item_);
+        otlp::Line& item = *row.add_lines();
+        item.set_function_index(TableIndex(line.function));
+        item.set_line(line.number);
       }
-      dictionary_.Flush(otlp::dictionary::kLocations, row_);
     }
+    dictionary.add_function_table();
     for (const Profile::Function& function : tables_.profile().functions) {
-      row_.Number(otlp::function::kName, function.name);
-      row_.Number(otlp::function::kSystemName, function.system_name);
-      row_.Number(otlp::function::kFilename, function.file);
-      dictionary_.Flush(otlp::dictionary::kFunctions, row_);
+      otlp::Function& row = *dictionary.add_function_table();
+      row.set_name_strindex(StringIndex(function.name));
+      row.set_system_name_strindex(StringIndex(function.system_name));
+      row.set_filename_strindex(StringIndex(function.file));
     }
+    dictionary.add_stack_table();
     for (const Profile::Stack& stack : tables_.profile().stacks) {
-      for (const Profile::Id location : stack) item_.Varint(TableIndex(location));
-      row_.Flush(otlp::stack::kLocationIndices, item_);
-      dictionary_.Flush(otlp::dictionary::kStacks, row_);
+      auto& indices = *dictionary.add_stack_table()->mutable_location_indices();
+      indices.Reserve(static_cast<int>(stack.size()));  // An arena would keep each smaller array.
+      for (const Profile::Id location : stack) indices.Add(TableIndex(location));
     }
   }
 
   ProfileBuilder tables_{std::vector<Profile::ValueType>()};  // Shared by all the profiles.
-  std::map<std::pair<Profile::StringId, std::string>, uint64_t> attributes_;
-  ProtoWriter attribute_rows_;
-  ProtoWriter request_;
-  ProtoWriter dictionary_;
-  ProtoWriter row_;
-  ProtoWriter item_;  // A message or packed numbers in row_.
+  std::map<std::pair<Profile::StringId, std::string>, int32_t> attributes_;
+  std::string body_;
 };
 
 std::string WriteExportRequest(std::span<const ProfilePart> parts) {
@@ -178,32 +178,24 @@ std::string WriteExportRequest(std::span<const ProfilePart> parts) {
   return Gzip(std::move(writer).Finish());
 }
 
-std::optional<std::string> FindPartialSuccess(std::string_view reply) {
-  bool malformed = false;
-  bool rejected = false;
-  std::string reason = "some profiles were rejected";
-  ProtoField field;
-  for (ProtoReader response(reply, malformed); response.Next(field);) {
-    if (field.id != otlp::response::kPartialSuccess) continue;
-    for (ProtoReader partial(field.bytes, malformed); partial.Next(field);) {
-      if (field.id == otlp::partial_success::kRejectedProfiles) rejected = field.number > 0;
-      if (field.id == otlp::partial_success::kErrorMessage) reason = field.bytes;
-    }
-  }
-  return rejected && !malformed ? std::optional(reason) : std::nullopt;
+std::optional<std::string> FindPartialSuccess(std::string_view body) {
+  otlp::ExportProfilesServiceResponse response;
+  if (!response.ParseFromArray(body.data(), static_cast<int>(body.size()))) return std::nullopt;
+  if (response.partial_success().rejected_profiles() == 0) return std::nullopt;
+  const std::string& reason = response.partial_success().error_message();
+  return reason.empty() ? "some profiles were rejected" : reason;
 }
 
 }  // namespace
 
-std::string EncodeOtlpResource(const StoreLabels& labels) {
-  ProtoWriter resource;
-  ProtoWriter attribute;
+otlp::Resource OtlpResource(const StoreLabels& labels) {
+  otlp::Resource resource;
   for (const auto& [label, value] : labels) {
-    attribute.Bytes(otlp::key_value::kKey, AttributeName(label));
-    attribute.Bytes(otlp::key_value::kValue, StringValue(ToValidUtf8(value)));
-    resource.Flush(otlp::resource::kAttributes, attribute);
+    otlp::KeyValue& attribute = *resource.add_attributes();
+    attribute.set_key(std::string(AttributeName(label)));
+    attribute.mutable_value()->set_string_value(ToValidUtf8(value));
   }
-  return std::move(resource.bytes());
+  return resource;
 }
 
 Protocol OtlpProtocol(StoreLabels labels) {

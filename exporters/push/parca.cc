@@ -1,7 +1,6 @@
-#include <absl/strings/escaping.h>
+#include <google/protobuf/util/json_util.h>
 
-#include <nlohmann/json.hpp>
-
+#include "exporters/push/parca.pb.h"
 #include "exporters/push/profile_parts.h"
 
 namespace everflame {
@@ -9,18 +8,22 @@ namespace {
 
 // Parca's JSON gateway needs no more than HTTP/1.1, unlike its gRPC service.
 std::string WriteRawRequest(std::span<const ProfilePart> parts) {
-  nlohmann::json request;
+  parca::WriteRawRequest request;
   for (const ProfilePart& part : parts) {
     StoreLabels labels = part.labels;
     labels["__name__"] = part.name;
-    nlohmann::json series;
+    parca::RawProfileSeries& series = *request.add_series();
     for (const auto& [name, value] : labels) {
-      series["labels"]["labels"].push_back({{"name", name}, {"value", value}});
+      parca::Label& label = *series.mutable_labels()->add_labels();
+      label.set_name(name);
+      label.set_value(value);
     }
-    series["samples"][0]["rawProfile"] = absl::Base64Escape(part.gzipped_pprof);
-    request["series"].push_back(std::move(series));
+    series.add_samples()->set_raw_profile(part.gzipped_pprof);
   }
-  return request.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  std::string json;
+  // It fails only for types that this message does not have, such as Any.
+  (void)google::protobuf::util::MessageToJsonString(request, &json);
+  return json;
 }
 
 }  // namespace

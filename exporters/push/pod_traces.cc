@@ -6,8 +6,7 @@
 
 #include <span>
 
-#include "exporters/push/otlp_fields.h"
-#include "userspace/profile/codec/proto_wire.h"
+#include "exporters/push/otlp.h"
 #include "userspace/profile/names.h"
 
 namespace everflame {
@@ -30,42 +29,38 @@ std::string TraceIdOf(const PodStart& start) {
   return EightStableBytes(start.uid) + EightStableBytes(start.uid + "/");
 }
 
-std::string EncodeSpan(const PodStart& start, const PodPhase& phase, bool is_root) {
-  ProtoWriter span;
-  span.Bytes(otlp::span::kTraceId, TraceIdOf(start));
+otlp::Span SpanOf(const PodStart& start, const PodPhase& phase, bool is_root) {
+  otlp::Span span;
+  span.set_trace_id(TraceIdOf(start));
   const std::string root_id = EightStableBytes(start.uid);
-  span.Bytes(otlp::span::kSpanId,
-             is_root ? root_id : EightStableBytes(fmt::format("{}/{}", start.uid, phase.name)));
-  if (!is_root) span.Bytes(otlp::span::kParentSpanId, root_id);
-  span.Bytes(otlp::span::kName, phase.name);
-  span.Number(otlp::span::kKind, otlp::span_kind::kInternal);
-  span.Fixed64(otlp::span::kStartTimeUnixNano, phase.start_unix_ns);
-  span.Fixed64(otlp::span::kEndTimeUnixNano, phase.start_unix_ns + phase.duration_ns);
-  return std::move(span.bytes());
+  span.set_span_id(is_root ? root_id
+                           : EightStableBytes(fmt::format("{}/{}", start.uid, phase.name)));
+  if (!is_root) span.set_parent_span_id(root_id);
+  span.set_name(std::string(phase.name));
+  span.set_kind(otlp::Span::SPAN_KIND_INTERNAL);
+  span.set_start_time_unix_nano(phase.start_unix_ns);
+  span.set_end_time_unix_nano(phase.start_unix_ns + phase.duration_ns);
+  return span;
 }
 
-std::string EncodeResourceSpans(const PodStart& start, StoreLabels labels) {
+std::string EncodeTrace(const PodStart& start, StoreLabels labels) {
   labels[std::string(names::kServiceName)] = labels[std::string(names::kWorkload)] = start.workload;
   labels[std::string(names::kNamespace)] = start.namespace_name;
   labels[std::string(names::kPod)] = start.name;
   labels["k8s.pod.uid"] = start.uid;
 
-  ProtoWriter scope;
-  scope.Bytes(otlp::scope::kName, "everflame");
-  ProtoWriter spans;
-  spans.Flush(otlp::scope_spans::kScope, scope);
+  otlp::ExportTraceServiceRequest request;
+  otlp::ResourceSpans& resource = *request.add_resource_spans();
+  *resource.mutable_resource() = OtlpResource(labels);
+  otlp::ScopeSpans& scope = *resource.add_scope_spans();
+  scope.mutable_scope()->set_name(kOtlpScopeName);
   const int64_t created_ns = start.steps[kCreated];
   const PodPhase whole = {"pod start", created_ns, std::ranges::max(start.steps) - created_ns};
-  spans.Bytes(otlp::scope_spans::kSpans, EncodeSpan(start, whole, /*is_root=*/true));
+  *scope.add_spans() = SpanOf(start, whole, /*is_root=*/true);
   for (const PodPhase& phase : start.Phases()) {
-    spans.Bytes(otlp::scope_spans::kSpans, EncodeSpan(start, phase, /*is_root=*/false));
+    *scope.add_spans() = SpanOf(start, phase, /*is_root=*/false);
   }
-  ProtoWriter resource_spans;
-  resource_spans.Bytes(otlp::resource_spans::kResource, EncodeOtlpResource(labels));
-  resource_spans.Flush(otlp::resource_spans::kScopeSpans, spans);
-  ProtoWriter request;
-  request.Flush(otlp::trace_request::kResourceSpans, resource_spans);
-  return std::move(request.bytes());
+  return request.SerializeAsString();
 }
 
 // Each trace is a whole request, and joining messages joins their lists.
@@ -119,7 +114,7 @@ Protocol PodTracesProtocol(StoreLabels labels, std::shared_ptr<PodStartQueue> qu
     std::vector<std::string> traces;
     size_t bytes = 0;
     for (const PodStart& start : queue->TakeAll()) {
-      std::string trace = EncodeResourceSpans(start, labels);
+      std::string trace = EncodeTrace(start, labels);
       if (!traces.empty() && bytes + trace.size() > max_bytes) {
         payloads.push_back(std::make_unique<TracesPayload>(std::exchange(traces, {})));
         bytes = 0;

@@ -48,8 +48,8 @@ struct Protocol {
   // Turns a window into requests of at most `max_bytes`. Only ever called on one thread.
   std::function<Payloads(const Profile& window, size_t max_bytes)> encode;
   bool (*may_retry)(int status) = IsTransientStatus;
-  // The reason, if a successful reply says that some of the request was refused.
-  std::optional<std::string> (*find_refusal)(std::string_view reply) = nullptr;
+  // The reason, if a successful response says that some of the request was refused.
+  std::optional<std::string> (*find_refusal)(std::string_view response) = nullptr;
 };
 
 // Each adds `labels` to the series that do not have them.
@@ -58,8 +58,5 @@ Protocol ParcaProtocol(StoreLabels labels);
 Protocol OtlpProtocol(StoreLabels labels);
 // Sends the series on `metrics_page` as each window closes.
 Protocol RemoteWriteProtocol(StoreLabels labels, std::function<std::string()> metrics_page);
-
-// A Resource message, with the labels under the names of OpenTelemetry's conventions.
-std::string EncodeOtlpResource(const StoreLabels& labels);
 
 }  // namespace everflame

@@ -1,17 +1,9 @@
 #include "exporters/push/profile_parts.h"
-#include "userspace/profile/codec/proto_wire.h"
+#include "exporters/push/pyroscope.pb.h"
 #include "userspace/profile/names.h"
 
 namespace everflame {
 namespace {
-
-// The field numbers of package push.v1.
-namespace pyroscope {
-enum { kRequestSeries = 1 };
-enum { kSeriesLabels = 1, kSeriesSamples };
-enum { kLabelName = 1, kLabelValue };
-enum { kSampleRawProfile = 1, kSampleId };
-}  // namespace pyroscope
 
 std::string UuidText(const std::array<uint8_t, 16>& id) {
   std::string text;
@@ -22,25 +14,23 @@ std::string UuidText(const std::array<uint8_t, 16>& id) {
 }
 
 std::string WritePushRequest(std::span<const ProfilePart> parts) {
-  ProtoWriter request;
-  ProtoWriter series;
-  ProtoWriter item;
+  pyroscope::PushRequest request;
   for (const ProfilePart& part : parts) {
     StoreLabels labels = part.labels;
     labels["__name__"] = part.name;
     labels["__delta__"] = "false";  // Or allocations would be read as running totals.
     labels.emplace(names::kServiceName, "unknown_service");
+    pyroscope::RawProfileSeries& series = *request.add_series();
     for (const auto& [name, value] : labels) {
-      item.Bytes(pyroscope::kLabelName, name);
-      item.Bytes(pyroscope::kLabelValue, value);
-      series.Flush(pyroscope::kSeriesLabels, item);
+      pyroscope::LabelPair& label = *series.add_labels();
+      label.set_name(name);
+      label.set_value(value);
     }
-    item.Bytes(pyroscope::kSampleRawProfile, part.gzipped_pprof);
-    item.Bytes(pyroscope::kSampleId, UuidText(part.id));
-    series.Flush(pyroscope::kSeriesSamples, item);
-    request.Flush(pyroscope::kRequestSeries, series);
+    pyroscope::RawSample& sample = *series.add_samples();
+    sample.set_raw_profile(part.gzipped_pprof);
+    sample.set_id(UuidText(part.id));
   }
-  return std::move(request.bytes());
+  return request.SerializeAsString();
 }
 
 }  // namespace

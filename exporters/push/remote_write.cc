@@ -6,21 +6,12 @@
 
 #include "exporters/prometheus/exposition.h"
 #include "exporters/push/protocol.h"
+#include "exporters/push/remote_write.pb.h"
 #include "userspace/base/text.h"
-#include "userspace/profile/codec/proto_wire.h"
 
 namespace everflame {
 namespace {
 
-// The field numbers of remote write 1.0.
-namespace remote_write {
-enum { kRequestSeries = 1 };
-enum { kSeriesLabels = 1, kSeriesSamples };
-enum { kLabelName = 1, kLabelValue };
-enum { kSampleValue = 1, kSampleTimestamp };
-}  // namespace remote_write
-
-// A signalling NaN, which would not survive being handled as a double.
 constexpr uint64_t kStaleMarker = 0x7ff0000000000002;
 
 // Fills requests with encoded series.
@@ -28,9 +19,11 @@ class SeriesPacker {
  public:
   explicit SeriesPacker(size_t max_bytes) : max_bytes_(max_bytes) {}
 
-  void Add(std::string_view series) {
-    if (request_.bytes().size() + series.size() > max_bytes_) CloseRequest();
-    request_.Bytes(remote_write::kRequestSeries, series);
+  void Add(std::string series) {
+    const size_t bytes = series.size() + kFramingBytes;
+    if (bytes_ + bytes > max_bytes_) CloseRequest();
+    bytes_ += bytes;
+    request_.add_timeseries(std::move(series));
   }
 
   Payloads Finish() && {
@@ -39,10 +32,13 @@ class SeriesPacker {
   }
 
  private:
+  static constexpr size_t kFramingBytes = 4;  // A tag and a length, at most.
+
   void CloseRequest();
 
   size_t max_bytes_;
-  ProtoWriter request_;
+  remote_write::WriteRequest request_;
+  size_t bytes_ = 0;
   Payloads payloads_;
 };
 
@@ -56,11 +52,14 @@ class SeriesPayload final : public Payload {
   std::string Body() const override { return compressed_; }
 
   Payloads Divide() const override {
-    std::string request;
-    bool malformed = !snappy::Uncompress(compressed_.data(), compressed_.size(), &request);
+    std::string plain;
+    remote_write::WriteRequest request;
+    if (!snappy::Uncompress(compressed_.data(), compressed_.size(), &plain) ||
+        !request.ParseFromString(plain)) {
+      return {};
+    }
     SeriesPacker packer(plain_bytes_ / 2);
-    ProtoField series;
-    for (ProtoReader reader(request, malformed); reader.Next(series);) packer.Add(series.bytes);
+    for (std::string& series : *request.mutable_timeseries()) packer.Add(std::move(series));
     Payloads parts = std::move(packer).Finish();
     if (parts.size() == 1) parts.clear();
     return parts;
@@ -75,9 +74,9 @@ class SeriesPayload final : public Payload {
 };
 
 void SeriesPacker::CloseRequest() {
-  if (request_.bytes().empty()) return;
-  payloads_.push_back(std::make_unique<SeriesPayload>(request_.bytes()));
-  request_.bytes().clear();
+  if (std::exchange(bytes_, 0) == 0) return;
+  payloads_.push_back(std::make_unique<SeriesPayload>(request_.SerializeAsString()));
+  request_.Clear();
 }
 
 class RemoteWriteEncoder {
@@ -107,34 +106,34 @@ class RemoteWriteEncoder {
 
  private:
   // Sorted, unique and not empty, as the specification demands. A series' own label wins.
-  std::string EncodeLabels(const ExposedSeries& series) const {
+  std::string EncodeLabels(const ExposedSeries& series) {
     std::map<std::string_view, std::string_view> labels(series.labels.begin(), series.labels.end());
     labels.emplace("__name__", series.name);
     labels.insert(labels_.begin(), labels_.end());
-    ProtoWriter out;
-    ProtoWriter label;
+    series_.Clear();
     for (const auto& [name, value] : labels) {
       if (value.empty()) continue;
-      label.Bytes(remote_write::kLabelName, name);
-      label.Bytes(remote_write::kLabelValue, value);
-      out.Flush(remote_write::kSeriesLabels, label);
+      remote_write::Label& label = *series_.add_labels();
+      label.set_name(name.data(), name.size());
+      label.set_value(value.data(), value.size());
     }
-    return std::move(out.bytes());
+    return series_.SerializeAsString();
   }
 
-  std::string EncodeSample(uint64_t value_bits) const {
-    ProtoWriter out;
-    ProtoWriter sample;
-    sample.Fixed64(remote_write::kSampleValue, value_bits);
-    sample.Number(remote_write::kSampleTimestamp, unix_ms_);
-    out.Flush(remote_write::kSeriesSamples, sample);
-    return std::move(out.bytes());
+  // To follow encoded labels: joining messages joins their fields.
+  std::string EncodeSample(uint64_t value_bits) {
+    series_.Clear();
+    remote_write::Sample& sample = *series_.add_samples();
+    sample.set_value_bits(value_bits);
+    sample.set_timestamp(unix_ms_);
+    return series_.SerializeAsString();
   }
 
   StoreLabels labels_;
   std::function<std::string()> metrics_page_;
   absl::flat_hash_set<std::string> live_;  // The encoded labels of the series last sent.
   int64_t unix_ms_ = 0;
+  remote_write::TimeSeries series_;  // Only kept to save allocations.
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
+include("${PROJECT_SOURCE_DIR}/cmake/protobuf.cmake")
 
-everflame_library(api everflame::render everflame::server)
+everflame_messages(querier_messages)
+everflame_library(api everflame::querier_messages everflame::render everflame::server)
 target_link_libraries(everflame_api PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog)

@@ -89,7 +89,7 @@ TEST(QuerierScope, PassesOnEverythingButConditionsOnTheType) {
   const auto scope = QuerierScope::Parse(R"({__name__="wall", a=~`\d"`, b!='é\n'})", 0, INT64_MAX);
 
   EXPECT_EQ(scope->query.selector_text, R"(a=~"\\d\"",b!="é\n")");
-  EXPECT_FALSE(scope->Includes(**GrafanaType::Find("memory:alloc_space:bytes:space:bytes")));
+  EXPECT_FALSE(scope->Includes("memory:alloc_space:bytes:space:bytes"));
 }
 
 struct FixedSource : ProfileSource {
@@ -118,7 +118,7 @@ TEST(Querier, TakesEverySpellingOfJson) {
                  Selecting(R"("start":1e3,"end":"4000","step":"1","groupBy":null,"new":[{}])"),
                  "Application/JSON; charset=utf-8")
                 .body,
-            R"({"series":[{"labels":[],"points":[{"value":10,"timestamp":"2000"}]}]})");
+            R"({"series":[{"points":[{"value":10,"timestamp":"2000"}]}]})");
 }
 
 TEST(Querier, RefusesHostileRequests) {
@@ -127,7 +127,7 @@ TEST(Querier, RefusesHostileRequests) {
         std::string(R"({"profileTypeID":"\ud800"})"), Selecting(R"("step":"NaN")"),
         Selecting(R"("step":1e300)"), Selecting(R"("step":0)"), Selecting(R"("step":0.001)"),
         Selecting(R"("step":1e6,"start":-1)"), Selecting(R"("step":1e6,"start":9,"end":8)"),
-        Selecting(R"("step":1e6,"end":1e30)"), Selecting(R"("step":1e6,"groupBy":[[]])"),
+        Selecting(R"("step":1e6,"end":1e30)"), Selecting(R"("step":1e6,"groupBy":[{}])"),
         Selecting(R"("step":1e6,"labelSelector":"{a=~\"(\"}")"),
         Selecting(R"("step":1e6,"new":)" + std::string(32, '[') + std::string(32, ']')),
         Selecting(R"("step":1e6,"labelSelector":"no:such:type{}")")}) {

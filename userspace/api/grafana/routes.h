@@ -5,7 +5,7 @@
 
 namespace everflame {
 
-// Answers one call of the query service behind Grafana's Pyroscope data source.
+// Serves one call of the query service behind Grafana's Pyroscope data source.
 HttpResponse CallQuerier(std::string_view method, const HttpRequest& request,
                          ProfileSource& source);
 

@@ -1,21 +1,20 @@
 #include "userspace/api/grafana/scope.h"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
+#include <set>
 
 #include "userspace/base/clock.h"
 #include "userspace/base/text.h"
-#include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
 
-// Grafana takes units and rates from these ids.
-constexpr GrafanaType kGrafanaTypes[] = {
-    {names::kCpu, "process_cpu:cpu:nanoseconds:cpu:nanoseconds"},
-    {names::kSamples, "process_cpu:samples:count:cpu:nanoseconds"},
-    {names::kOffCpu, "off_cpu:off_cpu:nanoseconds::"},
-    {names::kWall, "wall:wall:nanoseconds:cpu:nanoseconds"},
-    {names::kAllocSpace, "memory:alloc_space:bytes:space:bytes"}};
+constexpr const char* kIdLabel = "__profile_type__";
+constexpr const char* kIdPartLabels[] = {"__name__", "__type__", "__unit__", "__period_type__",
+                                         "__period_unit__"};
 
 absl::Status SetQueryRange(int64_t start_ms, int64_t end_ms, ProfileQuery& query) {
   constexpr int64_t kDayMs = int64_t{24} * 3600 * 1000;
@@ -36,35 +35,29 @@ absl::Status SetQueryRange(int64_t start_ms, int64_t end_ms, ProfileQuery& query
 
 }  // namespace
 
-absl::StatusOr<const GrafanaType*> GrafanaType::Find(std::string_view id) {
-  std::string known;
-  for (const GrafanaType& type : kGrafanaTypes) {
-    if (type.id == id) return &type;
-    known += fmt::format("{}{}", known.empty() ? "" : ", ", type.id);
-  }
-  return InvalidInput("unknown profile type \"{}\"; choose from {}", ToPrintable(id.substr(0, 100)),
-                      known);
+std::string GrafanaId(const Profile::ValueType& type) {
+  return schema::StoreTypeOf(type).GrafanaId();
 }
 
-std::map<std::string, std::string> GrafanaType::Labels() const {
-  std::map<std::string, std::string> labels{{"__profile_type__", std::string(id)}};
-  std::string_view parts = id;
-  for (const char* name :
-       {"__name__", "__type__", "__unit__", "__period_type__", "__period_unit__"}) {
-    if (const std::string_view part = TakeUntil(parts, ':'); !part.empty()) labels[name] = part;
+Timeline::Labels LabelsOfGrafanaId(std::string_view id) {
+  Timeline::Labels labels{{kIdLabel, std::string(id)}};
+  for (const char* name : kIdPartLabels) {
+    if (const std::string_view part = TakeUntil(id, ':'); !part.empty()) labels[name] = part;
   }
   return labels;
 }
 
-std::vector<const GrafanaType*> GrafanaTypesAmong(const std::vector<Profile::ValueType>& types) {
-  std::vector<const GrafanaType*> found;
-  for (const GrafanaType& type : kGrafanaTypes) {
-    if (std::any_of(types.begin(), types.end(),
-                    [&](const auto& each) { return each.name == type.own_name; })) {
-      found.push_back(&type);
-    }
+absl::StatusOr<std::optional<size_t>> FindGrafanaId(
+    std::string_view id, const std::vector<Profile::ValueType>& recorded) {
+  std::set<std::string> known;
+  for (size_t column = 0; column < recorded.size(); ++column) {
+    if (*known.insert(GrafanaId(recorded[column])).first == id) return column;
   }
-  return found;
+  for (const schema::SampleType& type : schema::Types()) {
+    if (*known.insert(GrafanaId(*schema::FindType(type.name))).first == id) return std::nullopt;
+  }
+  return InvalidInput("unknown profile type \"{}\"; choose from {}", ToPrintable(id.substr(0, 100)),
+                      absl::StrJoin(known, ", "));
 }
 
 absl::StatusOr<QuerierScope> QuerierScope::Parse(std::string_view selector, int64_t start_unix_ms,
@@ -73,15 +66,16 @@ absl::StatusOr<QuerierScope> QuerierScope::Parse(std::string_view selector, int6
   RETURN_IF_ERROR(SetQueryRange(start_unix_ms, end_unix_ms, scope.query));
   const std::string_view front = selector.substr(0, selector.find('{'));
   if (front.find_first_of("=~") == std::string_view::npos && !Trim(front).empty()) {
-    ASSIGN_OR_RETURN(const GrafanaType* type, GrafanaType::Find(Trim(front)));
-    scope.type_matchers.push_back({.label = "__profile_type__", .value = std::string(type->id)});
+    if (std::ranges::count(front, ':') != std::ssize(kIdPartLabels) - 1) {
+      return InvalidInput("only the id of a profile type may stand before a selector's braces");
+    }
+    scope.type_matchers.push_back({.label = kIdLabel, .value = std::string(Trim(front))});
     selector.remove_prefix(front.size());
   }
   ASSIGN_OR_RETURN(const Selector all, Selector::Parse(selector));
-  const auto type_labels = kGrafanaTypes[0].Labels();
   std::string& text = scope.query.selector_text;
   for (const Selector::Matcher& matcher : all.matchers()) {
-    if (type_labels.contains(matcher.label)) {
+    if (matcher.label == kIdLabel || std::ranges::count(kIdPartLabels, matcher.label) != 0) {
       scope.type_matchers.push_back(matcher);
     } else {
       text += (text.empty() ? "" : ",") + matcher.ToString();
@@ -91,8 +85,8 @@ absl::StatusOr<QuerierScope> QuerierScope::Parse(std::string_view selector, int6
   return scope;
 }
 
-bool QuerierScope::Includes(const GrafanaType& type) const {
-  auto labels = type.Labels();
+bool QuerierScope::Includes(std::string_view type_id) const {
+  Timeline::Labels labels = LabelsOfGrafanaId(type_id);
   return std::all_of(type_matchers.begin(), type_matchers.end(),
                      [&](const auto& matcher) { return matcher.Matches(labels[matcher.label]); });
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,19 +9,15 @@
 
 namespace everflame {
 
-// One of our sample types, as Grafana knows it.
-struct GrafanaType {
-  static absl::StatusOr<const GrafanaType*> Find(std::string_view id);
+// The id of a sample type: its series' name, sample type and unit, and period type and unit.
+std::string GrafanaId(const Profile::ValueType& type);
 
-  // __profile_type__, __name__ and the other labels that stand for the id and its parts.
-  std::map<std::string, std::string> Labels() const;
+// __profile_type__, __name__ and the other labels that stand for an id and its parts.
+Timeline::Labels LabelsOfGrafanaId(std::string_view id);
 
-  std::string_view own_name;
-  std::string_view id;  // Name, sample type, sample unit, period type and period unit.
-};
-
-// Those of `types` that Grafana is offered.
-std::vector<const GrafanaType*> GrafanaTypesAmong(const std::vector<Profile::ValueType>& types);
+// Where that type is among the recorded ones. Nothing for one that could have been recorded.
+absl::StatusOr<std::optional<size_t>> FindGrafanaId(
+    std::string_view id, const std::vector<Profile::ValueType>& recorded);
 
 // What one of Grafana's requests is about.
 struct QuerierScope {
@@ -29,7 +25,7 @@ struct QuerierScope {
   static absl::StatusOr<QuerierScope> Parse(std::string_view selector, int64_t start_unix_ms,
                                             int64_t end_unix_ms);
 
-  bool Includes(const GrafanaType& type) const;
+  bool Includes(std::string_view type_id) const;
 
   ProfileQuery query;  // Without the conditions on the type, for which samples have no labels.
   std::vector<Selector::Matcher> type_matchers;

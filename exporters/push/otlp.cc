@@ -9,6 +9,7 @@
 #include "userspace/profile/codec/gzip.h"
 #include "userspace/profile/importer.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
@@ -20,13 +21,9 @@ int32_t StringIndex(Profile::StringId id) { return static_cast<int32_t>(id); }
 
 // The name that OpenTelemetry's conventions give a label.
 std::string_view AttributeName(std::string_view label) {
-  if (label == names::kServiceName) return "service.name";
-  if (label == "instance") return "host.name";
-  if (label == names::kNamespace) return "k8s.namespace.name";
-  if (label == names::kPod) return "k8s.pod.name";
-  if (label == names::kContainer) return "k8s.container.name";
-  if (label == names::kNode) return "k8s.node.name";
-  return label;
+  if (label == "instance") return "host.name";  // Only pushing sets it.
+  const std::string_view name = schema::DescribeLabel(label).otel_name;
+  return name.empty() ? label : name;
 }
 
 // Receivers know CPU time only as a count of periods. Each sample passes its rounding error on to
@@ -41,6 +38,15 @@ void CountPeriods(Profile& profile) {
   }
 }
 
+// Pyroscope knows two types by their form, and names any other after its period's type.
+void AdaptToReceivers(Profile& profile) {
+  if (profile.FindType(names::kCpu) && profile.period > 0) CountPeriods(profile);
+  if (profile.period_type.name.empty() && !profile.FindType("off_cpu")) {
+    profile.period_type = profile.types.front();
+    profile.period = 1;
+  }
+}
+
 // Joining encoded messages joins their fields, so only one profile at a time, and then the
 // dictionary, has to exist as objects.
 class OtlpWriter {
@@ -48,8 +54,7 @@ class OtlpWriter {
   void Add(const ProfilePart& part) {
     Profile profile = part.Decode();
     if (profile.types.empty()) return;
-    if (profile.FindType(names::kCpu) && profile.period > 0) CountPeriods(profile);
-
+    AdaptToReceivers(profile);
     Append([&](otlp::ExportProfilesServiceRequest& request) {
       otlp::ResourceProfiles& resource = *request.add_resource_profiles();
       *resource.mutable_resource() = OtlpResource(part.labels);

@@ -2,11 +2,14 @@
 
 #include <absl/random/random.h>
 
+#include <algorithm>
+
 #include "exporters/push/store_series.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/codec/gzip.h"
 #include "userspace/profile/codec/pprof.h"
 #include "userspace/profile/importer.h"
+#include "userspace/profile/names.h"
 
 namespace everflame {
 namespace {
@@ -22,19 +25,31 @@ std::array<uint8_t, 16> RandomUuid() {
   return id;
 }
 
-Profile WithOnly(const Profile& whole, std::span<const Profile::Sample> samples) {
+// Has `samples`, and the sum of `folded` in one more.
+Profile WithOnly(const Profile& whole, std::span<const Profile::Sample> samples,
+                 std::span<const Profile::Sample> folded = {}) {
   ProfileBuilder builder(whole.types);
   ProfileImporter importer(whole, builder);
   for (const Profile::Sample& sample : samples) {
     builder.AddSample(importer.ImportStack(sample.stack), importer.ImportLabels(sample.labels),
                       sample.values);
   }
+  for (const Profile::Sample& sample : folded) {
+    const Profile::Id root = builder.AddNamedLocation(names::kTruncatedFrame);
+    builder.AddSample(builder.AddStack({&root, 1}), builder.AddLabels({}), sample.values);
+  }
   Profile part = std::move(builder).Build();
-  part.period_type = whole.period_type;
-  part.period = whole.period;
-  part.start_unix_ns = whole.start_unix_ns;
-  part.duration_ns = whole.duration_ns;
+  CopyHeader(whole, part);
   return part;
+}
+
+// A store would show each part of a snapshot as all that there was. So a snapshot stays whole, and
+// the smaller half of its samples lose their stacks.
+Profile WithFewerStacks(const Profile& snapshot) {
+  std::vector<Profile::Sample> samples = snapshot.samples;
+  std::ranges::sort(samples, std::greater(), [](auto& sample) { return sample.values[0]; });
+  const size_t kept = (samples.size() - 1) / 2;
+  return WithOnly(snapshot, std::span(samples).first(kept), std::span(samples).subspan(kept));
 }
 
 // Appends `profile` to `parts` under the name and labels of `part`, halved until it fits.
@@ -50,6 +65,9 @@ void AddParts(const Profile& profile, ProfilePart part, size_t max_bytes, Parts&
       parts.push_back(std::move(part));
       return;
     }
+  }
+  if (profile.duration_ns == 0) {
+    return AddParts(WithFewerStacks(profile), std::move(part), max_bytes, parts);
   }
   // A store may take two profiles of one series and one millisecond for replicas, and keep one.
   // Each halving sets another bit of an offset, so no two parts get the same time.
@@ -122,7 +140,7 @@ std::function<Payloads(const Profile&, size_t)> ProfileEncoder(StoreLabels label
   return [common = std::move(labels), write](const Profile& window, size_t max_bytes) {
     Parts parts;
     const auto add = [&](std::string_view name, const StoreLabels& own, const Profile& profile) {
-      ProfilePart part{.name = name, .labels = own};
+      ProfilePart part{.name = std::string(name), .labels = own};
       part.labels.insert(common.begin(), common.end());
       std::erase_if(part.labels, [](const auto& label) {
         return label.second.empty() || label.first.starts_with("__");

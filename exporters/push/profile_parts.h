@@ -15,7 +15,7 @@ struct ProfilePart {
 
   Profile Decode() const;
 
-  std::string_view name;  // What stores call __name__.
+  std::string name;  // What stores call __name__.
   StoreLabels labels;
   std::array<uint8_t, 16> id{};  // A random UUID.
   std::string gzipped_pprof;

@@ -8,21 +8,6 @@ namespace {
 
 constexpr int64_t kWarningIntervalNs = 60 * kSecond;
 
-template <typename Row>
-size_t TableBytes(const std::vector<Row>& table) {
-  size_t bytes = table.size() * sizeof(Row);
-  if constexpr (requires { typename Row::value_type; }) {
-    for (const Row& row : table) bytes += row.size() * sizeof(typename Row::value_type);
-  }
-  return bytes;
-}
-
-size_t WindowBytes(const Profile& window) {
-  return sizeof(window) + TableBytes(window.strings) + TableBytes(window.mappings) +
-         TableBytes(window.functions) + TableBytes(window.locations) + TableBytes(window.stacks) +
-         TableBytes(window.label_sets) + TableBytes(window.samples);
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Pusher>> Pusher::Create(Protocol protocol,
@@ -45,7 +30,7 @@ Pusher::~Pusher() {
 void Pusher::Start() { thread_ = std::thread(&Pusher::Run, this); }
 
 void Pusher::Consume(std::shared_ptr<const Profile> window) {
-  const size_t bytes = WindowBytes(*window);
+  const size_t bytes = HeldBytes(*window);
   const std::lock_guard lock(mutex_);
   while (!inbox_.empty() && (protocol_.is_cumulative || inbox_bytes_ + bytes > max_queue_bytes_)) {
     if (!protocol_.is_cumulative) ++dropped_windows_;

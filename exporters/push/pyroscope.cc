@@ -18,7 +18,7 @@ std::string WritePushRequest(std::span<const ProfilePart> parts) {
   for (const ProfilePart& part : parts) {
     StoreLabels labels = part.labels;
     labels["__name__"] = part.name;
-    labels["__delta__"] = "false";  // Or allocations would be read as running totals.
+    labels["__delta__"] = "false";  // Or sums and levels may be read as running totals.
     labels.emplace(names::kServiceName, "unknown_service");
     pyroscope::RawProfileSeries& series = *request.add_series();
     for (const auto& [name, value] : labels) {

@@ -1,36 +1,27 @@
 #include "exporters/push/store_series.h"
 
 #include <algorithm>
-#include <array>
 #include <span>
 
 #include "userspace/profile/importer.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
 
-// A sample type under the names that Pyroscope and Grafana know.
-struct StoreType {
-  std::string_view source;
-  std::string_view name;
-  const char* type;
-  const char* unit;
-  const char* period_type;
-};
-constexpr std::array<StoreType, 3> kStoreTypes = {{
-    {names::kCpu, "process_cpu", "cpu", "nanoseconds", "cpu"},
-    {names::kOffCpu, "off_cpu", "off_cpu", "nanoseconds", nullptr},
-    {names::kAllocSpace, "memory", "alloc_space", "bytes", "space"},
-}};
-
-constexpr std::array kLabelsWithinATarget = {
-    names::kPid,   names::kTid,     names::kProcess, names::kThread,   names::kSyscall,
-    names::kClass, names::kRuntime, names::kState,   names::kActivity, names::kIdle};
-
 using SampleList = std::vector<const Profile::Sample*>;
 
 std::map<StoreLabels, SampleList> GroupBySeries(const Profile& window) {
+  std::map<Profile::StringId, bool> decisions;
+  const auto names_series = [&](Profile::StringId key) {
+    const auto [decision, is_new] = decisions.try_emplace(key);
+    if (is_new) {
+      decision->second =
+          schema::DescribeLabel(window.strings[key], window.label_types).names_series();
+    }
+    return decision->second;
+  };
   std::map<StoreLabels, SampleList> groups;
   std::map<std::vector<Profile::StringId>, SampleList*> by_ids;
   std::vector<SampleList*> by_label_set;
@@ -38,8 +29,7 @@ std::map<StoreLabels, SampleList> GroupBySeries(const Profile& window) {
   for (const Profile::LabelSet& label_set : window.label_sets) {
     std::vector<Profile::StringId> ids;  // Keys and values in turn.
     for (const Profile::Label& label : label_set) {
-      if (label.text != 0 &&
-          std::ranges::count(kLabelsWithinATarget, window.strings[label.key]) == 0) {
+      if (label.text != 0 && names_series(label.key)) {
         ids.insert(ids.end(), {label.key, label.text});
       }
     }
@@ -80,30 +70,26 @@ void AddMainMapping(const Profile& window, const Profile::Stack& stack, ProfileB
   builder.AddMapping(mapping);
 }
 
-Profile Extract(const Profile& window, const SampleList& samples, const StoreType& type,
-                size_t max_frames) {
-  const size_t column = *window.FindType(type.source);
-  // The one label that says most about this type. Both have only a few values.
-  const std::string_view detail = type.source == names::kOffCpu ? names::kState : names::kActivity;
-  ProfileBuilder builder({Profile::ValueType{type.type, type.unit}});
+Profile Extract(const Profile& window, const SampleList& samples, size_t column,
+                const schema::StoreType& type, size_t max_frames) {
+  ProfileBuilder builder({type.type});
   AddMainMapping(window, window.stacks[samples.front()->stack], builder);
   ProfileImporter importer(window, builder);
   for (const Profile::Sample* sample : samples) {
     const Profile::Stack& stack = window.stacks[sample->stack];
-    const Profile::Label label = {builder.AddString(detail),
-                                  builder.AddString(window.LabelValue(*sample, detail))};
+    const Profile::Label label = {builder.AddString(type.label),
+                                  builder.AddString(window.LabelValue(*sample, type.label))};
     builder.AddSample(stack.size() > max_frames
                           ? ImportLeafEnd(stack, max_frames, importer, builder)
                           : importer.ImportStack(sample->stack),
                       builder.AddLabels({label}), {&sample->values[column], 1});
   }
   Profile profile = std::move(builder).Build();
-  if (type.period_type != nullptr) {
-    profile.period_type = {type.period_type, type.unit};
-    profile.period = type.source == names::kCpu ? window.period : 1;
-  }
+  profile.period_type = type.period_type;
+  if (!type.period_type.name.empty()) profile.period = type.has_cpu_period ? window.period : 1;
   profile.start_unix_ns = window.start_unix_ns;
-  profile.duration_ns = std::max<int64_t>(window.duration_ns, 1);  // To Parca, 0 is a snapshot.
+  // To Parca and in OTLP, a profile without a duration is a snapshot, and any other a delta.
+  profile.duration_ns = type.type.is_level ? 0 : std::max<int64_t>(window.duration_ns, 1);
   return profile;
 }
 
@@ -113,12 +99,13 @@ void ForEachStoreSeries(
     const Profile& window, size_t max_frames,
     absl::FunctionRef<void(std::string_view name, const StoreLabels&, const Profile&)> visit) {
   for (const auto& [labels, samples] : GroupBySeries(window)) {
-    for (const StoreType& type : kStoreTypes) {
-      const std::optional<size_t> column = window.FindType(type.source);
-      if (!column) continue;
+    for (size_t column = 0; column < window.types.size(); ++column) {
+      const schema::StoreType type = schema::StoreTypeOf(window.types[column]);
+      if (!type.is_pushed) continue;
       SampleList counted = samples;
-      std::erase_if(counted, [&](auto* sample) { return sample->values[*column] <= 0; });
-      if (!counted.empty()) visit(type.name, labels, Extract(window, counted, type, max_frames));
+      std::erase_if(counted, [&](auto* sample) { return sample->values[column] <= 0; });
+      if (counted.empty()) continue;
+      visit(type.series, labels, Extract(window, counted, column, type, max_frames));
     }
   }
 }

@@ -6,8 +6,8 @@
 
 namespace everflame {
 
-// Calls `visit` with a profile for each series and sample type of a window. `name` is a literal.
-// Labels that would multiply a store's series, such as `thread` and `pid`, are summed over.
+// Calls `visit` with a profile for each series and sample type of a window. Labels that the
+// schema lets name no series, such as `thread` and `pid`, are summed over. A level has no duration.
 void ForEachStoreSeries(
     const Profile& window, size_t max_frames,
     absl::FunctionRef<void(std::string_view name, const StoreLabels&, const Profile&)> visit);

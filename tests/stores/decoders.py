@@ -69,7 +69,8 @@ def add_sample(record: Record, labels: dict[str, str], frames: list[str], value:
 def check_profile(record: Record, sample_count: int) -> Record:
     require(sample_count <= 16_000, "16,000 samples at most")
     require(-3600e9 < record.start_ns - time.time_ns() < 600e9, "a recent time")
-    require(record.duration_ns > 0, "a duration, without which it is no delta")
+    is_level = record.labels["type"].startswith("inuse_")
+    require((record.duration_ns == 0) == is_level, "a duration for a delta, and none for a level")
     return record
 
 

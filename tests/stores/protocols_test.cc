@@ -24,8 +24,10 @@ class Protocols : public ScratchTest {
   }
 
   void Push(const std::vector<TestSample>& samples) {
-    Profile window = MakeProfile(
-        samples, {{"cpu", "nanoseconds"}, {"offcpu", "nanoseconds"}, {"alloc_space", "bytes"}});
+    Profile window = MakeProfile(samples, {{"cpu", "nanoseconds"},
+                                           {"offcpu", "nanoseconds"},
+                                           {"alloc_space", "bytes"},
+                                           {"inuse_toys", "toys", /*is_level=*/true}});
     window.start_unix_ns = UnixNs();
     window.duration_ns = 10 * kSecond;
     window.period = 10;
@@ -93,6 +95,20 @@ TEST_F(Protocols, SendAWindowAsOneRequestWithASeriesForEachServiceAndType) {
             (Names{resource + "samples:count:cpu:nanoseconds;activity=app work 300",
                    resource + "off_cpu:nanoseconds::;state=lock wait 50",
                    resource + "alloc_space:bytes:space:bytes;activity=app work 64"}));
+  StandIn::ExpectThatPprofOpensEverything();
+}
+
+TEST_F(Protocols, SendALevelThatTheSchemaLacksAsASnapshot) {
+  Start("");
+  Push({{"main", {0, 0, 0, 12}, {{"service_name", "a"}}}});
+  pushers_.Stop();
+
+  for (const std::string& store : kProfileStores) {
+    const auto stored = stand_in_->StoredBy(store, "type=inuse_toys:toys:");
+    ASSERT_EQ(stored.size(), 1) << store;
+    EXPECT_EQ(stored[0].duration_ns, 0);
+    EXPECT_EQ(stored[0].value, 12);
+  }
   StandIn::ExpectThatPprofOpensEverything();
 }
 

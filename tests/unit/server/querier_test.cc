@@ -137,10 +137,29 @@ TEST(Querier, RefusesHostileRequests) {
   }
   EXPECT_EQ(Call("SelectSeries", Selecting(R"("step":1e6)")).status, 200);
   EXPECT_EQ(Call("SelectMergeStacktraces", Selecting(R"("spanSelector":["1"])")).status, 501);
+  const std::string call_site = Selecting(R"("stackTraceSelector":{"callSite":[{"name":"f"}]})");
+  EXPECT_EQ(Call("SelectMergeStacktraces", call_site).status, 501);
+  EXPECT_EQ(Call("SelectMergeStacktraces", Selecting(R"("stackTraceSelector":{})")).status, 200);
   EXPECT_EQ(Call("SelectHeatmap", "{}").status, 501);
   EXPECT_EQ(Call("ProfileTypes", "", "text/plain").status, 415);
   EXPECT_EQ(Call("LabelNames", "\x0a\xff\xff\xff\xff\x0f", "application/proto").status, 400);
   EXPECT_EQ(Call("LabelNames", "\x08\x01", "application/proto").status, 400);
+}
+
+TEST(Querier, BoundsRepeatedFields) {
+  std::string labels = R"("step":1e6,"groupBy":["a")";
+  for (int i = 1; i < 32; ++i) labels += R"(,"a")";
+
+  EXPECT_EQ(Call("SelectSeries", Selecting(labels + "]")).status, 200);
+  EXPECT_THAT(Call("SelectSeries", Selecting(labels + R"(,"a"])")).body,
+              HasSubstr("group_by has more than 32"));
+}
+
+TEST(Querier, DoesNotLogWhatAClientGotWrong) {
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(Call("LabelValues", "\x0a\x01\xff", "application/proto").status, 400);
+  EXPECT_EQ(Call("LabelValues", "{\"name\":\"\xff\"}").status, 400);
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 
 TEST(Querier, SurvivesDamagedProtobuf) {

@@ -5,5 +5,4 @@ include("${PROJECT_SOURCE_DIR}/cmake/protobuf.cmake")
 everflame_messages(store_messages)
 everflame_library(exporters everflame::net everflame::profile everflame::store_messages
   prometheus-cpp::core)
-target_link_libraries(everflame_exporters PRIVATE
-  absl::random_random PkgConfig::SNAPPY spdlog::spdlog)
+target_link_libraries(everflame_exporters PRIVATE PkgConfig::SNAPPY spdlog::spdlog)

@@ -1,11 +1,11 @@
 #include "exporters/push/outbox.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace everflame {
 namespace {
 
-constexpr int64_t kFirstBackOffNs = 500 * kMillisecond;
 constexpr int64_t kTryLargerAfterNs = 600 * kSecond;
 
 // A store that refuses even these sizes has some other trouble, and must not be showered with tiny
@@ -44,7 +44,7 @@ void Outbox::Report(const Delivery& delivery, int64_t now_ns) {
         not_before_ns_ +=
             static_cast<int64_t>(queue_.front().payload->plain_bytes() * kSecond / rate);
       }
-      back_off_ns_ = 0;
+      backoff_.Reset();
       return RemoveFirst(counts_.success);
     case Delivery::kTooLarge:
       if (DivideFirst(kSmallestRequestBytes, now_ns)) return;
@@ -56,14 +56,14 @@ void Outbox::Report(const Delivery& delivery, int64_t now_ns) {
       [[fallthrough]];
     case Delivery::kUnavailable:
       ++counts_.retried;
-      return BackOff(now_ns);
+      backoff_until_ns_ = now_ns + backoff_.NextPauseNs();
   }
 }
 
 void Outbox::Hurry() {
-  if (max_back_off_ns_ == kFirstBackOffNs) return;
-  max_back_off_ns_ = kFirstBackOffNs;
-  back_off_until_ns_ = 0;
+  if (std::exchange(is_hurried_, true)) return;
+  backoff_ = Backoff(kFirstBackoffNs, kFirstBackoffNs);
+  backoff_until_ns_ = 0;
 }
 
 void Outbox::RemoveFirst(uint64_t& count) {
@@ -96,12 +96,6 @@ bool Outbox::DivideFirst(size_t lowest_limit, int64_t now_ns) {
   max_request_bytes_ = std::min(max_request_bytes_, std::max(refused_bytes / 2, lowest_limit));
   limit_changed_ns_ = now_ns;
   return true;
-}
-
-// The jitter keeps a fleet from coming back all at once.
-void Outbox::BackOff(int64_t now_ns) {
-  back_off_ns_ = std::clamp(2 * back_off_ns_, kFirstBackOffNs, max_back_off_ns_);
-  back_off_until_ns_ = now_ns + absl::Uniform(random_, back_off_ns_ / 2, back_off_ns_);
 }
 
 }  // namespace everflame

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <absl/random/random.h>
-
 #include <deque>
 
 #include "exporters/push/store_client.h"
+#include "userspace/net/backoff.h"
 
 namespace everflame {
 
@@ -22,8 +21,6 @@ struct ExportCounts {
 // divide and give up on them. It does no I/O and reads no clock.
 class Outbox {
  public:
-  static constexpr int64_t kMaxBackOffNs = 15 * kSecond;
-
   // `protocol` must outlive it.
   Outbox(const Protocol& protocol, size_t max_bytes)
       : protocol_(protocol),
@@ -35,16 +32,19 @@ class Outbox {
   // The request to send now, if any. Report what became of it before any other call.
   const Payload* Due(int64_t now_ns);
   void Report(const Delivery& delivery, int64_t now_ns);
-  // Shortens the back-off, now and from now on. What the store itself asked for still holds.
+  // Shortens the backoff, now and from now on. What the store itself asked for still holds.
   void Hurry();
 
   bool empty() const { return queue_.empty(); }
   size_t size() const { return queue_.size(); }
   size_t bytes() const { return bytes_; }
-  int64_t next_attempt_ns() const { return std::max(back_off_until_ns_, not_before_ns_); }
+  int64_t next_attempt_ns() const { return std::max(backoff_until_ns_, not_before_ns_); }
   const ExportCounts& counts() const { return counts_; }
 
  private:
+  static constexpr int64_t kFirstBackoffNs = 500 * kMillisecond;
+  static constexpr int64_t kLongestBackoffNs = 15 * kSecond;
+
   struct Entry {
     std::unique_ptr<Payload> payload;
     int64_t expires_ns = 0;
@@ -54,7 +54,6 @@ class Outbox {
   void RemoveFirst(uint64_t& count);
   bool DivideFirst(size_t lowest_limit, int64_t now_ns);
   bool SeemsTooLarge(const Delivery& delivery);
-  void BackOff(int64_t now_ns);
 
   const Protocol& protocol_;
   const size_t max_bytes_;
@@ -65,10 +64,9 @@ class Outbox {
   size_t max_request_bytes_;  // Below the protocol's once the store has refused a size.
   int64_t limit_changed_ns_ = 0;
   int64_t not_before_ns_ = 0;  // The store's wish: Retry-After, or its rate limit.
-  int64_t back_off_until_ns_ = 0;
-  int64_t back_off_ns_ = 0;
-  int64_t max_back_off_ns_ = kMaxBackOffNs;
-  absl::InsecureBitGen random_;
+  int64_t backoff_until_ns_ = 0;
+  Backoff backoff_{kFirstBackoffNs, kLongestBackoffNs};
+  bool is_hurried_ = false;
 };
 
 }  // namespace everflame

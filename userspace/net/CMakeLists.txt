@@ -1,6 +1,6 @@
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 
-everflame_library(net everflame::base)
+everflame_library(net everflame::base absl::random_random)
 target_link_libraries(everflame_net PRIVATE PkgConfig::CURL)
 target_compile_definitions(everflame_net PRIVATE EVERFLAME_VERSION="${PROJECT_VERSION}")
 

@@ -6,13 +6,14 @@
 
 #include "userspace/base/text.h"
 #include "userspace/metadata/kubernetes/pod_logs.h"
+#include "userspace/net/backoff.h"
 
 namespace everflame {
 namespace {
 
 constexpr int64_t kShortestPauseNs = 250 * kMillisecond;
 constexpr int64_t kLongestPauseNs = 30 * kSecond;
-constexpr int64_t kDoubtVersionFromPauseNs = 2 * kShortestPauseNs;  // By the third failure.
+constexpr int64_t kDoubtVersionAfterPauses = 2;  // By the third failure.
 // Only a watch that lasts this long shows a healthy server. One that ends each at once is not.
 constexpr int64_t kHealthyWatchNs = 5 * kSecond;
 constexpr int64_t kLogNamesIntervalNs = 2 * kSecond;
@@ -59,27 +60,25 @@ PodWatcher::Report PodWatcher::report() const {
   return report_;
 }
 
-// The jitter keeps the agents of a cluster from all coming back at once.
 void PodWatcher::Run() {
   pthread_setname_np(pthread_self(), "everflame-pods");
   absl::BitGen random;
-  for (int64_t pause_ns = 0; !stopping_;) {
+  for (Backoff backoff(kShortestPauseNs, kLongestPauseNs); !stopping_;) {
     absl::Status status = resource_version_.empty() ? List() : absl::OkStatus();
     if (status.ok()) {
       const int64_t start_ns = MonotonicNs();
       status = Watch(absl::Uniform(random, 300, 600));
       if (!absl::IsDeadlineExceeded(status) && MonotonicNs() > start_ns + kHealthyWatchNs) {
-        pause_ns = 0;
+        backoff.Reset();
       }
     }
     if (stopping_) return;
     // Silence is also the answer to a version from the future, as after etcd has been restored.
     if (absl::IsOutOfRange(status) || absl::IsDeadlineExceeded(status)) resource_version_.clear();
     // A server or a proxy may refuse our version in some other way, and would then do so for ever.
-    if (!status.ok() && pause_ns >= kDoubtVersionFromPauseNs) resource_version_.clear();
+    if (!status.ok() && backoff.pauses() >= kDoubtVersionAfterPauses) resource_version_.clear();
     if (!status.ok() && !absl::IsOutOfRange(status)) SetConnected(status);
-    pause_ns = std::clamp(2 * pause_ns, kShortestPauseNs, kLongestPauseNs);
-    Pause(absl::Uniform(random, pause_ns / 2, pause_ns));
+    Pause(backoff.NextPauseNs());
   }
 }
 

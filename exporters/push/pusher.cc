@@ -4,11 +4,6 @@
 #include <spdlog/spdlog.h>
 
 namespace everflame {
-namespace {
-
-constexpr int64_t kWarningIntervalNs = 60 * kSecond;
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<Pusher>> Pusher::Create(Protocol protocol,
                                                        const StoreOptions& options) {
@@ -118,8 +113,7 @@ void Pusher::Publish() {
 }
 
 void Pusher::Warn(std::string_view problem) {
-  if (MonotonicNs() < quiet_until_ns_) return;
-  quiet_until_ns_ = MonotonicNs() + kWarningIntervalNs;
+  if (!warnings_.TryTake(MonotonicNs())) return;
   warned_ = true;
   spdlog::warn("{}: cannot push to {}: {}", name(), address(), problem);
 }

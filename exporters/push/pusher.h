@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "exporters/push/outbox.h"
+#include "userspace/base/token_bucket.h"
 #include "userspace/profile/sink.h"
 
 namespace everflame {
@@ -54,7 +55,7 @@ class Pusher final : public Sink {
   std::unique_ptr<StoreClient> client_;
   Outbox outbox_;
   int64_t last_success_unix_ns_ = 0;
-  int64_t quiet_until_ns_ = 0;
+  TokenBucket warnings_{60 * kSecond};
   bool warned_ = false;
 
   mutable std::mutex mutex_;

@@ -17,7 +17,6 @@ constexpr int64_t kDoubtVersionAfterPauses = 2;  // By the third failure.
 // Only a watch that lasts this long shows a healthy server. One that ends each at once is not.
 constexpr int64_t kHealthyWatchNs = 5 * kSecond;
 constexpr int64_t kLogNamesIntervalNs = 2 * kSecond;
-constexpr int64_t kRepeatWarningNs = 300 * kSecond;
 
 const char* OutcomeName(const absl::Status& status) {
   if (status.ok()) return "success";
@@ -145,11 +144,10 @@ void PodWatcher::SetConnected(const absl::Status& status) {
   if (status.ok() && !report().connected) {
     spdlog::info("kubernetes: watching the pods of node {}",
                  ToPrintable(options_.requests.schema.node_name));
-    quiet_until_ns_ = 0;
-  } else if (!status.ok() && MonotonicNs() >= quiet_until_ns_) {
+    warnings_.Refill();
+  } else if (!status.ok() && warnings_.TryTake(MonotonicNs())) {
     spdlog::warn("kubernetes: new pods lack labels while the API server cannot be read: {}",
                  Message(status));
-    quiet_until_ns_ = MonotonicNs() + kRepeatWarningNs;
   }
   if (!status.ok()) ReadLogNames();
   const std::lock_guard lock(mutex_);

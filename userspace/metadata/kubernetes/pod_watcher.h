@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "userspace/base/token_bucket.h"
 #include "userspace/metadata/kubernetes/pod_directory.h"
 #include "userspace/metadata/kubernetes/pod_journal.h"
 #include "userspace/metadata/kubernetes/pod_requests.h"
@@ -61,7 +62,7 @@ class PodWatcher {
   std::vector<PodStart> starts_;
   std::set<std::string> uids_in_logs_;  // Empty unless the logs were read since the last list.
   bool warned_of_journal_ = false;
-  int64_t quiet_until_ns_ = 0;
+  TokenBucket warnings_{300 * kSecond};
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -103,7 +103,7 @@ std::vector<PodStart> PodStartQueue::TakeAll() {
 }
 
 Protocol PodTracesProtocol(StoreLabels labels, std::shared_ptr<PodStartQueue> queue) {
-  Protocol protocol = OtlpProtocol({});  // For its limits, and its reading of answers.
+  Protocol protocol = OtlpProtocol({});  // For its limits, and its reading of responses.
   protocol.name = "otlp_traces";
   protocol.path = "/v1/traces";
   protocol.headers = {{"Content-Type", "application/x-protobuf"}};

@@ -146,8 +146,8 @@ Protocol RemoteWriteProtocol(StoreLabels labels, std::function<std::string()> me
                       {"Content-Encoding", "snappy"},
                       {"X-Prometheus-Remote-Write-Version", "0.1.0"}},
           .max_request_bytes = size_t{2} << 20,
-          // Prometheus answers 500 to some requests that it will never take, and all later samples
-          // have to wait behind them.
+          // Prometheus responds with 500 to some requests that it will never take, and all later
+          // samples have to wait behind them.
           .max_age_ns = kSecond * 60 * 10,
           .is_cumulative = true,
           .encode = RemoteWriteEncoder(std::move(labels), std::move(metrics_page))};

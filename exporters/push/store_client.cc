@@ -74,8 +74,8 @@ void CompletePath(Url& url, const Protocol& protocol) {
 }
 
 // 429 mostly means "too often", but a request above a store's burst size gets it too.
-bool BlamesSize(std::string_view reply) {
-  const std::string text = absl::AsciiStrToLower(AbslView(reply));
+bool BlamesSize(std::string_view response) {
+  const std::string text = absl::AsciiStrToLower(AbslView(response));
   return std::ranges::any_of(std::array{"too large", "too big", "larger than", "size", "burst"},
                              [&](const char* words) { return absl::StrContains(text, words); });
 }
@@ -134,14 +134,14 @@ Delivery StoreClient::Post(std::string_view body, std::function<bool()> cancelle
                   .ca_file = options_.ca_file,
                   .use_environment_proxy = options_.use_environment_proxy,
                   .cancelled = std::move(cancelled)});
-  if (response.ok()) return Judge(*std::move(response), *credentials);
-  // Whatever sends an endless answer has read the request, and may have stored it.
-  const bool answered = absl::IsResourceExhausted(response.status());
-  return {.result = answered ? Delivery::kRejected : Delivery::kUnavailable,
+  if (response.ok()) return Classify(*std::move(response), *credentials);
+  // Whatever sends an endless response has read the request, and may have stored it.
+  const bool responded = absl::IsResourceExhausted(response.status());
+  return {.result = responded ? Delivery::kRejected : Delivery::kUnavailable,
           .problem = Message(response.status())};
 }
 
-Delivery StoreClient::Judge(ClientResponse response, const Credentials& credentials) const {
+Delivery StoreClient::Classify(ClientResponse response, const Credentials& credentials) const {
   const int status = response.status;
   Delivery delivery{.result = Delivery::kRejected,
                     .retry_after_ns = RetryAfterNs(response.Header("retry-after"), UnixNs())};

@@ -28,7 +28,7 @@ struct Delivery {
   std::string problem;  // Safe to log.
 };
 
-// Posts to one store, and reads its answers. Secrets are read anew for each request, so that they
+// Posts to one store, and reads its responses. Secrets are read anew for each request, so that they
 // can be rotated.
 class StoreClient {
  public:
@@ -51,7 +51,7 @@ class StoreClient {
       : options_(std::move(options)), url_(std::move(url)), protocol_(protocol) {}
 
   absl::StatusOr<Credentials> ReadCredentials() const;
-  Delivery Judge(ClientResponse response, const Credentials& credentials) const;
+  Delivery Classify(ClientResponse response, const Credentials& credentials) const;
 
   const StoreOptions options_;
   const Url url_;

@@ -55,9 +55,9 @@ bool RunHttp(std::string_view input) {
     if (request.path == "/refused") return ErrorFor(request.path, 401, "no token");
     return handler;
   };
-  const std::string answers =
-      Converse(input, {.admit = admit, .answered = [] {}, .compress = true});
-  REQUIRE(answers.empty() || answers.starts_with("HTTP/1.1 "));
+  const std::string responses =
+      Converse(input, {.admit = admit, .responded = [] {}, .compress = true});
+  REQUIRE(responses.empty() || responses.starts_with("HTTP/1.1 "));
   return has_content;
 }
 

@@ -79,7 +79,7 @@ TEST_F(Protocols, SendAWindowAsOneRequestWithASeriesForEachServiceAndType) {
     for (const auto& row : stand_in_->StoredBy(store, "service_name=a")) {
       lines.insert(fmt::format("{} {} {}", row.labels, row.leaf, row.value));
     }
-    EXPECT_EQ(stand_in_->Answers(store).size(), 1) << store;
+    EXPECT_EQ(stand_in_->Responses(store).size(), 1) << store;
     EXPECT_EQ(stand_in_->DistinctAnswers(store), Names{"200"}) << store;
     return lines;
   };

@@ -54,7 +54,7 @@ TEST_F(PushingAgent, DeliversEverySecondOnceAcrossAnOutage) {
   Start("--push-timeout 3s" + ToAll("http://me:hunter2@" + stand_in.url().substr(7)));
   const Recording run = Spin();
   for (const std::string& store : kProfileStores) {
-    ASSERT_TRUE(Eventually([&] { return stand_in.Answers(store).size() > 4; })) << store;
+    ASSERT_TRUE(Eventually([&] { return stand_in.Responses(store).size() > 4; })) << store;
   }
   ASSERT_TRUE(Eventually([&] { return Metric("^everflame_export_queue_bytes") == 0; }));
   const int64_t stop_ns = UnixNs();
@@ -73,9 +73,9 @@ TEST_F(PushingAgent, DeliversEverySecondOnceAcrossAnOutage) {
       end_ns = window.start_ns + window.duration_ns;
     }
     EXPECT_GT(end_ns, stop_ns - 10 * kMillisecond);  // The window that SIGTERM cut short.
-    const auto answers = stand_in.Answers(store);
+    const auto responses = stand_in.Responses(store);
     EXPECT_EQ(stand_in.DistinctAnswers(store), (Names{"200", "429 wait", "503", "hang"}));
-    for (const int retry : {2, 3, 4}) EXPECT_EQ(answers[retry].ids, answers[1].ids);
+    for (const int retry : {2, 3, 4}) EXPECT_EQ(responses[retry].ids, responses[1].ids);
   }
   StandIn::ExpectThatPprofOpensEverything();
 }
@@ -108,18 +108,18 @@ TEST_F(PushingAgent, ShowsPrometheusTheCpuSecondsByScrapeAndByRemoteWrite) {
 
   for (const std::string labels :
        {R"(job="scraped")", R"(job="everflame",instance="host",env="test")"}) {
-    std::string answer;
+    std::string response;
     EXPECT_TRUE(Eventually([&] {
-      answer =
+      response =
           Shell(
               fmt::format(
                   R"(promtool query instant {} 'sum(everflame_cpu_seconds_total{{{},service_name="twin_a"}})')",
                   url, labels))
               .out;
-      return answer.starts_with("{} => ") &&
-             run.Near(std::stod(answer.substr(6)), run.Truth("spin_a"), 0.05);
+      return response.starts_with("{} => ") &&
+             run.Near(std::stod(response.substr(6)), run.Truth("spin_a"), 0.05);
     })) << labels
-        << ": " << answer;
+        << ": " << response;
   }
   EXPECT_EQ(Metric("^everflame_exports_total.*rejected"), 0);
   EXPECT_EQ(Output(Metrics() + " | promtool check metrics 2>&1"), "");

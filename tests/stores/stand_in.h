@@ -21,7 +21,7 @@ class StandIn {
     int64_t duration_ns = 0;
     double value = 0;
   };
-  struct Answer {
+  struct Response {
     std::string text;
     std::string ids;
   };
@@ -49,15 +49,15 @@ class StandIn {
     return total;
   }
 
-  std::vector<Answer> Answers(const std::string& store) const {
-    std::vector<Answer> all;
-    for (const auto& row : Rows("answers.tsv", store)) all.push_back({row[0], row[1]});
+  std::vector<Response> Responses(const std::string& store) const {
+    std::vector<Response> all;
+    for (const auto& row : Rows("responses.tsv", store)) all.push_back({row[0], row[1]});
     return all;
   }
 
   Names DistinctAnswers(const std::string& store) const {
     Names all;
-    for (const Answer& answer : Answers(store)) all.insert(answer.text);
+    for (const Response& response : Responses(store)) all.insert(response.text);
     return all;
   }
 

@@ -1,6 +1,6 @@
 """Stands in for Pyroscope, Parca, an OTLP receiver and a remote-write receiver, on loopback.
 
-It appends what it stores to stored.tsv and what it answers to answers.tsv, and keeps each pprof as
+It appends what it stores to stored.tsv and its responses to responses.tsv, and keeps each pprof as
 a file. Run it with Debian's Python, which has python3-protobuf and python3-snappy.
 """
 
@@ -43,15 +43,15 @@ class Stores:
         self.scripts: dict[str, list[str]] = collections.defaultdict(options.script.copy)
         self.seen: set[tuple[str, str, int]] = set()
 
-    def answer(self, store: str, records: list[Record]) -> str:
+    def decide(self, store: str, records: list[Record]) -> str:
         if sum(record.plain_bytes for record in records) > self.options.max_bytes:
             return self.options.too_large
         script = self.scripts[store]
-        answer = script.pop(0) if len(script) > 1 else script[0]
-        if answer == "200":
+        response = script.pop(0) if len(script) > 1 else script[0]
+        if response == "200":
             for record in records:
                 self.keep(store, record)
-        return answer
+        return response
 
     def keep(self, store: str, record: Record) -> None:
         labels = ",".join(f"{key}={value}" for key, value in sorted(record.labels.items()))
@@ -73,18 +73,18 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["Content-Length"]))
         decode, headers = ROUTES[self.path]
-        store, ids, answer = decode.__name__, "", "401"
+        store, ids, response = decode.__name__, "", "401"
         try:
             require(self.has(headers) and self.headers["User-Agent"], "the protocol's headers")
             if self.has(self.expected_headers()):
                 records = list(decode(body))
                 ids = ",".join(record.id for record in records if record.id)
                 with self.stores.lock:
-                    answer = self.stores.answer(store, records)
+                    response = self.stores.decide(store, records)
         except Exception as error:  # Whatever a decoder trips over is the sender's fault.
-            answer = f"400 {error!r}"
-        append_row("answers.tsv", store, answer, ids)
-        self.reply(answer)
+            response = f"400 {error!r}"
+        append_row("responses.tsv", store, response, ids)
+        self.respond(response)
 
     def has(self, headers: dict[str, str]) -> bool:
         return all(self.headers.get_all(name) == [value] for name, value in headers.items())
@@ -94,20 +94,20 @@ class Handler(http.server.BaseHTTPRequestHandler):
         lines = path.read_text().splitlines() if path.exists() else []
         return {name: value for name, _, value in (line.partition(": ") for line in lines)}
 
-    def reply(self, answer: str) -> None:
-        if answer == "hang":
+    def respond(self, response: str) -> None:
+        if response == "hang":
             time.sleep(3600)
         body = b""
-        if answer == "partial":
+        if response == "partial":
             refusal = {"rejected_profiles": 1, "error_message": "no room"}
-            body = decoders.MESSAGES["OtlpReply"](partial_success=refusal).SerializeToString()
-            answer = "200"
-        elif answer == "401":
+            body = decoders.MESSAGES["OtlpResponse"](partial_success=refusal).SerializeToString()
+            response = "200"
+        elif response == "401":
             body = f"\x1b[2Jwho is\n{self.headers['Authorization']}?".encode()
-        elif answer != "200":
-            body = answer.encode()
-        self.send_response(int(answer[:3]))
-        if answer == "429 wait":
+        elif response != "200":
+            body = response.encode()
+        self.send_response(int(response[:3]))
+        if response == "429 wait":
             self.send_header("Retry-After", "1")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -120,13 +120,13 @@ class Handler(http.server.BaseHTTPRequestHandler):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--max-bytes", type=int, default=2_000_000, help="before compression")
-    parser.add_argument("--too-large", default="429", help="the answer above that size")
+    parser.add_argument("--too-large", default="429", help="the response above that size")
     parser.add_argument("--tls", nargs=2, metavar=("CERTIFICATE", "KEY"))
     parser.add_argument(
         "script",
         nargs="*",
         default=["200"],
-        help="each store's answers in turn: a status and a text, hang or partial; the last repeats",
+        help="a store's responses in turn: a status and a text, hang or partial; the last repeats",
     )
     options = parser.parse_args()
     Handler.stores = Stores(options)

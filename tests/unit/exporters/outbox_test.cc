@@ -25,7 +25,7 @@ Profile WindowOf(int functions, const std::string& service = "a") {
 class OutboxTest : public testing::Test {
  protected:
   // Makes the next attempt as soon as it is due, and returns the wait that follows.
-  int64_t Answer(const Delivery& delivery) {
+  int64_t Respond(const Delivery& delivery) {
     now_ns_ = std::max(now_ns_, outbox_.next_attempt_ns());
     if (outbox_.Due(now_ns_) == nullptr) throw std::logic_error("nothing is due");
     outbox_.Report(delivery, now_ns_);
@@ -41,9 +41,9 @@ TEST_F(OutboxTest, RepeatsTheSameRequestAtLeastEveryFifteenSecondsUntilItExpires
   outbox_.Add(WindowOf(1), 0);
   const std::string body = outbox_.Due(0)->Body();
 
-  EXPECT_LE(Answer({Delivery::kUnavailable}), kSecond);
-  for (int i = 0; i < 50; ++i) EXPECT_LE(Answer({Delivery::kUnavailable}), 15 * kSecond);
-  EXPECT_GE(Answer({Delivery::kThrottled}), 7 * kSecond);
+  EXPECT_LE(Respond({Delivery::kUnavailable}), kSecond);
+  for (int i = 0; i < 50; ++i) EXPECT_LE(Respond({Delivery::kUnavailable}), 15 * kSecond);
+  EXPECT_GE(Respond({Delivery::kThrottled}), 7 * kSecond);
   EXPECT_EQ(outbox_.Due(now_ns_), nullptr);
   EXPECT_EQ(outbox_.Due(now_ns_ + 15 * kSecond)->Body(), body);
   EXPECT_EQ(outbox_.Due(3600 * kSecond), nullptr);
@@ -53,10 +53,11 @@ TEST_F(OutboxTest, RepeatsTheSameRequestAtLeastEveryFifteenSecondsUntilItExpires
 
 TEST_F(OutboxTest, HurryingEndsTheBackOffButNotAWaitThatTheStoreAskedFor) {
   outbox_.Add(WindowOf(1), 0);
-  for (int i = 0; i < 9; ++i) Answer({Delivery::kUnavailable});
+  for (int i = 0; i < 9; ++i) Respond({Delivery::kUnavailable});
   outbox_.Hurry();
   EXPECT_NE(outbox_.Due(now_ns_), nullptr);
-  EXPECT_EQ(Answer({.result = Delivery::kThrottled, .retry_after_ns = 90 * kSecond}), 90 * kSecond);
+  EXPECT_EQ(Respond({.result = Delivery::kThrottled, .retry_after_ns = 90 * kSecond}),
+            90 * kSecond);
 }
 
 TEST_F(OutboxTest, DropsTheOldestWhenFull) {
@@ -70,9 +71,9 @@ TEST_F(OutboxTest, DropsTheOldestWhenFull) {
 TEST_F(OutboxTest, SuspectsTheSizeAfterThreeUnexplained429sAndRemembersItForAWhile) {
   const Profile window = WindowOf(4000);
   outbox_.Add(window, 0);
-  for (int i = 0; i < 2; ++i) Answer({Delivery::kThrottled});
+  for (int i = 0; i < 2; ++i) Respond({Delivery::kThrottled});
   EXPECT_EQ(outbox_.size(), 1);
-  Answer({Delivery::kThrottled});
+  Respond({Delivery::kThrottled});
   EXPECT_EQ(outbox_.size(), 2);
 
   outbox_.Add(window, now_ns_);
@@ -86,7 +87,7 @@ TEST_F(OutboxTest, SuspectsTheSizeAfterThreeUnexplained429sAndRemembersItForAWhi
 TEST_F(OutboxTest, GivesUpSoonOnAStoreThatFindsEverythingTooLarge) {
   outbox_.Add(WindowOf(1000), 0);
   int attempts = 0;
-  for (; !outbox_.empty(); ++attempts) Answer({Delivery::kTooLarge});
+  for (; !outbox_.empty(); ++attempts) Respond({Delivery::kTooLarge});
 
   EXPECT_LT(attempts, 64);
   EXPECT_EQ(outbox_.counts().split + outbox_.counts().rejected, attempts);

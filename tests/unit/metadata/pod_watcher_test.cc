@@ -8,11 +8,11 @@
 namespace everflame {
 namespace {
 
-using Reply = ScriptedApiServer::Reply;
+using Response = ScriptedApiServer::Response;
 using testing::AllOf;
 using testing::HasSubstr;
 
-Reply ListReply(int version, const std::string& items, const std::string& next_page = "") {
+Response ListResponse(int version, const std::string& items, const std::string& next_page = "") {
   return {fmt::format(R"({{"metadata":{{"resourceVersion":"{}","continue":"{}"}},"items":[{}]}})",
                       version, next_page, items)};
 }
@@ -29,9 +29,9 @@ auto IsWatchFrom(int version) {
 
 class WatchedPods : public WithDirectory {
  protected:
-  void Start(std::deque<Reply> replies) {
+  void Start(std::deque<Response> responses) {
     watcher_.reset();
-    server_.emplace(std::move(replies));
+    server_.emplace(std::move(responses));
     pods_ = std::make_shared<PodDirectory>();
     options_.data_directory = options_.log_directory = directory_;
     options_.requests.schema.node_name = "node-1";
@@ -66,8 +66,8 @@ class WatchedPods : public WithDirectory {
 };
 
 TEST_F(WatchedPods, AreListedByPageAndWatchedFromTheLatestVersion) {
-  Start({ListReply(5, PodJson("a"), "x/y="),
-         ListReply(5, PodJson("b")),
+  Start({ListResponse(5, PodJson("a"), "x/y="),
+         ListResponse(5, PodJson("b")),
          {EventLine("ADDED", "c", 6) + "{\"type\":3}\n" + EventLine("DELETED", "a", 7)},
          {R"({"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"9"}}})"}});
 
@@ -81,11 +81,11 @@ TEST_F(WatchedPods, AreListedByPageAndWatchedFromTheLatestVersion) {
 }
 
 TEST_F(WatchedPods, AreListedAgainAfterEitherKindOf410) {
-  Start({ListReply(5, PodJson("a")),
+  Start({ListResponse(5, PodJson("a")),
          {.body = R"({"type":"ERROR","object":{"kind":"Status","code":410}})", .stays_open = true},
-         ListReply(8, PodJson("stale"), "more"),
+         ListResponse(8, PodJson("stale"), "more"),
          {.status = 410},
-         ListReply(9, PodJson("b"))});
+         ListResponse(9, PodJson("b"))});
 
   EXPECT_THAT(AwaitRequests(6),
               testing::ElementsAre(IsList(), IsWatchFrom(5), IsList(), HasSubstr("continue"),
@@ -96,7 +96,7 @@ TEST_F(WatchedPods, AreListedAgainAfterEitherKindOf410) {
 }
 
 TEST_F(WatchedPods, ResumeWithAFreshTokenAfterARefusal) {
-  Start({ListReply(5, PodJson("a")), {.status = 401}, {.stays_open = true}});
+  Start({ListResponse(5, PodJson("a")), {.status = 401}, {.stays_open = true}});
 
   EXPECT_THAT(AwaitRequests(3)[2], AllOf(IsWatchFrom(5), HasSubstr("Bearer token-3\r\n")));
   Await([&] { return watcher_->report().connected; });
@@ -104,8 +104,8 @@ TEST_F(WatchedPods, ResumeWithAFreshTokenAfterARefusal) {
 }
 
 TEST_F(WatchedPods, AreListedAgainIfTheirVersionKeepsFailing) {
-  const Reply error{R"({"type":"ERROR","object":{"code":504,"message":"Too large version"}})"};
-  Start({ListReply(5, PodJson("a")), error, error, error, ListReply(2, PodJson("b"))});
+  const Response error{R"({"type":"ERROR","object":{"code":504,"message":"Too large version"}})"};
+  Start({ListResponse(5, PodJson("a")), error, error, error, ListResponse(2, PodJson("b"))});
 
   EXPECT_THAT(AwaitRequests(6), testing::ElementsAre(IsList(), IsWatchFrom(5), IsWatchFrom(5),
                                                      IsWatchFrom(5), IsList(), IsWatchFrom(2)));
@@ -116,7 +116,7 @@ TEST_F(WatchedPods, ThatRunAreNotCrowdedOutByFailedOnes) {
   for (size_t i = 0; i < PodDirectory::kMaxPods; ++i) {
     items += PodJson(std::to_string(i), "", R"("phase":"Failed")") + ",";
   }
-  Start({ListReply(5, items + PodJson("listed", kOptOutJson)), {EventLine("ADDED", "new", 6)}});
+  Start({ListResponse(5, items + PodJson("listed", kOptOutJson)), {EventLine("ADDED", "new", 6)}});
 
   AwaitRequests(3);
   EXPECT_TRUE(pods_->Resolve({.pod_uid = "listed"}).opted_out);
@@ -125,7 +125,7 @@ TEST_F(WatchedPods, ThatRunAreNotCrowdedOutByFailedOnes) {
 
 TEST_F(WatchedPods, AreListedAgainAfterSilenceAndSurviveAListThatIsCutShort) {
   options_.requests.silence_timeout_ns = kSecond;
-  Start({ListReply(5, PodJson("a")),
+  Start({ListResponse(5, PodJson("a")),
          {.stays_open = true},
          {R"({"metadata":{"resourceVersion":"6"},"items":[)" + PodJson("b")}});
 
@@ -140,7 +140,7 @@ TEST_F(WatchedPods, HaveTheNamesOfTheirLogsWhileTheApiServerIsAway) {
   std::filesystem::create_directories(directory_ + "/pods/shop_web-1_u1");
   std::filesystem::create_directories(directory_ + "/containers");
   std::ofstream(directory_ + "/containers/web-1_shop_side-car-" + id + ".log").flush();
-  Start(std::deque<Reply>(50, {.status = 503}));
+  Start(std::deque<Response>(50, {.status = 503}));
 
   Await([&] { return pods_->live_pods() == 1; });
   EXPECT_THAT(
@@ -153,7 +153,7 @@ TEST_F(WatchedPods, HaveTheNamesOfTheirLogsWhileTheApiServerIsAway) {
 }
 
 TEST_F(WatchedPods, KeepTheirOptOutAndAreNotTimedAgainAfterARestart) {
-  const Reply list = ListReply(5, PodJson("a", kOptOutJson, StatusJson(true)));
+  const Response list = ListResponse(5, PodJson("a", kOptOutJson, StatusJson(true)));
   std::ofstream(directory_ + "/" + PodJournal::kFileName) << "everflame-pods 1\nend\n";
   Start({list});
   AwaitRequests(2);

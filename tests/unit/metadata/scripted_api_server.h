@@ -13,16 +13,16 @@
 
 namespace everflame {
 
-// Gives each request the next reply. Once there is none left, requests get no answer.
+// Gives each request the next response. Once there is none left, requests get no response.
 class ScriptedApiServer {
  public:
-  struct Reply {
+  struct Response {
     std::string body;
     int status = 200;
     bool stays_open = false;
   };
 
-  explicit ScriptedApiServer(std::deque<Reply> replies) : replies_(std::move(replies)) {
+  explicit ScriptedApiServer(std::deque<Response> responses) : responses_(std::move(responses)) {
     sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof(address);
     EXPECT_EQ(bind(listener_.get(), reinterpret_cast<sockaddr*>(&address), size), 0);
@@ -55,22 +55,22 @@ class ScriptedApiServer {
       }
       const std::lock_guard lock(mutex_);
       requests_.push_back(request);
-      if (replies_.empty() || Answer(client)) open.push_back(std::move(client));
+      if (responses_.empty() || Respond(client)) open.push_back(std::move(client));
     }
   }
 
   // Returns whether the connection stays open.
-  bool Answer(const Descriptor& client) {
-    const Reply reply = replies_.front();
-    replies_.pop_front();
+  bool Respond(const Descriptor& client) {
+    const Response response = responses_.front();
+    responses_.pop_front();
     const std::string text =
-        fmt::format("HTTP/1.1 {} X\r\nConnection: close\r\n\r\n{}", reply.status, reply.body);
+        fmt::format("HTTP/1.1 {} X\r\nConnection: close\r\n\r\n{}", response.status, response.body);
     send(client.get(), text.data(), text.size(), MSG_NOSIGNAL);
-    return reply.stays_open;
+    return response.stays_open;
   }
 
   const Descriptor listener_{socket(AF_INET, SOCK_STREAM, 0)};
-  std::deque<Reply> replies_;
+  std::deque<Response> responses_;
   std::string url_;
   mutable std::mutex mutex_;
   std::vector<std::string> requests_;

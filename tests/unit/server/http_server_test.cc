@@ -84,7 +84,7 @@ class HttpServerTest : public testing::Test {
     while (waiting_ != count) usleep(1000);
   }
 
-  static testing::Matcher<std::string> Answers(const std::string& body) {
+  static testing::Matcher<std::string> IsOkWith(const std::string& body) {
     return testing::AllOf(testing::StartsWith("HTTP/1.1 200"),
                           testing::EndsWith("\r\n\r\n" + body));
   }
@@ -102,22 +102,22 @@ class HttpServerTest : public testing::Test {
 TEST_F(HttpServerTest, HandsRoutesTheirGroupsParametersAndBodies) {
   Start();
   EXPECT_THAT(Ask("GET /api/items/a?q={b=%22c%22}", "Range: bytes=0-1\r\n"),
-              Answers("a {b=\"c\"}"));
-  EXPECT_THAT(Ask("HEAD /api/items/a"), Answers(""));
-  EXPECT_THAT(Ask("POST /api/echo"), Answers("<>"));
-  EXPECT_THAT(Echo("a", "Content-Type: multipart/form-data\r\n"), Answers("<a>"));
-  EXPECT_THAT(Echo(Gzip("a"), "Content-Encoding: gzip\r\n"), Answers("<a>"));
+              IsOkWith("a {b=\"c\"}"));
+  EXPECT_THAT(Ask("HEAD /api/items/a"), IsOkWith(""));
+  EXPECT_THAT(Ask("POST /api/echo"), IsOkWith("<>"));
+  EXPECT_THAT(Echo("a", "Content-Type: multipart/form-data\r\n"), IsOkWith("<a>"));
+  EXPECT_THAT(Echo(Gzip("a"), "Content-Encoding: gzip\r\n"), IsOkWith("<a>"));
   EXPECT_THAT(
       Ask("POST /api/echo", "Transfer-Encoding: chunked\r\n", "1\r\na\r\n1\r\nb\r\n0\r\n\r\n"),
-      Answers("<ab>"));
+      IsOkWith("<ab>"));
   EXPECT_THAT(RawClient(port(), "GET /healthz HTTP/1.1\r\n\r\nGET /api/items/b HTTP/1.0\r\n\r\n")
                   .ReadUntilClosed(),
-              Answers("b "));
+              IsOkWith("b "));
 }
 
 TEST_F(HttpServerTest, RefusesARepeatedParameter) {
   Start();
-  EXPECT_THAT(Ask("GET /api/items/a?q=a+%2B%zz&&r"), Answers("a a +%zz"));
+  EXPECT_THAT(Ask("GET /api/items/a?q=a+%2B%zz&&r"), IsOkWith("a a +%zz"));
   for (const std::string url : {"/api/items/a?q=1&q=2", "/api/items/a?q=&%71", "/healthz?q&q"}) {
     EXPECT_THAT(Ask("GET " + url),
                 testing::AllOf(Refuses(400), testing::HasSubstr(R"(\"q\" is repeated)")));
@@ -139,7 +139,7 @@ TEST_F(HttpServerTest, ReadsARequestThatArrivesByteByByte) {
                              testing::HasSubstr("<abd>HTTP/1.1 200"), testing::EndsWith("ok")));
 }
 
-TEST(HttpConnection, CompressesALongAnswerAsOneGzipMember) {
+TEST(HttpConnection, CompressesALongResponseAsOneGzipMember) {
   std::array<int, 2> ends{};
   ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()), 0);
   const Descriptor client(ends[0]), server(ends[1]);
@@ -156,29 +156,29 @@ TEST(HttpConnection, CompressesALongAnswerAsOneGzipMember) {
   };
 
   ClientStream stream(server.get(), nullptr, kSecond);
-  ServeHttpConnection(stream, {.admit = admit, .answered = [] {}, .compress = true});
+  ServeHttpConnection(stream, {.admit = admit, .responded = [] {}, .compress = true});
 
-  const std::string answer = ReadAll(client.get(), 1 << 20).value();
-  EXPECT_THAT(answer, testing::HasSubstr("Content-Encoding: gzip\r\n"));
-  EXPECT_TRUE(GunzipFirstMember(answer.substr(answer.find("\r\n\r\n") + 4), 2 << 20).value() ==
+  const std::string response = ReadAll(client.get(), 1 << 20).value();
+  EXPECT_THAT(response, testing::HasSubstr("Content-Encoding: gzip\r\n"));
+  EXPECT_TRUE(GunzipFirstMember(response.substr(response.find("\r\n\r\n") + 4), 2 << 20).value() ==
               std::string(5 * kHttpChunkBytes, 'x'));
 }
 
-TEST_F(HttpServerTest, SendsALongAnswerAsItIsWritten) {
+TEST_F(HttpServerTest, SendsALongResponseAsItIsWritten) {
   Start();
   const std::string line = std::string(1023, 'x') + "\n";
-  EXPECT_THAT(Ask("GET /api/parts?lines=2"), Answers(line + line));
+  EXPECT_THAT(Ask("GET /api/parts?lines=2"), IsOkWith(line + line));
   std::string whole;
   for (int i = 0; i < 600; ++i) whole += line;
   EXPECT_THAT(RawClient(port(), "GET /api/parts?lines=600 HTTP/1.0\r\n\r\n").ReadUntilClosed(),
-              Answers(whole));
+              IsOkWith(whole));
   const std::string url = fmt::format("http://127.0.0.1:{}/api/parts?lines=600", port());
   const ClientResponse chunked = HttpClient().Send({.url = url}).value();
   EXPECT_EQ(chunked.Header("transfer-encoding"), "chunked");
   EXPECT_EQ(chunked.body, whole);
 }
 
-TEST_F(HttpServerTest, DoesNotPassOffAFailedAnswerAsWhole) {
+TEST_F(HttpServerTest, DoesNotPassOffAFailedResponseAsWhole) {
   Start();
   EXPECT_THAT(Ask("GET /api/parts?lines=-1000"), Refuses(500));
   EXPECT_EQ(RawClient(port(), "GET /api/parts?lines=-700 HTTP/1.0\r\n\r\n").ReadUntilClosed(),
@@ -203,7 +203,7 @@ TEST_F(HttpServerTest, GivesEachErrorInTheFormOfItsRoute) {
 TEST_F(HttpServerTest, RefusesWhatIsPastItsLimits) {
   Start();
   const std::string full(kMaxHttpBodyBytes, 'x');
-  EXPECT_THAT(Echo(full), Answers("<" + full + ">"));
+  EXPECT_THAT(Echo(full), IsOkWith("<" + full + ">"));
   EXPECT_THAT(Echo(full + "x"), Refuses(413));
   EXPECT_THAT(Echo(Gzip(full + "x"), "Content-Encoding: gzip\r\n"), Refuses(413));
   const std::string chunked = "Transfer-Encoding: chunked\r\n";
@@ -225,7 +225,7 @@ TEST_F(HttpServerTest, DoesNotTakeAnUnreadBodyForTheNextRequest) {
 
 TEST_F(HttpServerTest, RefusesHeadersThatContradictEachOtherAndCloses) {
   Start();
-  EXPECT_THAT(Echo("a", "Content-Length: 1\r\n"), Answers("<a>"));
+  EXPECT_THAT(Echo("a", "Content-Length: 1\r\n"), IsOkWith("<a>"));
   for (const char* headers : {"Content-Length: 0\r\ncontent-length: 25\r\n",
                               "Transfer-Encoding: chunked\r\nTransfer-Encoding: gzip\r\n",
                               "Host: localhost\r\nHost: other.test\r\n"}) {
@@ -245,7 +245,7 @@ TEST_F(HttpServerTest, GivesUpOnSlowClients) {
   EXPECT_THAT(Ask("POST /api/echo", "Content-Length: 2\r\n", "a"), Refuses(408));
 }
 
-TEST_F(HttpServerTest, AnswersProbesWhenEverySlotAndConnectionIsTaken) {
+TEST_F(HttpServerTest, ServesProbesWhenEverySlotAndConnectionIsTaken) {
   Start();
   std::list<RawClient> clients;
   while (clients.size() < kMaxHttpRequests)
@@ -253,22 +253,22 @@ TEST_F(HttpServerTest, AnswersProbesWhenEverySlotAndConnectionIsTaken) {
   AwaitWaiting(kMaxHttpRequests);
   while (clients.size() < 3 * kMaxHttpConnections) clients.emplace_back(port(), "GET /hea");
 
-  EXPECT_THAT(Ask("GET /healthz"), Answers("ok"));
+  EXPECT_THAT(Ask("GET /healthz"), IsOkWith("ok"));
   EXPECT_THAT(Ask("GET /api/items/a"), Refuses(429));
   EXPECT_EQ(waiting_, kMaxHttpRequests);
 
   clients.clear();
   AwaitWaiting(0);
-  EXPECT_THAT(Ask("GET /api/items/a"), Answers("a "));
+  EXPECT_THAT(Ask("GET /api/items/a"), IsOkWith("a "));
 }
 
 TEST_F(HttpServerTest, StopsThoughClientsWaitOrDoNotRead) {
   Start();
   const RawClient not_reading(port(), "GET /api/large HTTP/1.1\r\n\r\n");
-  const RawClient patient(port(), "GET /api/wait HTTP/1.1\r\n\r\n");
+  const RawClient waiting(port(), "GET /api/wait HTTP/1.1\r\n\r\n");
   AwaitWaiting(1);
   server_->Stop();
-  EXPECT_THAT(patient.ReadUntilClosed(), Answers(""));
+  EXPECT_THAT(waiting.ReadUntilClosed(), IsOkWith(""));
 }
 
 TEST_F(HttpServerTest, RefusesForeignHostsAndOrigins) {
@@ -278,7 +278,7 @@ TEST_F(HttpServerTest, RefusesForeignHostsAndOrigins) {
     EXPECT_THAT(Ask("GET /api/items/a", header + "\r\n"), Refuses(403)) << header;
   }
   EXPECT_THAT(Ask("GET /api/items/a", "Host: LocalHost:1\r\nOrigin: http://127.0.0.1:1\r\n"),
-              Answers("a "));
+              IsOkWith("a "));
   EXPECT_THAT(
       Ask("POST /api/echo",
           "Host: localhost:1\r\nOrigin: http://localhost:2\r\nSec-Fetch-Site: same-site\r\n"),
@@ -291,20 +291,20 @@ TEST_F(HttpServerTest, AsksForTheTokenThatIsNowInItsFile) {
   const auto ask = [&](const std::string& value) {
     return Ask("GET /api/items/a", "Authorization: " + value + "\r\n");
   };
-  EXPECT_THAT(Ask("GET /healthz"), Answers("ok"));
+  EXPECT_THAT(Ask("GET /healthz"), IsOkWith("ok"));
   EXPECT_THAT(Ask("GET /api/items/a"), Refuses(401));
   for (const char* wrong : {"Bearer", "Bearer firs", "Bearer first1", "first", "Basic Zmlyc3Q="}) {
     EXPECT_THAT(ask(wrong), Refuses(401)) << wrong;
   }
-  EXPECT_THAT(ask("bearer first"), Answers("a "));
-  EXPECT_THAT(ask("Basic dTpmaXJzdA=="), Answers("a "));  // u:first
+  EXPECT_THAT(ask("bearer first"), IsOkWith("a "));
+  EXPECT_THAT(ask("Basic dTpmaXJzdA=="), IsOkWith("a "));  // u:first
 
   std::filesystem::resize_file(token_file_, 0);
   EXPECT_THAT(ask("Bearer"), Refuses(401));
-  EXPECT_THAT(ask("Bearer first"), Answers("a "));
+  EXPECT_THAT(ask("Bearer first"), IsOkWith("a "));
   std::ofstream(token_file_) << "second";
   EXPECT_THAT(ask("Bearer first"), Refuses(401));
-  EXPECT_THAT(ask("Bearer second"), Answers("a "));
+  EXPECT_THAT(ask("Bearer second"), IsOkWith("a "));
 }
 
 }  // namespace

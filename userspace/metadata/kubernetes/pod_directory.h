@@ -31,7 +31,7 @@ class PodDirectory {
 
   // All the labels that pods may give.
   const std::vector<std::string>& label_names() const { return label_names_; }
-  // Changes whenever an answer of Resolve() may have.
+  // Changes whenever a result of Resolve() may have.
   uint64_t generation() const { return generation_; }
   PodLabels Resolve(const PodClaim& claim) const;
   size_t live_pods() const;

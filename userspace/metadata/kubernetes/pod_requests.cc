@@ -10,7 +10,7 @@ namespace {
 constexpr int64_t kListTimeoutNs = 120 * kSecond;
 constexpr int kMaxPages = 256;
 
-absl::Status StatusOfAnswer(const ClientResponse& response) {
+absl::Status StatusOfResponse(const ClientResponse& response) {
   switch (response.status) {
     case 200:
       return absl::OkStatus();
@@ -39,7 +39,7 @@ absl::Status PodRequests::Stream(const std::string& query, int64_t timeout_ns,
   const absl::StatusOr<ApiAccess> access = options_.read_access();
   if (!access.ok()) return absl::UnavailableError(access.status().message());
   absl::Status outcome;
-  int64_t deadline_ns = MonotonicNs() + options_.answer_timeout_ns;
+  int64_t deadline_ns = MonotonicNs() + options_.response_timeout_ns;
   ClientRequest request{
       .url = fmt::format("{}/api/v1/pods?fieldSelector=spec.nodeName%3D{}&{}", access->server,
                          EscapeForQuery(options_.schema.node_name), query),
@@ -59,7 +59,7 @@ absl::Status PodRequests::Stream(const std::string& query, int64_t timeout_ns,
   };
   if (!http_) http_ = std::make_unique<HttpClient>();
   const absl::StatusOr<ClientResponse> response = http_->Send(request);
-  outcome.Update(response.ok() ? StatusOfAnswer(*response) : response.status());
+  outcome.Update(response.ok() ? StatusOfResponse(*response) : response.status());
   if (!outcome.ok()) http_.reset();  // Its connection may lead to a server that hangs.
   return outcome;
 }
@@ -110,7 +110,7 @@ absl::Status PodRequests::Watch(const std::string& resource_version, int seconds
   });
   return Stream(fmt::format("watch=1&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
                             seconds, resource_version),
-                seconds * kSecond + options_.answer_timeout_ns, [&](std::string_view bytes) {
+                seconds * kSecond + options_.response_timeout_ns, [&](std::string_view bytes) {
                   if (bytes.empty()) on_open();
                   splitter.Feed(bytes);
                   return outcome;

@@ -24,7 +24,7 @@ class PodRequests {
     // Asked before each request, since tokens and certificates are rotated.
     std::function<absl::StatusOr<ApiAccess>()> read_access;
     PodSchema schema;
-    int64_t answer_timeout_ns = 15 * kSecond;
+    int64_t response_timeout_ns = 15 * kSecond;
     int64_t silence_timeout_ns = 150 * kSecond;  // A watch gets a bookmark each minute.
   };
   struct Listing {

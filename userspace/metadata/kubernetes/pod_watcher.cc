@@ -51,7 +51,7 @@ void PodWatcher::Stop() {
 
 void PodWatcher::AwaitFirstAnswer(int64_t timeout_ns) {
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, std::chrono::nanoseconds(timeout_ns), [this] { return has_answer_; });
+  changed_.wait_for(lock, std::chrono::nanoseconds(timeout_ns), [this] { return has_response_; });
 }
 
 PodWatcher::Report PodWatcher::report() const {
@@ -72,7 +72,7 @@ void PodWatcher::Run() {
       }
     }
     if (stopping_) return;
-    // Silence is also the answer to a version from the future, as after etcd has been restored.
+    // Silence is also the response to a version from the future, as after etcd has been restored.
     if (absl::IsOutOfRange(status) || absl::IsDeadlineExceeded(status)) resource_version_.clear();
     // A server or a proxy may refuse our version in some other way, and would then do so for ever.
     if (!status.ok() && backoff.pauses() >= kDoubtVersionAfterPauses) resource_version_.clear();
@@ -152,7 +152,7 @@ void PodWatcher::SetConnected(const absl::Status& status) {
   if (!status.ok()) ReadLogNames();
   const std::lock_guard lock(mutex_);
   report_.connected = status.ok();
-  has_answer_ = true;
+  has_response_ = true;
   changed_.notify_all();
 }
 

@@ -67,7 +67,7 @@ class PodWatcher {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::atomic<bool> stopping_ = false;
-  bool has_answer_ = false;
+  bool has_response_ = false;
   Report report_;
 
   std::thread thread_;

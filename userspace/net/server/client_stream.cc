@@ -33,7 +33,7 @@ bool ClientStream::Read(std::string& out) {
   return false;
 }
 
-void ClientStream::BeginAnswer() { deadline_ns_ = MonotonicNs() + kLongestHttpAnswerNs; }
+void ClientStream::BeginResponse() { deadline_ns_ = MonotonicNs() + kLongestHttpResponseNs; }
 
 bool ClientStream::Write(std::string_view bytes) {
   while (!bytes.empty()) {
@@ -70,7 +70,7 @@ bool ClientStream::PeerHasLeft() const {
 }
 
 void ClientStream::FinishGently() {
-  if (is_mid_answer_) {
+  if (is_mid_response_) {
     const linger reset{.l_onoff = 1, .l_linger = 0};
     setsockopt(socket_, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
     return;

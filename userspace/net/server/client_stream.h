@@ -22,13 +22,13 @@ class ClientStream {
   bool Read(std::string& out);
   bool timed_out() const { return fault_ == Fault::kTooSlow; }
 
-  void BeginAnswer();
+  void BeginResponse();
   bool Write(std::string_view bytes);
-  // Finishing then resets the connection, or an answer of unknown length would seem whole.
-  void SetMidAnswer(bool is_mid_answer) { is_mid_answer_ = is_mid_answer; }
+  // Finishing then resets the connection, or a response of unknown length would seem whole.
+  void SetMidResponse(bool is_mid_response) { is_mid_response_ = is_mid_response; }
 
   bool PeerHasLeft() const;
-  // Closing with input unread resets the connection, and the client may never see the answer.
+  // Closing with input unread resets the connection, and the client may never see the response.
   void FinishGently();
 
  private:
@@ -43,7 +43,7 @@ class ClientStream {
   const int64_t timeout_ns_;
   int64_t deadline_ns_ = 0;
   Fault fault_ = Fault::kNone;
-  bool is_mid_answer_ = false;
+  bool is_mid_response_ = false;
 };
 
 }  // namespace everflame

@@ -56,16 +56,16 @@ absl::StatusOr<inet_diag_msg> DescribeSocket(const inet_diag_req_v2& request) {
       inet_diag_msg found;
       nlmsgerr failure;
     };
-  } answer{};
-  // The kernel answers within send(), and only it may write to this socket.
+  } response{};
+  // The kernel responds within send(), and only it may write to this socket.
   const Descriptor kernel(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
   if (!kernel || send(kernel.get(), &question, sizeof(question), 0) < 0 ||
-      recv(kernel.get(), &answer, sizeof(answer), MSG_DONTWAIT) < 0) {
+      recv(kernel.get(), &response, sizeof(response), MSG_DONTWAIT) < 0) {
     return ErrnoFailure("cannot ask the kernel's sock_diag");
   }
-  if (answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY) return answer.found;
+  if (response.header.nlmsg_type == SOCK_DIAG_BY_FAMILY) return response.found;
   return Failure("the client is not on this machine, or the kernel lacks the module tcp_diag ({})",
-                 std::generic_category().message(-answer.failure.error));
+                 std::generic_category().message(-response.failure.error));
 }
 
 }  // namespace

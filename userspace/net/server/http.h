@@ -19,7 +19,7 @@ struct HttpRequest {
   std::vector<std::string> matches;            // The whole path, then the route's groups.
   std::map<std::string, std::string> headers;  // Names are in lower case.
   std::string body;
-  // Whether nobody waits for the answer any more. Cheap; valid until the handler returns.
+  // Whether nobody waits for the response any more. Cheap; valid until the handler returns.
   std::function<bool()> client_gone = [] { return false; };
   // For public routes, which anybody can reach. Ask once; valid until the handler returns.
   std::function<bool()> may_read_profiles = [] { return false; };

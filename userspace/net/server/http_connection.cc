@@ -41,14 +41,14 @@ bool ServeRequest(ClientStream& stream, HttpReader& reader, const HttpConnection
   HttpResponse response = ReadAndHandle(reader, request, hooks);
   response.headers["X-Content-Type-Options"] = "nosniff";
   response.headers.insert(hooks.headers.begin(), hooks.headers.end());
-  const AnswerForm form{
+  const ResponseForm form{
       .head_only = request.method == "HEAD",
       // Compressing a full node's metrics would take several times as long as the scrape.
       .may_gzip = hooks.compress && request.path != "/metrics" &&
                   request.Header("Accept-Encoding").find("gzip") != std::string::npos,
       .may_chunk = reader.ClientKnowsChunks(),
       .keep_alive = reader.AllowsAnotherRequest()};
-  return WriteHttpAnswer(stream, std::move(response), form) && form.keep_alive;
+  return WriteHttpResponse(stream, std::move(response), form) && form.keep_alive;
 }
 
 }  // namespace
@@ -56,12 +56,12 @@ bool ServeRequest(ClientStream& stream, HttpReader& reader, const HttpConnection
 void ServeHttpConnection(ClientStream& stream, const HttpConnectionHooks& hooks) {
   try {
     HttpReader reader(stream);
-    for (bool open = true; open && reader.AwaitRequest(); hooks.answered()) {
+    for (bool open = true; open && reader.AwaitRequest(); hooks.responded()) {
       open = ServeRequest(stream, reader, hooks);
     }
   } catch (const std::exception& error) {
     spdlog::error("a connection failed: {}", ToPrintable(error.what()));
-    hooks.answered();
+    hooks.responded();
   }
   stream.FinishGently();
 }

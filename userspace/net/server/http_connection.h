@@ -13,9 +13,9 @@ using Admission = std::variant<HttpHandler, HttpResponse>;
 struct HttpConnectionHooks {
   // May fill in the request's `matches`.
   std::function<Admission(HttpRequest&)> admit;
-  std::function<void()> answered;
+  std::function<void()> responded;
   bool compress = false;
-  std::map<std::string, std::string> headers;  // For every answer.
+  std::map<std::string, std::string> headers;  // For every response.
 };
 
 // Speaks HTTP/1.1 until the client leaves or breaks a limit.

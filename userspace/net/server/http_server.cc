@@ -61,7 +61,7 @@ void HttpServer::Serve(Listener& listener, Listener::Connection& connection) con
     return Admit(request, connection.socket(), [&] { return listener.TakeSlot(connection); });
   };
   ServeHttpConnection(stream, {.admit = admit,
-                               .answered = [&] { listener.MarkIdle(connection); },
+                               .responded = [&] { listener.MarkIdle(connection); },
                                .compress = !IsLoopbackHost(address_.host),
                                .headers = headers_});
 }

@@ -25,7 +25,7 @@ class HttpServer {
   std::string url() const;
   std::string token() const { return guard_->CurrentToken(); }
 
-  // Headers for every answer. Set them before Start().
+  // Headers for every response. Set them before Start().
   void SetHeaders(std::map<std::string, std::string> headers) { headers_ = std::move(headers); }
   // Lets peers sign their requests to this instance, and keep the token to themselves.
   void AcceptSignatures(std::string instance) { guard_->AcceptSignatures(std::move(instance)); }
@@ -34,7 +34,7 @@ class HttpServer {
   void Get(const std::string& path, HttpHandler handler);
   void Post(const std::string& path, HttpHandler handler);
   void Delete(const std::string& path, HttpHandler handler);
-  // Open to anybody, and answered however busy the agent is. The handler must not wait.
+  // Open to anybody, and served however busy the agent is. The handler must not wait.
   void GetPublic(const std::string& path, HttpHandler handler);
 
   void Start();

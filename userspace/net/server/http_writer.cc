@@ -58,7 +58,7 @@ bool IsWorthCompressing(const HttpResponse& response) {
                                     response.content_type.starts_with("application/json"));
 }
 
-std::string HeadOf(const HttpResponse& response, const AnswerForm& form, bool gzip) {
+std::string HeadOf(const HttpResponse& response, const ResponseForm& form, bool gzip) {
   http::response_header<> head;
   for (const auto& [name, value] : response.headers) {
     if (CheckHeader(name, value).ok()) head.set(name, value);
@@ -77,26 +77,26 @@ std::string HeadOf(const HttpResponse& response, const AnswerForm& form, bool gz
 bool WriteParts(ClientStream& stream, HttpResponse& response, bool chunked, bool gzip) {
   std::optional<GzipStream> packer;
   if (gzip) packer.emplace();
-  stream.SetMidAnswer(true);
+  stream.SetMidResponse(true);
   std::string& part = response.body;
   for (bool more = true; more; part.clear()) {
     more = AppendParts(response.parts, part, kHttpChunkBytes);
     if (packer) part = packer->Compress(part, !more);
-    if (part.empty()) continue;  // An empty chunk would end the answer.
+    if (part.empty()) continue;  // An empty chunk would end the response.
     if (chunked) part = buffers_to_string(http::make_chunk(boost::asio::buffer(part)));
     if (!stream.Write(part)) return false;
   }
   if (chunked && !stream.Write(buffers_to_string(http::make_chunk_last()))) return false;
-  stream.SetMidAnswer(false);
+  stream.SetMidResponse(false);
   return true;
 }
 
 }  // namespace
 
-bool WriteHttpAnswer(ClientStream& stream, HttpResponse response, const AnswerForm& form) {
+bool WriteHttpResponse(ClientStream& stream, HttpResponse response, const ResponseForm& form) {
   const bool gzip = form.may_gzip && IsWorthCompressing(response);
   if (gzip && !response.parts) response.body = Gzip(response.body);
-  stream.BeginAnswer();
+  stream.BeginResponse();
   if (!stream.Write(HeadOf(response, form, gzip))) return false;
   if (form.head_only) return true;
   return response.parts ? WriteParts(stream, response, form.may_chunk, gzip)

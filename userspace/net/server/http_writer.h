@@ -5,15 +5,15 @@
 
 namespace everflame {
 
-// What a request asks of the form of its answer.
-struct AnswerForm {
+// What a request asks of the form of its response.
+struct ResponseForm {
   bool head_only = false;
   bool may_gzip = false;
-  bool may_chunk = false;  // Otherwise, closing the connection ends an answer in parts.
+  bool may_chunk = false;  // Otherwise, closing the connection ends a response in parts.
   bool keep_alive = false;
 };
 
 // False if the client did not take all of it.
-bool WriteHttpAnswer(ClientStream& stream, HttpResponse response, const AnswerForm& form);
+bool WriteHttpResponse(ClientStream& stream, HttpResponse response, const ResponseForm& form);
 
 }  // namespace everflame

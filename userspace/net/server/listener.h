@@ -37,7 +37,7 @@ class Listener {
   using Serve = std::function<void(Listener&, Connection&)>;
 
   Listener(Descriptor socket, Serve serve);
-  // Gives the answers in progress a moment, then cuts their connections.
+  // Gives the responses in progress a moment, then cuts their connections.
   ~Listener();
 
   // A connection that has one of the slots for requests is not evicted. False if none is free.

@@ -10,6 +10,7 @@ import {compileService, connect, foldLevels} from './client.js';
 
 const CPU = 'process_cpu:cpu:nanoseconds:cpu:nanoseconds';
 const TOKEN = 'a-token-for-this-test';
+const STEP_SECONDS = 1.5;
 const TWINS = '{process=~"twin_.*"}';
 const scratch = mkdtempSync(join(tmpdir(), 'everflame-connect-'));
 const tokenFile = join(scratch, 'token');
@@ -52,7 +53,8 @@ before(async () => {
       '--node-name', node, '--data-dir', join(scratch, node), ...peers]);
     agent.launch(workload);
     truth[node] = Number((await agent.awaitText(/spin_. (\S+)\n/))[1]);
-    const finished = Date.now() + 1000;
+    // The last step of a series is scaled, so it must not overlap the workload's last window.
+    const finished = Date.now() + 1000 + 1000 * STEP_SECONDS;
     await eventually(async () =>
       Date.parse((await getJson(agent, '/api/v1/timeline?step=5m&local=true')).to) > finished);
   }));
@@ -91,21 +93,21 @@ for (const [codec, binary] of [['protobuf', true], ['JSON', false]]) {
     const nodes = await grafana.labelValues({name: 'node', matchers: [`${CPU}{process="twin_a"}`], ...range});
     assert.deepEqual(nodes.names, ['a', 'c']);
 
-    const {series} = await grafana.selectSeries(selection({groupBy: ['node'], step: 1.5, exemplarType: 1}));
+    const {series} = await grafana.selectSeries(selection({groupBy: ['node'], step: STEP_SECONDS, exemplarType: 1}));
     assert.deepEqual(series.map(({labels}) => labels.map(({name, value}) => `${name}=${value}`)),
         [['node=a'], ['node=b'], ['node=c']]);
     const totals = series.map(({points}) => sum(points.map(({value}) => value)));
     ['a', 'b', 'c'].forEach((node, i) => assertNear(totals[i] / 1e9, truth[node]));
     for (const {timestamp} of series.flatMap(({points}) => points)) {
-      assert.equal((timestamp - range.start) % 1500n, 0n);
+      assert.equal((timestamp - range.start) % BigInt(1000 * STEP_SECONDS), 0n);
     }
     const {flamegraph} = await grafana.selectMergeStacktraces(selection());
     assert.equal(Number(flamegraph.total), sum(totals));
-    const largest = await grafana.selectSeries(selection({groupBy: ['node'], step: 1.5, limit: 1n}));
+    const largest = await grafana.selectSeries(selection({groupBy: ['node'], step: STEP_SECONDS, limit: 1n}));
     assert.deepEqual(largest.series, series.slice(0, 1));
   });
 
-  test(`errors and empty answers follow the conventions, in ${codec}`, async () => {
+  test(`errors and empty responses follow the conventions, in ${codec}`, async () => {
     const grafana = client(agents.c, binary);
     const none = await grafana.selectMergeStacktraces(selection({labelSelector: '{process="none"}'}));
     assert.equal(none.flamegraph, undefined);

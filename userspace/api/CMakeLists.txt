@@ -1,6 +1,6 @@
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
-include("${PROJECT_SOURCE_DIR}/cmake/protobuf.cmake")
+include("${PROJECT_SOURCE_DIR}/userspace/protobuf.cmake")
 
 everflame_messages(querier_messages)
 everflame_library(api everflame::querier_messages everflame::render everflame::server)

@@ -130,6 +130,7 @@ TEST(Querier, RefusesHostileRequests) {
         Selecting(R"("step":1e6,"end":1e30)"), Selecting(R"("step":1e6,"groupBy":[{}])"),
         Selecting(R"("step":1e6,"labelSelector":"{a=~\"(\"}")"),
         Selecting(R"("step":1e6,"new":)" + std::string(32, '[') + std::string(32, ']')),
+        Selecting(R"("step":1e6,'"':1,new:)" + std::string(99, '[') + std::string(99, ']')),
         Selecting(R"("step":1e6,"labelSelector":"no:such:type{}")")}) {
     const HttpResponse response = Call("SelectSeries", body);
     EXPECT_EQ(response.status, 400) << body.substr(0, 200);

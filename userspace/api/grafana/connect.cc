@@ -5,6 +5,7 @@
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "userspace/base/json_nesting.h"
 #include "userspace/base/json_text.h"
@@ -20,6 +21,8 @@ constexpr int kMaxRepeats = 32;
 absl::Status ReadJsonRequest(const std::string& body, protobuf::Message& request) {
   if (body.empty()) return absl::OkStatus();
   if (JsonNestsTooDeeply(body)) return InvalidInput("the body is nested too deeply");
+  // protobuf also takes single quotes, with which a client could hide its nesting from that check.
+  if (!nlohmann::json::accept(body)) return InvalidInput("the body is not JSON");
   protobuf::util::JsonParseOptions options;
   options.ignore_unknown_fields = true;
   const auto status = protobuf::util::JsonStringToMessage(body, &request, options);

@@ -5,7 +5,7 @@
 
 namespace everflame {
 
-// The agent's own health and cost, as of now.
+// The agent's own stats and cost, as of now.
 MetricFamilies SelfMetrics(const SessionStats& stats, int64_t start_unix_ns);
 
 }  // namespace everflame

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "userspace/base/clock.h"
+#include "userspace/base/lru.h"
 #include "userspace/base/text.h"
 
 namespace everflame {
@@ -109,14 +110,13 @@ size_t TargetMetrics::FreePlaces() const {
 // Ends the series of the targets that have been idle longest, ahead of their expiry.
 void TargetMetrics::MakeRoom(size_t newcomers, const std::map<TargetKey, TargetUsage>& active) {
   if (newcomers <= FreePlaces()) return;
-  std::vector<decltype(targets_)::iterator> idle;
-  for (auto target = targets_.begin(); target != targets_.end(); ++target) {
-    if (!active.contains(target->first) && target->first != OtherTargets()) idle.push_back(target);
+  const auto last_use = [](const auto& target) { return -target.second.idle_ns; };
+  for (const auto* target : LeastRecentlyUsed(targets_, last_use)) {
+    if (active.contains(target->first) || target->first == OtherTargets()) continue;
+    targets_.erase(targets_.find(target->first));
+    ++evicted_targets_;
+    if (newcomers <= FreePlaces()) return;
   }
-  std::ranges::sort(idle, std::greater(), [](auto target) { return target->second.idle_ns; });
-  idle.resize(std::min(idle.size(), newcomers - FreePlaces()));
-  for (const auto target : idle) targets_.erase(target);
-  evicted_targets_ += idle.size();
 }
 
 void TargetMetrics::Book(const Profile& window, const TargetUsage& usage, Totals& totals) const {

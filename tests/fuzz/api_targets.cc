@@ -9,7 +9,7 @@
 #include "userspace/api/history_routes.h"
 #include "userspace/api/target_lists.h"
 #include "userspace/api/timeline_json.h"
-#include "userspace/base/json_text.h"
+#include "userspace/base/json_writer.h"
 #include "userspace/base/text.h"
 #include "userspace/fleet/fan_out_sum.h"
 #include "userspace/profile/builder.h"
@@ -139,9 +139,10 @@ bool RunCapture(std::string_view input) {
   const absl::StatusOr<CaptureRequest> request = ParseCaptureRequest(input);
   if (!request.ok()) return false;
   REQUIRE(nlohmann::json::accept(CaptureStatusJson({.request = *request})));
-  const absl::StatusOr<CaptureRequest> again = ParseCaptureRequest(
-      fmt::format(R"({{"selector":{},"frequency":{},"events":{}}})", JsonString(request->selector),
-                  request->frequency_hz, JsonStrings(request->events)));
+  JsonWriter json;
+  json.Object().Member("selector", request->selector).Member("frequency", request->frequency_hz);
+  json.Member("events", request->events);
+  const absl::StatusOr<CaptureRequest> again = ParseCaptureRequest(json.End().Take());
   REQUIRE(again.ok() && again->selector == request->selector &&
           again->frequency_hz == request->frequency_hz && again->events == request->events);
   return true;
@@ -156,7 +157,7 @@ bool RunPeerTimeline(std::string_view input) {
   absl::StatusOr<TimelineResult> read = TimelineFromJson(input);
   if (!IsAccepted(read.status())) return false;
   const absl::StatusOr<TimelineResult> again = TimelineFromJson(TimelineToJson(*read));
-  REQUIRE(again.ok() && CoverageJson(*again) == CoverageJson(*read));
+  REQUIRE(again.ok() && TimelineToJson(*again) == TimelineToJson(*read));
   REQUIRE(again->timeline.types == read->timeline.types &&
           again->timeline.series == read->timeline.series);
   read->timeline.Add(again->timeline);

@@ -123,7 +123,10 @@ Inputs PprofSeeds() {
   Profile profile = std::move(builder).Build();
   profile.period_type = profile.types[0];
   profile.period = profile.duration_ns = profile.start_unix_ns = INT64_MAX / 2;
-  profile.comments = {"a comment", "samples lost (ring_full): 12"};
+  profile.comments = {"a comment"};
+  profile.omissions = {.lost_samples = {{"ring_full", 12}}, .missing_peers = {"a", "b"}};
+  profile.types[1].is_level = true;
+  profile.label_types = {{"span_id"}};
   return {EncodeUncompressedPprof(profile), EncodePprof(profile)};
 }
 

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "userspace/base/text.h"
+#include "userspace/config/flags.h"
 #include "userspace/profile/merge.h"
 
 namespace everflame {
@@ -27,35 +28,13 @@ absl::Status CheckCaptureLimits(const CaptureRequest& request, const CaptureLimi
     return InvalidInput("max_depth must be from 1 to {}", limits.max_depth);
   }
   if (request.events.empty()) return InvalidInput("events is empty; name one, such as cpu");
-  for (const std::string& event : request.events) {
-    if (event == "cpu" || event == "offcpu" || event == "wall" || event == "alloc") continue;
-    return InvalidInput("events: unknown event '{}'; choose from cpu, offcpu and alloc",
-                        ToPrintable(event.substr(0, 64)));
-  }
-  return absl::OkStatus();
+  return CheckEvents("events", request.events);
 }
 
 absl::StatusOr<std::string> DrawCaptureId() {
   std::array<uint64_t, 2> bits{};
   if (getentropy(bits.data(), sizeof(bits)) != 0) return ErrnoFailure("cannot draw a capture's id");
   return fmt::format("{:016x}{:016x}", bits[0], bits[1]);
-}
-
-size_t CapturedBytes(const Profile& profile) {
-  size_t bytes = 0;
-  const auto add = [&bytes](const auto& table) { bytes += table.capacity() * sizeof(table[0]); };
-  const auto add_nested = [&add](const auto& table) {
-    add(table);
-    for (const auto& row : table) add(row);
-  };
-  add(profile.mappings);
-  add(profile.functions);
-  add(profile.locations);
-  add(profile.samples);
-  add_nested(profile.strings);
-  add_nested(profile.stacks);
-  add_nested(profile.label_sets);
-  return bytes;
 }
 
 // Merging or rendering a profile takes a second copy, with indexes.
@@ -127,14 +106,15 @@ class CaptureRunner::Capture {
     std::unique_lock lock(mutex_);
     if (ends_early()) return;
     const std::shared_ptr<const Profile> earlier = profile_;
-    const size_t most_bytes = bytes_ + CapturedBytes(part);
+    const size_t most_bytes = bytes_ + HeldBytes(part);
     lock.unlock();
     const MemoryGovernor::Turn turn = TurnToCopy(limits_, most_bytes);
     ProfileMerger merger;
     absl::Status merged = earlier ? merger.Add(*earlier) : absl::OkStatus();
     merged.Update(merger.Add(part, selector_));
     auto sum = std::make_shared<Profile>(std::move(merger).Build());
-    const size_t bytes = CapturedBytes(*sum);
+    NoteSelection(selector_, *sum);
+    const size_t bytes = HeldBytes(*sum);
     // For adding the next part.
     const absl::Status room =
         limits_.governor != nullptr
@@ -245,7 +225,7 @@ absl::StatusOr<CaptureStatus> CaptureRunner::Start(const CaptureRequest& request
   ASSIGN_OR_RETURN(const Selector selector, Selector::Parse(request.selector));
   CaptureStatus status{.request = request, .start_unix_ns = UnixNs()};
   ASSIGN_OR_RETURN(status.id, DrawCaptureId());
-  // Threads are judged on their whole time, so the routes apply the other conditions.
+  // Threads are analysed over their whole time, so the routes apply the other conditions.
   const auto capture = std::make_shared<Capture>(status, selector.OfProcesses(), limits_);
   RETURN_IF_ERROR(Admit(capture));
   absl::Status begun = capture->Begin(start_recording_, [this] {

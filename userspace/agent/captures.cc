@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "userspace/collector/session/budgets.h"
+#include "userspace/config/flags.h"
 #include "userspace/kernel/cpus/cpu_list.h"
 
 namespace everflame {
@@ -31,12 +32,7 @@ class SessionRecording final : public CaptureRunner::Recording {
 
 absl::StatusOr<SessionOptions> PlanCapture(SessionOptions options, const CaptureRequest& request,
                                            const Selector& selector) {
-  const auto wants = [&](const char* event) {
-    return std::ranges::count(request.events, event) != 0;
-  };
-  options.cpu = wants("cpu") || wants("wall");
-  options.offcpu = wants("offcpu") || wants("wall");
-  options.alloc = wants("alloc");
+  SetEvents(request.events, options);
   if (options.alloc && !options.probe_pauses) {
     return InvalidInput(
         "events: alloc needs probes in the JVM, and this agent runs with --no-jvm-probes");

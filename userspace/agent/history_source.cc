@@ -7,9 +7,9 @@
 namespace everflame {
 namespace {
 
-// For the block that is being read, condensing, and rendering.
-constexpr size_t kPeakBytesPerAnswerByte = 4;
-constexpr size_t kSmallestAnswerBytes = 1 << 20;
+// For the block that is being read, downsampling, and rendering.
+constexpr size_t kPeakBytesPerResultByte = 4;
+constexpr size_t kSmallestResultBytes = 1 << 20;
 
 absl::StatusOr<UnixRange> HistoryRangeOf(const ProfileQuery& query) {
   if (query.from_unix_ns < 0 || query.to_unix_ns <= query.from_unix_ns) {
@@ -21,28 +21,28 @@ absl::StatusOr<UnixRange> HistoryRangeOf(const ProfileQuery& query) {
 }  // namespace
 
 template <typename Query>
-auto HistorySource::InTurn(const Query& query) -> decltype(query(0)) {
+auto HistorySource::WithReservation(const Query& query) -> decltype(query(0)) {
   std::unique_lock lock(mutex_);
   if (admitted_ == kMaxAdmitted) {
     return absl::ResourceExhaustedError(
         fmt::format("{} queries are already in progress; try again shortly", kMaxAdmitted));
   }
   ++admitted_;
-  turn_ended_.wait(lock, [this] { return running_ < kMaxRunning; });
+  slot_freed_.wait(lock, [this] { return running_ < kMaxRunning; });
   ++running_;
   lock.unlock();
-  const absl::Cleanup end_turn = [&] {
+  const absl::Cleanup free_slot = [&] {
     lock.lock();
     --running_;
     --admitted_;
-    turn_ended_.notify_one();
+    slot_freed_.notify_one();
   };
-  if (governor_ == nullptr) return query(kLargestAnswerBytes);
-  const auto turn = governor_->TakeTurn(kPeakBytesPerAnswerByte * kLargestAnswerBytes);
-  RETURN_IF_ERROR(governor_->Admit("queries", kPeakBytesPerAnswerByte * kSmallestAnswerBytes));
+  if (governor_ == nullptr) return query(kLargestResultBytes);
+  const auto turn = governor_->TakeTurn(kPeakBytesPerResultByte * kLargestResultBytes);
+  RETURN_IF_ERROR(governor_->Admit("queries", kPeakBytesPerResultByte * kSmallestResultBytes));
   // What lies beyond that step is for a large block, and for a window that closes meanwhile.
-  return query(std::clamp(governor_->RoomBefore(Pressure::kRequests) / kPeakBytesPerAnswerByte,
-                          kSmallestAnswerBytes, kLargestAnswerBytes));
+  return query(std::clamp(governor_->RoomBefore(Pressure::kRequests) / kPeakBytesPerResultByte,
+                          kSmallestResultBytes, kLargestResultBytes));
 }
 
 absl::StatusOr<QueryResult> HistorySource::Merged(const ProfileQuery& query) {
@@ -50,9 +50,9 @@ absl::StatusOr<QueryResult> HistorySource::Merged(const ProfileQuery& query) {
   const auto run = [&](size_t max_bytes) {
     return QueryProfile(store_, range, {query.selector, query.labels}, max_bytes);
   };
-  ASSIGN_OR_RETURN(HistoryAnswer<Profile> answer, InTurn(run));
+  ASSIGN_OR_RETURN(HistoryResult<Profile> result, WithReservation(run));
   return QueryResult{
-      .profile = std::move(answer.content), .covered = answer.covered, .sampled = answer.sampled};
+      .profile = std::move(result.content), .covered = result.covered, .sampled = result.sampled};
 }
 
 absl::StatusOr<TimelineResult> HistorySource::Timeline(const ProfileQuery& query, int64_t step_ns) {
@@ -64,9 +64,9 @@ absl::StatusOr<TimelineResult> HistorySource::Timeline(const ProfileQuery& query
   const auto run = [&](size_t /*max_bytes*/) {
     return QueryTimeline(store_, range, step_ns, {query.selector, query.labels});
   };
-  ASSIGN_OR_RETURN(auto answer, InTurn(run));
-  if (query.whole_steps) answer.content.ScaleToWholeSteps(step_ns);
-  return TimelineResult{.timeline = std::move(answer.content), .covered = answer.covered};
+  ASSIGN_OR_RETURN(auto result, WithReservation(run));
+  if (query.whole_steps) result.content.ScaleToWholeSteps(step_ns);
+  return TimelineResult{.timeline = std::move(result.content), .covered = result.covered};
 }
 
 }  // namespace everflame

@@ -10,7 +10,7 @@ namespace everflame {
 
 class HistoryStore;
 
-// Answers from this agent's own history. Few queries run at once, because each needs memory.
+// Serves queries from this agent's own history. Few queries run at once, because each needs memory.
 class HistorySource final : public ProfileSource {
  public:
   static constexpr int kMaxRunning = 2;
@@ -25,12 +25,12 @@ class HistorySource final : public ProfileSource {
 
  private:
   template <typename Query>
-  auto InTurn(const Query& query) -> decltype(query(0));
+  auto WithReservation(const Query& query) -> decltype(query(0));
 
   HistoryStore& store_;
   MemoryGovernor* const governor_;
   std::mutex mutex_;
-  std::condition_variable turn_ended_;
+  std::condition_variable slot_freed_;
   int admitted_ = 0;
   int running_ = 0;
 };

@@ -10,6 +10,7 @@
 #include "userspace/config/config.h"
 #include "userspace/config/kubeconfig.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
@@ -19,9 +20,7 @@ constexpr size_t kMaxCopiedLabels = 16;
 constexpr int64_t kFirstListWaitNs = 2 * kSecond;
 
 bool IsAgentsOwnLabel(std::string_view name) {
-  return std::ranges::count(names::kSampleLabels, name) != 0 ||
-         std::ranges::count(names::kPodLabels, name) != 0 || name == names::kNode ||
-         name == names::kPeer || name == "instance";
+  return schema::DescribeLabel(name).source != schema::LabelSource::kOther || name == "instance";
 }
 
 OwnContainer ReadOwnContainer() {

@@ -3,19 +3,6 @@
 #include "userspace/base/clock.h"
 
 namespace everflame {
-namespace {
-
-size_t BytesInTables(const Profile& profile) {
-  const auto flat = [](const auto& table) { return table.size() * sizeof(table[0]); };
-  size_t bytes = flat(profile.strings) + flat(profile.functions) + flat(profile.locations) +
-                 flat(profile.stacks) + flat(profile.label_sets) + flat(profile.samples);
-  for (const std::string& text : profile.strings) bytes += text.size();
-  for (const Profile::Stack& stack : profile.stacks) bytes += flat(stack);
-  for (const Profile::LabelSet& labels : profile.label_sets) bytes += flat(labels);
-  return bytes;
-}
-
-}  // namespace
 
 absl::StatusOr<Profile> LiveProfiles::Collect(int64_t duration_ns, const Selector& selector,
                                               const std::function<uint64_t()>& request_cut,
@@ -56,7 +43,7 @@ absl::StatusOr<Profile> LiveProfiles::Collect(int64_t duration_ns, const Selecto
 }
 
 std::string LiveProfiles::WhyEndEarly(const Profile& sum) {
-  const size_t bytes = BytesInTables(sum);
+  const size_t bytes = HeldBytes(sum);
   if (bytes > max_bytes_) {
     return fmt::format(
         "The profile ends early, at its limit of {} MiB. A selector makes it smaller.",

@@ -11,7 +11,7 @@
 
 namespace everflame {
 
-// Answers "the next N seconds" from the continuous profile, by having it cut at both ends.
+// Serves "the next N seconds" from the continuous profile, by having it cut at both ends.
 class LiveProfiles {
  public:
   static constexpr size_t kMaxReaders = 8;

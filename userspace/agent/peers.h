@@ -13,7 +13,7 @@ absl::StatusOr<std::unique_ptr<Peers>> PlanPeers(const AgentFlags& flags,
                                                  const SessionOptions& session,
                                                  std::function<std::string()> token = {});
 
-// The routes that answer for this agent and its peers: history, Grafana's calls and captures.
+// The routes that respond for this agent and its peers: history, Grafana's calls and captures.
 class FleetRoutes {
  public:
   FleetRoutes(HttpServer& server, Peers& peers, ProfileSource& history, CaptureService& captures);

@@ -7,23 +7,13 @@
 #include "userspace/base/clock.h"
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
-#include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
 #include "userspace/profile/view/view.h"
 
 namespace everflame {
 namespace {
 
 constexpr int64_t kLongestPullNs = 600 * kSecond;
-
-struct PprofRoute {
-  const char* name;
-  std::string_view type;
-  const char* events;
-};
-constexpr PprofRoute kPprofRoutes[] = {{"profile", names::kCpu, "cpu"},
-                                       {"offcpu", names::kOffCpu, "offcpu"},
-                                       {"wall", names::kWall, "cpu,offcpu"},
-                                       {"allocs", names::kAllocSpace, "alloc"}};
 
 HttpResponse PprofError(const absl::Status& status) {
   return ErrorFor("/debug/pprof", HttpStatusOf(status), Message(status));
@@ -48,6 +38,7 @@ absl::StatusOr<HttpResponse> Pull(const HttpRequest& request, std::string_view t
   ASSIGN_OR_RETURN(Profile profile,
                    live.Collect(duration_ns, collected, request_cut, request.client_gone));
   profile.default_type = profile.FindType(type).value_or(0);
+  if (format == Format::kHtml) NoteSelection(collected, profile);
   return ViewResponse(profile, {.selector = selector}, format);
 }
 
@@ -56,16 +47,17 @@ absl::StatusOr<HttpResponse> Pull(const HttpRequest& request, std::string_view t
 void AddPprofRoutes(HttpServer& server, LiveProfiles& live, const std::vector<std::string>& types,
                     const std::function<uint64_t()>& request_cut) {
   std::string index;
-  for (const PprofRoute& route : kPprofRoutes) {
-    const std::string path = fmt::format("/debug/pprof/{}", route.name);
-    const bool recorded = std::ranges::count(types, route.type) != 0;
+  for (const schema::SampleType& type : schema::Types()) {
+    if (type.pprof_route.empty()) continue;
+    const std::string path = fmt::format("/debug/pprof/{}", type.pprof_route);
+    const bool recorded = std::ranges::count(types, type.name) != 0;
     if (recorded) index += fmt::format("{}?seconds=10&selector=&format=pprof\n", path);
-    server.Get(path, [&live, route, recorded, request_cut](const HttpRequest& request) {
+    server.Get(path, [&live, &type, recorded, request_cut](const HttpRequest& request) {
       if (!recorded) {
         return PprofError(absl::NotFoundError(fmt::format(
-            "this agent does not record {}; start it with -e {}", route.type, route.events)));
+            "this agent does not record {}; start it with -e {}", type.name, type.events)));
       }
-      absl::StatusOr<HttpResponse> response = Pull(request, route.type, live, request_cut);
+      absl::StatusOr<HttpResponse> response = Pull(request, type.name, live, request_cut);
       return response.ok() ? *std::move(response) : PprofError(response.status());
     });
   }

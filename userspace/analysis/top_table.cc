@@ -11,6 +11,7 @@
 #include "userspace/base/text.h"
 #include "userspace/profile/frame_owner.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
 #include "userspace/profile/view/call_paths.h"
 
 namespace everflame {
@@ -55,16 +56,18 @@ TopTable TableOfLabels(const Profile& profile, size_t type, const TopQuery& quer
     table.total += amounts[i];
     const TopTable::Row named = RowOfLabels(profile, profile.label_sets[i], query.subject);
     if (named.key.empty()) continue;
-    auto& [row, states] = by_key[named.key];
+    auto& [row, by_state] = by_key[named.key];
     if (row.key.empty()) row = named;
     row.self = row.total += amounts[i];
     const int64_t recorded_ns = profile.RecordedNs(profile.label_sets[i]);
-    if (recorded_ns > 0) row.rate += amounts[i] / ToSeconds(recorded_ns);
-    states[profile.LabelValue(profile.label_sets[i], names::kState)] += amounts[i];
+    if (recorded_ns > 0 && !profile.types[type].is_level) {
+      row.rate += amounts[i] / ToSeconds(recorded_ns);
+    }
+    by_state[profile.LabelValue(profile.label_sets[i], names::kState)] += amounts[i];
   }
   for (auto& [key, entry] : by_key) {
-    auto& [row, states] = entry;
-    row.detail = HeaviestKey(states);
+    auto& [row, by_state] = entry;
+    row.detail = HeaviestKey(by_state);
     table.rows.push_back(std::move(row));
   }
   return table;
@@ -142,10 +145,8 @@ class FunctionTableMaker {
                 (!query.within ||
                  RowOfLabels(profile_, labels, query.within->first).key == query.within->second);
     }
-    const std::string& name = profile_.types[type].name;
-    const std::optional<size_t> waits = name == names::kOffCpu || name == names::kWall
-                                            ? profile_.FindType(names::kOffCpu)
-                                            : std::nullopt;
+    const std::optional<size_t> waits =
+        profile_.FindType(schema::DescribeType(profile_.types[type].name).wait_type);
     std::vector<Split> amounts(paths_.size());
     for (const Profile::Sample& sample : profile_.samples) {
       if (!kept[sample.labels] || sample.values[type] <= 0) continue;

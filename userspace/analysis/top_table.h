@@ -29,7 +29,7 @@ struct TopTable {
     std::string detail;  // The function's file, or the thread's or syscall's state, with most time.
     double self = 0;
     double total = 0;  // With callees. Where there are none, it equals `self`.
-    double rate = 0;   // Of a thread or syscall: its total for each second that was recorded.
+    double rate = 0;   // Of a thread or syscall: its total for each second recorded. 0 for a level.
   };
   std::vector<Row> rows;  // Largest first.
   double total = 0;       // What the rows are shares of, whatever the filter keeps.

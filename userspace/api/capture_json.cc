@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "userspace/base/json_writer.h"
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
 
@@ -97,29 +98,26 @@ std::string CaptureTime(int64_t unix_ns) {
                           absl::UTCTimeZone());
 }
 
-CaptureJson DescribeCapture(const CaptureStatus& status) {
+void WriteCapture(const CaptureStatus& status, JsonWriter& json) {
   const CaptureRequest& request = status.request;
-  CaptureJson object = {{"id", status.id},
-                        {"status", status.state == CaptureState::kRunning ? "running"
-                                   : status.state == CaptureState::kDone  ? "done"
-                                                                          : "failed"},
-                        {"selector", request.selector},
-                        {"duration", fmt::format("{}s", ToSeconds(request.duration_ns))},
-                        {"frequency", request.frequency_hz},
-                        {"max_depth", request.max_depth},
-                        {"events", request.events},
-                        {"started", CaptureTime(status.start_unix_ns)}};
-  if (status.expiry_unix_ns != 0) object["expires"] = CaptureTime(status.expiry_unix_ns);
-  if (!status.error.empty()) object["error"] = status.error;
-  if (!status.warning.empty()) object["warning"] = status.warning;
-  if (!request.part_of.empty()) object["part_of"] = request.part_of;
-  for (const auto& [peer, reason] : status.missing_peers) object["missing_peers"].push_back(peer);
-  if (!status.missing_peers.empty()) object["missing_reasons"] = status.missing_peers;
-  return object;
-}
-
-std::string CaptureText(const CaptureJson& json) {
-  return json.dump(-1, ' ', /*ensure_ascii=*/false, CaptureJson::error_handler_t::replace) + "\n";
+  const std::string_view state = status.state == CaptureState::kRunning ? "running"
+                                 : status.state == CaptureState::kDone  ? "done"
+                                                                        : "failed";
+  json.Member("id", status.id)
+      .Member("status", state)
+      .Member("selector", request.selector)
+      .Member("duration", fmt::format("{}s", ToSeconds(request.duration_ns)))
+      .Member("frequency", request.frequency_hz)
+      .Member("max_depth", request.max_depth)
+      .Member("events", request.events)
+      .Member("started", CaptureTime(status.start_unix_ns));
+  if (status.expiry_unix_ns != 0) json.Member("expires", CaptureTime(status.expiry_unix_ns));
+  json.MemberIfAny("error", status.error).MemberIfAny("warning", status.warning);
+  json.MemberIfAny("part_of", request.part_of);
+  if (status.missing_peers.empty()) return;
+  json.Array("missing_peers");
+  for (const auto& [peer, reason] : status.missing_peers) json.Value(peer);
+  json.End().Member("missing_reasons", status.missing_peers);
 }
 
 }  // namespace
@@ -134,15 +132,21 @@ absl::StatusOr<CaptureRequest> ParseCaptureRequest(std::string_view json) {
 }
 
 std::string CaptureStatusJson(const CaptureStatus& status) {
-  return CaptureText(DescribeCapture(status));
+  JsonWriter json;
+  WriteCapture(status, json.Object());
+  return json.End().Take() + "\n";
 }
 
 std::string CaptureListJson(const std::vector<CaptureStatus>& statuses) {
-  CaptureJson lists = {{"captures", CaptureJson::array()}};
+  std::vector<CaptureStatus> own;
+  std::vector<CaptureStatus> parts;
   for (const CaptureStatus& status : statuses) {
-    lists[status.request.part_of.empty() ? "captures" : "parts"].push_back(DescribeCapture(status));
+    (status.request.part_of.empty() ? own : parts).push_back(status);
   }
-  return CaptureText(lists);
+  JsonWriter json;
+  json.Object().Objects("captures", own, WriteCapture);
+  if (!parts.empty()) json.Objects("parts", parts, WriteCapture);
+  return json.End().Take() + "\n";
 }
 
 }  // namespace everflame

@@ -11,14 +11,14 @@
 namespace everflame {
 namespace {
 
-using CaptureAnswer = absl::StatusOr<HttpResponse>;
-using CaptureHandler = CaptureAnswer (*)(CaptureService&, const HttpRequest&);
+using CaptureResponse = absl::StatusOr<HttpResponse>;
+using CaptureHandler = CaptureResponse (*)(CaptureService&, const HttpRequest&);
 
 std::string PartOfParameter(const HttpRequest& request) {
   return ToPrintable(request.Parameter("part_of").substr(0, 255));
 }
 
-CaptureAnswer PostCapture(CaptureService& service, const HttpRequest& request) {
+CaptureResponse PostCapture(CaptureService& service, const HttpRequest& request) {
   ASSIGN_OR_RETURN(CaptureRequest capture, ParseCaptureRequest(request.body));
   capture.part_of = PartOfParameter(request);
   ASSIGN_OR_RETURN(const CaptureStatus status, service.Start(capture));
@@ -27,20 +27,20 @@ CaptureAnswer PostCapture(CaptureService& service, const HttpRequest& request) {
   return response;
 }
 
-CaptureAnswer GetCaptures(CaptureService& service, const HttpRequest& /*request*/) {
+CaptureResponse GetCaptures(CaptureService& service, const HttpRequest& /*request*/) {
   return JsonResponse(CaptureListJson(service.List()));
 }
 
-CaptureAnswer GetCapture(CaptureService& service, const HttpRequest& request) {
+CaptureResponse GetCapture(CaptureService& service, const HttpRequest& request) {
   ASSIGN_OR_RETURN(const CaptureStatus status, service.Status(request.matches.at(1)));
   return JsonResponse(CaptureStatusJson(status));
 }
 
 // Gives `respond` the whole processes of a finished capture, and the view with the conditions of
 // both the capture and the request.
-CaptureAnswer AnswerFromResult(
+CaptureResponse RespondFromResult(
     CaptureService& service, const HttpRequest& request, View view,
-    absl::FunctionRef<CaptureAnswer(const Profile&, const View&)> respond) {
+    absl::FunctionRef<CaptureResponse(const Profile&, const View&)> respond) {
   ASSIGN_OR_RETURN(view.selector, Selector::Parse(request.Parameter("selector")));
   ASSIGN_OR_RETURN(const CaptureStatus status, service.Status(request.matches.at(1)));
   ASSIGN_OR_RETURN(const Selector captured, Selector::Parse(status.request.selector));
@@ -57,22 +57,22 @@ CaptureAnswer AnswerFromResult(
   return response;
 }
 
-CaptureAnswer GetCaptureProfile(CaptureService& service, const HttpRequest& request) {
+CaptureResponse GetCaptureProfile(CaptureService& service, const HttpRequest& request) {
   ASSIGN_OR_RETURN(const Format format, FormatOfName(request.Parameter("format", "pprof")));
   ASSIGN_OR_RETURN(const View view, ViewParameters(request));
-  return AnswerFromResult(service, request, view, [&](const Profile& whole, const View& shown) {
+  return RespondFromResult(service, request, view, [&](const Profile& whole, const View& shown) {
     return ViewResponse(whole, shown, format, "Everflame capture");
   });
 }
 
-CaptureAnswer GetCaptureReport(CaptureService& service, const HttpRequest& request) {
+CaptureResponse GetCaptureReport(CaptureService& service, const HttpRequest& request) {
   ASSIGN_OR_RETURN(const ReportFormat format, ParseReportFormat(request));
-  return AnswerFromResult(service, request, {}, [&](const Profile& whole, const View& shown) {
+  return RespondFromResult(service, request, {}, [&](const Profile& whole, const View& shown) {
     return ReportResponse(MakeReport(whole, shown.selector), format);
   });
 }
 
-CaptureAnswer DeleteCapture(CaptureService& service, const HttpRequest& request) {
+CaptureResponse DeleteCapture(CaptureService& service, const HttpRequest& request) {
   ASSIGN_OR_RETURN(const CaptureStatus status, service.Status(request.matches.at(1)));
   if (const std::string& owner = status.request.part_of;
       !owner.empty() && owner != PartOfParameter(request)) {
@@ -89,7 +89,7 @@ CaptureAnswer DeleteCapture(CaptureService& service, const HttpRequest& request)
 void AddCaptureRoutes(HttpServer& server, CaptureService& all, CaptureService& local) {
   const auto route = [&](CaptureHandler handler, std::string_view parameters) {
     return [&all, &local, handler, parameters](const HttpRequest& request) {
-      CaptureAnswer response = [&]() -> CaptureAnswer {
+      CaptureResponse response = [&]() -> CaptureResponse {
         RETURN_IF_ERROR(RefuseParametersBeyond(request, parameters));
         ASSIGN_OR_RETURN(const bool is_local, FlagParameter(request, "local"));
         return handler(is_local ? local : all, request);

@@ -6,8 +6,9 @@
 
 #include "userspace/api/history_routes.h"
 #include "userspace/api/time_range.h"
+#include "userspace/base/json_writer.h"
 #include "userspace/base/text.h"
-#include "userspace/profile/comments.h"
+#include "userspace/profile/codec/comments.h"
 #include "userspace/profile/names.h"
 #include "userspace/render/diff_text.h"
 #include "userspace/render/format.h"
@@ -97,14 +98,15 @@ HttpResponse RenderDiffResponse(const Diff& diff, std::string_view format) {
   const std::string json = RenderDiffJson(diff);
   if (format == "json") return JsonResponse(json);
   if (format == "web") {
-    return JsonResponse(
-        fmt::format(R"({{"diff":{},"profile":{}}})", json, EncodeWebProfile(diff.pair, kTitle)));
+    JsonWriter both;
+    both.Object().Key("diff").Raw(json).Key("profile").Raw(EncodeWebProfile(diff.pair, kTitle));
+    return JsonResponse(both.End().Take());
   }
   return {.body = RenderDiffHtml(diff.pair, json, kTitle),
           .content_type = std::string(ContentType(Format::kHtml))};
 }
 
-absl::StatusOr<HttpResponse> AnswerDiff(const HttpRequest& request, ProfileSource& source,
+absl::StatusOr<HttpResponse> HandleDiff(const HttpRequest& request, ProfileSource& source,
                                         std::mutex& comparing) {
   RETURN_IF_ERROR(RefuseUnknownParameters(
       request, "before_from before_to before_selector type by per_second format"));
@@ -118,7 +120,7 @@ absl::StatusOr<HttpResponse> AnswerDiff(const HttpRequest& request, ProfileSourc
   ASSIGN_OR_RETURN(const ProfileQuery after_query, ParseProfileQuery(request));
   ASSIGN_OR_RETURN(ProfileQuery before_query, ParseBeforeQuery(request, after_query));
 
-  const std::lock_guard lock(comparing);  // Each holds two answers and their pair in memory.
+  const std::lock_guard lock(comparing);  // Each holds two responses and their pair in memory.
   ASSIGN_OR_RETURN(QueryResult after, FetchDiffSide(source, after_query, options.view));
   const bool compares_times = before_query.selector_text == after_query.selector_text &&
                               SharedNs(before_query.range(), after_query.range()) <= 0;
@@ -147,7 +149,7 @@ absl::StatusOr<HttpResponse> AnswerDiff(const HttpRequest& request, ProfileSourc
         fmt::format("Compared {} with {}.", Describe(before_query), Describe(after_query)));
   }
   if (!missing.empty()) {
-    diff.notes.push_back(fmt::format("{}{}", kMissingPeersComment, fmt::join(missing, ", ")));
+    diff.notes.push_back(DescribeOmissions({.missing_peers = {missing.begin(), missing.end()}})[0]);
   }
   return WithCoverage(RenderDiffResponse(diff, format), after);
 }
@@ -157,7 +159,7 @@ absl::StatusOr<HttpResponse> AnswerDiff(const HttpRequest& request, ProfileSourc
 void AddDiffRoutes(HttpServer& server, ProfileSource& source) {
   server.Get("/api/v1/diff",
              [&source, comparing = std::make_shared<std::mutex>()](const HttpRequest& request) {
-               absl::StatusOr<HttpResponse> response = AnswerDiff(request, source, *comparing);
+               absl::StatusOr<HttpResponse> response = HandleDiff(request, source, *comparing);
                return response.ok() ? *std::move(response) : JsonError(response.status());
              });
 }

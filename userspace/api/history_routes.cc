@@ -12,17 +12,17 @@
 #include "userspace/base/clock.h"
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
-#include "userspace/profile/comments.h"
 #include "userspace/profile/view/view.h"
 
 namespace everflame {
 namespace {
 
-void NoteMissingPeers(QueryResult& result) {
-  if (result.missing_peers.empty()) return;
-  std::vector<std::string>& comments = result.profile.comments;
-  comments.insert(comments.begin(),
-                  std::string(kMissingPeersComment) + ListPeers(result.missing_peers));
+absl::StatusOr<QueryResult> ReadProfile(const ProfileQuery& query, ProfileSource& source) {
+  ASSIGN_OR_RETURN(QueryResult result, source.Merged(query));
+  for (const std::string& peer : result.missing_peers) {
+    result.profile.omissions.missing_peers.insert(ToPrintable(peer));
+  }
+  return result;
 }
 
 void NoteGaps(const ProfileQuery& query, QueryResult& result) {
@@ -36,46 +36,50 @@ void NoteGaps(const ProfileQuery& query, QueryResult& result) {
   }
 }
 
-// A thread is judged on its whole time, so only the report applies the rest of the selector.
+// A thread is analysed over its whole time, so only the report applies the rest of the selector.
 absl::StatusOr<QueryResult> QueryWholeProcesses(ProfileQuery query, ProfileSource& source) {
   query.selector = query.selector.OfProcesses();
   query.selector_text = query.selector.ToString();
   query.labels.reset();
-  ASSIGN_OR_RETURN(QueryResult result, source.Merged(query));
-  NoteMissingPeers(result);
+  ASSIGN_OR_RETURN(QueryResult result, ReadProfile(query, source));
+  NoteSelection(query.selector, result.profile);  // By a label that only the profile declares.
   NoteGaps(query, result);
   return result;
 }
 
-absl::StatusOr<HttpResponse> AnswerProfile(const HttpRequest& request, ProfileSource& source,
+absl::StatusOr<HttpResponse> HandleProfile(const HttpRequest& request, ProfileSource& source,
                                            std::mutex& rendering) {
   RETURN_IF_ERROR(
       RefuseUnknownParameters(request, "type by site callees_of callers_of format labels"));
   ASSIGN_OR_RETURN(ProfileQuery query, ParseProfileQuery(request));
   ASSIGN_OR_RETURN(const Format format, FormatOfName(request.Parameter("format", "pprof")));
-  ASSIGN_OR_RETURN(const View view, ViewParameters(request));
+  ASSIGN_OR_RETURN(View view, ViewParameters(request));
   if (query.labels) query.labels->insert(query.labels->end(), view.by.begin(), view.by.end());
 
-  std::optional<Report> report;
+  std::function<Report()> report;
   if (format == Format::kHtml) {
     ASSIGN_OR_RETURN(const QueryResult whole, QueryWholeProcesses(query, source));
+    const Selector within = query.selector.WithinProcesses();
     const std::lock_guard lock(rendering);
-    report = MakeReport(whole.profile, query.selector.WithinProcesses());
+    // A narrower query is worth a second reading only if it can get more detail.
+    if (!query.labels && (within.empty() || !whole.profile.omissions.downsampled)) {
+      view.selector = within;
+      ASSIGN_OR_RETURN(HttpResponse page, ViewResponse(whole.profile, view, format));
+      return WithCoverage(std::move(page), whole);
+    }
+    report = [made = MakeReport(whole.profile, within)] { return made; };
   }
-  ASSIGN_OR_RETURN(QueryResult result, source.Merged(query));
+  ASSIGN_OR_RETURN(QueryResult result, ReadProfile(query, source));
   const std::lock_guard lock(rendering);  // Grouping and rendering each take another copy.
   ASSIGN_OR_RETURN(result.profile.default_type, ChooseType(result.profile, view.type));
   if (view.ChangesStacks()) {
     ASSIGN_OR_RETURN(result.profile, ApplyView(result.profile, view));
   }
-  NoteMissingPeers(result);
   if (format != Format::kWeb) NoteSelection(query.selector, result.profile);
-  return WithCoverage(
-      report ? PageResponse(result.profile, *report) : ProfileResponse(result.profile, format),
-      result);
+  return WithCoverage(ProfileResponse(result.profile, format, "Everflame", report), result);
 }
 
-absl::StatusOr<HttpResponse> AnswerReport(const HttpRequest& request, ProfileSource& source,
+absl::StatusOr<HttpResponse> HandleReport(const HttpRequest& request, ProfileSource& source,
                                           std::mutex& rendering) {
   RETURN_IF_ERROR(RefuseUnknownParameters(request, "format"));
   ASSIGN_OR_RETURN(const ProfileQuery query, ParseProfileQuery(request));
@@ -86,7 +90,7 @@ absl::StatusOr<HttpResponse> AnswerReport(const HttpRequest& request, ProfileSou
   return WithCoverage(ReportResponse(report, format), result);
 }
 
-absl::StatusOr<HttpResponse> AnswerTimeline(const HttpRequest& request, ProfileSource& source) {
+absl::StatusOr<HttpResponse> HandleTimeline(const HttpRequest& request, ProfileSource& source) {
   constexpr int64_t kDefaultSteps = 100;
   RETURN_IF_ERROR(RefuseUnknownParameters(request, "step labels per_second"));
   ASSIGN_OR_RETURN(ProfileQuery query, ParseProfileQuery(request));
@@ -102,7 +106,7 @@ absl::StatusOr<HttpResponse> AnswerTimeline(const HttpRequest& request, ProfileS
   return WithCoverage(JsonResponse(TimelineToJson(result, rate_step_ns)), result);
 }
 
-absl::StatusOr<HttpResponse> AnswerList(const HttpRequest& request, ProfileSource& source,
+absl::StatusOr<HttpResponse> HandleList(const HttpRequest& request, ProfileSource& source,
                                         std::string (*to_json)(const TimelineResult&)) {
   RETURN_IF_ERROR(RefuseUnknownParameters(request, ""));
   ASSIGN_OR_RETURN(const ProfileQuery query, ParseProfileQuery(request));
@@ -154,21 +158,21 @@ absl::StatusOr<ProfileQuery> ParseProfileQuery(const HttpRequest& request) {
 }
 
 void AddHistoryRoutes(HttpServer& server, ProfileSource& source) {
-  const auto add = [&](const std::string& name, const auto& answer) {
-    server.Get("/api/v1/" + name, [answer](const HttpRequest& request) {
-      absl::StatusOr<HttpResponse> response = answer(request);
+  const auto add = [&](const std::string& name, const auto& handler) {
+    server.Get("/api/v1/" + name, [handler](const HttpRequest& request) {
+      absl::StatusOr<HttpResponse> response = handler(request);
       return response.ok() ? *std::move(response) : JsonError(response.status());
     });
   };
   using Request = const HttpRequest&;
   const auto rendering = std::make_shared<std::mutex>();
   add("profile",
-      [&source, rendering](Request request) { return AnswerProfile(request, source, *rendering); });
+      [&source, rendering](Request request) { return HandleProfile(request, source, *rendering); });
   add("report",
-      [&source, rendering](Request request) { return AnswerReport(request, source, *rendering); });
-  add("timeline", [&source](Request request) { return AnswerTimeline(request, source); });
-  add("targets", [&source](Request request) { return AnswerList(request, source, TargetsToJson); });
-  add("threads", [&source](Request request) { return AnswerList(request, source, ThreadsToJson); });
+      [&source, rendering](Request request) { return HandleReport(request, source, *rendering); });
+  add("timeline", [&source](Request request) { return HandleTimeline(request, source); });
+  add("targets", [&source](Request request) { return HandleList(request, source, TargetsToJson); });
+  add("threads", [&source](Request request) { return HandleList(request, source, ThreadsToJson); });
 }
 
 }  // namespace everflame

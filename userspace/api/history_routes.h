@@ -7,7 +7,7 @@
 
 namespace everflame {
 
-// The range that an answer really covers, in RFC 3339. Absent if it has no data.
+// The range that a response really covers, in RFC 3339. Absent if it has no data.
 constexpr const char* kCoveredFromHeader = "X-Everflame-From";
 constexpr const char* kCoveredToHeader = "X-Everflame-To";
 // When a profile's samples were taken.

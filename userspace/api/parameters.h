@@ -4,7 +4,7 @@
 
 namespace everflame {
 
-// A misspelt `selector` would otherwise give a plausible answer to another question. `known` has
+// A misspelt `selector` would otherwise give a plausible response to another question. `known` has
 // spaces between its names.
 absl::Status RefuseParametersBeyond(const HttpRequest& request, std::string_view known);
 

@@ -2,7 +2,6 @@
 
 #include "userspace/api/history_routes.h"
 #include "userspace/profile/codec/folded.h"
-#include "userspace/render/html.h"
 #include "userspace/render/speedscope.h"
 
 namespace everflame {
@@ -16,29 +15,24 @@ absl::StatusOr<View> ViewParameters(const HttpRequest& request) {
   return view;
 }
 
-HttpResponse ProfileResponse(const Profile& profile, Format format, std::string_view title) {
+HttpResponse ProfileResponse(const Profile& profile, Format format, std::string_view title,
+                             const std::function<Report()>& report) {
   HttpResponse response{.content_type = std::string(ContentType(format))};
   if (format == Format::kFolded) {
     response.parts = FoldedParts(profile);
   } else if (format == Format::kSpeedscope) {
     response.parts = SpeedscopeParts(profile, title);
   } else {
-    response.body = Render(profile, format, title);
+    response.body = Render(profile, format, title, report);
   }
   return response;
 }
 
-HttpResponse PageResponse(const Profile& profile, const Report& report, std::string_view title) {
-  return {.body = RenderHtml(profile, report, title),
-          .content_type = std::string(ContentType(Format::kHtml))};
-}
-
 absl::StatusOr<HttpResponse> ViewResponse(const Profile& whole, const View& view, Format format,
                                           std::string_view title) {
-  ASSIGN_OR_RETURN(Profile profile, ApplyView(whole, view));
-  if (format != Format::kWeb) NoteSelection(view.selector, profile);  // The UI shows its selector.
-  if (format != Format::kHtml) return ProfileResponse(profile, format, title);
-  return PageResponse(profile, MakeReport(whole, view.selector), title);
+  // The UI shows its selector.
+  ASSIGN_OR_RETURN(const ShownProfile shown, ShowView(whole, view, format != Format::kWeb));
+  return ProfileResponse(shown.profile, format, title, shown.report);
 }
 
 }  // namespace everflame

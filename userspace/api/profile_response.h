@@ -13,13 +13,10 @@ absl::StatusOr<View> ViewParameters(const HttpRequest& request);
 // Formats that spell out each stack can be fifty times the size of their profile, so they are
 // written while they are sent.
 HttpResponse ProfileResponse(const Profile& profile, Format format,
-                             std::string_view title = "Everflame");
+                             std::string_view title = "Everflame",
+                             const std::function<Report()>& report = {});
 
-// A mailed page. `report` is made from the whole time of the threads of which `profile` has a part.
-HttpResponse PageResponse(const Profile& profile, const Report& report,
-                          std::string_view title = "Everflame");
-
-// Either of those, for the view of `whole`.
+// The same for the view of `whole`.
 absl::StatusOr<HttpResponse> ViewResponse(const Profile& whole, const View& view, Format format,
                                           std::string_view title = "Everflame");
 

@@ -25,7 +25,7 @@ struct ProfileQuery {
   std::string selector_text;
   Selector selector;
   bool local_only = false;  // `local=true` in a URL: ask no peers.
-  // The labels that the answer keeps; all of them if absent. Fewer labels make it smaller, and
+  // The labels that the response keeps; all of them if absent. Fewer labels make it smaller, and
   // leave more room for detail. `labels=a,b` in a URL, and `labels=none` for an empty list.
   std::optional<std::vector<std::string>> labels;
   // A timeline's points are what whole steps would hold at each agent's recorded rate.
@@ -36,7 +36,7 @@ struct QueryResult {
   // Has every recorded type. Without data it has no samples, and its start and duration are 0.
   Profile profile;
   std::vector<std::string> missing_peers;
-  UnixRange covered;  // From the first moment that the answer counts to the last.
+  UnixRange covered;  // From the first moment that the response counts to the last.
   UnixRange
       sampled;  // When its samples were taken: wider, if it has a share of a window or roll-up.
 
@@ -52,7 +52,7 @@ struct TimelineResult {
   int64_t RecordedNs() const { return timeline.RecordedNs(); }
 };
 
-// Answers questions about the past, from any number of threads at once.
+// Serves queries about the past, from any number of threads at once.
 class ProfileSource {
  public:
   static constexpr int64_t kMaxSteps = 11'000;

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include <cmath>
 #include "userspace/api/timeline_json.h"
 #include "userspace/base/clock.h"
-#include "userspace/base/json_text.h"
+#include "userspace/base/json_writer.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
@@ -46,16 +48,18 @@ TimeSpentBy SumTimeSpent(const Timeline& timeline, bool by_thread) {
     const std::string state = TakeLabel(labels, names::kState);
     const std::string syscall = TakeLabel(labels, names::kSyscall);
     const bool idle = TakeLabel(labels, names::kIdle) == "true";
-    for (const auto key : {names::kActivity, names::kClass}) TakeLabel(labels, key);
     const std::string tid = by_thread ? "" : TakeLabel(labels, names::kTid);
-    if (!by_thread) TakeLabel(labels, names::kThread);
+    const schema::Scope scope = by_thread ? schema::Scope::kThread : schema::Scope::kProcess;
+    std::erase_if(labels, [&](const auto& label) {
+      return schema::DescribeLabel(label.first, timeline.label_types).scope > scope;
+    });
 
     TimeSpent& row = rows[std::move(labels)];
     const int64_t cpu_ns = SeriesTotal(timeline, points, names::kCpu);
     const int64_t offcpu_ns = SeriesTotal(timeline, points, names::kOffCpu);
     row.cpu_ns = SaturatingAdd(row.cpu_ns, cpu_ns);
     row.offcpu_ns = SaturatingAdd(row.offcpu_ns, offcpu_ns);
-    if (state == "network" && syscall.starts_with("accept")) {
+    if (state == states::kNetwork && syscall.starts_with("accept")) {
       row.accept_ns = SaturatingAdd(row.accept_ns, offcpu_ns);
     }
     const auto add_to = [&](int64_t& sum) {
@@ -69,22 +73,19 @@ TimeSpentBy SumTimeSpent(const Timeline& timeline, bool by_thread) {
   return rows;
 }
 
-std::string StateSecondsJson(const std::map<std::string, int64_t>& ns_by_state) {
-  std::string out = "{";
-  for (const auto& [state, ns] : ns_by_state) {
-    AppendJsonItem(out, fmt::format("{}:{}", JsonString(state), ToSeconds(ns)));
-  }
-  return out + "}";
+void WriteStateSeconds(std::string_view key, const std::map<std::string, int64_t>& ns_by_state,
+                       JsonWriter& json) {
+  json.Object(key);
+  for (const auto& [state, ns] : ns_by_state) json.Member(state, ToSeconds(ns));
+  json.End();
 }
 
 // A thread can be pooled in one window and single in the next, so the two counts do not add up.
-std::string ThreadCountJson(const TimeSpent& spent, int64_t recorded_ns) {
-  if (!spent.has_pooled) return fmt::format(R"("threads":{},)", spent.tids.size());
-  const double mean = recorded_ns > 0 ? (ToSeconds(spent.cpu_ns) + ToSeconds(spent.offcpu_ns)) /
-                                            ToSeconds(recorded_ns)
-                                      : 0;
-  return fmt::format(R"("threads_estimated":true,"threads":{:.0f},)",
-                     std::max({mean, static_cast<double>(spent.tids.size()), 1.0}));
+double CountThreads(const TimeSpent& spent, int64_t recorded_ns) {
+  const auto named = static_cast<double>(spent.tids.size());
+  if (!spent.has_pooled) return named;
+  const double seconds = ToSeconds(spent.cpu_ns) + ToSeconds(spent.offcpu_ns);
+  return std::max({recorded_ns > 0 ? std::rint(seconds / ToSeconds(recorded_ns)) : 0, named, 1.0});
 }
 
 int64_t RecordedNsOf(Timeline::Labels labels, const TimelineResult& totals) {
@@ -94,36 +95,27 @@ int64_t RecordedNsOf(Timeline::Labels labels, const TimelineResult& totals) {
 }
 
 // The labels that every row has are its fields, and null where they were pooled away.
-std::string TimeSpentJson(Timeline::Labels labels, const TimeSpent& spent, int64_t recorded_ns,
-                          bool by_thread) {
-  std::string out = fmt::format(R"({{"recorded_seconds":{},)", ToSeconds(recorded_ns));
+void WriteTimeSpent(Timeline::Labels labels, const TimeSpent& spent, int64_t recorded_ns,
+                    bool by_thread, JsonWriter& json) {
   const auto add_number = [&](std::string_view key) {
-    const std::optional<int64_t> number = ParseInteger<int64_t>(TakeLabel(labels, key));
-    out += fmt::format(R"("{}":{},)", key, number ? std::to_string(*number) : "null");
+    json.Member(key, ParseInteger<int64_t>(TakeLabel(labels, key)));
   };
-  const auto add_text = [&](std::string_view key) {
-    out += fmt::format(R"("{}":{},)", key, JsonString(TakeLabel(labels, key)));
-  };
+  const auto add_text = [&](std::string_view key) { json.Member(key, TakeLabel(labels, key)); };
+  json.Member("recorded_seconds", ToSeconds(recorded_ns));
   add_number(names::kPid);
   for (const auto key : {names::kProcess, names::kServiceName, names::kRuntime}) add_text(key);
   if (by_thread) {
     add_number(names::kTid);
     add_text(names::kThread);
-    if (spent.accept_ns > 0) {
-      out += fmt::format(R"("accept_seconds":{},)", ToSeconds(spent.accept_ns));
-    }
+    if (spent.accept_ns > 0) json.Member("accept_seconds", ToSeconds(spent.accept_ns));
   } else {
-    out += ThreadCountJson(spent, recorded_ns);
+    json.MemberIfAny("threads_estimated", spent.has_pooled);
+    json.Member("threads", CountThreads(spent, recorded_ns));
   }
-  out += R"("labels":{)";
-  for (const auto& [key, value] : labels) {
-    AppendJsonItem(out, JsonString(key) + ":" + JsonString(value));
-  }
-  return out +
-         fmt::format(
-             R"(}},"cpu_seconds":{},"offcpu_seconds":{},"state_seconds":{},"idle_state_seconds":{}}})",
-             ToSeconds(spent.cpu_ns), ToSeconds(spent.offcpu_ns),
-             StateSecondsJson(spent.ns_by_state), StateSecondsJson(spent.idle_ns_by_state));
+  json.Member("labels", labels).Member("cpu_seconds", ToSeconds(spent.cpu_ns));
+  json.Member("offcpu_seconds", ToSeconds(spent.offcpu_ns));
+  WriteStateSeconds("state_seconds", spent.ns_by_state, json);
+  WriteStateSeconds("idle_state_seconds", spent.idle_ns_by_state, json);
 }
 
 std::string TimeSpentListJson(const TimelineResult& totals, bool by_thread) {
@@ -135,13 +127,12 @@ std::string TimeSpentListJson(const TimelineResult& totals, bool by_thread) {
     return std::tie(right->second.cpu_ns, left->first) <
            std::tie(left->second.cpu_ns, right->first);
   });
-  std::string out =
-      fmt::format(R"({{{},"{}":[)", CoverageJson(totals), by_thread ? "threads" : "targets");
-  for (const auto* row : order) {
-    AppendJsonItem(
-        out, TimeSpentJson(row->first, row->second, RecordedNsOf(row->first, totals), by_thread));
-  }
-  return out + "]}";
+  JsonWriter json;
+  WriteCoverage(totals, json.Object());
+  json.Objects(by_thread ? "threads" : "targets", order, [&](const auto* row, JsonWriter& each) {
+    WriteTimeSpent(row->first, row->second, RecordedNsOf(row->first, totals), by_thread, each);
+  });
+  return json.End().Take();
 }
 
 }  // namespace

@@ -7,8 +7,9 @@
 #include "userspace/api/time_range.h"
 #include "userspace/base/clock.h"
 #include "userspace/base/json_nesting.h"
-#include "userspace/base/json_text.h"
 #include "userspace/profile/codec/input_limits.h"
+#include "userspace/profile/schema.h"
+#include "userspace/render/schema_json.h"
 
 namespace everflame {
 namespace {
@@ -44,7 +45,14 @@ absl::StatusOr<TimelineResult> ReadTimeline(const nlohmann::json& json) {
   std::vector<Profile::ValueType>& types = result.timeline.types;
   if (json.at("types").size() > kMaxProfileTypes) return MalformedTimeline();
   for (const nlohmann::json& type : json.at("types")) {
-    types.push_back({type.at("name").get<std::string>(), type.at("unit").get<std::string>()});
+    types.push_back({type.at("name").get<std::string>(), type.at("unit").get<std::string>(),
+                     type.value("level", false)});
+  }
+  for (const nlohmann::json& label : json.value("label_types", nlohmann::json::array())) {
+    const std::optional<Profile::LabelType> type = schema::ParseLabelType(
+        label.at("name").get<std::string>(), label.at("scope").get<std::string>(),
+        label.at("cardinality").get<std::string>());
+    if (type) schema::AddLabelTypes({&*type, 1}, result.timeline.label_types);
   }
   for (const nlohmann::json& series : json.at("series")) {
     Timeline::Points& points = result.timeline.series[series.at("labels").get<Timeline::Labels>()];
@@ -61,54 +69,55 @@ absl::StatusOr<TimelineResult> ReadTimeline(const nlohmann::json& json) {
   return result;
 }
 
-std::string CoveredTimeJson(int64_t unix_ns) {
-  return unix_ns == 0 ? "null" : JsonString(FormatTime(unix_ns));
+std::optional<std::string> CoveredTimeText(int64_t unix_ns) {
+  return unix_ns == 0 ? std::nullopt : std::optional(FormatTime(unix_ns));
+}
+
+void WriteLabelType(const Profile::LabelType& type, JsonWriter& json) {
+  json.Member("name", type.name);
+  json.Member("scope", schema::kScopeNames[static_cast<size_t>(type.scope)]);
+  json.Member("cardinality", schema::kCardinalityNames[static_cast<size_t>(type.cardinality)]);
 }
 
 }  // namespace
 
-void AppendJsonItem(std::string& list, std::string_view item) {
-  if (list.back() != '[' && list.back() != '{') list += ',';
-  list += item;
+void WriteCoverage(const TimelineResult& result, JsonWriter& json) {
+  json.Member("from", CoveredTimeText(result.covered.from_ns))
+      .Member("to", CoveredTimeText(result.covered.to_ns))
+      .Member("recorded_seconds", ToSeconds(result.RecordedNs()))
+      .Member("agents", std::max<size_t>(result.recorded_ns.size(), 1))
+      .Member("missing_peers", result.missing_peers);
 }
 
-std::string CoverageJson(const TimelineResult& result) {
-  return fmt::format(R"("from":{},"to":{},"recorded_seconds":{},"agents":{},"missing_peers":{})",
-                     CoveredTimeJson(result.covered.from_ns), CoveredTimeJson(result.covered.to_ns),
-                     ToSeconds(result.RecordedNs()), std::max<size_t>(result.recorded_ns.size(), 1),
-                     JsonStrings(result.missing_peers));
-}
-
-// Written as text, because a tree of JSON values takes ten times the memory.
 std::string TimelineToJson(const TimelineResult& result, std::optional<int64_t> rate_step_ns) {
-  std::string out = "{" + CoverageJson(result) + R"(,"types":[)";
-  for (const Profile::ValueType& type : result.timeline.types) {
-    AppendJsonItem(out, fmt::format(R"({{"name":{},"unit":{}}})", JsonString(type.name),
-                                    JsonString(type.unit)));
+  const Timeline& timeline = result.timeline;
+  JsonWriter json;
+  WriteCoverage(result, json.Object());
+  WriteTypes(timeline.types, json);
+  if (!timeline.label_types.empty())
+    json.Objects("label_types", timeline.label_types, WriteLabelType);
+  json.Array("recorded");
+  for (const auto& [end_unix_ns, step] : timeline.recorded) {
+    json.Array().Value(end_unix_ns).Value(step.ns).Value(step.agents).End();
   }
-  out += R"(],"recorded":[)";
-  for (const auto& [end_unix_ns, step] : result.timeline.recorded) {
-    AppendJsonItem(out, fmt::format("[{},{},{}]", end_unix_ns, step.ns, step.agents));
-  }
-  out += R"(],"series":[)";
-  for (const auto& [labels, points] : result.timeline.series) {
-    AppendJsonItem(out, R"({"labels":{)");
-    for (const auto& [key, value] : labels) {
-      AppendJsonItem(out, JsonString(key) + ":" + JsonString(value));
-    }
-    out += R"(},"points":[)";
+  json.End().Array("series");
+  for (const auto& [labels, points] : timeline.series) {
+    json.Object().Member("labels", labels).Array("points");
     for (const auto& [end_unix_ns, values] : points) {
-      AppendJsonItem(out, "[" + std::to_string(end_unix_ns));
-      for (const int64_t value : values) {
-        AppendJsonItem(out, rate_step_ns ? fmt::format("{:.10g}", static_cast<double>(value) /
-                                                                      ToSeconds(*rate_step_ns))
-                                         : std::to_string(value));
+      json.Array().Value(end_unix_ns);
+      for (size_t i = 0; i < values.size(); ++i) {
+        if (rate_step_ns && !timeline.types[i].is_level) {
+          json.Raw(
+              fmt::format("{:.10g}", static_cast<double>(values[i]) / ToSeconds(*rate_step_ns)));
+        } else {
+          json.Value(values[i]);
+        }
       }
-      out += ']';
+      json.End();
     }
-    out += "]}";
+    json.End().End();
   }
-  return out + "]}";
+  return json.End().End().Take();
 }
 
 absl::StatusOr<TimelineResult> TimelineFromJson(std::string_view text) {

@@ -7,8 +7,9 @@
 namespace everflame {
 namespace {
 
-std::string DumpWithoutMarkup(const nlohmann::json& value) {
-  const std::string json = value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+std::string DumpWithoutMarkup(std::string_view text, bool ascii_only) {
+  const std::string json =
+      nlohmann::json(text).dump(-1, ' ', ascii_only, nlohmann::json::error_handler_t::replace);
   std::string safe;
   safe.reserve(json.size());
   for (size_t i = 0; i < json.size(); ++i) {
@@ -26,8 +27,8 @@ std::string DumpWithoutMarkup(const nlohmann::json& value) {
 
 }  // namespace
 
-std::string JsonString(std::string_view text) { return DumpWithoutMarkup(text); }
+std::string JsonString(std::string_view text) { return DumpWithoutMarkup(text, false); }
 
-std::string JsonStrings(const std::vector<std::string>& texts) { return DumpWithoutMarkup(texts); }
+std::string AsciiJsonString(std::string_view text) { return DumpWithoutMarkup(text, true); }
 
 }  // namespace everflame

@@ -2,13 +2,12 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
-// Pieces of JSON, for documents too large to build as a tree first. They are valid UTF-8 and hold
-// no '<' or control code, so they are safe inside an HTML script element and on a terminal.
 namespace everflame {
 
+// A string in quotes, as JsonWriter writes it. It is valid UTF-8 and holds no '<' or control code,
+// so it is safe inside an HTML script element and on a terminal.
 std::string JsonString(std::string_view text);
-std::string JsonStrings(const std::vector<std::string>& texts);
+std::string AsciiJsonString(std::string_view text);
 
 }  // namespace everflame

@@ -7,7 +7,6 @@
 #include "userspace/base/text.h"
 #include "userspace/os/output_file.h"
 #include "userspace/profile/view/negative_values.h"
-#include "userspace/render/html.h"
 
 namespace everflame {
 namespace {
@@ -24,14 +23,15 @@ absl::Status OnOutput(const Outputs& outputs, const std::string& path,
       path, outputs.user->name, Message(status));
 }
 
-std::string RenderWithWarnings(const Profile& profile, Format format, std::string_view title) {
+std::string RenderWithWarnings(const Profile& profile, Format format, std::string_view title,
+                               const std::function<Report()>& report = {}) {
   const bool has_signs = format == Format::kPprof || format == Format::kFolded;
   if (!has_signs && HasNegativeValues(profile)) {
     const Profile increases = IncreasesOf(profile);
     spdlog::warn("{}", ToPrintable(increases.comments.front()));
     return Render(increases, format, title);
   }
-  std::string content = Render(profile, format, title);
+  std::string content = Render(profile, format, title, report);
   if (content.empty() && !profile.samples.empty()) {
     spdlog::warn("the samples have no {}, so the folded text is empty; try another --type",
                  ToPrintable(profile.types[profile.default_type].name));
@@ -72,13 +72,9 @@ absl::Status WriteOutputs(const Outputs& outputs, const Profile& profile, std::s
 
 absl::Status WriteOutputs(const Outputs& outputs, const Profile& whole, const View& view,
                           std::string_view title) {
-  ASSIGN_OR_RETURN(Profile profile, ApplyView(whole, view));
-  NoteSelection(view.selector, profile);
+  ASSIGN_OR_RETURN(const ShownProfile shown, ShowView(whole, view));
   return WriteOutputs(outputs, [&](Format format) {
-    if (format != Format::kHtml || view.selector.empty() || HasNegativeValues(profile)) {
-      return RenderWithWarnings(profile, format, title);
-    }
-    return RenderHtml(profile, MakeReport(whole, view.selector), title);
+    return RenderWithWarnings(shown.profile, format, title, shown.report);
   });
 }
 

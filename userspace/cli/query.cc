@@ -31,7 +31,7 @@ absl::StatusOr<std::unique_ptr<Peers>> ConnectToAgents(const QueryFlags& flags) 
   return Peers::Create(std::move(options));
 }
 
-// Two agents that both answered for their peers could count one of those twice.
+// Two agents that both responded for their peers could count one of those twice.
 bool AsksEachAgentAlone(const QueryFlags& flags) {
   return flags.local || flags.agents.size() != 1 || flags.agents[0].starts_with("dns:");
 }
@@ -50,7 +50,8 @@ absl::StatusOr<QueryResult> QueryHistory(const QueryFlags& flags, Peers& agents)
                               .local_only = AsksEachAgentAlone(flags)});
 }
 
-// The agents have applied the selector, so only their whole answer can show what is wrong with it.
+// The agents have applied the selector, so only their whole response can show what is wrong with
+// it.
 absl::Status CheckAgentsSelector(QueryFlags flags, const Selector& selector,
                                  const Profile& selected, Peers& agents) {
   absl::Status status = CheckSelector(selector, {&selected});

@@ -7,7 +7,7 @@
 
 #include "userspace/base/text.h"
 #include "userspace/config/names.h"
-#include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
@@ -34,9 +34,7 @@ std::string DescribeUnknownLabel(const std::string& label, const NameSet& labels
 
 // {syscall!="futex"} is no slip, even if no thread happened to be in a system call.
 bool IsOwnLabel(std::string_view label) {
-  return std::ranges::count(names::kSampleLabels, label) != 0 ||
-         std::ranges::count(names::kPodLabels, label) != 0 || label == names::kNode ||
-         label == names::kPeer;
+  return schema::DescribeLabel(label).source != schema::LabelSource::kOther;
 }
 
 bool SelectsAny(const Selector& selector, const Profile& profile) {
@@ -85,7 +83,10 @@ absl::Status CheckSelector(const Selector& selector, const std::vector<const Pro
 }
 
 absl::Status CheckSampledLabels(const SessionOptions& session, const View& view) {
-  NameSet labels(names::kSampleLabels.begin(), names::kSampleLabels.end());
+  NameSet labels;
+  for (const schema::Label& label : schema::Labels()) {
+    if (label.source == schema::LabelSource::kSampling) labels.emplace(label.name);
+  }
   for (const auto& [key, value] : session.labels) labels.insert(key);
   for (const Selector::Matcher& matcher : view.selector.matchers()) {
     if (labels.contains(matcher.label)) continue;

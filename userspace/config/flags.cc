@@ -9,7 +9,7 @@
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
 #include "userspace/kernel/cpus/cpu_list.h"
-#include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
@@ -41,7 +41,7 @@ absl::Status AddLabel(std::string_view text, std::map<std::string, std::string>&
     return InvalidInput("--label: '{}' is not NAME=VALUE with a name of letters, digits and _",
                         text);
   }
-  if (std::ranges::count(names::kSampleLabels, std::string_view(key)) != 0) {
+  if (schema::DescribeLabel(key).source == schema::LabelSource::kSampling) {
     return InvalidInput("--label: Everflame sets '{}' itself; choose another name", key);
   }
   labels[key] = value;
@@ -88,6 +88,20 @@ std::string TitleOf(const Target& target) {
   return fmt::format("PID {}", fmt::join(target.pids, ", "));
 }
 
+absl::Status CheckEvents(std::string_view option, const std::vector<std::string>& events) {
+  std::vector<std::string_view> known;
+  for (const schema::SampleType& type : schema::Types()) {
+    if (Split(type.events, ',').size() == 1) known.push_back(type.events);
+  }
+  for (const std::string& event : events) {
+    if (!schema::EventsOf(event).empty()) continue;
+    return InvalidInput("{}: unknown event '{}'; choose from {} and {}", option,
+                        ToPrintable(event.substr(0, 64)),
+                        fmt::join(known.begin(), known.end() - 1, ", "), known.back());
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<SessionOptions> ParseSampling(const SamplingFlags& flags) {
   if (flags.frequency_hz < 1 || flags.frequency_hz > kMaxFrequencyHz) {
     return InvalidInput("-F must be from 1 to {} samples a second", kMaxFrequencyHz);
@@ -100,14 +114,8 @@ absl::StatusOr<SessionOptions> ParseSampling(const SamplingFlags& flags) {
                          .probe_pauses = !flags.no_jvm_probes,
                          .frequency_hz = flags.frequency_hz,
                          .max_depth = static_cast<size_t>(flags.max_depth)};
-  for (const std::string& event : flags.events) {
-    if (event != "cpu" && event != "offcpu" && event != "wall" && event != "alloc") {
-      return InvalidInput("-e: unknown event '{}'; choose from cpu, offcpu and alloc", event);
-    }
-    options.cpu = options.cpu || event == "cpu" || event == "wall";
-    options.offcpu = options.offcpu || event == "offcpu" || event == "wall";
-    options.alloc = options.alloc || event == "alloc";
-  }
+  RETURN_IF_ERROR(CheckEvents("-e", flags.events));
+  SetEvents(flags.events, options);
   if (options.alloc && flags.no_jvm_probes) {
     return InvalidInput("-e alloc needs probes in the JVM; leave out --no-jvm-probes");
   }
@@ -117,6 +125,17 @@ absl::StatusOr<SessionOptions> ParseSampling(const SamplingFlags& flags) {
   ASSIGN_OR_RETURN(options.max_dwarf_bytes, ForOption("--max-dwarf", ParseSize(flags.max_dwarf)));
   for (const std::string& label : flags.labels) RETURN_IF_ERROR(AddLabel(label, options.labels));
   return options;
+}
+
+void SetEvents(const std::vector<std::string>& events, SessionOptions& options) {
+  const auto wants = [&](std::string_view wanted) {
+    return std::ranges::any_of(events, [&](const std::string& event) {
+      return std::ranges::count(Split(schema::EventsOf(event), ','), wanted) != 0;
+    });
+  };
+  options.cpu = wants("cpu");
+  options.offcpu = wants("offcpu");
+  options.alloc = wants("alloc");
 }
 
 absl::StatusOr<View> ParseView(const ViewFlags& flags) {
@@ -133,7 +152,7 @@ absl::StatusOr<std::optional<int64_t>> ParseRunLength(const std::string& text) {
 
 absl::Status ResolveSampledType(const SessionOptions& session, View& view) {
   const std::vector<std::string> types = SampleTypeNames(session);
-  if (view.type == "alloc") view.type = names::kAllocSpace;
+  view.type = std::string(schema::FullTypeName(view.type));
   if (!view.type.empty() && std::ranges::count(types, view.type) == 0) {
     return InvalidInput("--type: with these events the types are {}", fmt::join(types, ", "));
   }

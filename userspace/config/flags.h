@@ -44,6 +44,11 @@ struct OutputFlags {
 absl::StatusOr<std::optional<Target>> ParseTarget(const TargetFlags& flags);
 std::string TitleOf(const Target& target);
 absl::StatusOr<SessionOptions> ParseSampling(const SamplingFlags& flags);
+// `option` is what the user called the list.
+absl::Status CheckEvents(std::string_view option, const std::vector<std::string>& events);
+// Switches on just what these events need.
+void SetEvents(const std::vector<std::string>& events, SessionOptions& options);
+
 absl::StatusOr<View> ParseView(const ViewFlags& flags);
 // The value of -d. Nothing if it is empty.
 absl::StatusOr<std::optional<int64_t>> ParseRunLength(const std::string& text);

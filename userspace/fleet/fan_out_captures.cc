@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "userspace/base/json_nesting.h"
-#include "userspace/base/json_text.h"
+#include "userspace/base/json_writer.h"
 #include "userspace/base/text.h"
 #include "userspace/net/url.h"
 
@@ -36,15 +36,18 @@ RemoteCaptures::RemoteCaptures(Peers& peers, const CaptureRequest& request)
     : peers_(peers), part_of_(EscapeForQuery(request.part_of)) {
   // The parts are whole processes. Whoever sums them applies the other conditions.
   const absl::StatusOr<Selector> selector = Selector::Parse(request.selector);
+  JsonWriter body;
+  body.Object()
+      .Member("selector", selector.ok() ? selector->OfProcesses().ToString() : request.selector)
+      .Member("duration", fmt::format("{}ms", request.duration_ns / kMillisecond))
+      .Member("frequency", request.frequency_hz)
+      .Member("max_depth", request.max_depth)
+      .Member("events", request.events);
   const PeerCall start{
       .method = "POST",
       // An agent of an older release would refuse a key in the body, and ignores a parameter.
       .path = fmt::format("/api/v1/captures?local={}&part_of={}", request.local_only, part_of_),
-      .json = fmt::format(
-          R"({{"selector":{},"duration":"{}ms","frequency":{},"max_depth":{},"events":{}}})",
-          JsonString(selector.ok() ? selector->OfProcesses().ToString() : request.selector),
-          request.duration_ns / kMillisecond, request.frequency_hz, request.max_depth,
-          JsonStrings(request.events))};
+      .json = body.End().Take()};
   const Peers::Roll roll = peers_.CallRoll();
   not_started_ = roll.reasons;
   peers_.Ask(
@@ -65,7 +68,7 @@ bool RemoteCaptures::Running() {
   const std::lock_guard lock(mutex_);
   if (MonotonicNs() - end_ns_ > kPeerGraceNs) running_.clear();
   if (running_.empty() || MonotonicNs() < end_ns_) return !running_.empty();
-  // One that does not answer is not waited for, but is still asked for its profile.
+  // One that does not respond is not waited for, but is still asked for its profile.
   peers_.Ask(
       std::exchange(running_, {}), [&](const Peer& peer) { return PeerCall{.path = PathOf(peer)}; },
       [&](const Peer& peer, const ClientResponse& response) {
@@ -161,7 +164,7 @@ absl::StatusOr<CaptureResult> FanOutCaptures::Result(const std::string& id) {
   AgentSum sum(/*separable=*/true, peers_.options());
   RETURN_IF_ERROR(sum.AddOwn(*result.profile, peers_.options().self));
   remote->AddTo(sum, result.missing_peers);
-  Profile profile = std::move(sum).Build();
+  Profile profile = std::move(sum).Build(result.missing_peers);
   for (const auto& [peer, reason] : remote->Missing()) {
     profile.comments.push_back(fmt::format("This capture lacks {}: {}.", peer, reason));
   }

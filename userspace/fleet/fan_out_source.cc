@@ -26,8 +26,9 @@ std::string QueryParameters(const ProfileQuery& query, bool local_only) {
          (query.labels->empty() ? "none" : EscapeForQuery(absl::StrJoin(*query.labels, ",")));
 }
 
-// Only the agent that asks gives the label `peer`, so it judges the conditions on it. An agent that
-// fails one is still asked, for the time that it recorded, but with a condition that nothing meets.
+// Only the agent that asks gives the label `peer`, so it applies the conditions on it. An agent
+// that fails one is still asked, for the time that it recorded, but with a condition that nothing
+// meets.
 ProfileQuery QueryForAgent(const Profile::Agent& agent, ProfileQuery query) {
   std::vector<std::string> conditions;
   bool has_peer = false;

@@ -5,8 +5,8 @@
 
 namespace everflame {
 
-// Answers from this agent's history and from that of its peers. They are asked with local=true, so
-// a question is passed on only once.
+// Serves queries from this agent's history and from that of its peers. They are asked with
+// local=true, so a question is passed on only once.
 class FanOutSource : public ProfileSource {
  public:
   FanOutSource(ProfileSource& local, Peers& peers) : local_(local), peers_(peers) {}

@@ -1,7 +1,6 @@
 #include "userspace/fleet/fan_out_sum.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/str_join.h>
 
 #include <algorithm>
 
@@ -9,7 +8,6 @@
 #include "userspace/base/text.h"
 #include "userspace/profile/codec/gzip.h"
 #include "userspace/profile/codec/pprof.h"
-#include "userspace/profile/comments.h"
 #include "userspace/profile/names.h"
 
 namespace everflame {
@@ -66,8 +64,7 @@ absl::Status AgentSum::Add(Profile profile, const Profile::Agent& agent) {
 
 Profile AgentSum::Build(const std::vector<std::string>& missing) && {
   Profile sum = std::move(merger_).Build();
-  if (!missing.empty())
-    sum.comments.push_back(std::string(kMissingAgentsComment) + absl::StrJoin(missing, ", "));
+  sum.omissions.missing_peers.insert(missing.begin(), missing.end());
   return sum;
 }
 

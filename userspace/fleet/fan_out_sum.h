@@ -25,7 +25,6 @@ class AgentSum {
   absl::Status AddOwn(Profile profile, const AgentIdentity& self);
   absl::Status AddReply(const Peer& peer, const ClientResponse& response);
 
-  // Its comments name the agents that are `missing`.
   Profile Build(const std::vector<std::string>& missing = {}) &&;
 
  private:

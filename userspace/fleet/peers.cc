@@ -44,8 +44,8 @@ HttpHeaders CredentialsFor(const Peer& peer, const PeerCall& call, const std::st
   return {{"Authorization", SignRequest(token, request)}};
 }
 
-// An agent's own sentence, or else the start of whatever was answered.
-std::string ErrorInAnswer(const ClientResponse& response) {
+// An agent's own sentence, or else the start of whatever came back.
+std::string ErrorInResponse(const ClientResponse& response) {
   constexpr size_t kMaxErrorBytes = 4096;
   if (response.body.size() > kMaxErrorBytes || JsonNestsTooDeeply(response.body)) {
     return response.Describe();
@@ -192,7 +192,7 @@ std::vector<std::string> Peers::Ask(
     const absl::StatusOr<ClientResponse> response =
         Send(peers[i], call, CredentialsFor(peers[i], call, token), deadline_ns - MonotonicNs());
     const std::lock_guard lock(accepting);
-    outcomes[i] = CheckAnswer(peers[i], response);
+    outcomes[i] = CheckResponse(peers[i], response);
     constexpr size_t kSmallReplyBytes = 16 << 10;
     constexpr size_t kGrowthWhenUnpacked = 24;
     if (outcomes[i].ok() && options_.governor != nullptr &&
@@ -224,8 +224,8 @@ absl::StatusOr<ClientResponse> Peers::Send(const Peer& peer, const PeerCall& cal
                             .connect_to = peer.address});
 }
 
-absl::Status Peers::CheckAnswer(const Peer& peer,
-                                const absl::StatusOr<ClientResponse>& response) const {
+absl::Status Peers::CheckResponse(const Peer& peer,
+                                  const absl::StatusOr<ClientResponse>& response) const {
   RETURN_IF_ERROR(response.status());
   const std::string_view instance = response->Header(AgentIdentity::kInstanceHeader);
   const bool succeeded = response->status / 100 == 2;
@@ -235,7 +235,7 @@ absl::Status Peers::CheckAnswer(const Peer& peer,
   }
   if (succeeded) return absl::OkStatus();
   if (response->status != 401 || !response->Header("www-authenticate").starts_with("Basic")) {
-    return Failure("it answered {}", ErrorInAnswer(*response));
+    return Failure("it answered {}", ErrorInResponse(*response));
   }
   if (!options_.token || options_.token().empty()) {
     return Failure("it needs a token; give --token-file");
@@ -250,9 +250,9 @@ void Peers::NoteMissing(const std::string& name, const absl::Status& status, Rea
   if (reasons != nullptr) (*reasons)[name] = reason;
   const int64_t now_ns = MonotonicNs();
   const std::lock_guard lock(warned_mutex_);
-  std::erase_if(warned_ns_,
-                [&](const auto& entry) { return now_ns - entry.second > 60 * kSecond; });
-  if (warned_ns_.size() < kMaxPeers && warned_ns_.emplace(name, now_ns).second) {
+  std::erase_if(warnings_, [&](const auto& entry) { return entry.second.HasToken(now_ns); });
+  if (warnings_.size() < kMaxPeers &&
+      warnings_.try_emplace(name, 60 * kSecond).first->second.TryTake(now_ns)) {
     spdlog::warn("{} did not reply: {}", name, reason);
   }
 }

@@ -11,11 +11,12 @@
 #include <vector>
 
 #include "userspace/base/memory_governor.h"
+#include "userspace/base/token_bucket.h"
 #include "userspace/net/http_client.h"
 
 namespace everflame {
 
-// Every answer of an agent says who gave it, so that two addresses of one agent count once.
+// Every response of an agent says who gave it, so that two addresses of one agent count once.
 struct AgentIdentity {
   static constexpr const char* kInstanceHeader = "x-everflame-instance";
   static constexpr const char* kNodeHeader = "x-everflame-node";
@@ -32,7 +33,7 @@ struct PeerOptions {
   std::function<std::string()> token;  // Signs requests. Asked each time, as it may be replaced.
   std::string ca_file;
   bool dns_uses_tls = false;
-  MemoryGovernor* governor = nullptr;  // May refuse large answers.
+  MemoryGovernor* governor = nullptr;  // May refuse large responses.
   AgentIdentity self;                  // Empty outside an agent.
   int64_t roll_call_timeout_ns = 3 * kSecond;
   int64_t timeout_ns = 20 * kSecond;
@@ -78,8 +79,8 @@ class Peers {
   // Resolves the names afresh, and asks each address who it is.
   Roll CallRoll();
 
-  // Calls the peers in parallel, and hands each one's successful answer to `accept`, one at a time.
-  // Returns the names of those that gave none, or one that was not accepted, and adds to
+  // Calls the peers in parallel, and hands each one's successful response to `accept`, one at a
+  // time. Returns the names of those that gave none, or one that was not accepted, and adds to
   // `reasons` why.
   std::vector<std::string> Ask(
       const std::vector<Peer>& peers, absl::FunctionRef<PeerCall(const Peer&)> call_for,
@@ -102,7 +103,8 @@ class Peers {
   absl::StatusOr<ClientResponse> Send(const Peer& peer, const PeerCall& call, HttpHeaders headers,
                                       int64_t timeout_ns) const;
   absl::Status Identify(Peer& peer, int64_t timeout_ns) const;
-  absl::Status CheckAnswer(const Peer& peer, const absl::StatusOr<ClientResponse>& response) const;
+  absl::Status CheckResponse(const Peer& peer,
+                             const absl::StatusOr<ClientResponse>& response) const;
   void NoteMissing(const std::string& name, const absl::Status& status, Reasons* reasons);
 
   const PeerOptions options_;
@@ -110,7 +112,7 @@ class Peers {
   std::vector<DnsName> dns_names_;
   std::atomic<bool> closed_ = false;
   std::mutex warned_mutex_;
-  std::map<std::string, int64_t> warned_ns_;  // By name, for the last minute.
+  std::map<std::string, TokenBucket> warnings_;  // By name, of those warned of in the last minute.
 };
 
 }  // namespace everflame

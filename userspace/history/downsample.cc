@@ -7,6 +7,7 @@
 
 #include "userspace/history/label_folding.h"
 #include "userspace/profile/importer.h"
+#include "userspace/profile/merge.h"
 #include "userspace/profile/names.h"
 
 namespace everflame {
@@ -76,9 +77,9 @@ std::vector<Profile::Id> LimitLabelSets(const Profile& profile, size_t limit,
   std::vector<double> own_shares(chosen.size());
   const std::vector<double> shares = SampleShares(profile);
   for (size_t i = 0; i < shares.size(); ++i) own_shares[profile.samples[i].labels] += shares[i];
-  for (const auto& [further, quota] : {std::pair(LabelFolding::kThreads, limit / 4),
-                                       std::pair(LabelFolding::kProcesses, limit / 4),
-                                       std::pair(LabelFolding::kServices, limit / 2)}) {
+  for (const auto& [further, quota] : {std::pair(schema::Folding::kThreads, limit / 4),
+                                       std::pair(schema::Folding::kProcesses, limit / 4),
+                                       std::pair(schema::Folding::kServices, limit / 2)}) {
     std::vector<std::pair<double, Profile::Id>> ranking(builder.profile().label_sets.size());
     for (Profile::Id id = 0; id < ranking.size(); ++id) ranking[id].second = id;
     for (const Profile::Id set : open) ranking[chosen[set]].first += own_shares[set];
@@ -87,11 +88,18 @@ std::vector<Profile::Id> LimitLabelSets(const Profile& profile, size_t limit,
     for (size_t i = 0; i < std::min(quota, ranking.size()); ++i) stays[ranking[i].second] = true;
     std::erase_if(open, [&](Profile::Id set) { return stays[chosen[set]]; });
     for (const Profile::Id set : open) {
-      chosen[set] = builder.AddLabels(
-          FoldLabels(builder.profile().label_sets[chosen[set]], further, builder));
+      chosen[set] = builder.AddLabels(FoldLabels(builder.profile().label_sets[chosen[set]], further,
+                                                 profile.label_types, builder));
     }
   }
   return chosen;
+}
+
+Profile WithoutHighCardinality(const Profile& profile) {
+  ProfileMerger merger;
+  merger.AddHeader(profile).IgnoreError();  // The first part agrees with itself.
+  merger.AddSamples(profile, profile.samples, {.high_cardinality_labels = false});
+  return std::move(merger).Build();
 }
 
 // Makes one frame of each function, whichever process or line it was seen in.
@@ -116,8 +124,9 @@ Profile MergeAlike(Profile profile, size_t max_label_sets, std::vector<Profile::
   }
   pooled.resize(builder.profile().label_sets.size());
   for (const Profile::Id set : labels) {
-    pooled[set] = builder.AddLabels(
-        FoldLabels(builder.profile().label_sets[set], LabelFolding::kThreads, builder));
+    pooled[set] =
+        builder.AddLabels(FoldLabels(builder.profile().label_sets[set], schema::Folding::kThreads,
+                                     profile.label_types, builder));
   }
   return std::move(builder).Build();
 }
@@ -203,7 +212,7 @@ class Pruner {
 
   void Emit(const Gathering& gathering) {
     Profile::Stack frames;
-    if (!gathering.is_whole) frames.push_back(builder_.AddNamedLocation(kPrunedFrame));
+    if (!gathering.is_whole) frames.push_back(builder_.AddNamedLocation(names::kPrunedFrame));
     for (const Profile::Id location : std::span(*stack_).last(gathering.depth)) {
       frames.push_back(importer_.ImportLocation(location));
     }
@@ -254,6 +263,10 @@ Profile Downsample(Profile profile, SizeLimit limit) {
   const auto excess = [&](const Profile& each) {
     return static_cast<double>(HeldBytes(each)) / static_cast<double>(limit.bytes);
   };
+  if (schema::HasHighCardinality(profile)) {
+    profile = WithoutHighCardinality(profile);
+    if (excess(profile) <= 1) return profile;
+  }
   std::vector<Profile::Id> pooled;
   const Profile merged = MergeAlike(std::move(profile), limit.label_sets, pooled);
   const std::vector<double> shares = SampleShares(merged);

@@ -11,14 +11,9 @@ struct SizeLimit {
   size_t label_sets = 0;
 };
 
-constexpr const char* kPrunedFrame = "[pruned]";
-constexpr const char* kDownsampledComment =
-    "Condensed to bound its size; totals are exact. Addresses and line numbers are gone, light "
-    "stacks may end in [pruned], and light threads, processes and services may be pooled under "
-    "names with * or [other]. A shorter range has more detail.";
-
-// Gives up detail, the lightest first, until the profile fits. The total of each type stays, also
-// by `state`, `idle` and `activity`. Only the samples and their types are carried over.
+// Gives up detail until the profile fits: first all labels of high cardinality, and then whatever
+// is lightest. The total of each type stays, also by the labels that are never folded, such as
+// `state`. The header is not carried over.
 Profile Downsample(Profile profile, SizeLimit limit);
 
 }  // namespace everflame

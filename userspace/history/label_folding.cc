@@ -9,31 +9,23 @@ namespace {
 constexpr std::string_view kOtherValue = "[other]";
 
 // Empty to drop the label; nothing to leave it as it is.
-std::optional<std::string> FoldedValue(std::string_view key, std::string_view text,
-                                       LabelFolding folding) {
-  if (key == names::kState || key == names::kActivity || key == names::kIdle) return std::nullopt;
-  if (key == names::kTid) return "";
-  if (folding == LabelFolding::kThreads) {
-    return key == names::kThread ? std::optional(PoolName(text)) : std::nullopt;
-  }
-  if (folding == LabelFolding::kServices) {
-    return std::string(key == names::kServiceName ? kOtherValue : "");
-  }
-  if (key == names::kPid) return "";
-  if (key == names::kThread || key == names::kProcess || key == names::kClass) {
-    return std::string(kOtherValue);
-  }
-  return std::nullopt;
+std::optional<std::string> FoldedValue(const schema::Label& label, std::string_view text,
+                                       schema::Folding folding) {
+  if (folding < label.folded_at) return std::nullopt;
+  if (label.is_id || label.is_high_cardinality()) return "";
+  if (folding == schema::Folding::kThreads) return PoolName(text);
+  const bool stays = folding == schema::Folding::kProcesses || label.name == names::kServiceName;
+  return std::string(stays ? kOtherValue : "");
 }
 
 }  // namespace
 
-Profile::LabelSet FoldLabels(Profile::LabelSet labels, LabelFolding folding,
-                             ProfileBuilder& builder) {
-  if (folding == LabelFolding::kNone) return labels;
+Profile::LabelSet FoldLabels(Profile::LabelSet labels, schema::Folding folding,
+                             schema::DeclaredLabels declared, ProfileBuilder& builder) {
   const std::vector<std::string>& strings = builder.profile().strings;
   for (Profile::Label& label : labels) {
-    if (const auto value = FoldedValue(strings[label.key], strings[label.text], folding)) {
+    const schema::Label known = schema::DescribeLabel(strings[label.key], declared);
+    if (const auto value = FoldedValue(known, strings[label.text], folding)) {
       label = {.key = label.key, .text = builder.AddString(*value)};
     }
   }

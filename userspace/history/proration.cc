@@ -22,7 +22,10 @@ int64_t ShareOf(int64_t value, const Block& block, UnixRange part, size_t row) {
 
 void Prorate(Profile& profile, const Block& block, UnixRange part) {
   for (size_t row = 0; row < profile.samples.size(); ++row) {
-    for (int64_t& value : profile.samples[row].values) value = ShareOf(value, block, part, row);
+    Profile::Values& values = profile.samples[row].values;
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (!profile.types[i].is_level) values[i] = ShareOf(values[i], block, part, row);
+    }
   }
   profile.start_unix_ns = part.from_ns;
   profile.duration_ns = ShareOf(profile.duration_ns, block, part);

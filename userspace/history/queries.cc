@@ -8,12 +8,12 @@
 namespace everflame {
 namespace {
 
-constexpr size_t kAnswerLabelSets = 6'144;
+constexpr size_t kResultLabelSets = 6'144;
 // Parts have detail that their roll-up has lost, so they are read while that stays quick.
 constexpr ReadingBudget kProfileBudget{.blocks = 400, .bytes = 4 << 20};
 constexpr ReadingBudget kTimelineBudget{.blocks = 400, .bytes = 64 << 20};
 
-// Adds a block to an answer, and returns the time that counted.
+// Adds a block to a result, and returns the time that counted.
 using BlockVisitor = absl::FunctionRef<absl::StatusOr<UnixRange>(const Block&, Profile&)>;
 
 struct RangesRead {
@@ -55,17 +55,17 @@ auto AgainAfterDamage(const HistoryStore& store, const Attempt& attempt) {
   constexpr int kMaxAttempts = 3;
   for (int attempts = 1;; ++attempts) {
     const uint64_t damaged = store.stats().damaged;
-    auto answer = attempt();
-    if (attempts == kMaxAttempts || store.stats().damaged == damaged) return answer;
+    auto result = attempt();
+    if (attempts == kMaxAttempts || store.stats().damaged == damaged) return result;
   }
 }
 
 }  // namespace
 
-absl::StatusOr<HistoryAnswer<Profile>> QueryProfile(HistoryStore& store, UnixRange range,
+absl::StatusOr<HistoryResult<Profile>> QueryProfile(HistoryStore& store, UnixRange range,
                                                     const SampleFilter& filter, size_t max_bytes) {
-  const SizeLimit limit{max_bytes / 2, kAnswerLabelSets * max_bytes / kLargestAnswerBytes};
-  return AgainAfterDamage(store, [&]() -> absl::StatusOr<HistoryAnswer<Profile>> {
+  const SizeLimit limit{max_bytes / 2, kResultLabelSets * max_bytes / kLargestResultBytes};
+  return AgainAfterDamage(store, [&]() -> absl::StatusOr<HistoryResult<Profile>> {
     const Blocks blocks = store.blocks();
     BoundedSum sum(store.options().types, limit);
     const auto add = [&](const Block& block, Profile& profile) -> absl::StatusOr<UnixRange> {
@@ -82,13 +82,13 @@ absl::StatusOr<HistoryAnswer<Profile>> QueryProfile(HistoryStore& store, UnixRan
         PlanReading(blocks, range, kProfileBudget, [](const Block&) { return false; });
     ASSIGN_OR_RETURN(const RangesRead read,
                      ReadEach(store, blocks, chosen, range, BlockSection::kStacks, add));
-    return HistoryAnswer<Profile>{std::move(sum).Build(), read.covered, read.sampled};
+    return HistoryResult<Profile>{std::move(sum).Build(), read.covered, read.sampled};
   });
 }
 
-absl::StatusOr<HistoryAnswer<Timeline>> QueryTimeline(HistoryStore& store, UnixRange range,
+absl::StatusOr<HistoryResult<Timeline>> QueryTimeline(HistoryStore& store, UnixRange range,
                                                       int64_t step_ns, const SampleFilter& filter) {
-  return AgainAfterDamage(store, [&]() -> absl::StatusOr<HistoryAnswer<Timeline>> {
+  return AgainAfterDamage(store, [&]() -> absl::StatusOr<HistoryResult<Timeline>> {
     const Blocks blocks = store.blocks();
     TimelineSum sum(store.options().types, range, step_ns);
     const auto add = [&](const Block& block, Profile& totals) -> absl::StatusOr<UnixRange> {
@@ -100,7 +100,7 @@ absl::StatusOr<HistoryAnswer<Timeline>> QueryTimeline(HistoryStore& store, UnixR
     });
     ASSIGN_OR_RETURN(const RangesRead read,
                      ReadEach(store, blocks, chosen, range, BlockSection::kTotals, add));
-    return HistoryAnswer<Timeline>{std::move(sum).Build(), read.covered, read.sampled};
+    return HistoryResult<Timeline>{std::move(sum).Build(), read.covered, read.sampled};
   });
 }
 

@@ -7,22 +7,22 @@
 namespace everflame {
 
 template <typename Content>
-struct HistoryAnswer {
+struct HistoryResult {
   Content content;
   UnixRange covered;  // From the first moment that it counts to the last; zeros without any.
   UnixRange sampled;  // The same for the whole blocks, of which it may count a share.
 };
 
-constexpr size_t kLargestAnswerBytes = 10 << 20;
+constexpr size_t kLargestResultBytes = 10 << 20;
 
 // The sum of the windows in the range. A window or roll-up that the range cuts counts in
 // proportion.
-absl::StatusOr<HistoryAnswer<Profile>> QueryProfile(HistoryStore& store, UnixRange range,
+absl::StatusOr<HistoryResult<Profile>> QueryProfile(HistoryStore& store, UnixRange range,
                                                     const SampleFilter& filter,
-                                                    size_t max_bytes = kLargestAnswerBytes);
+                                                    size_t max_bytes = kLargestResultBytes);
 
 // Each step has its share of the totals of the blocks that overlap it.
-absl::StatusOr<HistoryAnswer<Timeline>> QueryTimeline(HistoryStore& store, UnixRange range,
+absl::StatusOr<HistoryResult<Timeline>> QueryTimeline(HistoryStore& store, UnixRange range,
                                                       int64_t step_ns, const SampleFilter& filter);
 
 }  // namespace everflame

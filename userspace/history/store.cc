@@ -279,7 +279,7 @@ void HistoryStore::Expire(int64_t now_boot_ns) {
   });
 }
 
-// Each place is judged alone: a roll-up that is only in memory must not cost the disk its parts.
+// Each place is decided alone: a roll-up that is only in memory must not cost the disk its parts.
 void HistoryStore::Evict(bool on_disk, int64_t max_bytes) {
   int64_t bytes = BytesOf(blocks_, on_disk) + BytesOf(set_aside_, on_disk);
   while (bytes > max_bytes || blocks_.size() > kMaxBlocks) {

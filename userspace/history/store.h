@@ -17,7 +17,7 @@ struct HistoryOptions {
   int64_t max_disk_bytes = int64_t{512} << 20;
   int64_t max_memory_bytes = int64_t{8} << 20;    // For blocks that are not on disk.
   size_t max_window_bytes = kLargestWindowBytes;  // A roll-up gets three eighths of it.
-  std::vector<Profile::ValueType> types;          // Those that even an empty answer has.
+  std::vector<Profile::ValueType> types;          // Those that even an empty result has.
 };
 
 struct HistoryStats {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "userspace/history/label_folding.h"
 #include "userspace/history/proration.h"
 
@@ -17,13 +18,14 @@ Timeline::Labels SpellOut(const Profile& profile, const Profile::LabelSet& label
   return spelt;
 }
 
-Timeline::Labels FoldSpelt(const Timeline::Labels& labels, LabelFolding folding) {
+Timeline::Labels FoldSpelt(const Timeline::Labels& labels, schema::Folding folding,
+                           schema::DeclaredLabels declared) {
   ProfileBuilder builder{std::vector<Profile::ValueType>()};
   Profile::LabelSet set;
   for (const auto& [key, value] : labels) {
     set.push_back({builder.AddString(key), builder.AddString(value)});
   }
-  set = FoldLabels(std::move(set), folding, builder);
+  set = FoldLabels(std::move(set), folding, declared, builder);
   return SpellOut(builder.profile(), set);
 }
 
@@ -37,12 +39,15 @@ bool TimelineSum::IsWithinOneStep(const Block& block) const {
          (block.end_unix_ns - 1 - range_.from_ns) / step_ns_;
 }
 
-absl::Status TimelineSum::Add(const Block& block, const Profile& totals,
-                              const SampleFilter& filter) {
+absl::Status TimelineSum::Add(const Block& block, const Profile& totals, SampleFilter filter) {
+  ProfileMerger merger = ProfileMerger::InSequence(timeline_.types);
+  if (!merger.AddHeader(totals).ok()) return absl::OkStatus();  // A gap, as in BoundedSum.
+  filter.high_cardinality_labels = false;
+  merger.AddSamples(totals, totals.samples, filter);
+  const Profile selected = std::move(merger).Build();
   for (const Profile::ValueType& type : totals.types) timeline_.FindOrAddType(type);
-  BoundedSum sum(timeline_.types, {SIZE_MAX / 2, SIZE_MAX});  // One block is bounded already.
-  sum.Add(totals, filter);
-  const Profile selected = std::move(sum).Build();
+  schema::AddLabelTypes(totals.label_types, timeline_.label_types);
+
   ForEachStep(block, [&](int64_t end_unix_ns, UnixRange part) {
     timeline_.recorded[end_unix_ns].ns += ShareOf(totals.duration_ns, block, part);
   });
@@ -53,8 +58,14 @@ absl::Status TimelineSum::Add(const Block& block, const Profile& totals,
       const auto [point, is_new] = points.try_emplace(end_unix_ns, sample.values.size());
       points_ += is_new ? 1 : 0;
       for (size_t i = 0; i < sample.values.size(); ++i) {
-        point->second[i] =
-            SaturatingAdd(point->second[i], ShareOf(sample.values[i], block, part, index));
+        const int64_t value = sample.values[i];
+        if (!selected.types[i].is_level) {
+          point->second[i] = SaturatingAdd(point->second[i], ShareOf(value, block, part, index));
+        } else if (value != 0) {
+          level_sums_[{&points, end_unix_ns, i}] +=
+              static_cast<double>(value) *
+              static_cast<double>(ShareOf(totals.duration_ns, block, part));
+        }
       }
     });
     if (points_ > kMaxPoints) {
@@ -67,14 +78,23 @@ absl::Status TimelineSum::Add(const Block& block, const Profile& totals,
   return absl::OkStatus();
 }
 
+Timeline TimelineSum::Build() && {
+  for (const auto& [place, sum] : level_sums_) {
+    const auto [points, end_unix_ns, type] = place;
+    const int64_t recorded_ns = std::max<int64_t>(timeline_.recorded[end_unix_ns].ns, 1);
+    (*points)[end_unix_ns][type] = std::llround(sum / static_cast<double>(recorded_ns));
+  }
+  return std::move(timeline_);
+}
+
 // The fuller the timeline is, the more a label set that is new to it has to give up.
 Timeline::Points& TimelineSum::SeriesFor(const Profile& totals, const Profile::LabelSet& labels) {
   Timeline::Labels key = SpellOut(totals, labels);
-  for (const auto& [room, further] : {std::pair(kMaxSeries * 3 / 4, LabelFolding::kThreads),
-                                      std::pair(kMaxSeries * 7 / 8, LabelFolding::kProcesses),
-                                      std::pair(kMaxSeries, LabelFolding::kServices)}) {
+  for (const auto& [room, further] : {std::pair(kMaxSeries * 3 / 4, schema::Folding::kThreads),
+                                      std::pair(kMaxSeries * 7 / 8, schema::Folding::kProcesses),
+                                      std::pair(kMaxSeries, schema::Folding::kServices)}) {
     if (timeline_.series.size() < room || timeline_.series.contains(key)) break;
-    key = FoldSpelt(key, further);
+    key = FoldSpelt(key, further, timeline_.label_types);
   }
   return timeline_.series[std::move(key)];
 }

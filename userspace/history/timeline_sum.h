@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
+#include <tuple>
 #include "userspace/base/status.h"
-#include "userspace/history/bounded_sum.h"
 #include "userspace/history/plans.h"
+#include "userspace/profile/merge.h"
 #include "userspace/profile/view/timeline.h"
 
 namespace everflame {
@@ -17,8 +19,8 @@ class TimelineSum {
 
   bool IsWithinOneStep(const Block& block) const;
 
-  absl::Status Add(const Block& block, const Profile& totals, const SampleFilter& filter);
-  Timeline Build() && { return std::move(timeline_); }
+  absl::Status Add(const Block& block, const Profile& totals, SampleFilter filter);
+  Timeline Build() &&;
 
  private:
   Timeline::Points& SeriesFor(const Profile& totals, const Profile::LabelSet& labels);
@@ -29,6 +31,8 @@ class TimelineSum {
   const int64_t step_ns_;
   Timeline timeline_;
   size_t points_ = 0;
+  // Each level times nanoseconds, by its series, the end of its step, and its type.
+  std::map<std::tuple<Timeline::Points*, int64_t, size_t>, double> level_sums_;
 };
 
 }  // namespace everflame

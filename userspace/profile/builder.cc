@@ -107,8 +107,8 @@ Profile::Id ProfileBuilder::AddLabels(Profile::LabelSet labels) {
   return Intern(label_sets_, profile_.label_sets, hash, std::move(labels));
 }
 
-void ProfileBuilder::AddSample(Profile::Id stack, Profile::Id labels,
-                               std::span<const int64_t> values) {
+Profile::Id ProfileBuilder::AddSample(Profile::Id stack, Profile::Id labels,
+                                      std::span<const int64_t> values) {
   std::vector<Profile::Sample>& samples = profile_.samples;
   const Profile::Id id =
       samples_.FindOrAdd(absl::HashOf(stack, labels), NextId(samples), [&](Profile::Id row) {
@@ -121,6 +121,7 @@ void ProfileBuilder::AddSample(Profile::Id stack, Profile::Id labels,
   for (size_t i = 0; i < std::min(sums.size(), values.size()); ++i) {
     sums[i] = SaturatingAdd(sums[i], values[i]);
   }
+  return id;
 }
 
 Profile ProfileBuilder::Build() && { return std::move(profile_); }

@@ -31,8 +31,9 @@ class ProfileBuilder {
   // Order does not matter. As in pprof, a label that is empty or zero is no label.
   Profile::Id AddLabels(Profile::LabelSet labels);
 
-  // Adds to the sample with this stack and these labels. Missing values are zero.
-  void AddSample(Profile::Id stack, Profile::Id labels, std::span<const int64_t> values);
+  // Adds to the sample with this stack and these labels. Missing values are zero. Returns its
+  // index.
+  Profile::Id AddSample(Profile::Id stack, Profile::Id labels, std::span<const int64_t> values);
 
   // What has been added so far.
   const Profile& profile() const { return profile_; }

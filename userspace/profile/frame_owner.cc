@@ -61,7 +61,7 @@ bool IsOfLibrary(const FrameSource& frame, Language language) {
   static const RE2 kSurelyGo(std::string(kGoPackages) +
                              R"((?:/[a-z0-9]+)*\.(?:\(|\w+$|\w+\.(?:func\d|abi0)))");
   if (BeginsWith(BaseName(frame.mapping), kFiles)) return true;
-  if (frame.name == names::kTruncatedFrame || frame.name == "[pruned]" ||
+  if (frame.name == names::kTruncatedFrame || frame.name == names::kPrunedFrame ||
       frame.name == "[unknown]") {
     return true;
   }
@@ -102,11 +102,14 @@ Owner OwnerOf(const FrameSource& frame) {
   return IsOfLibrary(frame, language) ? Owner::kLibrary : Owner::kProgram;
 }
 
-bool IsUnnamed(std::string_view name) {
-  const std::string_view before_digits =
-      name.substr(0, name.find_last_not_of("0123456789abcdef") + 1);
-  return before_digits == "0x" || before_digits.ends_with("+0x") || name == "[unknown]";
+std::optional<std::string_view> FileOfAddress(std::string_view name) {
+  name = name.substr(0, name.find_last_not_of("0123456789abcdef") + 1);
+  if (name == "0x") return "";
+  if (!name.ends_with("+0x")) return std::nullopt;
+  return name.substr(0, name.size() - 3);
 }
+
+bool IsUnnamed(std::string_view name) { return FileOfAddress(name) || name == "[unknown]"; }
 
 Owner FrameOwners::Of(const Profile::Location& location, const Profile::Line& line) {
   Known& known = known_[line.function];

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include <optional>
 #include "userspace/profile/profile.h"
 
 // Whose code a frame is. A name is read only by the rules of the language that its mapping and its
@@ -30,6 +31,9 @@ Language LanguageOf(const FrameSource& frame);
 enum class Owner : uint8_t { kProgram, kLibrary, kKernel, kLabel };
 
 Owner OwnerOf(const FrameSource& frame);
+
+// For "libfoo.so+0x1a2b0" that is "libfoo.so", and for "0x7f12" it is empty.
+std::optional<std::string_view> FileOfAddress(std::string_view name);
 
 // "0x7f12", "libfoo.so+0x1a2b0" or "[unknown]".
 bool IsUnnamed(std::string_view name);

@@ -10,6 +10,7 @@
 
 #include "userspace/profile/frame_owner.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
@@ -47,12 +48,12 @@ Errand ErrandOfMethod(std::string_view name) {
 
 // What the labels of a wait say of it.
 enum class WaitKind : uint8_t {
-  kNone,        // It is no wait, or it has been judged.
+  kNone,        // It is no wait, or it has the label already.
   kUnlabelled,  // Another profiler's. Only the values tell whether it is a wait.
   kHeldUp,      // It would go on if it could.
   kAccept,
-  kAnswer,  // From the other end of a socket, or of a full pipe.
-  kInput,   // The main thread reads a pipe.
+  kResponse,  // From the other end of a socket, or of a full pipe.
+  kInput,     // The main thread reads a pipe.
   kPipeRead,
   kOther,  // A sleep, a poll, a condition or a child.
 };
@@ -61,7 +62,7 @@ enum class WaitKind : uint8_t {
 bool IsIdle(WaitKind kind, Errand errand, bool shares_place) {
   if (kind == WaitKind::kHeldUp || errand == Errand::kJob) return false;
   if (kind == WaitKind::kAccept || errand == Errand::kFetchingWork) return true;
-  if (kind == WaitKind::kUnlabelled || kind == WaitKind::kAnswer || errand == Errand::kTask) {
+  if (kind == WaitKind::kUnlabelled || kind == WaitKind::kResponse || errand == Errand::kTask) {
     return false;
   }
   return kind != WaitKind::kPipeRead || shares_place;
@@ -88,20 +89,20 @@ class IdleMarker {
     if (std::ranges::none_of(profile_.samples, [&](const auto& each) { return IsWait(each); })) {
       return;
     }
-    const std::vector<Verdict> verdicts = Judge();
+    const std::vector<Decision> decisions = Decide();
     const Profile::StringId key = Intern(names::kIdle);
     const std::array values = {Intern("false"), Intern("true")};
-    // A label set is changed in place, and copied only for the samples that are judged otherwise.
+    // A label set is changed in place, and copied only for the samples with another decision.
     std::vector<std::array<std::optional<Profile::Id>, 3>> variants(kinds_.size());
     std::vector<std::pair<Profile::Id, Profile::StringId>> additions;
-    for (size_t i = 0; i < verdicts.size(); ++i) {
+    for (size_t i = 0; i < decisions.size(); ++i) {
       Profile::Id& labels = profile_.samples[i].labels;
-      std::optional<Profile::Id>& variant = variants[labels][verdicts[i]];
+      std::optional<Profile::Id>& variant = variants[labels][decisions[i]];
       if (!variant) {
         const bool is_taken = std::ranges::count(variants[labels], labels) > 0;
         variant = is_taken ? static_cast<Profile::Id>(profile_.label_sets.size()) : labels;
         if (is_taken) profile_.label_sets.push_back(Profile::LabelSet(profile_.label_sets[labels]));
-        if (verdicts[i] != kNoWait) additions.emplace_back(*variant, values[verdicts[i]]);
+        if (decisions[i] != kNoWait) additions.emplace_back(*variant, values[decisions[i]]);
       }
       labels = *variant;
     }
@@ -114,7 +115,7 @@ class IdleMarker {
 
  private:
   enum Key : uint8_t { kIdle, kState, kSyscall, kThread, kPid, kTid, kNode, kKeyCount };
-  enum Verdict : uint8_t { kMatters, kWaitsForWork, kNoWait };
+  enum Decision : uint8_t { kMatters, kWaitsForWork, kNoWait };
   using Labels = std::array<Profile::Label, kKeyCount + 1>;  // The last is any other.
   using Place = std::tuple<Profile::StringId, int64_t, Profile::StringId>;  // Node, PID, function.
 
@@ -125,18 +126,17 @@ class IdleMarker {
   }
 
   WaitKind KindOf(const Labels& labels) const {
-    constexpr std::string_view kHoldingUp[] = {"runqueue", "interrupt", "lock",   "disk",
-                                               "gc_pause", "safepoint", "stopped"};
     const std::string_view state = profile_.strings[labels[kState].text];
     const std::string_view syscall = profile_.strings[labels[kSyscall].text];
     const std::string_view thread = profile_.strings[labels[kThread].text];
-    if (labels[kIdle].key != 0 || state == "running") return WaitKind::kNone;
+    if (labels[kIdle].key != 0 || state == states::kRunning) return WaitKind::kNone;
     if (state.empty()) return WaitKind::kUnlabelled;
-    if (std::ranges::count(kHoldingUp, state) > 0) return WaitKind::kHeldUp;
+    const schema::State& known = schema::DescribeState(state);
+    if (!known.may_be_idle()) return WaitKind::kHeldUp;
     if (syscall.starts_with("accept")) return WaitKind::kAccept;
-    if (state == "network") return WaitKind::kAnswer;
-    if (state != "pipe") return WaitKind::kOther;
-    if (syscall.find("write") != std::string_view::npos) return WaitKind::kAnswer;
+    if (known.kind != schema::StateKind::kPeer) return WaitKind::kOther;
+    const bool reads_pipe = state == states::kPipe && syscall.find("write") == syscall.npos;
+    if (!reads_pipe) return WaitKind::kResponse;
     // Threads that were pooled have no ID, and there are several of them.
     const bool is_input =
         labels[kTid].number == labels[kPid].number || labels[kTid].key == 0 || thread == "main";
@@ -150,7 +150,7 @@ class IdleMarker {
   }
 
   // For each sample.
-  std::vector<Verdict> Judge() const {
+  std::vector<Decision> Decide() const {
     FrameOwners owners(profile_);
     const auto place_of = [&](const Profile::Sample& sample) {
       const Labels labels = Read(profile_.label_sets[sample.labels]);
@@ -166,8 +166,8 @@ class IdleMarker {
 
     ErrandReader reader(profile_);
     std::vector<std::optional<Errand>> errands(profile_.stacks.size());
-    std::vector<Verdict> verdicts(profile_.samples.size(), kNoWait);
-    for (size_t i = 0; i < verdicts.size(); ++i) {
+    std::vector<Decision> decisions(profile_.samples.size(), kNoWait);
+    for (size_t i = 0; i < decisions.size(); ++i) {
       const Profile::Sample& sample = profile_.samples[i];
       if (!IsWait(sample)) continue;
       const WaitKind kind = kinds_[sample.labels];
@@ -175,10 +175,10 @@ class IdleMarker {
       // Most stacks are those of threads that were preempted, and need no reading.
       if (!errand && kind != WaitKind::kHeldUp) errand = reader.Read(profile_.stacks[sample.stack]);
       const bool shares_place = kind == WaitKind::kPipeRead && readers[place_of(sample)].size() > 1;
-      verdicts[i] =
+      decisions[i] =
           IsIdle(kind, errand.value_or(Errand::kUnknown), shares_place) ? kWaitsForWork : kMatters;
     }
-    return verdicts;
+    return decisions;
   }
 
   Profile::StringId Intern(std::string_view text) {

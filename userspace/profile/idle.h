@@ -10,14 +10,14 @@
 namespace everflame {
 
 // Gives each wait that lacks it the label `idle`, "true" or "false". A wait without a stack is
-// judged by its state and its system call. No sample is added, removed or moved.
+// decided by its state and its system call. No sample is added, removed or moved.
 void MarkIdle(Profile& profile);
 
 // What a stack is in the middle of, as far as the frameworks that are known here tell.
 enum class Errand : uint8_t {
   kUnknown,
   kFetchingWork,  // Taking the next item of a queue, or the next connection.
-  kLoop,          // An event loop or a timer. What it calls may still wait for an answer.
+  kLoop,          // An event loop or a timer. What it calls may still wait for a response.
   kTask,          // Of a pool. It may be a loop that takes items from a queue.
   kJob,           // Work that somebody waits for, such as a Spark task or a request.
 };

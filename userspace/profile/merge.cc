@@ -4,51 +4,123 @@
 #include <iterator>
 #include <utility>
 
+#include <cmath>
 #include "userspace/base/status.h"
 #include "userspace/base/text.h"
-#include "userspace/profile/comments.h"
 #include "userspace/profile/importer.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 
-absl::Status ProfileMerger::Add(const Profile& profile, const Selector& selector) {
-  if (builder_.profile().types.empty()) default_type_ = profile.default_type;
-  ASSIGN_OR_RETURN(const std::vector<size_t> columns, AddTypes(profile));
-  if (period_type_.name.empty()) period_type_ = profile.period_type;
-  if (period_type_ == profile.period_type) period_ = std::max(period_, profile.period);
-  AddTimes(profile);
-  AddComments(profile.comments);
+namespace {
 
-  const std::vector<bool> selected = selector.MatchLabelSets(profile);
-  ProfileImporter importer(profile, builder_);
-  Profile::Values values(builder_.profile().types.size());
-  for (const Profile::Sample& sample : profile.samples) {
-    if (!selected[sample.labels]) continue;
-    for (size_t i = 0; i < columns.size(); ++i) values[columns[i]] = sample.values[i];
-    const Profile::Id stack = importer.ImportStack(sample.stack);
-    builder_.AddSample(stack, importer.ImportLabels(sample.labels), values);
+constexpr std::string_view kNotesLeftOutComment = "Further comments were left out.";
+
+Profile::Id ImportKeptLabels(const Profile& profile, Profile::Id set, const SampleFilter& filter,
+                             ProfileBuilder& builder) {
+  Profile::LabelSet kept;
+  for (const auto& [key, text, number] : profile.label_sets[set]) {
+    const std::string& name = profile.strings[key];
+    if (filter.labels && std::ranges::count(*filter.labels, name) == 0) continue;
+    if (!filter.high_cardinality_labels &&
+        schema::DescribeLabel(name, profile.label_types).is_high_cardinality()) {
+      continue;
+    }
+    kept.push_back({builder.AddString(name), builder.AddString(profile.strings[text]), number});
   }
+  return builder.AddLabels(std::move(kept));
+}
+
+}  // namespace
+
+ProfileMerger ProfileMerger::InSequence(std::vector<Profile::ValueType> types) {
+  ProfileMerger merger;
+  merger.builder_ = ProfileBuilder(std::move(types));
+  merger.in_sequence_ = true;
+  return merger;
+}
+
+absl::Status ProfileMerger::Add(const Profile& profile, const Selector& selector) {
+  RETURN_IF_ERROR(AddHeader(profile));
+  AddSamples(profile, profile.samples, {selector});
   return absl::OkStatus();
 }
 
-// Returns where each of the profile's types is in the sum.
-absl::StatusOr<std::vector<size_t>> ProfileMerger::AddTypes(const Profile& profile) {
-  const Profile& sum = builder_.profile();
+absl::Status ProfileMerger::AddHeader(const Profile& profile) {
+  if (builder_.profile().types.empty()) header_.default_type = profile.default_type;
+  RETURN_IF_ERROR(AddTypes(profile));
+  if (header_.period_type.name.empty()) header_.period_type = profile.period_type;
+  if (header_.period_type == profile.period_type) {
+    header_.period = std::max(header_.period, profile.period);
+  }
+  AddTimes(profile);
+  AddNotes(profile);
+  ++parts_;
+  return absl::OkStatus();
+}
+
+void ProfileMerger::AddSamples(const Profile& profile, std::span<const Profile::Sample> samples,
+                               const SampleFilter& filter) {
   std::vector<size_t> columns;
+  columns.reserve(profile.types.size());
+  for (const Profile::ValueType& type : profile.types) {
+    columns.push_back(builder_.profile().FindType(type.name).value_or(0));
+  }
+  const bool keeps_all =
+      !filter.labels && (filter.high_cardinality_labels || !schema::HasHighCardinality(profile));
+  const std::vector<bool> selected = filter.selector.MatchLabelSets(profile);
+  std::vector<std::optional<Profile::Id>> label_sets(profile.label_sets.size());
+  ProfileImporter importer(profile, builder_);
+  Profile::Values values(builder_.profile().types.size());
+  for (const Profile::Sample& sample : samples) {
+    if (!selected[sample.labels]) continue;
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (!profile.types[i].is_level) values[columns[i]] = sample.values[i];
+    }
+    const Profile::Id stack =
+        filter.stacks ? importer.ImportStack(sample.stack) : builder_.AddStack({});
+    std::optional<Profile::Id>& labels = label_sets[sample.labels];
+    if (!labels) {
+      labels = keeps_all ? importer.ImportLabels(sample.labels)
+                         : ImportKeptLabels(profile, sample.labels, filter, builder_);
+    }
+    const Profile::Id row = builder_.AddSample(stack, *labels, values);
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (!profile.types[i].is_level || sample.values[i] == 0) continue;
+      std::vector<double>& sums = level_sums_[columns[i]];
+      sums.resize(builder_.profile().samples.size());
+      const int64_t ns =
+          std::max<int64_t>(profile.RecordedNs(profile.label_sets[sample.labels]), 1);
+      sums[row] += static_cast<double>(sample.values[i]) * static_cast<double>(ns);
+    }
+  }
+}
+
+void ProfileMerger::Rewrite(absl::FunctionRef<Profile(Profile)> rewrite) {
+  Profile rewritten = rewrite(TakeSum());
+  CopyHeader(header_, rewritten);
+  parts_ = 1;
+  AddSamples(rewritten, rewritten.samples, {});
+}
+
+absl::Status ProfileMerger::AddTypes(const Profile& profile) {
+  const Profile& sum = builder_.profile();
+  const auto measure = [](const Profile::ValueType& type) {
+    return ToPrintable(type.unit) + (type.is_level ? " as a level" : "");
+  };
   for (const Profile::ValueType& type : profile.types) {
     const std::optional<size_t> known = sum.FindType(type.name);
-    if (known && sum.types[*known].unit != type.unit) {
+    if (known && sum.types[*known] != type) {
       return InvalidInput(
           "cannot merge these profiles: one measures \"{}\" in {}, another in {}; convert them "
           "one by one",
-          ToPrintable(type.name), ToPrintable(sum.types[*known].unit), ToPrintable(type.unit));
+          ToPrintable(type.name), measure(sum.types[*known]), measure(type));
     }
   }
   for (const Profile::ValueType& type : profile.types) {
-    const std::optional<size_t> known = sum.FindType(type.name);
-    columns.push_back(known ? *known : builder_.AddType(type));
+    if (!sum.FindType(type.name)) builder_.AddType(type);
   }
-  return columns;
+  return absl::OkStatus();
 }
 
 void ProfileMerger::CoveredTime::Add(int64_t start_unix_ns, int64_t duration_ns) {
@@ -76,7 +148,12 @@ int64_t ProfileMerger::CoveredTime::Nanoseconds() const {
 }
 
 void ProfileMerger::AddTimes(const Profile& profile) {
-  time_.Add(profile.start_unix_ns, profile.duration_ns);
+  int64_t& start_unix_ns = header_.start_unix_ns;
+  if (profile.start_unix_ns > 0 && (start_unix_ns == 0 || profile.start_unix_ns < start_unix_ns)) {
+    start_unix_ns = profile.start_unix_ns;
+  }
+  time_.Add(in_sequence_ ? 0 : profile.start_unix_ns, profile.duration_ns);
+  if (in_sequence_) return;
   lists_agents_ |= !profile.recorded_ns.empty();
   Profile::AgentTimes times = profile.recorded_ns;
   for (const Profile::LabelSet& labels : profile.label_sets) {
@@ -86,25 +163,51 @@ void ProfileMerger::AddTimes(const Profile& profile) {
   for (const auto& [agent, ns] : times) agent_times_[agent].Add(profile.start_unix_ns, ns);
 }
 
-void ProfileMerger::AddComments(const std::vector<std::string>& comments) {
-  for (const std::string& comment : comments) {
-    if (!MergeComment(comment, kMaxComments, comments_)) comments_left_out_ = true;
+void ProfileMerger::AddNotes(const Profile& profile) {
+  notes_left_out_ |= !header_.omissions.Add(profile.omissions);
+  notes_left_out_ |= !schema::AddLabelTypes(profile.label_types, header_.label_types);
+  std::vector<std::string>& kept = header_.comments;
+  for (const std::string& comment : profile.comments) {
+    if (std::ranges::count(kept, comment) != 0) continue;
+    if (kept.size() < kMaxComments) {
+      kept.push_back(comment);
+    } else {
+      notes_left_out_ = true;
+    }
   }
 }
 
-Profile ProfileMerger::Build() && {
-  Profile sum = std::move(builder_).Build();
-  sum.default_type = default_type_;
-  sum.period_type = std::move(period_type_);
-  sum.period = period_;
-  if (!time_.ends_by_start.empty()) sum.start_unix_ns = time_.ends_by_start.begin()->first;
-  sum.duration_ns = time_.Nanoseconds();
+// Parts without a duration are snapshots, and weigh the same. Each sample passes its rounding error
+// on to the next, or else many small levels would add up to nothing.
+void ProfileMerger::AverageLevels(Profile& sum) {
+  constexpr double kLargest = 9e18;
+  for (const auto& [column, sums] : std::exchange(level_sums_, {})) {
+    double carried = 0;
+    for (size_t row = 0; row < sums.size(); ++row) {
+      if (sums[row] == 0) continue;
+      Profile::Sample& sample = sum.samples[row];
+      const int64_t ns = sum.RecordedNs(sum.label_sets[sample.labels]);
+      const double mean =
+          std::clamp(sums[row] / static_cast<double>(ns > 0 ? ns : parts_), -kLargest, kLargest);
+      sample.values[column] = std::llround(mean + carried);
+      carried =
+          std::clamp(carried + mean - static_cast<double>(sample.values[column]), -0.499, 0.499);
+    }
+  }
+}
+
+Profile ProfileMerger::TakeSum() {
+  header_.duration_ns = time_.Nanoseconds();
   // A lone agent also recorded the parts in which it has no sample.
   if (lists_agents_ || agent_times_.size() > 1) {
-    for (const auto& [agent, time] : agent_times_) sum.recorded_ns[agent] = time.Nanoseconds();
+    for (const auto& [agent, time] : agent_times_) header_.recorded_ns[agent] = time.Nanoseconds();
   }
-  sum.comments = std::move(comments_);
-  if (comments_left_out_) sum.comments.emplace_back("Further comments were left out.");
+  Profile sum = std::exchange(builder_, ProfileBuilder(builder_.profile().types)).Build();
+  CopyHeader(header_, sum);
+  if (notes_left_out_ && std::ranges::count(sum.comments, kNotesLeftOutComment) == 0) {
+    sum.comments.emplace_back(kNotesLeftOutComment);
+  }
+  AverageLevels(sum);
   return sum;
 }
 

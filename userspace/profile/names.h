@@ -30,12 +30,9 @@ constexpr std::string_view kPod = "pod";
 constexpr std::string_view kContainer = "container";
 constexpr std::string_view kWorkload = "workload";
 inline constexpr std::array kPodLabels = {kNamespace, kPod, kContainer, kWorkload};
-// What sampling itself sets, in every command and outside a cluster too.
-inline constexpr std::array kSampleLabels = {kPid,         kTid,     kProcess, kThread,
-                                             kServiceName, kRuntime, kState,   kSyscall,
-                                             kActivity,    kIdle,    kClass};
 
 constexpr std::string_view kTruncatedFrame = "[truncated]";
+constexpr std::string_view kPrunedFrame = "[pruned]";  // The leaf of what history has cut short.
 // The only frame of time that the kernel measured, but for which no stack was seen.
 constexpr std::string_view kNoStackFrame = "[no stack]";
 

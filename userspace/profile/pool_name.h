@@ -9,7 +9,7 @@ namespace everflame {
 inline std::string PoolName(std::string_view thread) {
   std::string pattern;
   for (const char c : thread) {
-    if (c < '0' || c > '9') {
+    if ((c < '0' || c > '9') && c != '*') {
       pattern += c;
     } else if (!pattern.ends_with('*')) {
       pattern += '*';

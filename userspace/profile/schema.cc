@@ -38,6 +38,7 @@ constexpr SampleType kTypes[] = {
      .events = "cpu,offcpu",
      .pprof_route = "wall",
      .wait_type = names::kOffCpu,
+     .is_counted = true,
      .store = {"wall", "wall", "cpu", "nanoseconds"}},
     {.name = names::kAllocSpace,
      .unit = "bytes",
@@ -171,6 +172,12 @@ Label DescribeLabel(std::string_view name, DeclaredLabels declared) {
     label.folded_at = label.scope == Scope::kThread ? Folding::kThreads : Folding::kProcesses;
   }
   return label;
+}
+
+bool HasHighCardinality(const Profile& profile) {
+  return std::ranges::any_of(profile.LabelKeys(), [&](std::string_view key) {
+    return DescribeLabel(key, profile.label_types).is_high_cardinality();
+  });
 }
 
 bool AddLabelTypes(DeclaredLabels more, std::vector<Profile::LabelType>& all) {

@@ -33,7 +33,7 @@ struct SampleType {
   std::string_view events;  // What `-e` must list for it. Empty if it comes with another type.
   std::string_view pprof_route;  // Under /debug/pprof/. Empty for none.
   std::string_view wait_type;    // The type that holds the part of it that is waiting, if any.
-  bool is_counted = false;       // Each of its samples adds one to the type `samples`.
+  bool is_counted = false;       // The type `samples` counts its samples, but for waits.
   StoreName store;
   // The one label that stays on its samples in a store. Empty if it is not pushed, as a store can
   // derive it from other types.
@@ -105,6 +105,9 @@ std::span<const Label> Labels();
 // The table's row, or else what the profile declares. Any other label, such as a pod's or one from
 // `--label`, is taken to have one value for a whole target.
 Label DescribeLabel(std::string_view name, DeclaredLabels declared = {});
+
+// Whether any of its labels is of high cardinality.
+bool HasHighCardinality(const Profile& profile);
 
 // Adds those of `more` that are new. If two disagree, the narrower scope and the higher cardinality
 // hold. False if there was no room for one.

@@ -1,5 +1,3 @@
-find_package(nlohmann_json REQUIRED)
-
 # The files of userspace/web become rows of {name, content} for web_assets.cc. No two have one name.
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS ../web/*.css ../web/*.html ../web/*.js)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
@@ -12,4 +10,4 @@ endforeach()
 file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/generated/web_assets.inc" CONTENT "@rows@" @ONLY)
 
 everflame_library(render everflame::analysis everflame::profile)
-target_link_libraries(everflame_render PRIVATE nlohmann_json::nlohmann_json absl::time)
+target_link_libraries(everflame_render PRIVATE absl::time)

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "userspace/base/json_text.h"
+#include "userspace/base/json_writer.h"
 #include "userspace/base/text.h"
 #include "userspace/render/amount_text.h"
 #include "userspace/render/columns.h"
@@ -56,10 +56,15 @@ std::string RenderChange(const Diff& diff, const Diff::Change& change) {
   return text;
 }
 
-std::string AmountsAsJson(const Diff& diff, Diff::Amounts amounts) {
-  return fmt::format(R"("before":{},"after":{},"change":{},"noise":{})", amounts.before,
-                     amounts.after, amounts.change(),
-                     diff.noise.Noise(amounts.before, amounts.after));
+JsonWriter& WriteAmounts(const Diff& diff, Diff::Amounts amounts, JsonWriter& json) {
+  return json.Member("before", amounts.before)
+      .Member("after", amounts.after)
+      .Member("change", amounts.change())
+      .Member("noise", diff.noise.Noise(amounts.before, amounts.after));
+}
+
+std::optional<std::string_view> NullIfEmpty(std::string_view text) {
+  return text.empty() ? std::nullopt : std::optional(text);
 }
 
 }  // namespace
@@ -110,29 +115,27 @@ std::string DescribeGate(const Diff& diff) {
 }
 
 std::string RenderDiffJson(const Diff& diff) {
-  std::vector<std::string> changes;
-  changes.reserve(diff.changes.size());
-  for (const Diff::Change& change : diff.changes) {
-    changes.push_back(
-        fmt::format(R"({{"function":{},{},"own":{},"some_calls":{},"through":{},"stack":{}}})",
-                    JsonString(change.function), AmountsAsJson(diff, change.amounts), change.own,
-                    change.some_calls, change.through.empty() ? "null" : JsonString(change.through),
-                    JsonStrings(change.stack)));
-  }
   const NoiseModel& noise = diff.noise;
-  std::string json = fmt::format(
-      R"({{"type":{},"unit":{},"per_second":{},"total":{{{},"significant":{}}},"changes":[{}],)"
-      R"("common_factor":{},"noise":{{"coarse":{},"fine":{},"z":{},"drift":{}}},"notes":{})",
-      JsonString(diff.type), JsonString(diff.unit), diff.per_second,
-      AmountsAsJson(diff, diff.total), noise.Differ(diff.total.before, diff.total.after),
-      fmt::join(changes, ","), diff.common_factor, noise.coarse, noise.fine, noise.z, noise.drift,
-      JsonStrings(diff.notes));
+  JsonWriter json;
+  json.Object().Member("type", diff.type).Member("unit", diff.unit);
+  json.Member("per_second", diff.per_second);
+  WriteAmounts(diff, diff.total, json.Object("total"));
+  json.Member("significant", noise.Differ(diff.total.before, diff.total.after)).End();
+  json.Objects("changes", diff.changes, [&](const Diff::Change& change, JsonWriter& each) {
+    WriteAmounts(diff, change.amounts, each.Member("function", change.function));
+    each.Member("own", change.own).Member("some_calls", change.some_calls);
+    each.Member("through", NullIfEmpty(change.through)).Member("stack", change.stack);
+  });
+  json.Member("common_factor", diff.common_factor);
+  json.Object("noise").Member("coarse", noise.coarse).Member("fine", noise.fine);
+  json.Member("z", noise.z).Member("drift", noise.drift).End();
+  json.Member("notes", diff.notes);
   if (const std::optional<Diff::Gate>& gate = diff.gate) {
-    json += fmt::format(R"(,"gate":{{"percent":{:g},"tripped":{},"function":{},"change":{}}})",
-                        100 * gate->fraction, gate->tripped,
-                        gate->function.empty() ? "null" : JsonString(gate->function), gate->change);
+    json.Object("gate").Key("percent").Raw(fmt::format("{:g}", 100 * gate->fraction));
+    json.Member("tripped", gate->tripped).Member("function", NullIfEmpty(gate->function));
+    json.Member("change", gate->change).End();
   }
-  return json + "}";
+  return json.End().Take();
 }
 
 std::string RenderDiffFolded(const Diff& diff) {

@@ -57,14 +57,25 @@ std::string_view ContentType(Format format) {
   return "application/octet-stream";
 }
 
-std::string Render(const Profile& profile, Format format, std::string_view title) {
+absl::StatusOr<ShownProfile> ShowView(const Profile& whole, const View& view, bool note_selection) {
+  ShownProfile shown;
+  ASSIGN_OR_RETURN(shown.profile, ApplyView(whole, view));
+  if (note_selection) NoteSelection(view.selector, shown.profile);
+  if (!view.selector.empty() || shown.profile.omissions != whole.omissions) {
+    shown.report = [&whole, selector = view.selector] { return MakeReport(whole, selector); };
+  }
+  return shown;
+}
+
+std::string Render(const Profile& profile, Format format, std::string_view title,
+                   const std::function<Report()>& report) {
   switch (format) {
     case Format::kFolded:
       return EncodeFolded(profile);
     case Format::kSpeedscope:
       return RenderSpeedscope(profile, title);
     case Format::kHtml:
-      return RenderHtml(profile, MakeReport(profile), title);
+      return RenderHtml(profile, report ? report() : MakeReport(profile), title);
     case Format::kWeb:
       return EncodeWebProfile(profile, title);
     case Format::kPprof:

@@ -5,7 +5,10 @@
 #include <string>
 #include <string_view>
 
+#include <functional>
+#include "userspace/analysis/report/report.h"
 #include "userspace/profile/profile.h"
+#include "userspace/profile/view/view.h"
 
 namespace everflame {
 
@@ -19,7 +22,19 @@ absl::StatusOr<Format> FormatOfPath(std::string_view path);
 absl::StatusOr<Format> FormatOfName(std::string_view name);
 std::string_view ContentType(Format format);
 
+// The part of a profile that a file or a response shows.
+struct ShownProfile {
+  Profile profile;
+  // A page's findings, if they cannot be made from `profile`: they need all of a thread's time.
+  std::function<Report()> report;
+};
+
+// The result refers to `whole`. It says what it selects, unless whoever shows it will.
+absl::StatusOr<ShownProfile> ShowView(const Profile& whole, const View& view,
+                                      bool note_selection = true);
+
 // pprof, HTML and web hold all of the profile's types; the other formats hold its default type.
-std::string Render(const Profile& profile, Format format, std::string_view title);
+std::string Render(const Profile& profile, Format format, std::string_view title,
+                   const std::function<Report()>& report = {});
 
 }  // namespace everflame

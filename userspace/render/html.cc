@@ -6,6 +6,7 @@
 
 #include "userspace/base/text.h"
 #include "userspace/render/report_json.h"
+#include "userspace/render/schema_json.h"
 #include "userspace/render/web_assets.h"
 #include "userspace/render/web_profile.h"
 
@@ -46,18 +47,15 @@ WebPage AssemblePage(const PageContent& content) {
   page.style = std::string(WebAsset("page.css")).append(WebAsset("views.css"));
   if (content.live) page.style.append(WebAsset("app.css"));
   page.style.append(WebAsset("phone.css"));
-  // In JSON, '<' occurs only within strings, where it could end the script element.
-  const auto as_data = [](std::string_view json) {
-    return absl::StrReplaceAll(AbslView(json), {{"<", "\\u003c"}});
-  };
   // In one pass, so that a placeholder inside a name stays as it is.
   page.html = absl::StrReplaceAll(AbslView(WebAsset("page.html")),
                                   {{"{{title}}", EscapeHtml(content.title)},
                                    {"{{connect}}", content.live ? "'self'" : "'none'"},
                                    {"{{style}}", page.style},
+                                   {"{{schema}}", SchemaJson()},
                                    {"{{profile}}", AbslView(content.profile)},
-                                   {"{{report}}", as_data(content.report)},
-                                   {"{{diff}}", as_data(content.diff)},
+                                   {"{{report}}", AbslView(content.report)},
+                                   {"{{diff}}", AbslView(content.diff)},
                                    {"{{script}}", page.script}});
   return page;
 }

@@ -12,7 +12,8 @@ namespace everflame {
 // be mailed.
 std::string RenderHtml(const Profile& profile, const Report& report, std::string_view title);
 
-// Such a page for a comparison. `pair` has two types: before and after.
+// Such a page for a comparison. `pair` has two types: before and after. `diff_json` is
+// RenderDiffJson's.
 std::string RenderDiffHtml(const Profile& pair, std::string_view diff_json, std::string_view title);
 
 struct WebPage {

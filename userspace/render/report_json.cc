@@ -2,40 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
+#include "userspace/base/json_writer.h"
 
 namespace everflame {
 namespace {
 
-using ReportNode = nlohmann::ordered_json;
-
 double ToMillionths(double value) { return std::round(value * 1e6) / 1e6; }
-
-ReportNode WithoutEmptyMembers(const ReportNode& object) {
-  ReportNode kept = ReportNode::object();
-  for (const auto& [name, value] : object.items()) {
-    const bool is_blank = value.is_string() && value.get_ref<const std::string&>().empty();
-    if (!value.is_null() && !is_blank) kept[name] = value;
-  }
-  return kept;
-}
-
-ReportNode OptionalNode(const std::optional<int64_t>& number) {
-  return number ? ReportNode(*number) : ReportNode();
-}
-
-ReportNode StatesNode(const StateSeconds& states) {
-  nlohmann::json node = nlohmann::json::object();  // The ordered kind is slow with many keys.
-  for (const auto& [state, seconds] : states) node[state] = ToMillionths(seconds);
-  return node;
-}
-
-template <typename Item, typename ToNode>
-ReportNode ListNode(const std::vector<Item>& items, ToNode to_node) {
-  ReportNode list = ReportNode::array();
-  for (const Item& item : items) list.push_back(to_node(item));
-  return list;
-}
 
 // A summary is often shown alone, and every JVM's process is called java.
 std::string SummaryOf(const Finding& finding, const Report& report) {
@@ -46,88 +18,84 @@ std::string SummaryOf(const Finding& finding, const Report& report) {
   return finding.service_name + ": " + finding.summary;
 }
 
-ReportNode FindingNode(const Finding& finding, const Report& report) {
-  ReportNode node = WithoutEmptyMembers(
-      {{"kind", finding.kind},
-       {"summary", SummaryOf(finding, report)},
-       {"advice", finding.advice},
-       {"pid", OptionalNode(finding.pid)},
-       {"node", finding.node},
-       {"service_name", finding.service_name},
-       {"pod", finding.pod},
-       {"thread", finding.thread},
-       {"seconds", ToMillionths(finding.seconds)},
-       {"selector", finding.selector},
-       {"type", finding.type},
-       {"function", finding.function},
-       {"stack", finding.stack.empty() ? ReportNode() : ReportNode(finding.stack)}});
-  node["process"] = finding.process;
-  return node;
+void WriteFinding(const Finding& finding, const Report& report, JsonWriter& json) {
+  json.MemberIfAny("kind", finding.kind)
+      .MemberIfAny("summary", SummaryOf(finding, report))
+      .MemberIfAny("advice", finding.advice)
+      .MemberIfAny("pid", finding.pid)
+      .MemberIfAny("node", finding.node)
+      .MemberIfAny("service_name", finding.service_name)
+      .MemberIfAny("pod", finding.pod)
+      .MemberIfAny("thread", finding.thread)
+      .Member("seconds", ToMillionths(finding.seconds))
+      .MemberIfAny("selector", finding.selector)
+      .MemberIfAny("type", finding.type)
+      .MemberIfAny("function", finding.function)
+      .MemberIfAny("stack", finding.stack)
+      .Member("process", finding.process);
 }
 
-ReportNode GroupNode(const GroupTimes& group) {
-  return WithoutEmptyMembers({{"name", group.name},
-                              {"selector", group.selector},
-                              {"threads", group.threads},
-                              {"state_seconds", StatesNode(group.state_seconds)},
-                              {"idle_seconds", ToMillionths(group.idle_seconds)}});
+// Of a process, or of a group of its threads.
+template <typename Times>
+void WriteTimes(const Times& times, JsonWriter& json) {
+  json.MemberIfAny("selector", times.selector).Member("threads", times.threads);
+  json.Object("state_seconds");
+  for (const auto& [state, seconds] : times.state_seconds)
+    json.Member(state, ToMillionths(seconds));
+  json.End().Member("idle_seconds", ToMillionths(times.idle_seconds));
 }
 
-ReportNode ProcessNode(const ProcessTimes& process) {
-  return WithoutEmptyMembers({{"process", process.process},
-                              {"pid", OptionalNode(process.pid)},
-                              {"node", process.node},
-                              {"service_name", process.service_name},
-                              {"pod", process.pod},
-                              {"selector", process.selector},
-                              {"threads", process.threads},
-                              {"state_seconds", StatesNode(process.state_seconds)},
-                              {"idle_seconds", ToMillionths(process.idle_seconds)},
-                              {"groups", ListNode(process.groups, GroupNode)}});
+void WriteProcess(const ProcessTimes& process, JsonWriter& json) {
+  json.MemberIfAny("process", process.process)
+      .MemberIfAny("pid", process.pid)
+      .MemberIfAny("node", process.node)
+      .MemberIfAny("service_name", process.service_name)
+      .MemberIfAny("pod", process.pod);
+  WriteTimes(process, json);
+  json.Objects("groups", process.groups, [](const GroupTimes& group, JsonWriter& each) {
+    WriteTimes(group, each.MemberIfAny("name", group.name));
+  });
 }
 
-ReportNode HotspotsNode(const Hotspots& hotspots) {
-  const auto row_node = [](const Hotspots::Row& row) {
-    return ReportNode{{"name", row.name}, {"amount", ToMillionths(row.amount)}};
-  };
-  return {{"title", hotspots.title},
-          {"type", hotspots.type},
-          {"unit", hotspots.unit},
-          {"total", ToMillionths(hotspots.total)},
-          {"rows", ListNode(hotspots.rows, row_node)}};
+void WriteHotspots(const Hotspots& hotspots, JsonWriter& json) {
+  json.Member("title", hotspots.title).Member("type", hotspots.type).Member("unit", hotspots.unit);
+  json.Member("total", ToMillionths(hotspots.total));
+  json.Objects("rows", hotspots.rows, [](const Hotspots::Row& row, JsonWriter& each) {
+    each.Member("name", row.name).Member("amount", ToMillionths(row.amount));
+  });
 }
 
-ReportNode BlindSpotNode(const BlindSpot& spot) {
-  return {{"kind", spot.kind}, {"note", spot.note}};
-}
-
-ReportNode NotesNode(const Trust& trust) {
-  ReportNode notes = ListNode(trust.blind_spots, [](const BlindSpot& spot) { return spot.note; });
-  for (const std::string& note : trust.notes) notes.push_back(note);
-  for (const std::string& warning : trust.warnings) notes.push_back(warning);
-  return notes;
+void WriteTrust(const Trust& trust, JsonWriter& json) {
+  json.Member("judged", trust.judged);
+  json.Objects("blind_spots", trust.blind_spots, [](const BlindSpot& spot, JsonWriter& each) {
+    each.Member("kind", spot.kind).Member("note", spot.note);
+  });
+  json.MemberIfAny("samples", trust.samples)
+      .Member("lost_samples", trust.lost_samples)
+      .Member("truncated_share", ToMillionths(trust.truncated_share))
+      .Member("truncated_stacks", trust.truncated_stacks)
+      .Member("no_stack_share", ToMillionths(trust.no_stack_share))
+      .Array("notes");
+  for (const BlindSpot& spot : trust.blind_spots) json.Value(spot.note);
+  for (const std::string& note : trust.notes) json.Value(note);
+  for (const std::string& warning : trust.warnings) json.Value(warning);
+  json.End();
 }
 
 }  // namespace
 
 std::string ReportJson(const Report& report) {
-  const Trust& trust = report.trust;
-  const ReportNode node = {
-      {"start_unix_seconds", ToMillionths(static_cast<double>(report.start_unix_ns) / 1e9)},
-      {"duration_seconds", ToMillionths(report.duration_seconds)},
-      {"findings",
-       ListNode(report.findings, [&](const Finding& each) { return FindingNode(each, report); })},
-      {"processes", ListNode(report.processes, ProcessNode)},
-      {"hotspots", ListNode(report.hotspots, HotspotsNode)},
-      {"trust", WithoutEmptyMembers({{"judged", trust.judged},
-                                     {"blind_spots", ListNode(trust.blind_spots, BlindSpotNode)},
-                                     {"samples", OptionalNode(trust.samples)},
-                                     {"lost_samples", trust.lost_samples},
-                                     {"truncated_share", ToMillionths(trust.truncated_share)},
-                                     {"truncated_stacks", trust.truncated_stacks},
-                                     {"no_stack_share", ToMillionths(trust.no_stack_share)},
-                                     {"notes", NotesNode(trust)}})}};
-  return node.dump(-1, ' ', /*ensure_ascii=*/true, ReportNode::error_handler_t::replace);
+  JsonWriter json(JsonWriter::Charset::kAscii);
+  json.Object()
+      .Member("start_unix_seconds", ToMillionths(static_cast<double>(report.start_unix_ns) / 1e9))
+      .Member("duration_seconds", ToMillionths(report.duration_seconds));
+  json.Objects("findings", report.findings, [&](const Finding& finding, JsonWriter& each) {
+    WriteFinding(finding, report, each);
+  });
+  json.Objects("processes", report.processes, WriteProcess);
+  json.Objects("hotspots", report.hotspots, WriteHotspots);
+  WriteTrust(report.trust, json.Object("trust"));
+  return json.End().End().Take();
 }
 
 }  // namespace everflame

@@ -10,6 +10,7 @@
 #include <span>
 
 #include "userspace/base/text.h"
+#include "userspace/profile/schema.h"
 #include "userspace/render/amount_text.h"
 #include "userspace/render/columns.h"
 
@@ -112,8 +113,8 @@ std::string SecondsCell(double seconds) {
 // Of a process, or of a group of its threads.
 template <typename Times>
 std::string TimesRow(std::string_view indent, std::string_view name, const Times& times) {
-  constexpr std::string_view kStates[] = {"running",  "runqueue", "lock",
-                                          "gc_pause", "disk",     "network"};
+  constexpr std::string_view kStates[] = {states::kRunning, states::kRunQueue, states::kLock,
+                                          states::kGcPause, states::kDisk,     states::kNetwork};
   std::array<double, std::size(kStates) + 1> cells{};
   for (const auto& [state, seconds] : times.state_seconds) {
     cells[std::ranges::find(kStates, state) - std::begin(kStates)] += seconds;

@@ -1,15 +1,12 @@
 #include "userspace/render/speedscope.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <iterator>
 #include <map>
 #include <tuple>
 #include <utility>
 #include <vector>
 
-#include "userspace/base/json_text.h"
+#include "userspace/base/json_writer.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/names.h"
 #include "userspace/profile/view/call_paths.h"
@@ -80,40 +77,34 @@ class SpeedscopeWriter {
                             })),
         threads_(SplitByThread(profile)) {}
 
-  bool operator()(std::string& json) {
-    const auto out = std::back_inserter(json);
+  bool operator()(std::string& text) {
     const ThreadSamples& thread = threads_[thread_];
     if (sample_ == 0) {
-      if (thread_ == 0) AppendHead(json);
-      fmt::format_to(
-          out,
-          R"({{"type":"sampled","name":{},"unit":"{}","startValue":0,"endValue":{},"samples":[)",
-          JsonString(thread.name), unit_, thread.total);
+      if (thread_ == 0) WriteHead();
+      json_.Object().Member("type", "sampled").Member("name", thread.name).Member("unit", unit_);
+      json_.Member("startValue", 0).Member("endValue", thread.total).Array("samples");
     }
     if (sample_ < thread.stacks.size()) {
-      fmt::format_to(out, "{}[{}]", sample_ == 0 ? "" : ",",
-                     fmt::join(paths_[thread.stacks[sample_]], ","));
-      ++sample_;
+      text += json_.Value(paths_[thread.stacks[sample_++]]).Take();
       return true;
     }
-    fmt::format_to(out, R"(],"weights":[{}]}})", fmt::join(thread.weights, ","));
+    text += json_.End().Member("weights", thread.weights).End().Take();
     sample_ = 0;
-    const bool more = ++thread_ < threads_.size();
-    json += more ? "," : "]}\n";
-    return more;
+    if (++thread_ < threads_.size()) return true;
+    text += json_.End().End().Take() + "\n";
+    return false;
   }
 
  private:
-  void AppendHead(std::string& json) const {
-    json += R"({"$schema":"https://www.speedscope.app/file-format-schema.json",)";
-    json += R"("exporter":"everflame","activeProfileIndex":0,"name":)" + JsonString(title_);
-    json += R"(,"shared":{"frames":[)";
-    for (size_t i = 0; i < frames_.sorted.size(); ++i) {
-      json += (i == 0 ? R"({"name":)" : R"(,{"name":)") + JsonString(frames_.sorted[i]) + "}";
-    }
-    json += R"(]},"profiles":[)";
+  void WriteHead() {
+    json_.Object().Member("$schema", "https://www.speedscope.app/file-format-schema.json");
+    json_.Member("exporter", "everflame").Member("activeProfileIndex", 0).Member("name", title_);
+    json_.Object("shared").Array("frames");
+    for (const std::string& name : frames_.sorted) json_.Object().Member("name", name).End();
+    json_.End().End().Array("profiles");
   }
 
+  JsonWriter json_;
   std::string title_;
   std::string_view unit_;  // A literal.
   FunctionNames frames_;

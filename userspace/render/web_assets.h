@@ -4,7 +4,7 @@
 
 namespace everflame {
 
-// The content of a file of userspace/render/web, as it was at build time; empty if there is none.
+// The content of a file of userspace/web, as it was at build time; empty if there is none.
 std::string_view WebAsset(std::string_view name);
 
 }  // namespace everflame

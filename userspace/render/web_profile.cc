@@ -1,7 +1,6 @@
 #include "userspace/render/web_profile.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <numeric>
@@ -9,11 +8,13 @@
 #include <vector>
 
 #include "userspace/base/clock.h"
-#include "userspace/base/json_text.h"
+#include "userspace/base/json_writer.h"
 #include "userspace/base/text.h"
+#include "userspace/profile/codec/comments.h"
+#include "userspace/profile/frame_kind.h"
 #include "userspace/profile/frame_owner.h"
 #include "userspace/profile/view/call_paths.h"
-#include "userspace/render/frame_kind.h"
+#include "userspace/render/schema_json.h"
 
 namespace everflame {
 namespace {
@@ -35,16 +36,15 @@ class WebProfileEncoder {
       : profile_(profile), names_(SortFunctionNames(profile, ToValidUtf8)) {}
 
   // The members that hold frames, stacks, labels and samples.
-  std::string EncodeTables() {
+  void WriteTables(JsonWriter& json) {
     const std::vector<CallPath> paths = ExpandStacks(
         profile_, [&](const auto& location, const auto& line) { return AddFrame(location, line); });
     std::vector<uint32_t> positions(paths.size());
     const std::string stacks = PackStacks(paths, positions);
     const std::string labels = PackLabelSets();
-    return fmt::format(
-        R"("names":{},"texts":{},"frames":"{}","stacks":"{}","sites":"{}","labelSets":"{}","samples":"{}")",
-        JsonStrings(names_.sorted), JsonStrings(texts_), frames_, stacks, sites_, labels,
-        PackSamples(positions));
+    json.Member("names", names_.sorted).Member("texts", texts_).Member("frames", frames_);
+    json.Member("stacks", stacks).Member("sites", sites_).Member("labelSets", labels);
+    json.Member("samples", PackSamples(positions));
   }
 
  private:
@@ -153,16 +153,16 @@ class WebProfileEncoder {
 }  // namespace
 
 std::string EncodeWebProfile(const Profile& profile, std::string_view title) {
-  std::string types;
-  for (const Profile::ValueType& type : profile.types) {
-    types += fmt::format(R"({}{{"name":{},"unit":{}}})", types.empty() ? "" : ",",
-                         JsonString(type.name), JsonString(type.unit));
-  }
-  return fmt::format(
-      R"({{"title":{},"types":[{}],"defaultType":{},"startMs":{},"durationNs":{},"comments":{},{}}})",
-      JsonString(title), types, profile.default_type, profile.start_unix_ns / kMillisecond,
-      profile.duration_ns, JsonStrings(profile.comments),
-      WebProfileEncoder(profile).EncodeTables());
+  std::vector<std::string> notes = DescribeOmissions(profile.omissions);
+  notes.insert(notes.end(), profile.comments.begin(), profile.comments.end());
+  JsonWriter json;
+  json.Object().Member("title", title);
+  WriteTypes(profile.types, json);
+  json.Member("defaultType", profile.default_type);
+  json.Member("startMs", profile.start_unix_ns / kMillisecond);
+  json.Member("durationNs", profile.duration_ns).Member("comments", notes);
+  WebProfileEncoder(profile).WriteTables(json);
+  return json.End().Take();
 }
 
 }  // namespace everflame

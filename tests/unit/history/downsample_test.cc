@@ -39,7 +39,7 @@ TEST(BoundedSum, StaysSmallUnderChurnWithExactTotalsAndTheHotStackWhole) {
   EXPECT_EQ(TotalOf(profile, 0), 20 * 5100);
   EXPECT_EQ(TotalWhere(profile, R"(state="lock",service_name="batch")", 1), 2'000'000'000);
   EXPECT_EQ(TotalWhere(profile, R"(tid="1")", 0), 20 * 5000);
-  EXPECT_THAT(profile.comments, Contains(kDownsampledComment));
+  EXPECT_TRUE(profile.omissions.downsampled);
   for (const Profile::Sample& sample : profile.samples) {
     std::string stack;
     for (const Profile::Id location : profile.stacks[sample.stack]) {

@@ -31,10 +31,10 @@ TEST_F(Store, AnswersEachRangeWithItsWindowsAndItsShareOfThoseThatItCuts) {
     EXPECT_EQ(Found(Windows(first, end)), Sequence(first, end));
 
     const auto total = [&](UnixRange range) {
-      const HistoryAnswer<Profile> answer = QueryProfile(*store_, range, {}).value();
-      EXPECT_EQ(answer.covered, range);
+      const HistoryResult<Profile> result = QueryProfile(*store_, range, {}).value();
+      EXPECT_EQ(result.covered, range);
       EXPECT_EQ(QueryTimeline(*store_, range, kHour * 2, {}).value().covered, range);
-      return TotalOf(answer.content, 0);
+      return TotalOf(result.content, 0);
     };
     const int64_t cut = At(first) + 4 * kSecond;
     EXPECT_NEAR(total({At(first), cut}), 400, 1);

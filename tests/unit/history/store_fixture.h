@@ -55,7 +55,7 @@ class Store : public testing::Test {
     }
   }
 
-  // The windows in the answer, each as often as it was counted.
+  // The windows in the result, each as often as it was counted.
   Numbers Found(UnixRange range = kAlways) {
     const Profile profile = QueryProfile(*store_, range, {}).value().content;
     Numbers found;
@@ -71,12 +71,12 @@ class Store : public testing::Test {
 
   // `window` is left only in the roll-up.
   void ExpectShareOfRollUp(UnixRange window, UnixRange roll_up) {
-    const HistoryAnswer<Profile> answer = QueryProfile(*store_, window, {}).value();
-    EXPECT_EQ(answer.covered, window);
-    EXPECT_EQ(answer.sampled, roll_up);
-    EXPECT_EQ(answer.content.duration_ns, kWindow);
-    EXPECT_NEAR(TotalOf(answer.content, 0), 1001, 1);
-    EXPECT_THAT(answer.content.comments, testing::Contains(testing::HasSubstr(roll_up.Text())));
+    const HistoryResult<Profile> result = QueryProfile(*store_, window, {}).value();
+    EXPECT_EQ(result.covered, window);
+    EXPECT_EQ(result.sampled, roll_up);
+    EXPECT_EQ(result.content.duration_ns, kWindow);
+    EXPECT_NEAR(TotalOf(result.content, 0), 1001, 1);
+    EXPECT_THAT(result.content.comments, testing::Contains(testing::HasSubstr(roll_up.Text())));
   }
 
   fs::path FileOf(uint64_t first, uint64_t end) const {

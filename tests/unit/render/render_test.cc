@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/unit/profile/test_profiles.h"
+#include "userspace/profile/frame_kind.h"
 #include "userspace/render/format.h"
-#include "userspace/render/frame_kind.h"
 
 namespace everflame {
 namespace {

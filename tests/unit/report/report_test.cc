@@ -191,7 +191,8 @@ TEST(Groups, HaveSelectorsThatSelectJustTheirThreads) {
 
 TEST(Trust, SumsTheLossesOfMergedWindowsAndFindsCutStacks) {
   Profile window = Scene().Thread("t").Runs("[truncated];a", 1).Runs("start;b", 3).profile();
-  window.comments = {"samples lost (ring_full): 7", "discarded (names): 1", "A warning."};
+  window.omissions = {.lost_samples = {{"ring_full", 7}}, .discarded = {{"names", 1}}};
+  window.comments = {"A warning."};
   ProfileMerger merger;
   ASSERT_TRUE(merger.Add(window).ok() && merger.Add(window).ok());
 
@@ -203,7 +204,7 @@ TEST(Trust, SumsTheLossesOfMergedWindowsAndFindsCutStacks) {
 
 TEST(Trust, SaysWhyStacksWereCut) {
   Profile profile = Scene().Thread("t").Runs("[truncated];a", 1).Runs("start;b", 3).profile();
-  profile.comments = {"stacks truncated (bad_frame): 2", "stacks truncated (too_deep): 90"};
+  profile.omissions.truncated_stacks = {{"bad_frame", 2}, {"too_deep", 90}};
 
   const Trust trust = MakeReport(profile).trust;
   EXPECT_EQ(trust.truncated_stacks,

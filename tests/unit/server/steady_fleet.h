@@ -53,6 +53,12 @@ class Agent {
     server_->Start();
   }
 
+  // Beside the planned windows. It must begin after kBegin.
+  void Append(const Profile& window) {
+    const int64_t end = window.start_unix_ns + window.duration_ns;
+    store_->Append(window, {end, end - kBegin});
+  }
+
   std::string url() const { return server_->url(); }
 
   ClientResponse Get(const std::string& route, UnixRange range,
@@ -65,8 +71,8 @@ class Agent {
                          const std::string& more = {}) const {
     return nlohmann::json::parse(Get(route, range, more).body);
   }
-  Profile GetProfile(UnixRange range) const {
-    return DecodePprof(Gunzip(Get("profile", range).body, SIZE_MAX / 2).value()).value();
+  Profile GetProfile(UnixRange range, const std::string& more = {}) const {
+    return DecodePprof(Gunzip(Get("profile", range, more).body, SIZE_MAX / 2).value()).value();
   }
 
   static std::string Parameters(UnixRange range, std::string_view prefix = "") {

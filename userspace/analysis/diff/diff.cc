@@ -34,8 +34,12 @@ struct DiffSide {
   TimeWeights time;
 
   const std::string& type() const { return profile.types[profile.default_type].name; }
+  bool is_level() const { return profile.types[profile.default_type].is_level; }
 };
 using DiffSides = std::array<DiffSide, 2>;
+
+// A level has no rate, and does not grow with the length of a recording.
+bool ComparesLevels(const DiffSides& sides) { return sides[0].is_level() || sides[1].is_level(); }
 
 // Empty if each side has to use its own default.
 std::string SharedType(const Profile& before, const Profile& after) {
@@ -70,7 +74,7 @@ absl::StatusOr<DiffSides> ChooseSides(const Profile& before, const Profile& afte
     DiffSide& side = sides[i];
     side.time = std::move(times[i]);
     side.scale = side.to_unit * side.time.largest;
-    if (!options.per_second) continue;
+    if (!options.per_second || ComparesLevels(sides)) continue;
     if (side.profile.duration_ns <= 0) {
       return InvalidInput(
           "{} does not say how long it was recorded, so it has no amounts per second; compare "
@@ -192,10 +196,10 @@ NoiseModel FitNoise(const DiffSides& sides, const PairedStacks& pair, const Diff
   return noise;
 }
 
-Diff::Gate JudgeParts(const PairedStacks& pair, const std::vector<Diff::Change>& changes,
-                      const Diff& diff, Coverage coverage, double fraction) {
+Diff::Gate DecideByParts(const PairedStacks& pair, const std::vector<Diff::Change>& changes,
+                         const Diff& diff, Coverage coverage, double fraction) {
   Diff::Gate gate{.fraction = fraction};
-  const auto judge = [&](Diff::Amounts amounts, const std::string& function) {
+  const auto decide = [&](Diff::Amounts amounts, const std::string& function) {
     const double before = amounts.before * (function.empty() ? 1 : std::max(1.0, coverage.factor));
     if (gate.tripped || amounts.after - before <= fraction * diff.total.before ||
         !diff.noise.Differ(before, amounts.after)) {
@@ -204,15 +208,15 @@ Diff::Gate JudgeParts(const PairedStacks& pair, const std::vector<Diff::Change>&
     gate = {fraction, true, function, amounts.change()};
   };
   // In the order that explains best.
-  for (const Diff::Change& change : changes) judge(change.amounts, change.function);
-  judge(diff.total, "");
+  for (const Diff::Change& change : changes) decide(change.amounts, change.function);
+  decide(diff.total, "");
   if (!coverage.shows_functions) return gate;
   const std::vector<Diff::Amounts> sums = SumParts(pair);
   for (uint32_t part = 0; part < sums.size(); ++part) {
     // What grew in a library has its row, or has only moved there from another call.
     const LinedUpStacks::Function& function = pair.functions[FunctionOfPart(part)];
     if (function.owner == Owner::kLibrary || function.owner == Owner::kKernel) continue;
-    if (function.name != names::kNoStackFrame) judge(sums[part], function.name);
+    if (function.name != names::kNoStackFrame) decide(sums[part], function.name);
   }
   return gate;
 }
@@ -253,12 +257,12 @@ double CommonFactorBeyond(Coverage coverage, const PairedStacks& pair, const Dif
   return diff.noise.Differ(diff.total.before, beyond * diff.total.before) ? beyond : 1;
 }
 
-Diff::Gate JudgeGate(const PairedStacks& pair, Diff& diff, Coverage coverage, double fraction) {
-  Diff::Gate gate = JudgeParts(pair, diff.changes, diff, coverage, fraction);
+Diff::Gate DecideGate(const PairedStacks& pair, Diff& diff, Coverage coverage, double fraction) {
+  Diff::Gate gate = DecideByParts(pair, diff.changes, diff, coverage, fraction);
   if (!gate.tripped || diff.noise.drift == 0) return gate;
   const PairedStacks steady = SteadyStacks(pair);
   const std::vector<Diff::Change> causes = FindChanges(steady, diff, coverage);
-  Diff::Gate steady_gate = JudgeParts(steady, causes, diff, coverage, fraction);
+  Diff::Gate steady_gate = DecideByParts(steady, causes, diff, coverage, fraction);
   if (steady_gate.tripped)
     return steady_gate.function.empty() && !IsWarmingUp(pair) ? gate : steady_gate;
   if (std::ranges::count(diff.notes, kUnsteadyNote) == 0) diff.notes.emplace_back(kUnsteadyNote);
@@ -267,7 +271,7 @@ Diff::Gate JudgeGate(const PairedStacks& pair, Diff& diff, Coverage coverage, do
 
 void AddDiffNotes(const DiffSides& sides, Diff& diff) {
   const auto [shorter, longer] = std::minmax(sides[0].time.duration_ns, sides[1].time.duration_ns);
-  if (!diff.per_second && shorter > 0 && longer / 3 > shorter / 2) {
+  if (!diff.per_second && !ComparesLevels(sides) && shorter > 0 && longer / 3 > shorter / 2) {
     diff.notes.push_back(fmt::format(
         "The recordings last {:.1f} s and {:.1f} s. For a server under steady load, compare per "
         "second.",
@@ -294,11 +298,11 @@ void AddDiffNotes(const DiffSides& sides, Diff& diff) {
   }
 }
 
-Profile BuildPair(const PairedStacks& pair, const Diff& diff) {
+Profile BuildPair(const PairedStacks& pair, const Diff& diff, bool is_level) {
   // Counts per second are mostly below one.
   const FractionUnit fraction = kFractionUnits[diff.per_second && diff.unit == "count" ? 1 : 0];
   const std::string unit = fraction.per_count > 1 ? std::string(fraction.name) : diff.unit;
-  ProfileBuilder builder({{"before", unit}, {"after", unit}});
+  ProfileBuilder builder({{"before", unit, is_level}, {"after", unit, is_level}});
   std::vector<std::optional<Profile::Id>> locations(pair.functions.size());
   const auto location_of = [&](uint32_t id) {
     if (locations[id]) return *locations[id];
@@ -340,7 +344,7 @@ absl::StatusOr<Diff> CompareProfiles(const Profile& before, const Profile& after
   ASSIGN_OR_RETURN(const DiffSides sides, ChooseSides(before, after, options, notes));
   Diff diff{.type = sides[0].type(),
             .unit = sides[0].unit,
-            .per_second = options.per_second,
+            .per_second = options.per_second && !ComparesLevels(sides),
             .notes = std::move(notes)};
   PairedStacks pair = PairStacks(sides, diff.notes);
   for (const PairedStacks::Stack& stack : pair.stacks) diff.total += stack.amounts;
@@ -354,9 +358,9 @@ absl::StatusOr<Diff> CompareProfiles(const Profile& before, const Profile& after
     const double amount = change.amounts.change();
     return std::tuple(amount > 0, std::abs(amount), std::string_view(change.function));
   });
-  if (options.fail_above) diff.gate = JudgeGate(pair, diff, coverage, *options.fail_above);
+  if (options.fail_above) diff.gate = DecideGate(pair, diff, coverage, *options.fail_above);
   AddDiffNotes(sides, diff);
-  diff.pair = BuildPair(pair, diff);
+  diff.pair = BuildPair(pair, diff, ComparesLevels(sides));
   return diff;
 }
 

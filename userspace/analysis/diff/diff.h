@@ -14,7 +14,7 @@ namespace everflame {
 
 struct DiffOptions {
   View view;
-  bool per_second = false;
+  bool per_second = false;               // It has no effect on a level.
   std::optional<double> drift;           // A fraction. By default it follows from the runs' length.
   std::optional<double> fail_above;      // A fraction of BEFORE's total.
   std::array<int64_t, 2> asked_ns = {};  // The ranges' lengths, if the sides come from a history.
@@ -27,7 +27,7 @@ struct DiffOptions {
 //    "changes": [{"function", "before", "after", "change", "noise", "own", "some_calls",
 //                 "through", "stack": [root, ...]}],
 //    "common_factor": 1,
-//    "noise": {"coarse", "fine", "z", "drift"},     (the formula is in diff_noise.h)
+//    "noise": {"coarse", "fine", "z", "drift"},     (the formula is in noise.h)
 //    "notes": ["sentence", ...],
 //    "gate": {"percent", "tripped", "function", "change"}}     (only with --fail-above)
 //

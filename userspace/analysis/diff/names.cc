@@ -9,6 +9,7 @@
 #include <set>
 
 #include "userspace/base/text.h"
+#include "userspace/profile/frame_kind.h"
 #include "userspace/profile/names.h"
 
 namespace everflame {
@@ -22,14 +23,6 @@ std::string ClosureFamily(std::string name) {
       R"((lambda\$[^$.]*\$|\$anonfun\$[^$.]*\$|[)e]#|\$_|\.func|\.gowrap)\d+)");
   RE2::GlobalReplace(&name, kNumber, R"(\1*)");
   return name;
-}
-
-// For "libfoo.so+0x1a2b0" that is "libfoo.so", and for "0x7f12" it is empty.
-std::optional<std::string_view> FileOfAddress(std::string_view name) {
-  name = name.substr(0, name.find_last_not_of("0123456789abcdef") + 1);
-  if (name == "0x") return "";
-  if (!name.ends_with("+0x")) return std::nullopt;
-  return name.substr(0, name.size() - 3);
 }
 
 // Decides, from the names on both sides, what each is called in the pair.
@@ -133,23 +126,19 @@ LinedUpStacks LineUpStacks(const Profile& before, const Profile& after) {
     absl::flat_hash_map<std::pair<Profile::Id, bool>, uint32_t> known;
     const auto id_of = [&](const Profile::Location& location, const Profile::Line& line) {
       const FrameSource frame = SourceOf(profile, location, line);
-      const std::string_view name = frame.name;
       const std::string_view mapping = frame.mapping;
       const bool in_kernel = sets_kernel_apart && LanguageOf(frame) == Language::kKernel;
       const auto [entry, is_new] = known.try_emplace({line.function, in_kernel});
       if (is_new) {
-        const auto [named, is_new_name] =
-            by_name.try_emplace({matcher.Match(name, mapping), in_kernel}, result.functions.size());
+        const auto [named, is_new_name] = by_name.try_emplace(
+            {matcher.Match(frame.name, mapping), in_kernel}, result.functions.size());
         if (is_new_name) {
           result.functions.push_back(
               {named->first.first, std::string(mapping), std::string(frame.file), OwnerOf(frame)});
         }
         entry->second = named->second;
       }
-      // The suffix is async-profiler's.
-      result.functions[entry->second].inlined_by_jit |=
-          mapping == names::kJavaInlinedMapping || name.ends_with("_[i]") ||
-          (mapping == names::kJavaCompiledMapping && &line != &location.lines.back());
+      result.functions[entry->second].inlined_by_jit |= IsInlinedByJit(profile, location, line);
       return entry->second;
     };
     result.paths[side] = ExpandStacks(profile, id_of);

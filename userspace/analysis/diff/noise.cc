@@ -4,8 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <vector>
-
-#include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
@@ -104,9 +103,10 @@ double SampleWeight(const Profile& profile, size_t type) {
   const auto& [name, unit, is_level] = profile.types[type];
   if (const std::optional<double> weight = HeapWeight(profile, type)) return *weight;
   // Where waits have a type of their own, `samples` counts only time on the CPU.
-  const std::optional<size_t> waits = profile.FindType(names::kOffCpu);
-  if (waits && unit == "nanoseconds" && name != names::kCpu) return WaitWeight(profile, *waits);
-  if (name != names::kAllocSpace) {
+  const schema::SampleType known = schema::DescribeType(name);
+  const std::optional<size_t> waits = profile.FindType(known.wait_type);
+  if (waits && unit == "nanoseconds") return WaitWeight(profile, *waits);
+  if (known.is_counted || !schema::FindType(name)) {
     if (const std::optional<double> weight = CountedWeight(profile, type)) return *weight;
   }
   if (const double period = PeriodIn(profile, unit); period > 0) return period;

@@ -9,7 +9,7 @@
 
 #include "userspace/base/clock.h"
 #include "userspace/base/text.h"
-#include "userspace/profile/comments.h"
+#include "userspace/profile/codec/comments.h"
 
 namespace everflame {
 namespace {
@@ -40,12 +40,10 @@ AgentSet AgentsOf(const Profile& profile) {
 // that only the other side has, unless the sides are of different nodes altogether.
 void AddSilentAgents(BothProfiles sides, AgentSet& left_out, std::vector<std::string>& notes) {
   for (size_t i = 0; i < 2; ++i) {
-    const auto comment = std::ranges::find_if(sides[i]->comments, [](const std::string& each) {
-      return each.starts_with(kMissingPeersComment) || each.starts_with(kMissingAgentsComment);
-    });
-    if (comment == sides[i]->comments.end()) continue;
+    const Omissions::Names& missing = sides[i]->omissions.missing_peers;
+    if (missing.empty()) continue;
     notes.push_back(fmt::format("{} is incomplete. {}", i == 0 ? "BEFORE" : "AFTER",
-                                Utf8Prefix(*comment, 400)));
+                                Utf8Prefix(DescribeOmissions({.missing_peers = missing})[0], 400)));
     const AgentSet others = AgentsOf(*sides[1 - i]);
     AgentSet silent;
     std::ranges::set_difference(others, AgentsOf(*sides[i]), std::inserter(silent, silent.end()));
@@ -66,11 +64,13 @@ std::string AgentNames(const AgentSet& agents) {
 }
 
 TimeWeights WeighAgents(const Profile& profile, int64_t duration_ns, const AgentSet& left_out) {
+  const bool is_level = profile.types[profile.default_type].is_level;
   TimeWeights weights{.duration_ns = duration_ns, .largest = 0};
   for (const Profile::LabelSet& labels : profile.label_sets) {
     const Profile::Agent agent = profile.AgentOf(labels);
     const int64_t recorded_ns = profile.RecordedNs(agent);
-    double weight = recorded_ns > 0 ? ToSeconds(duration_ns) / ToSeconds(recorded_ns) : 1;
+    double weight =
+        recorded_ns > 0 && !is_level ? ToSeconds(duration_ns) / ToSeconds(recorded_ns) : 1;
     if (left_out.contains(agent)) weight = 0;
     weights.by_label_set.push_back(weight);
     weights.largest = std::max(weights.largest, weight);

@@ -7,6 +7,7 @@
 
 #include "userspace/analysis/report/findings.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/pool_name.h"
 
 namespace everflame::reporting {
 namespace {
@@ -128,7 +129,7 @@ void FindBusyThreads(const ProcessDigest& process, const StackReader& stacks,
   size_t all_full = 0;
   for (const ThreadDigest& thread : process.threads) {
     if (thread.pooled || thread.activity != Activity::kApp) continue;
-    groups[GroupOfThread(thread.name)].push_back(&thread);
+    groups[PoolName(thread.name)].push_back(&thread);
     ++threads;
     all_full += fills_a_core(&thread) ? 1 : 0;
   }

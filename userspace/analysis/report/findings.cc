@@ -69,7 +69,7 @@ std::string ShareOfSiteText(const SiteTally& sites, const StackReader& stacks,
                      NameText(stacks.FunctionName(site.name)));
 }
 
-bool CanBeJudged(const ProcessDigest& process) {
+bool HasEnoughData(const ProcessDigest& process) {
   if (process.threads.empty() && process.allocations.empty()) return false;
   // A build starts many compilers that each fill a core for a moment.
   return process.span_seconds >= std::clamp(process.period_seconds / 4, 1.0, 30.0);
@@ -80,7 +80,7 @@ void RankFindings(const std::vector<ProcessDigest>& processes, const StackReader
   constexpr int kMaxAlike = 3;
   std::vector<Candidate> all;
   for (const ProcessDigest& process : processes) {
-    if (!CanBeJudged(process)) continue;
+    if (!HasEnoughData(process)) continue;
     const size_t first = all.size();
     FindBusyThreads(process, stacks, all);
     FindWaits(process, stacks, all);

@@ -73,7 +73,7 @@ void FindRuntimeCosts(const ProcessDigest& process, const StackReader& stacks,
                       std::vector<Candidate>& found);
 
 // Whether the profile holds enough of the process to look for findings.
-bool CanBeJudged(const ProcessDigest& process);
+bool HasEnoughData(const ProcessDigest& process);
 
 // Lists the findings, or says that the selector left all of them out.
 void RankFindings(const std::vector<ProcessDigest>& processes, const StackReader& stacks,

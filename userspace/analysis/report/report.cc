@@ -41,13 +41,8 @@ void FindHotspots(const std::vector<ProcessDigest>& processes, const StackReader
     for (const ThreadDigest& thread : process.threads) {
       for (const Stretch& stretch : thread.stretches) {
         if (!stretch.selected) continue;
-        if (stretch.state == kStopped) blocked["[stopped]"] += stretch.seconds;
-        // Where these struck is chance.
-        if (stretch.state == kRunQueue || stretch.state == "gc_pause" ||
-            stretch.state == "safepoint" || stretch.state == kStopped ||
-            stretch.state == kInterrupt) {
-          continue;
-        }
+        if (stretch.state == states::kStopped) blocked["[stopped]"] += stretch.seconds;
+        if (!stretch.traits->is_caused_by_stack()) continue;
         const StackFacts& facts = stacks.Facts(stretch.stack);
         // Every wait ends in the scheduler, so its leaf says nothing.
         (stretch.running() ? running[name(facts.leaf)] : blocked[name(facts.site)]) +=
@@ -126,7 +121,8 @@ Report MakeReport(const Profile& profile, const Selector& selector) {
     reporting::FindPlainHotspots(profile, selected, stacks, report);
   }
   WeighTrust(profile, selected, columns, stacks, processes, report.trust);
-  if (const Selector within = selector.WithinProcesses(); !within.empty() && !processes.empty()) {
+  if (const Selector within = selector.WithinProcesses(profile.label_types);
+      !within.empty() && !processes.empty()) {
     report.trust.notes.push_back(fmt::format(
         "The tables hold only the time that matches {}. Findings go by all of a thread's time.",
         within.ToString()));

@@ -50,7 +50,7 @@ double SecondsPaused(std::string_view state, const ProcessDigest& process, SiteT
 void FindStop(const ProcessDigest& process, const StackReader& stacks,
               std::vector<Candidate>& found) {
   SiteTally sites(stacks);
-  double stopped = SecondsPaused(kStopped, process, sites);
+  double stopped = SecondsPaused(states::kStopped, process, sites);
   if (stopped == 0) {
     // The threads are pooled, and the number of them follows from their time.
     double lives = 0;
@@ -68,7 +68,7 @@ void FindStop(const ProcessDigest& process, const StackReader& stacks,
                    .advice = "Find what stops it: SIGSTOP or Ctrl-Z, a debugger or strace, or a "
                              "container that was paused or checkpointed.",
                    .seconds = stopped,
-                   .selector = Condition(names::kState, kStopped),
+                   .selector = Condition(names::kState, states::kStopped),
                    .type = std::string(names::kOffCpu)},
        .score = 1 + std::min(share, 1.0),
        .stack = sites.Heaviest().stack,
@@ -94,7 +94,7 @@ std::string AllocationAdvice(const ProcessDigest& process, const StackReader& st
 void FindGc(const ProcessDigest& process, const StackReader& stacks,
             std::vector<Candidate>& found) {
   SiteTally stopped(stacks);
-  const double paused = SecondsPaused("gc_pause", process, stopped);
+  const double paused = SecondsPaused(states::kGcPause, process, stopped);
   const ActivityCost cost = CostOf(Activity::kGc, process, stacks);
   const double pause_share = paused / process.span_seconds;
   const bool pauses = pause_share >= 0.1 && cost.share >= 0.1;
@@ -113,8 +113,8 @@ void FindGc(const ProcessDigest& process, const StackReader& stacks,
   gc.finding.summary += ".";
   if (process.runtime == "jvm") {
     gc.finding.advice += AllocationAdvice(process, stacks);
-    gc.finding.selector =
-        pauses ? Condition(names::kState, "gc_pause") : Condition(names::kActivity, "gc");
+    gc.finding.selector = pauses ? Condition(names::kState, states::kGcPause)
+                                 : Condition(names::kActivity, activities::kGc);
   }
   gc.finding.type = pauses ? names::kOffCpu : names::kCpu;
   gc.stack = (pauses ? stopped : cost.sites).Heaviest().stack;
@@ -133,7 +133,9 @@ void FindJit(const ProcessDigest& process, const StackReader& stacks,
                    .advice = "That is usual while a JVM warms up. If it lasts, look for generated "
                              "classes or a full code cache.",
                    .seconds = cost.sites.total(),
-                   .selector = process.runtime == "jvm" ? Condition(names::kActivity, "jit") : "",
+                   .selector = process.runtime == "jvm"
+                                   ? Condition(names::kActivity, activities::kJit)
+                                   : "",
                    .type = std::string(names::kCpu)},
        .score = 0.8 + cost.share,
        .stack = cost.sites.Heaviest().stack,

@@ -12,6 +12,7 @@
 #include "userspace/analysis/sample_units.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/pool_name.h"
 
 namespace everflame::reporting {
 namespace {
@@ -55,9 +56,9 @@ SampleLabels ReadLabels(const Profile& profile, const Profile::LabelSet& labels,
 }
 
 Activity ActivityOf(const SampleLabels& labels, const StackFacts& facts) {
-  if (labels.activity == "gc") return Activity::kGc;
-  if (labels.activity == "jit") return Activity::kJit;
-  return labels.activity == "vm" ? Activity::kVm : facts.activity;
+  if (labels.activity == activities::kGc) return Activity::kGc;
+  if (labels.activity == activities::kJit) return Activity::kJit;
+  return labels.activity == activities::kVm ? Activity::kVm : facts.activity;
 }
 
 bool NamesOneThread(const SampleLabels& labels) {
@@ -133,7 +134,7 @@ class ProcessDigester {
       seconds_by_name_.emplace_back();
     }
     const auto [group, is_new_group] =
-        group_ids_.try_emplace(GroupOfThread(labels.thread), group_ids_.size());
+        group_ids_.try_emplace(PoolName(labels.thread), group_ids_.size());
     if (is_new_group) process_.times.groups.push_back({.name = group->first});
     return known->second = {thread, group->second};
   }
@@ -149,11 +150,13 @@ class ProcessDigester {
       return column ? static_cast<double>(sample.values[column->index]) * column->seconds_each : 0;
     };
     if (const double seconds = seconds_in(columns_.cpu); seconds > 0) {
-      AddTime(sample, kRunning, seconds, /*idle=*/false);
+      AddTime(sample, states::kRunning, seconds, /*idle=*/false);
     }
     if (const double seconds = seconds_in(columns_.offcpu); seconds > 0) {
-      AddTime(sample, labels.state.empty() || labels.state == kRunning ? "other" : labels.state,
-              seconds, labels.idle == "true");
+      AddTime(
+          sample,
+          labels.state.empty() || labels.state == states::kRunning ? states::kOther : labels.state,
+          seconds, labels.idle == "true");
       if (labels.syscall == "wait4" || labels.syscall == "waitid")
         process_.child_wait_seconds += seconds;
     }
@@ -174,8 +177,8 @@ class ProcessDigester {
       selected_threads_.insert(place.thread);
     }
     if (idle) return;
-    if (state == kRunning) thread.running_seconds += seconds;
-    if (state == kRunQueue) thread.runqueue_seconds += seconds;
+    if (state == states::kRunning) thread.running_seconds += seconds;
+    if (state == states::kRunQueue) thread.runqueue_seconds += seconds;
     thread.stretches.push_back({sample.stack, ActivityOf(labels, stacks_.Facts(sample.stack)),
                                 state, labels.syscall, seconds, labels.selected});
   }
@@ -312,18 +315,6 @@ std::vector<ProcessDigest> DigestProcesses(const Profile& profile,
     return std::pair(SumOfStates(process.times.state_seconds), process.times.idle_seconds);
   });
   return processes;
-}
-
-std::string GroupOfThread(std::string_view name) {
-  std::string group;
-  for (const char c : name) {
-    if (!absl::ascii_isdigit(c) && c != '*') {
-      group += c;
-    } else if (!group.ends_with('*')) {
-      group += '*';
-    }
-  }
-  return group;
 }
 
 std::string Condition(std::string_view label, std::string_view value) {

@@ -8,14 +8,10 @@
 
 #include "userspace/analysis/report/report.h"
 #include "userspace/analysis/report/stacks.h"
+#include "userspace/profile/schema.h"
 
 // A profile's time, sorted by process and thread. Views point into the profile.
 namespace everflame::reporting {
-
-constexpr std::string_view kRunning = "running";
-constexpr std::string_view kRunQueue = "runqueue";
-constexpr std::string_view kInterrupt = "interrupt";
-constexpr std::string_view kStopped = "stopped";
 
 // Time that one thread spent in one stack and state, other than waiting for work.
 struct Stretch {
@@ -26,8 +22,10 @@ struct Stretch {
   double seconds = 0;
   bool selected = false;
 
-  bool running() const { return state == kRunning; }
-  bool blocked() const { return state != kRunning && state != kRunQueue && state != kInterrupt; }
+  const schema::State* traits = &schema::DescribeState(state);
+
+  bool running() const { return traits->kind == schema::StateKind::kRunning; }
+  bool blocked() const { return traits->is_blocked(); }
 };
 
 struct ThreadDigest {
@@ -81,9 +79,6 @@ Columns FindColumns(const Profile& profile);
 std::vector<ProcessDigest> DigestProcesses(const Profile& profile,
                                            const std::vector<bool>& selected,
                                            const Columns& columns, const StackReader& stacks);
-
-// "pool-1-thread-12" becomes "pool-*-thread-*".
-std::string GroupOfThread(std::string_view name);
 
 // label="value", and a comma. Empty if the value is.
 std::string Condition(std::string_view label, std::string_view value);

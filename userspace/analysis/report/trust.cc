@@ -9,7 +9,7 @@
 #include "userspace/analysis/report/findings.h"
 #include "userspace/base/clock.h"
 #include "userspace/base/text.h"
-#include "userspace/profile/comments.h"
+#include "userspace/profile/codec/comments.h"
 #include "userspace/profile/view/selector.h"
 
 namespace everflame::reporting {
@@ -58,9 +58,9 @@ class TrustWeigher {
   }
 
   void WeighAll() {
-    // What an earlier selection left may be too short to judge, but that is not the cause.
+    // What an earlier selection left may be too short to analyse, but that is not the cause.
     if (!processes_.empty() && trust_.blind_spots.empty()) FindMissingTime();
-    ReadComments();
+    ReadOmissions();
     if (processes_.empty()) return;
     NotePartlyRecordedNodes();
     FindUnseenProcess();
@@ -103,37 +103,42 @@ class TrustWeigher {
     return span_seconds_ > 0 && seconds >= kLeastBusyThreads * span_seconds_;
   }
 
-  void ReadComments() {
+  void ReadOmissions() {
     constexpr size_t kMaxWarnings = 12;
-    for (const std::string_view comment : profile_.comments) {
-      const std::optional<CountComment> counted = ParseCountComment(comment);
-      if (counted && comment.starts_with(kLostComment)) {
-        trust_.lost_samples = SaturatingAdd(trust_.lost_samples, counted->count);
-      } else if (counted && comment.starts_with(kTruncatedComment)) {
-        trust_.truncated_stacks[std::string(Utf8Prefix(counted->reason(), 64))] = counted->count;
-      } else if (comment.starts_with(kChildrenComment)) {
-        Note(true, "other_process", std::string(Utf8Prefix(comment, 400)));
-      } else if (!counted && !SelectionOfComment(comment) &&
-                 trust_.warnings.size() < kMaxWarnings) {
-        trust_.warnings.emplace_back(Utf8Prefix(comment, 400));
-      }
+    const Omissions& omissions = profile_.omissions;
+    for (const auto& [reason, count] : omissions.lost_samples) {
+      trust_.lost_samples = SaturatingAdd(trust_.lost_samples, count);
+    }
+    for (const auto& [reason, count] : omissions.truncated_stacks) {
+      trust_.truncated_stacks[std::string(Utf8Prefix(reason, 64))] = count;
+    }
+    for (const std::string& note :
+         DescribeOmissions({.left_out_children = omissions.left_out_children})) {
+      Note(true, "other_process", std::string(Utf8Prefix(note, 400)));
+    }
+    std::vector<std::string> warnings = DescribeOmissions(
+        {.missing_peers = omissions.missing_peers, .downsampled = omissions.downsampled});
+    warnings.insert(warnings.end(), profile_.comments.begin(), profile_.comments.end());
+    warnings.resize(std::min(warnings.size(), kMaxWarnings));
+    for (const std::string& warning : warnings) {
+      trust_.warnings.emplace_back(Utf8Prefix(warning, 400));
     }
   }
 
   void FindMissingTime() {
     const auto blind = [&](std::string_view kind, const char* note) { Note(true, kind, note); };
-    const bool can_judge = std::ranges::any_of(processes_, CanBeJudged);
+    const bool has_enough_data = std::ranges::any_of(processes_, HasEnoughData);
     const bool has_threads = std::ranges::any_of(
         processes_, [](const ProcessDigest& process) { return process.times.threads > 0; });
     if (!columns_.cpu && !columns_.offcpu) {
       blind(BlindSpot::kTooLittleData,
             "The profile has no CPU or off-CPU time, so it cannot show what threads did.");
-    } else if (profile_.duration_ns <= 0 && !can_judge) {
+    } else if (profile_.duration_ns <= 0 && !has_enough_data) {
       blind(BlindSpot::kTooLittleData,
             "The profile does not say how long it lasted, so nothing in it can be judged.");
     } else if (profile_.duration_ns > 0 && profile_.duration_ns < 1'000'000'000) {
       blind(BlindSpot::kTooLittleData, "Findings need at least a second.");
-    } else if (!can_judge) {
+    } else if (!has_enough_data) {
       blind(
           BlindSpot::kTooLittleData,
           "Findings need a process that lives for a second, and a quarter of the profile or 30 s.");
@@ -174,13 +179,11 @@ class TrustWeigher {
   // Nothing tells who is at the other end. But if the others hardly ran, it is none of them.
   void FindUnseenProcess() {
     const ProcessDigest& busiest = processes_.front();
-    if (!CanBeJudged(busiest)) return;
+    if (!HasEnoughData(busiest)) return;
     SiteTally sites(stacks_);
     for (const ThreadDigest& thread : busiest.threads) {
       for (const Stretch& stretch : thread.stretches) {
-        if (stretch.state == "network" || stretch.state == "pipe" || stretch.state == "poll") {
-          sites.Add(stretch);
-        }
+        if (stretch.traits->is_io && stretch.traits->may_be_idle()) sites.Add(stretch);
       }
     }
     constexpr const char* kWayOut = "Record it too, with a further -p or with -a.";
@@ -306,10 +309,9 @@ std::optional<BlindSpot> FindEarlierSelection(const Profile& profile, const Colu
                                  "recording, and narrow it with --selector.",
                                  holds, NameText(selector))};
   };
-  for (const std::string& comment : profile.comments) {
-    if (const auto selector = SelectionOfComment(comment)) return blind_spot("holds", *selector);
-  }
-  // Other tools leave no comment. But a thread does not begin or end without changing its state.
+  const Omissions::Names& selections = profile.omissions.selections;
+  if (!selections.empty()) return blind_spot("holds", *selections.begin());
+  // Other tools do not say so. But a thread does not begin or end without changing its state.
   const auto was_always_there = [](const ProcessDigest& process) {
     return process.span_seconds >= 0.9 * process.period_seconds;
   };
@@ -317,13 +319,13 @@ std::optional<BlindSpot> FindEarlierSelection(const Profile& profile, const Colu
       std::ranges::any_of(processes, was_always_there)) {
     return std::nullopt;
   }
-  std::set<std::string> states;
+  std::set<std::string> seen;
   for (const Profile::Sample& sample : profile.samples) {
-    states.insert(profile.LabelValue(sample, names::kState));
-    if (states.size() > 1) break;
+    seen.insert(profile.LabelValue(sample, names::kState));
+    if (seen.size() > 1) break;
   }
-  if (states.size() != 1 || states.begin()->empty()) return std::nullopt;
-  return blind_spot("seems to hold", SelectorOf(Condition(names::kState, *states.begin())));
+  if (seen.size() != 1 || seen.begin()->empty()) return std::nullopt;
+  return blind_spot("seems to hold", SelectorOf(Condition(names::kState, *seen.begin())));
 }
 
 void WeighTrust(const Profile& profile, const std::vector<bool>& selected, const Columns& columns,

@@ -8,7 +8,8 @@
 // What a report could not see, and how far to trust what it saw.
 namespace everflame::reporting {
 
-// Why the profile holds only a part of its threads' time, if it does. No thread can be judged then.
+// Why the profile holds only a part of its threads' time, if it does. No thread can be analysed
+// then.
 std::optional<BlindSpot> FindEarlierSelection(const Profile& profile, const Columns& columns,
                                               const std::vector<ProcessDigest>& processes);
 

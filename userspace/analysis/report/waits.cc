@@ -7,6 +7,7 @@
 
 #include "userspace/analysis/report/findings.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/pool_name.h"
 
 namespace everflame::reporting {
 namespace {
@@ -16,8 +17,8 @@ using Threads = std::vector<const ThreadDigest*>;
 // The name of the one thread, or that of the group to which all belong. Otherwise empty.
 std::string CommonName(const Threads& threads) {
   if (threads.size() == 1) return std::string(threads[0]->name);
-  const std::string group = GroupOfThread(threads[0]->name);
-  const auto in_group = [&](const auto* thread) { return GroupOfThread(thread->name) == group; };
+  const std::string group = PoolName(threads[0]->name);
+  const auto in_group = [&](const auto* thread) { return PoolName(thread->name) == group; };
   return std::ranges::all_of(threads, in_group) ? group : "";
 }
 
@@ -39,16 +40,9 @@ Threads ThreadsWith(const Threads& threads, const Matches& matches) {
   return with;
 }
 
-std::string_view WaitText(std::string_view state) {
-  if (state == "lock") return "for a lock";
-  if (state == "disk") return "for the disk";
-  if (state == "network") return "on a socket";
-  return state == "pipe" ? "on a pipe" : "inside a task";
-}
-
 const char* StuckAdvice(std::string_view state, std::string_view site) {
-  if (state == "disk") return "Check the device or the mount.";
-  if (state != "lock") return "Check what should answer it, unless no answer is due.";
+  if (state == states::kDisk) return "Check the device or the mount.";
+  if (state != states::kLock) return "Check what should answer it, unless no answer is due.";
   return site.ends_with(".<clinit>")
              ? "Look for a deadlock, such as static initialisers that need each other's classes."
              : "Look for a deadlock, or a holder that is blocked.";
@@ -61,7 +55,9 @@ const char* SyscallAdvice(bool computes, std::string_view site) {
              : "The disk or the peer sets the pace. Batch or overlap the calls, or look there.";
 }
 
-bool NeverLastsLong(std::string_view state) { return state == "lock" || state == "disk"; }
+bool NeverLastsLong(std::string_view state) {
+  return schema::DescribeState(state).kind == schema::StateKind::kContended;
+}
 
 class WaitFinder {
  public:
@@ -92,9 +88,9 @@ class WaitFinder {
     Stretch wait = *std::ranges::max_element(thread.stretches, {}, &Stretch::seconds);
     if (stacks_.Facts(wait.stack).is_missing()) return std::nullopt;
     // A loop that sleeps or polls looks the same as one long wait, and so may one that reads.
-    const bool awaits_answer = wait.state == "network" || wait.state == "pipe" ||
-                               (wait.state == "idle" && stacks_.Facts(wait.stack).in_task);
-    if (!NeverLastsLong(wait.state) && (!awaits_answer || thread.running_seconds >= 0.05)) {
+    const bool awaits_response = wait.traits->kind == schema::StateKind::kPeer ||
+                                 (wait.state == states::kIdle && stacks_.Facts(wait.stack).in_task);
+    if (!NeverLastsLong(wait.state) && (!awaits_response || thread.running_seconds >= 0.05)) {
       return std::nullopt;
     }
     wait.seconds = 0;
@@ -130,11 +126,11 @@ class WaitFinder {
     absl::flat_hash_set<Profile::StringId> passed;
     for (const ThreadDigest* thread : moving_) {
       for (const Stretch& stretch : thread->stretches) {
-        if (stretch.running() || stretch.state == "lock") passed.insert(SiteOf(stretch));
+        if (stretch.running() || stretch.state == states::kLock) passed.insert(SiteOf(stretch));
       }
     }
     for (const auto& [place, stuck] : by_place) {
-      if (place.second == "lock" && passed.contains(place.first)) {
+      if (place.second == states::kLock && passed.contains(place.first)) {
         moving_.insert(moving_.end(), stuck.threads.begin(), stuck.threads.end());
       } else {
         AddStuck(stuck.threads, place.second, stuck.wait);
@@ -151,7 +147,7 @@ class WaitFinder {
         {.finding = {.kind = "stuck",
                      .summary = fmt::format(
                          "{} waited {} the whole time ({}), in {}.", ThreadsText(threads),
-                         WaitText(state),
+                         schema::DescribeState(state).waits,
                          SecondsText(wait.seconds / static_cast<double>(threads.size())),
                          SiteText(SiteOf(wait))),
                      .advice = StuckAdvice(state, stacks_.FunctionName(SiteOf(wait))),
@@ -168,19 +164,19 @@ class WaitFinder {
     SiteTally sites(stacks_);
     for (const ThreadDigest* thread : moving_) {
       for (const Stretch& stretch : thread->stretches) {
-        if (stretch.state == "lock") sites.Add(stretch);
+        if (stretch.state == states::kLock) sites.Add(stretch);
       }
     }
-    // One lock is taken in many places, so the heaviest site is judged by the sum of all.
-    double judged = sites.total();
+    // One lock is taken in many places, so the heaviest site is tested by the sum of all.
+    double tested = sites.total();
     for (const SiteTally::Site& site : sites.Top(3)) {
-      if (judged == 0) judged = site.amount;
+      if (tested == 0) tested = site.amount;
       const double share =
-          judged / (sites.total() + process_.running_seconds + process_.runqueue_seconds);
-      if (share < 0.25 || judged < process_.span_seconds / 4) return;
-      judged = 0;
+          tested / (sites.total() + process_.running_seconds + process_.runqueue_seconds);
+      if (share < 0.25 || tested < process_.span_seconds / 4) return;
+      tested = 0;
       const Threads waiters = ThreadsWith(moving_, [&](const Stretch& stretch) {
-        return stretch.state == "lock" && SiteOf(stretch) == site.name;
+        return stretch.state == states::kLock && SiteOf(stretch) == site.name;
       });
       const std::string beside = process_.records_cpu ? ", while the whole process ran for " +
                                                             SecondsText(process_.running_seconds)
@@ -194,7 +190,7 @@ class WaitFinder {
                            "Do less while holding it, or split it. More threads will not help.",
                        .thread = CommonName(waiters),
                        .seconds = site.amount,
-                       .selector = Condition(names::kState, "lock"),
+                       .selector = Condition(names::kState, states::kLock),
                        .type = std::string(names::kOffCpu)},
            .score = 1 + share,
            .stack = site.stack,
@@ -205,9 +201,8 @@ class WaitFinder {
   // Waiting for a CPU, a lock, another thread or input is not the call's own cost.
   static bool IsCostOfSyscall(const Stretch& stretch) {
     if (stretch.syscall.empty() || stretch.activity != Activity::kApp) return false;
-    return stretch.running() || stretch.state == "disk" || stretch.state == "network" ||
-           stretch.state == "poll" ||
-           (stretch.state == "pipe" && stretch.syscall.starts_with("write"));
+    if (stretch.state == states::kPipe) return stretch.syscall.starts_with("write");
+    return stretch.running() || stretch.traits->is_io;
   }
 
   void FindSyscall() {
@@ -217,7 +212,8 @@ class WaitFinder {
       for (const Stretch& stretch : thread->stretches) {
         const bool counts = IsCostOfSyscall(stretch);
         if (counts) seconds_by_call[stretch.syscall] += stretch.seconds;
-        if (counts || stretch.running() || stretch.state == "lock") active += stretch.seconds;
+        if (counts || stretch.running() || stretch.state == states::kLock)
+          active += stretch.seconds;
       }
     }
     const auto top =
@@ -268,7 +264,7 @@ class WaitFinder {
     SiteTally sites(stacks_);
     for (const ThreadDigest& thread : process_.threads) {
       for (const Stretch& stretch : thread.stretches) {
-        if (stretch.state == kRunQueue) sites.Add(stretch);
+        if (stretch.state == states::kRunQueue) sites.Add(stretch);
       }
     }
     const double queued = sites.total();
@@ -285,7 +281,7 @@ class WaitFinder {
                          process_.running_seconds / process_.span_seconds),
                      .advice = "Check its CPU limit and its neighbours, or run fewer threads.",
                      .seconds = queued,
-                     .selector = Condition(names::kState, kRunQueue),
+                     .selector = Condition(names::kState, states::kRunQueue),
                      .type = std::string(names::kOffCpu)},
          .score = 0.8 * share,
          .stack = sites.Heaviest().stack,

@@ -22,7 +22,7 @@ constexpr size_t kMaxUnmeasuredBytes = 16 << 20;
 using StreamGuard = std::unique_ptr<z_stream, int (*)(z_stream*)>;
 using Chunk = std::array<char, 32768>;
 
-// zlib counts in 32 bits, so input is handed over in pieces.
+// zlib counts in 32 bits, so input is handed over in blocks.
 void Refill(z_stream& stream, std::string_view& input, Chunk& output) {
   if (stream.avail_in == 0) {
     stream.next_in = reinterpret_cast<const Bytef*>(input.data());

@@ -8,11 +8,12 @@
 #include "userspace/base/status.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/builder.h"
+#include "userspace/profile/codec/comments.h"
 #include "userspace/profile/codec/input_limits.h"
 #include "userspace/profile/codec/pprof.h"
 #include "userspace/profile/codec/pprof_fields.h"
 #include "userspace/profile/codec/proto_wire.h"
-#include "userspace/profile/codec/recorded_time.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
@@ -87,6 +88,7 @@ class PprofDecoder {
   void AddType(Profile::ValueType type) {
     if (type.name.empty()) type.name = "value";
     while (built().FindType(type.name)) type.name += fmt::format("_{}", built().types.size() + 1);
+    type.is_level = schema::DescribeType(type.name).is_level;  // Other tools do not say.
     builder_.AddType(std::move(type));
     Limit(built().types.size(), kMaxProfileTypes, "sample types");
   }
@@ -193,13 +195,9 @@ class PprofDecoder {
 
   Profile Finish() {
     Profile profile = std::move(builder_).Build();
+    CopyHeader(header_, profile);
     profile.default_type = profile.FindType(default_type_).value_or(profile.types.size() - 1);
-    profile.period_type = std::move(header_.period_type);
-    profile.period = header_.period;
-    profile.start_unix_ns = header_.start_unix_ns;
-    profile.duration_ns = header_.duration_ns;
-    profile.comments = std::move(header_.comments);
-    TakeRecordedTimeComments(profile);
+    DecodeComments(profile);
     return profile;
   }
 

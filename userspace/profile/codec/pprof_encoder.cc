@@ -3,24 +3,18 @@
 #include <vector>
 
 #include "userspace/base/text.h"
+#include "userspace/profile/codec/comments.h"
 #include "userspace/profile/codec/gzip.h"
 #include "userspace/profile/codec/main_program.h"
 #include "userspace/profile/codec/pprof.h"
 #include "userspace/profile/codec/pprof_fields.h"
 #include "userspace/profile/codec/proto_wire.h"
-#include "userspace/profile/codec/recorded_time.h"
 
 namespace everflame {
 namespace {
 
 // pprof keeps 0 for "none", and Parca insists on 1..n in the order of writing.
 uint64_t WireId(size_t index) { return index + 1; }
-
-// Pyroscope refuses '-' in a type, and joins names and units with ':'.
-std::string StoreSafeName(std::string name) {
-  std::replace_if(name.begin(), name.end(), [](char c) { return c == '-' || c == ':'; }, '_');
-  return name;
-}
 
 class PprofEncoder {
  public:
@@ -50,10 +44,7 @@ class PprofEncoder {
     out_.Number(pprof::profile::kPeriod, profile_.period);
     out_.Number(pprof::profile::kTimeNanos, profile_.start_unix_ns);
     out_.Number(pprof::profile::kDurationNanos, profile_.duration_ns);
-    for (const std::string& comment : profile_.comments) {
-      out_.Number(pprof::profile::kComment, AddHeaderString(comment));
-    }
-    for (const std::string& comment : RecordedTimeComments(profile_)) {
+    for (const std::string& comment : EncodeComments(profile_)) {
       out_.Number(pprof::profile::kComment, AddHeaderString(comment));
     }
   }

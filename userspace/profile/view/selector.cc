@@ -11,12 +11,12 @@
 #include "userspace/base/status.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
 
 constexpr int64_t kMaxPatternMemory = 1 << 20;
-constexpr std::string_view kSelectionComment = "This holds only the samples that match ";
 
 class SelectorParser {
  public:
@@ -167,17 +167,19 @@ void Selector::Add(const Selector& other) {
   matchers_.insert(matchers_.end(), other.matchers_.begin(), other.matchers_.end());
 }
 
-Selector Selector::OfProcesses() const {
+Selector Selector::OfProcesses(schema::DeclaredLabels declared) const {
   Selector part = *this;
-  std::erase_if(part.matchers_,
-                [](const Matcher& each) { return VariesWithinProcess(each.label); });
+  std::erase_if(part.matchers_, [&](const Matcher& each) {
+    return schema::DescribeLabel(each.label, declared).varies_within_process();
+  });
   return part;
 }
 
-Selector Selector::WithinProcesses() const {
+Selector Selector::WithinProcesses(schema::DeclaredLabels declared) const {
   Selector part = *this;
-  std::erase_if(part.matchers_,
-                [](const Matcher& each) { return !VariesWithinProcess(each.label); });
+  std::erase_if(part.matchers_, [&](const Matcher& each) {
+    return !schema::DescribeLabel(each.label, declared).varies_within_process();
+  });
   return part;
 }
 
@@ -188,25 +190,12 @@ std::string Selector::ToString() const {
 }
 
 bool VariesWithinProcess(std::string_view label) {
-  constexpr std::array kLabels = {names::kThread,   names::kTid,  names::kState, names::kSyscall,
-                                  names::kActivity, names::kIdle, names::kClass};
-  return std::ranges::count(kLabels, label) != 0;
+  return schema::DescribeLabel(label).varies_within_process();
 }
 
 void NoteSelection(const Selector& selector, Profile& profile) {
-  const Selector part = selector.WithinProcesses();
-  if (!part.empty()) NoteSelection(part.ToString(), profile);
-}
-
-void NoteSelection(std::string_view condition, Profile& profile) {
-  const std::string comment = std::string(kSelectionComment).append(condition);
-  if (std::ranges::count(profile.comments, comment) != 0) return;
-  profile.comments.insert(profile.comments.begin(), comment);  // Merging keeps only the first ones.
-}
-
-std::optional<std::string_view> SelectionOfComment(std::string_view comment) {
-  if (!comment.starts_with(kSelectionComment)) return std::nullopt;
-  return comment.substr(kSelectionComment.size());
+  const Selector part = selector.WithinProcesses(profile.label_types);
+  if (!part.empty()) profile.omissions.selections.insert(part.ToString());
 }
 
 }  // namespace everflame

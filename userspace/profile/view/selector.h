@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include <span>
 #include "userspace/profile/profile.h"
 
 namespace re2 {
@@ -41,15 +42,16 @@ class Selector {
   // `value_of` gives the value of the label with that name, or an empty string.
   bool Matches(absl::FunctionRef<std::string(std::string_view)> value_of) const;
   bool Matches(const Profile& profile, const Profile::Sample& sample) const;
-  // The answer for each of the profile's label sets: quicker than asking for each sample.
+  // The response for each of the profile's label sets: quicker than asking for each sample.
   std::vector<bool> MatchLabelSets(const Profile& profile) const;
 
   // Makes it match only what `other` matches too.
   void Add(const Selector& other);
 
-  // The conditions that take or leave a process as a whole, and the others.
-  Selector OfProcesses() const;
-  Selector WithinProcesses() const;
+  // The conditions that take or leave a process as a whole, and the others. Before a profile is at
+  // hand, the labels that only it declares pass for the first kind.
+  Selector OfProcesses(std::span<const Profile::LabelType> declared = {}) const;
+  Selector WithinProcesses(std::span<const Profile::LabelType> declared = {}) const;
 
   // Text that parses to this. Empty if the selector is.
   std::string ToString() const;
@@ -63,12 +65,8 @@ class Selector {
 // Whether the samples of one process can differ in this label.
 bool VariesWithinProcess(std::string_view label);
 
-// Says in a comment that `profile` holds only what `selector` chose, if that is a part of some
-// process's time. Whoever reads the file later cannot tell otherwise.
+// Notes that `profile` holds only what `selector` chose, if that is a part of some process's time.
+// Whoever reads the file later cannot tell otherwise.
 void NoteSelection(const Selector& selector, Profile& profile);
-// The same for any other condition, such as "the function main".
-void NoteSelection(std::string_view condition, Profile& profile);
-// The condition that such a comment names.
-std::optional<std::string_view> SelectionOfComment(std::string_view comment);
 
 }  // namespace everflame

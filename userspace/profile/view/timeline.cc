@@ -4,6 +4,7 @@
 
 #include "userspace/base/clock.h"
 #include "userspace/profile/scale.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 
@@ -19,6 +20,7 @@ size_t Timeline::FindOrAddType(const Profile::ValueType& type) {
 }
 
 void Timeline::Add(const Timeline& other, const Labels& own_labels) {
+  schema::AddLabelTypes(other.label_types, label_types);
   std::vector<size_t> columns;
   columns.reserve(other.types.size());
   for (const Profile::ValueType& type : other.types) columns.push_back(FindOrAddType(type));
@@ -51,8 +53,10 @@ void Timeline::ScaleToWholeSteps(int64_t step_ns, int64_t first_end_unix_ns) {
         continue;
       }
       const int64_t recorded_ns = step->second.ns;
-      for (int64_t& value : point->second)
-        value = Scale(value, step_ns, recorded_ns, recorded_ns / 2);
+      Profile::Values& values = point->second;
+      for (size_t i = 0; i < values.size(); ++i) {
+        if (!types[i].is_level) values[i] = Scale(values[i], step_ns, recorded_ns, recorded_ns / 2);
+      }
       ++point;
     }
   }

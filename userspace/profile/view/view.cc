@@ -9,6 +9,7 @@
 #include "userspace/profile/frame_owner.h"
 #include "userspace/profile/importer.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
@@ -124,7 +125,7 @@ Profile SelectSamples(const Profile& profile, const View& view) {
 absl::StatusOr<size_t> ChooseType(const Profile& profile, std::string_view name) {
   if (name.empty()) return profile.default_type;
   std::optional<size_t> type = profile.FindType(name);
-  if (!type && name == "alloc") type = profile.FindType(names::kAllocSpace);
+  if (!type) type = profile.FindType(schema::FullTypeName(name));
   if (type) return *type;
   std::vector<std::string_view> known;
   known.reserve(profile.types.size());
@@ -137,15 +138,10 @@ absl::StatusOr<Profile> ApplyView(const Profile& profile, const View& view) {
   ASSIGN_OR_RETURN(const size_t type, ChooseType(profile, view.type));
   RETURN_IF_ERROR(CheckRootLabels(profile, view.by));
   Profile result = SelectSamples(profile, view);
+  CopyHeader(profile, result);
   result.default_type = type;
-  result.period_type = profile.period_type;
-  result.period = profile.period;
-  result.start_unix_ns = profile.start_unix_ns;
-  result.duration_ns = profile.duration_ns;
-  result.recorded_ns = profile.recorded_ns;
-  result.comments = profile.comments;
   for (const std::string& function : {view.site, view.callees_of, view.callers_of}) {
-    if (!function.empty()) NoteSelection("the function " + function, result);
+    if (!function.empty()) result.omissions.selections.insert("the function " + function);
   }
   return result;
 }

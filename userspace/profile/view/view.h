@@ -14,7 +14,7 @@ namespace everflame {
 struct View {
   static constexpr size_t kMaxRootLabels = 16;
 
-  std::string type;  // A sample type's name, or "alloc". Empty for the profile's default.
+  std::string type;  // A sample type's name or alias. Empty for the profile's default.
   Selector selector;
   std::vector<std::string> by;  // Labels whose values become root frames, outermost first.
 

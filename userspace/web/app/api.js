@@ -15,7 +15,7 @@ let lockoutListener = () => {};
 
 export class AgentError extends Error {
   /**
-   * @param {number} status 0 if there was no answer.
+   * @param {number} status 0 if there was no response.
    * @param {string} message
    * @param {boolean} wantsToken
    */
@@ -65,7 +65,7 @@ function urlOfRoute(path, parameters) {
 }
 
 /**
- * Gives a successful answer, or throws an AgentError.
+ * Gives a successful response, or throws an AgentError.
  * @param {string} path
  * @param {QueryParameters} parameters
  * @param {RequestInit} options
@@ -98,17 +98,17 @@ export async function measureClockOffset() {
 }
 
 /**
- * One question at a time. Asking it again gives the same answer, and asking another cancels it.
- * @template Answer
+ * One question at a time. Asking it again gives the same response, and asking another cancels it.
+ * @template Result
  */
 export class Question {
   /** @type {string[]} */ missingPeers = [];
   #url = '';
   #cancel = new AbortController();
-  /** @type {Promise<Answer> | null} */ #answer = null;
+  /** @type {Promise<Result> | null} */ #result = null;
   #decode;
 
-  /** @param {(json: any) => Answer} decode */
+  /** @param {(json: any) => Result} decode */
   constructor(decode = (json) => json) {
     this.#decode = decode;
   }
@@ -119,10 +119,10 @@ export class Question {
    */
   ask(path, parameters) {
     const url = urlOfRoute(path, parameters);
-    if (this.#answer && url === this.#url) return this.#answer;
+    if (this.#result && url === this.#url) return this.#result;
     this.forget();
     this.#url = url;
-    return this.#answer = callAgent(path, parameters, {signal: this.#cancel.signal}).then(async (response) => {
+    return this.#result = callAgent(path, parameters, {signal: this.#cancel.signal}).then(async (response) => {
       const json = await response.json();
       this.missingPeers = response.headers.get('X-Everflame-Missing-Peers')?.split(/, ?/) ?? [];
       return this.#decode(json);
@@ -132,7 +132,7 @@ export class Question {
   forget() {
     this.#cancel.abort();
     this.#cancel = new AbortController();
-    this.#answer = null;
+    this.#result = null;
     this.missingPeers = [];
   }
 }

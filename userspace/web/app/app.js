@@ -48,12 +48,12 @@ class App {
     capture: new Question(),
   };
   /** @type {WeakMap<object, import('./timeline_chart.js').StateSeries>} */
-  #seriesOfAnswer = new WeakMap();
+  #seriesOfResponse = new WeakMap();
   /** @type {Moment} */ #moment;
   #wasTouched = false;
   /** @type {import('./capture_view.js').Capture | null} */
   #capture = null;
-  #turn = 0;
+  #generation = 0;
   #retry = 0;
 
   /** @param {number} clockOffset */
@@ -82,8 +82,8 @@ class App {
   }
 
   async show() {
-    const turn = ++this.#turn;
-    const isLatest = () => turn === this.#turn;
+    const generation = ++this.#generation;
+    const isLatest = () => generation === this.#generation;
     const view = currentView();
     this.#moment.follow(view);
     const tab = this.#tabs.choose(view.view, 'findings');
@@ -98,7 +98,7 @@ class App {
       await this.#showParts(tab, view, isLatest);
     } catch (error) {
       if (!isLatest()) return;
-      this.#timeline.show(null, {});  // It would pass for the answer to this question.
+      this.#timeline.show(null, {});  // It would pass for the response to this question.
       this.#queryBar.showAgeOf(null);
       this.#showError(error);
     }
@@ -110,7 +110,7 @@ class App {
   /**
    * @param {string} tab
    * @param {View} view
-   * @param {() => boolean} isLatest Checked after each wait: a late answer must change nothing.
+   * @param {() => boolean} isLatest Checked after each wait: a late response must change nothing.
    */
   async #showParts(tab, view, isLatest) {
     const asked = parseSpan(view.from, view.to, this.#moment.now);
@@ -149,10 +149,10 @@ class App {
    */
   async #loadSeries(view, axis) {
     const step = Math.ceil((axis.to - axis.from) / TIMELINE_STEPS);
-    const answer = await this.#questions.timeline.ask('timeline', {...spanParameters(axis), step: `${step}s`,
+    const response = await this.#questions.timeline.ask('timeline', {...spanParameters(axis), step: `${step}s`,
       selector: joinSelectors(view.selector, view.filter), labels: 'state,idle', per_second: 'true'});
-    const series = this.#seriesOfAnswer.get(answer) ?? readStateSeries(answer, axis, step);
-    this.#seriesOfAnswer.set(answer, series);
+    const series = this.#seriesOfResponse.get(response) ?? readStateSeries(response, axis, step);
+    this.#seriesOfResponse.set(response, series);
     return series;
   }
 
@@ -162,9 +162,9 @@ class App {
    * @param {() => boolean} isLatest
    */
   async #showTargets(range, isLatest) {
-    const answer = await this.#questions.targets.ask('targets', spanParameters(range)).catch(() => null);
-    if (isLatest()) this.#targets.show(answer?.targets ?? [], answer ? 'None in this range.' : NO_TARGET_LIST);
-    return answer?.recorded_seconds;
+    const response = await this.#questions.targets.ask('targets', spanParameters(range)).catch(() => null);
+    if (isLatest()) this.#targets.show(response?.targets ?? [], response ? 'None in this range.' : NO_TARGET_LIST);
+    return response?.recorded_seconds;
   }
 
   /**
@@ -212,7 +212,7 @@ class App {
 
   /**
    * @param {string} tab
-   * @param {boolean} isOfCapture Then Threads is made from the flame graph's answer.
+   * @param {boolean} isOfCapture Then Threads is made from the flame graph's response.
    */
   #showMissingPeers(tab, isOfCapture) {
     const source = isOfCapture && tab === 'threads' ? 'flame' : tab;

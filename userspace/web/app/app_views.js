@@ -7,12 +7,12 @@ import {FindingsView} from '../findings/findings_view.js';
 import {FlamePanel} from '../flame/flame_panel.js';
 import {unpackProfile} from '../common/profile.js';
 import {ProfileFilter} from '../common/reshape.js';
-import {explainMissingType, hasWaits, typeOfView} from '../common/sample_types.js';
+import {AGENT_TYPES, explainMissingType, hasWaits, typeOfView} from '../common/sample_types.js';
 import {compileName} from '../flame/search.js';
 import {joinSelectors} from '../common/selector.js';
 import {NOT_IDLE} from '../common/states.js';
 import {ThreadView, includesWaits} from '../threads/thread_view.js';
-import {threadsOfAnswer, threadsOfProfile} from '../threads/threads.js';
+import {threadsOfResponse, threadsOfProfile} from '../threads/threads.js';
 import {formatTime, spanParameters} from './time_range.js';
 
 /** @typedef {import('./time_range.js').TimeSpan} TimeSpan */
@@ -26,7 +26,6 @@ import {formatTime, spanParameters} from './time_range.js';
  * @property {() => View} [drawn] The view as it was drawn, if that can be downloaded.
  */
 
-const AGENT_TYPES = ['cpu', 'offcpu', 'wall', 'alloc_space'];
 /** What the flame graph left in the view means nothing to the other tabs. */
 const NO_GRAPH = {by: '', idle: '', site: '', function: '', reversed: '', search: '', mark: '', zoom: '', table: ''};
 
@@ -74,7 +73,7 @@ export class AgentViews {
 
   questions = {
     flame: new Question(unpackProfile),
-    threads: new Question(threadsOfAnswer),
+    threads: new Question(threadsOfResponse),
     /** @type {Question<import('./findings_view.js').Report>} */
     findings: new Question(),
     compare: new Question(({diff, profile}) => ({diff, profile: compareProfile(unpackProfile(profile), diff)})),

@@ -81,16 +81,16 @@ export class Moment {
     const kept = this.#kept;
     const asked = parseSpan(view.from, view.to, this.now);
     const axis = view.axis_from ? parseSpan(view.axis_from, view.axis_to, this.now) : asked;
-    const answer = await this.#coverage.ask('timeline',
+    const response = await this.#coverage.ask('timeline',
         {...spanParameters(axis), step: `${Math.ceil(axis.to - axis.from)}s`, labels: 'none'});
-    let covered = coveredSpan(answer, {from: axis.from, to: kept?.historyEnd ?? axis.to});
-    if (covered && answer.agents > 1 && axis.to >= this.now && !kept?.historyEnd) covered = await this.#closedByAll(covered);
+    let covered = coveredSpan(response, {from: axis.from, to: kept?.historyEnd ?? axis.to});
+    if (covered && response.agents > 1 && axis.to >= this.now && !kept?.historyEnd) covered = await this.#closedByAll(covered);
     if (kept && kept === this.#kept) this.#keep({...kept, historyEnd: covered?.to});
     return {
       range: (!view.axis_from && covered) || asked,
       axis: covered ? axisFor(axis, covered, axis.to >= this.now) : axis,
       endsNow: asked.to >= this.now && !view.capture,
-      types: answer.types.map(({name}) => name),
+      types: response.types.map(({name}) => name),
     };
   }
 

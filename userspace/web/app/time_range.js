@@ -54,12 +54,12 @@ export function spanParameters({from, to}) {
 }
 
 /**
- * The span of an answer that says which time it covers; null if it covers none of what was asked.
- * @param {{from: string | null, to: string | null}} answer
+ * The span of a response that says which time it covers; null if it covers none of what was asked.
+ * @param {{from: string | null, to: string | null}} response
  * @param {TimeSpan} asked
  */
-export function coveredSpan(answer, asked) {
-  const [start, end] = [answer.from, answer.to].map((time) => Date.parse(time ?? '') / 1000);
+export function coveredSpan(response, asked) {
+  const [start, end] = [response.from, response.to].map((time) => Date.parse(time ?? '') / 1000);
   const [from, to] = [Math.max(start, asked.from), Math.min(end, asked.to)];
   return from < to ? {from, to} : null;
 }

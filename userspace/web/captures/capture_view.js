@@ -80,7 +80,7 @@ export class CaptureView {
 
   #selector = '';
   #timer = 0;
-  #turn = 0;
+  #generation = 0;
   #locked = false;
   /** @type {Map<string, HTMLElement>} By all that they show, so that polling leaves a button under a finger. */
   #rows = new Map();
@@ -132,19 +132,19 @@ export class CaptureView {
   }
 
   async #poll() {
-    const turn = ++this.#turn;
+    const generation = ++this.#generation;
     clearTimeout(this.#timer);
     let again;
     try {
       /** @type {{captures: Capture[], parts?: Capture[]}} */
       const {captures, parts = []} = await (await callAgent('captures')).json();
-      if (turn !== this.#turn) return;
+      if (generation !== this.#generation) return;
       this.#showList(captures.reverse());
       fill(this.#note, captures.length > 0 ? '' : 'No captures yet. The agent keeps each for an hour. ',
           describeParts(parts));
       again = [...captures, ...parts].some(({status}) => status === 'running');
     } catch (error) {
-      if (turn !== this.#turn) return;
+      if (generation !== this.#generation) return;
       fill(this.#note, `The captures cannot be listed. ${error instanceof Error ? error.message : ''}`);
       again = error instanceof AgentError && error.isPassing;
     }

@@ -122,3 +122,11 @@ export function find(selector, type) {
   if (!(found instanceof type)) throw new Error(`The page has no ${selector}`);
   return found;
 }
+
+/**
+ * Reads the JSON that the page has in a script element.
+ * @param {string} id
+ */
+export function embedded(id) {
+  return JSON.parse(find(`#${id}`, HTMLScriptElement).text);
+}

@@ -1,6 +1,6 @@
 // Unpacks the profile that web_profile.cc writes.
 
-/** @typedef {{name: string, unit: string, perSecond?: boolean}} ValueType */
+/** @typedef {{name: string, unit: string, level?: boolean, perSecond?: boolean}} ValueType */
 
 /**
  * The tables are runs of packed numbers, which index `names`, `texts` and each other.

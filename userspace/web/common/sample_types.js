@@ -1,27 +1,26 @@
 // The types of samples, as the page names them.
+import {SCHEMA} from './schema.js';
 
-const TYPE_TITLES = new Map([
-  ['cpu', 'CPU'], ['offcpu', 'Off-CPU'], ['wall', 'Wall'], ['alloc_space', 'Allocations'],
-  ['samples', 'Samples'],
-]);
+const KNOWN_TYPES = new Map(SCHEMA.types.map((type) => [type.name, type]));
+
+/** Those that an agent can be asked to record. */
+export const AGENT_TYPES = SCHEMA.types.filter(({events}) => events).map(({name}) => name);
 
 export const NO_SAMPLES = 'There are no samples. The selector matched nothing that was recorded.';
 
 /** @param {string} type */
 export function titleOfType(type) {
-  return TYPE_TITLES.get(type) ?? type;
+  return KNOWN_TYPES.get(type)?.title ?? type;
 }
 
 /** @param {string} type */
 export function explainMissingType(type) {
-  return type === 'alloc_space' ?
-      'Allocations were not recorded. For a JVM, take a capture with allocations, or run with -e cpu,offcpu,alloc.' :
-      `${titleOfType(type)} samples were not recorded. Choose another type above.`;
+  return KNOWN_TYPES.get(type)?.howToGet ?? `${titleOfType(type)} samples were not recorded. Choose another type above.`;
 }
 
 /** @param {string} type */
 export function hasWaits(type) {
-  return type === 'offcpu' || type === 'wall';
+  return Boolean(KNOWN_TYPES.get(type)?.waitType);
 }
 
 /**
@@ -29,5 +28,5 @@ export function hasWaits(type) {
  * @param {import('./view.js').View} view
  */
 export function typeOfView({type}) {
-  return type === 'alloc' ? 'alloc_space' : type;
+  return SCHEMA.types.find(({alias}) => alias === type)?.name ?? type;
 }

@@ -1,4 +1,4 @@
-// Selectors, as in profile/selector.h. The agent judges those that people type.
+// Selectors, as in profile/selector.h. The agent checks those that people type.
 
 /** @typedef {{label: string, operator: string, value: string, text: string}} Condition */
 

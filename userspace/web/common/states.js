@@ -1,15 +1,15 @@
 // What threads do with their time, and how that is drawn. The colours are in page.css.
 import {element} from './dom.js';
+import {SCHEMA} from './schema.js';
 import {formatSeconds} from './units.js';
 
 /** @typedef {Record<string, number>} StateSeconds */
 
 /** In the order of stacking. All but the last are time that matters. */
-export const STATES = Object.entries({
-  running: 'Running', runqueue: 'Run queue', interrupt: 'Interrupts', lock: 'Lock', disk: 'Disk', gc_pause: 'GC pause',
-  safepoint: 'Safepoint', stopped: 'Stopped', network: 'Network', pipe: 'Pipe', sleep: 'Sleep', poll: 'Poll',
-  parked: 'Parked', other: 'Other', idle: 'Idle',
-}).map(([name, title]) => ({name, title}));
+export const STATES = [
+  ...SCHEMA.states.map(({name, title}) => ({name: name === 'idle' ? 'parked' : name, title})),
+  {name: 'idle', title: 'Idle'},
+];
 
 export const NOT_IDLE = '{idle!="true"}';
 

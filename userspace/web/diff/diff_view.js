@@ -1,4 +1,4 @@
-// A comparison, from the JSON of analysis/diff.h.
+// A comparison, from the JSON of analysis/diff/diff.h.
 import {clipped, element, fill} from '../common/dom.js';
 import {chooseFunction} from '../flame/function_table.js';
 import {functionName, withoutPackage} from '../common/long_names.js';
@@ -32,7 +32,7 @@ export function compareProfile(pair, diff) {
   const {coarse, fine, z, drift} = diff.noise;
   const {unit} = pair.types[0];
   const parts = PARTS_OF_A_COUNT.get(unit) ?? 1;
-  // The formula of analysis/diff_noise.h.
+  // The formula of analysis/diff/noise.h.
   const noiseOf = (/** @type {number} */ before, /** @type {number} */ after) => Math.sqrt(
       z * z * parts * (coarse * Math.max(before, after) + fine * Math.min(before, after)) + (drift * before) ** 2);
   return {...pair, types: pair.types.map(() => typeOfDiff({...diff, unit})), defaultType: 0,

@@ -1,7 +1,8 @@
 // The report of analysis/report.h: what looks wrong, where the time went, and how far to trust it.
 import {button, clipped, element, fill} from '../common/dom.js';
 import {functionName} from '../common/long_names.js';
-import {NO_SAMPLES} from '../common/sample_types.js';
+import {NO_SAMPLES, hasWaits} from '../common/sample_types.js';
+import {SCHEMA} from '../common/schema.js';
 import {conditionsOf, joinSelectors} from '../common/selector.js';
 import {shownSeconds, stateBar, stateLegend, sumStates} from '../common/states.js';
 import {formatAmount, formatCount, formatSeconds, formatShare} from '../common/units.js';
@@ -75,7 +76,8 @@ const FINDING_TITLES = new Map(Object.entries({
 // These count one function's stacks. The others count all that their selector chooses.
 const KINDS_OF_ONE_SITE = new Set(['lock', 'stuck', 'allocation']);
 // Where the others strike is chance, so the report's table of waits blames them on no function.
-const WAITS_OF_SITES = '{state!~"runqueue|interrupt|gc_pause|safepoint|stopped"}';
+const STATES_OF_NO_SITE = SCHEMA.states.filter((state) => !state.isCausedByStack).map(({name}) => name);
+const WAITS_OF_SITES = `{state!~"${STATES_OF_NO_SITE.join('|')}"}`;
 const SHOWN_FRAMES = 6;
 const SHOWN_PROCESSES = 8;
 const SHOWN_GROUPS = 5;
@@ -179,7 +181,7 @@ function timesSection(processes, manyNodes) {
 function openHotspot({type, unit}, name) {
   if (name === '[stopped]') return openEvidence({type, filter: '{state="stopped"}'});
   if (type === 'cpu' || unit === 'count') return openEvidence({type, mark: name});
-  return openEvidence({type, site: name, ...(type === 'offcpu' && {idle: 'hide', filter: WAITS_OF_SITES})});
+  return openEvidence({type, site: name, ...(hasWaits(type) && {idle: 'hide', filter: WAITS_OF_SITES})});
 }
 
 /** @param {Hotspots} hotspots */
@@ -210,7 +212,7 @@ function trustSection({duration_seconds: seconds, trust}) {
  * "Nothing stands out" is said only by a report that saw everything.
  * @param {Report} report
  */
-function verdictCard({findings, processes, hotspots, trust}) {
+function conclusionCard({findings, processes, hotspots, trust}) {
   const card = (/** @type {string} */ title, /** @type {string[]} */ ...notes) =>
     element('div', {id: 'verdict', className: 'card'}, element('h3', '', title), ...notes.map((note) => element('p', 'muted', note)));
   if (processes.length + hotspots.length === 0) return card('Nothing to judge', NO_SAMPLES);
@@ -236,7 +238,7 @@ export class FindingsView {
     const {findings, processes, hotspots} = report;
     const manyNodes = new Set(processes.map(({node}) => node)).size > 1;
     const cards = findings.map((finding) => findingCard(finding, manyNodes));
-    fill(this.root, cards.length > 0 ? element('ol', '', ...foldAfter(cards, 3, '')) : '', verdictCard(report),
+    fill(this.root, cards.length > 0 ? element('ol', '', ...foldAfter(cards, 3, '')) : '', conclusionCard(report),
         ...timesSection(processes, manyNodes), element('div', 'hotspots', ...hotspots.map(hotspotsCard)),
         trustSection(report));
   }

@@ -1,6 +1,6 @@
 // The self-contained page: a profile or a comparison, with its data inside.
 import {ChangeList, compareProfile} from '../diff/diff_view.js';
-import {element, find} from '../common/dom.js';
+import {element, embedded, find} from '../common/dom.js';
 import {FindingsView} from '../findings/findings_view.js';
 import {FlamePanel} from '../flame/flame_panel.js';
 import {unpackProfile} from '../common/profile.js';
@@ -10,11 +10,6 @@ import {ThreadView} from '../threads/thread_view.js';
 import {threadsOfProfile} from '../threads/threads.js';
 import {formatCount, formatSeconds} from '../common/units.js';
 import {currentView, followView} from './view.js';
-
-/** @param {string} id */
-function embedded(id) {
-  return JSON.parse(find(`#${id}`, HTMLScriptElement).text);
-}
 
 /** @param {import('./profile.js').Profile} profile */
 function describeProfile({startMs, durationNs, labelSets}) {

@@ -52,8 +52,8 @@ function joinRenamed(rows) {
   });
 }
 
-/** @param {{threads: ThreadRow[]}} answer */
-export function threadsOfAnswer({threads}) {
+/** @param {{threads: ThreadRow[]}} response */
+export function threadsOfResponse({threads}) {
   return joinRenamed(threads.map((row) => ({...row, seconds: shownSeconds(row.state_seconds, row.idle_state_seconds)})));
 }
 

@@ -4,7 +4,7 @@
 
 namespace everflame {
 
-// What decides a frame's colour. web/palette.js lists the kinds in the same order.
+// What decides a frame's colour. web/flame/palette.js lists the kinds in the same order.
 enum class FrameKind : uint8_t {
   kNative,
   kCpp,
@@ -25,5 +25,8 @@ enum class FrameKind : uint8_t {
 // `line` is one of `location.lines` itself, not a copy.
 FrameKind KindOfFrame(const Profile& profile, const Profile::Location& location,
                       const Profile::Line& line);
+
+bool IsInlinedByJit(const Profile& profile, const Profile::Location& location,
+                    const Profile::Line& line);
 
 }  // namespace everflame

@@ -1,4 +1,4 @@
-#include "userspace/render/frame_kind.h"
+#include "userspace/profile/frame_kind.h"
 
 #include <utility>
 
@@ -23,6 +23,18 @@ std::optional<FrameKind> KindOfMapping(std::string_view path, bool inlined) {
   return std::nullopt;
 }
 
+// All that is guessed from a name. Folded text, and some profilers' files, have nothing else.
+std::optional<FrameKind> GuessKindFromName(std::string_view name) {
+  if (name.ends_with("_[i]")) return FrameKind::kJavaInlined;  // As async-profiler writes it.
+  if (name.find("::") != std::string_view::npos) return FrameKind::kCpp;
+  return std::nullopt;
+}
+
+// Itanium's nested names, which are those in a namespace or a class, and Rust's own scheme.
+bool IsMangledWithScope(std::string_view system_name) {
+  return system_name.starts_with("_ZN") || system_name.starts_with("_RN");
+}
+
 }  // namespace
 
 FrameKind KindOfFrame(const Profile& profile, const Profile::Location& location,
@@ -38,8 +50,17 @@ FrameKind KindOfFrame(const Profile& profile, const Profile::Location& location,
   if (const std::optional<FrameKind> kind = KindOfMapping(frame.mapping, inlined)) return *kind;
   if (inlined) return FrameKind::kInlined;
   if (language == Language::kGo) return FrameKind::kGo;
-  if (frame.name.find("::") != std::string_view::npos) return FrameKind::kCpp;
+  if (IsMangledWithScope(frame.system_name) || GuessKindFromName(frame.name) == FrameKind::kCpp) {
+    return FrameKind::kCpp;
+  }
   return location.mapping == Profile::kNoMapping ? FrameKind::kOther : FrameKind::kNative;
+}
+
+bool IsInlinedByJit(const Profile& profile, const Profile::Location& location,
+                    const Profile::Line& line) {
+  const FrameSource frame = SourceOf(profile, location, line);
+  return KindOfMapping(frame.mapping, &line != &location.lines.back()) == FrameKind::kJavaInlined ||
+         GuessKindFromName(frame.name) == FrameKind::kJavaInlined;
 }
 
 }  // namespace everflame

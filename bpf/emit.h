@@ -5,6 +5,7 @@
 #include "bpf/abi/stack_bounds.h"
 #include "bpf/arch/registers.h"
 #include "bpf/exclusions.h"
+#include "bpf/waits.h"
 
 /* The agent sets the size. */
 struct {
@@ -63,7 +64,7 @@ static __always_inline void describe_thread(struct task_struct* task, struct thr
   who->code_pages = BPF_CORE_READ(task, mm, exec_vm);
   bpf_core_read(who->thread_name, NAME_BYTES, &task->comm);
   bpf_core_read(who->process_name, NAME_BYTES, &leader->comm);
-  record->totals.tracked_since_ns = state->tracked_since_ns;
+  record->tracked_since_ns = state->tracked_since_ns;
   record->flags = is_kernel_thread(task) ? FLAG_KERNEL_THREAD : 0;
   record->flags |= state->exiting ? FLAG_EXITING : 0;
   record->flags |= is_excluded(state) ? FLAG_EXCLUDED : 0;
@@ -77,25 +78,94 @@ static __always_inline __u16 mode_of_descriptor(struct task_struct* task, __u64 
   return BPF_CORE_READ(file, f_inode, i_mode);
 }
 
-/* For bpf_loop. The verifier of Linux 6.1 gives up on a plain loop over all the pieces. */
+#define SECTION_BYTES(type) (sizeof(struct section) + sizeof(type))
+
+/* Appends a section, and gives its content for the caller to fill. `bytes` must be a constant. It
+ * fails only if begin_record() was not told to leave room. */
+static __always_inline void* add_section(struct bpf_dynptr* slot, struct record* record,
+                                         enum section_tag tag, __u32 bytes) {
+  struct section* section = bpf_dynptr_data(slot, record->bytes, sizeof(*section) + bytes);
+  if (!section) return NULL;
+  *section = (struct section){.tag = tag, .bytes = bytes};
+  record->bytes += sizeof(*section) + bytes;
+  return section + 1;
+}
+
+/* For the section that was added last, once its true length is known. */
+static __always_inline void resize_section(struct record* record, void* content, __u32 bytes) {
+  struct section* section = (struct section*)content - 1;
+  record->bytes += bytes - section->bytes;
+  section->bytes = bytes;
+}
+
+static __always_inline bool add_word(struct bpf_dynptr* slot, struct record* record,
+                                     enum section_tag tag, __u64 value) {
+  __u64* word = add_section(slot, record, tag, sizeof(*word));
+  if (word) *word = value;
+  return word;
+}
+
+static __always_inline struct user_context* add_user_context(struct bpf_dynptr* slot,
+                                                             struct record* record,
+                                                             struct task_struct* task,
+                                                             const struct saved_registers* regs) {
+  struct user_context* context = add_section(slot, record, SECTION_USER_CONTEXT, sizeof(*context));
+  if (!context) return NULL;
+  store_registers(regs, context->registers);
+  context->syscall = syscall_number(regs);
+  context->file_mode = 0;
+  record->flags |= is_in_compat_syscall(task) ? FLAG_COMPAT_SYSCALL : 0;
+  return context;
+}
+
+/* For bpf_loop, while the record ends in a stack_copy. The verifier of Linux 6.1 gives up on a
+ * plain loop over all the pieces. */
 static long copy_piece(__u32 index, struct bpf_dynptr* slot) {
   struct record* record = bpf_dynptr_data(slot, 0, sizeof(*record));
   if (!record) return 1;
+  struct stack_copy* copy = bpf_dynptr_data(slot, record->bytes - sizeof(*copy), sizeof(*copy));
+  if (!copy) return 1;
   __u64 position = (__u64)index * STACK_PIECE_BYTES;
-  __u64 offset = sizeof(*record) + (record->flags & FLAG_KERNEL_STACK ? KERNEL_STACK_BYTES : 0);
-  void* piece = bpf_dynptr_data(slot, offset + position, STACK_PIECE_BYTES);
+  void* piece = bpf_dynptr_data(slot, record->bytes + position, STACK_PIECE_BYTES);
   if (!piece) return 1;
 
-  const struct stack_segment* segment = record->stack.segments;
+  const struct stack_segment* segment = copy->stack.segments;
   if (position >= segment->bytes) position -= segment_pieces(segment++) * STACK_PIECE_BYTES;
   __u64 bytes = segment->bytes - position;
   barrier_var(bytes);
   /* This fails on a page that is swapped out, or that NUMA balancing has made inaccessible. */
   if (bpf_probe_read_user(piece, min_u64(bytes, STACK_PIECE_BYTES),
                           (void*)(segment->address + position))) {
-    record->unreadable[index % MAX_STACK_PIECES / 8] |= 1 << index % 8;
+    copy->unreadable[index % MAX_STACK_PIECES / 8] |= 1 << index % 8;
   }
   return 0;
+}
+
+static __always_inline __u32 stack_pieces(const struct user_stack* stack) {
+  return segment_pieces(&stack->segments[0]) + segment_pieces(&stack->segments[1]);
+}
+
+static __always_inline bool add_stack_copy(struct bpf_dynptr* slot, struct record* record,
+                                           const struct user_stack* stack) {
+  struct stack_copy* copy = add_section(slot, record, SECTION_STACK_COPY, sizeof(*copy));
+  if (!copy) return false;
+  copy->stack = *stack;
+  __builtin_memset(copy->unreadable, 0, sizeof(copy->unreadable));
+  __u32 pieces = stack_pieces(stack);
+  bpf_loop(pieces, copy_piece, slot, 0);
+  resize_section(record, copy, sizeof(*copy) + (__u64)pieces * STACK_PIECE_BYTES);
+  return true;
+}
+
+static __always_inline bool add_kernel_stack(void* context, struct bpf_dynptr* slot,
+                                             struct record* record, struct task_struct* task,
+                                             bool is_current) {
+  void* frames = add_section(slot, record, SECTION_KERNEL_STACK, KERNEL_STACK_BYTES);
+  if (!frames) return false;
+  long bytes = is_current ? bpf_get_stack(context, frames, KERNEL_STACK_BYTES, 0)
+                          : bpf_get_task_stack(task, frames, KERNEL_STACK_BYTES, 0);
+  resize_section(record, frames, bytes > 0 ? bytes : 0);
+  return true;
 }
 
 static __always_inline __u64 blind_copy_bytes(const struct thread_state* state) {
@@ -103,27 +173,35 @@ static __always_inline __u64 blind_copy_bytes(const struct thread_state* state) 
   return pieces ? pieces * STACK_PIECE_BYTES : MAX_COPY_BYTES;
 }
 
-/* Reserves a record in `slot` and fills in all but what is particular to its kind. The caller
- * submits the slot, or discards it if this returns NULL. */
+static __always_inline __u32 captured_bytes(__u32 capture, const struct user_stack* stack) {
+  __u32 bytes = capture & CAPTURE_KERNEL ? sizeof(struct section) + KERNEL_STACK_BYTES : 0;
+  if (!(capture & CAPTURE_USER)) return bytes;
+  bytes += SECTION_BYTES(struct user_context);
+  if (capture & CAPTURE_OTHER_TASK) return bytes + SECTION_BYTES(struct stack_clues);
+  return bytes + SECTION_BYTES(struct stack_copy) + (__u64)stack_pieces(stack) * STACK_PIECE_BYTES;
+}
+
+/* Reserves a record in `slot`, adds the stacks, and leaves `room` bytes for the caller's sections.
+ * The caller submits the slot, or discards it if this returns NULL. */
 static __always_inline struct record* begin_record(void* context, struct bpf_dynptr* slot,
                                                    enum record_kind kind, struct task_struct* task,
-                                                   struct thread_state* state, __u32 capture) {
+                                                   struct thread_state* state, __u32 capture,
+                                                   __u32 room) {
   bool is_current = !(capture & CAPTURE_OTHER_TASK);
   bool copies = is_current && (capture & CAPTURE_USER);
-  struct saved_registers regs = {.orig_ax = -1};
+  bool has_context = (capture & CAPTURE_USER) && !is_kernel_thread(task);
+  struct saved_registers regs = {};
   struct stack_clues clues = {};
   struct user_stack stack = {};
   bool has_user_stack = false;
-  if ((capture & CAPTURE_USER) && !is_kernel_thread(task)) {
+  if (has_context) {
     read_user_registers(task, &regs);
     read_stack_clues(task, &regs, &clues);
     has_user_stack = !state->exiting && task->mm;
     if (has_user_stack && copies) find_user_stack(NULL, &clues, blind_copy_bytes(state), &stack);
   }
 
-  __u32 pieces = segment_pieces(&stack.segments[0]) + segment_pieces(&stack.segments[1]);
-  __u32 size = sizeof(struct record) + (capture & CAPTURE_KERNEL ? KERNEL_STACK_BYTES : 0) +
-               pieces * STACK_PIECE_BYTES;
+  __u32 size = sizeof(struct record) + captured_bytes(capture, &stack) + room;
   /* The caller needs a slot to discard, so a refusal is a reservation that cannot succeed. */
   if (copies && ring_level() >= RING_IS_FOR_TOTALS) size = ~0U;
   /* Read first, so that no record is ahead of one that was sent before its time. */
@@ -132,29 +210,48 @@ static __always_inline struct record* begin_record(void* context, struct bpf_dyn
   struct record* record = bpf_dynptr_data(slot, 0, sizeof(*record));
   if (!record) return NULL;
 
-  __builtin_memset(record, 0, sizeof(*record));
   record->kind = kind;
+  record->bytes = sizeof(*record);
   record->time_ns = now_ns;
-  record->syscall = -1;
   describe_thread(task, state, record);
-  if (capture & CAPTURE_USER) {
-    store_registers(task, &regs, record);
-    record->flags |= has_user_stack ? FLAG_USER_STACK : 0;
-    record->stack = stack;
-    if (!is_current) record->clues = clues;
+  record->flags |= has_user_stack ? FLAG_USER_STACK : 0;
+  if (has_context) {
+    struct user_context* user = add_user_context(slot, record, task, &regs);
+    if (!user) return NULL;
     if (kind != RECORD_ON_CPU) {
-      record->file_mode = mode_of_descriptor(task, first_syscall_argument(&regs));
+      user->file_mode = mode_of_descriptor(task, first_syscall_argument(&regs));
     }
   }
-  void* frames = bpf_dynptr_data(slot, sizeof(*record), KERNEL_STACK_BYTES);
-  if ((capture & CAPTURE_KERNEL) && frames) {
-    long bytes = is_current ? bpf_get_stack(context, frames, KERNEL_STACK_BYTES, 0)
-                            : bpf_get_task_stack(task, frames, KERNEL_STACK_BYTES, 0);
-    record->kernel_frames = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
-    record->flags |= FLAG_KERNEL_STACK;
+  if ((capture & CAPTURE_KERNEL) && !add_kernel_stack(context, slot, record, task, is_current)) {
+    return NULL;
   }
-  if (copies) bpf_loop(pieces, copy_piece, slot, 0);
+  if (copies && !add_stack_copy(slot, record, &stack)) return NULL;
+  if (!is_current) {
+    struct stack_clues* out = add_section(slot, record, SECTION_STACK_CLUES, sizeof(*out));
+    if (!out) return NULL;
+    *out = clues;
+  }
   return record;
+}
+
+static __always_inline bool add_wait(struct bpf_dynptr* slot, struct record* record,
+                                     struct wait_times wait) {
+  struct wait_times* out = add_section(slot, record, SECTION_WAIT, sizeof(*out));
+  if (out) *out = wait;
+  return out;
+}
+
+enum { TOTALS_ROOM = SECTION_BYTES(struct thread_totals) + SECTION_BYTES(struct wait_times) };
+
+/* With the wait that the thread is in. `lag_ns` is CPU time that its clock has yet to show. */
+static __always_inline bool add_totals(struct bpf_dynptr* slot, struct record* record,
+                                       struct task_struct* task, struct thread_state* state,
+                                       __u64 lag_ns) {
+  struct thread_totals* totals = add_section(slot, record, SECTION_TOTALS, sizeof(*totals));
+  if (!totals) return false;
+  struct wait_times wait = read_totals(task, state, record->time_ns, totals);
+  totals->cpu_ns += lag_ns;
+  return add_wait(slot, record, wait);
 }
 
 /* The kernel keeps 15 bytes of a name. The rest must be read before the thread changes it again. */

@@ -3,7 +3,6 @@
 #include "bpf/emit.h"
 #include "bpf/lock_survey.h"
 #include "bpf/runtime/hotspot.h"
-#include "bpf/waits.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -24,10 +23,12 @@ int on_cpu_tick(struct bpf_perf_event_data* event) {
   }
 
   struct bpf_dynptr slot;
-  __u32 capture = is_kernel_address(event->regs.ip) ? CAPTURE_BOTH : CAPTURE_USER;
-  struct record* record = begin_record(event, &slot, RECORD_ON_CPU, task, state, capture);
-  if (!record) return give_up(&slot, &losses.cpu_samples);
-  record->weight_ns = controls.tick_weight_ns << halvings;
+  __u32 capture = is_in_kernel(event) ? CAPTURE_BOTH : CAPTURE_USER;
+  struct record* record =
+      begin_record(event, &slot, RECORD_ON_CPU, task, state, capture, SECTION_BYTES(__u64));
+  if (!record || !add_word(&slot, record, SECTION_WEIGHT, controls.tick_weight_ns << halvings)) {
+    return give_up(&slot, &losses.cpu_samples);
+  }
   submit_sample(&slot, record, state, false);
   return 0;
 }
@@ -36,9 +37,8 @@ int on_cpu_tick(struct bpf_perf_event_data* event) {
 static __always_inline int after_death(void* context, struct task_struct* task,
                                        struct thread_state* state) {
   struct bpf_dynptr slot;
-  struct record* record = begin_record(context, &slot, RECORD_DEAD, task, state, 0);
-  if (!record) return give_up(&slot, &losses.events);
-  read_totals(task, state, record);
+  struct record* record = begin_record(context, &slot, RECORD_DEAD, task, state, 0, TOTALS_ROOM);
+  if (!record || !add_totals(&slot, record, task, state, 0)) return give_up(&slot, &losses.events);
   submit(&slot, false);
   return 0;
 }
@@ -96,14 +96,14 @@ static __always_inline int after_wait(void* context, __u32 capture) {
   }
 
   struct bpf_dynptr slot;
-  struct record* record = begin_record(context, &slot, RECORD_WAIT, task, state, capture);
-  if (!record) {
+  struct record* record = begin_record(context, &slot, RECORD_WAIT, task, state, capture,
+                                       SECTION_BYTES(wait) + SECTION_BYTES(weight_ns));
+  if (!record || !add_wait(&slot, record, wait) ||
+      !add_word(&slot, record, SECTION_WEIGHT, weight_ns)) {
     state->blocked_unseen_ns += wait.blocked_ns;
     return give_up(&slot, &losses.wait_samples);
   }
   record->flags |= state->wait_flags;
-  record->wait = wait;
-  record->weight_ns = weight_ns;
   submit_sample(&slot, record, state, false);
   return 0;
 }
@@ -118,16 +118,27 @@ int on_finish_switch(void* context) { return after_wait(context, CAPTURE_BOTH); 
 SEC("?tp_btf/rseq_update")
 int on_user_return(void* context) { return after_wait(context, CAPTURE_USER); }
 
+/* Call this as `task` starts a thread. A virtual machine does so right after its library has been
+ * mapped and before it runs the program, which is the moment to attach probes. */
+static __always_inline bool has_mapped_large_library(struct task_struct* task,
+                                                     struct thread_state* state) {
+  enum { LARGE_LIBRARY_PAGES = 512 };
+  __u64 pages = BPF_CORE_READ(task, mm, exec_vm);
+  if (pages < (__u64)state->code_pages + LARGE_LIBRARY_PAGES) return false;
+  state->code_pages = pages;
+  return true;
+}
+
 static __always_inline int after_new_thread(void* context, struct thread_state* parent,
                                             struct thread_state* child) {
   struct task_struct* task = bpf_get_current_task_btf();
-  if (!(settings.probe_jvms || settings.selects_processes) || !parent) return 0;
+  if (!(settings.probes_runtimes || settings.selects_processes) || !parent) return 0;
   bool is_news = has_mapped_large_library(task, parent);
   child->code_pages = parent->code_pages;
   if (!is_news) return 0;
 
   struct bpf_dynptr slot;
-  if (!begin_record(context, &slot, RECORD_LARGE_LIBRARY, task, parent, 0)) {
+  if (!begin_record(context, &slot, RECORD_LARGE_LIBRARY, task, parent, 0, 0)) {
     return give_up(&slot, &losses.events);
   }
   submit(&slot, true);
@@ -148,10 +159,12 @@ int on_new_task(__u64* arguments) {
   if (is_thread) return after_new_thread(arguments, parent, state);
 
   struct bpf_dynptr slot;
-  struct record* record = begin_record(arguments, &slot, RECORD_FORK, child, state, 0);
-  if (!record) return give_up(&slot, &losses.events);
-  record->parent_pid = parent ? parent->pid : 0;
-  submit(&slot, settings.selects_processes && !excluded); /* It is sampled until it is judged. */
+  struct record* record =
+      begin_record(arguments, &slot, RECORD_FORK, child, state, 0, SECTION_BYTES(__u64));
+  if (!record || !add_word(&slot, record, SECTION_PARENT, parent ? parent->pid : 0)) {
+    return give_up(&slot, &losses.events);
+  }
+  submit(&slot, settings.selects_processes && !excluded); /* It is sampled until it is filtered. */
   return 0;
 }
 
@@ -171,7 +184,8 @@ static __always_inline int before_exiting(void* context) {
   if (!wanted) return 0;
 
   struct bpf_dynptr slot;
-  struct record* record = begin_record(context, &slot, RECORD_EXITING, task, state, CAPTURE_USER);
+  struct record* record =
+      begin_record(context, &slot, RECORD_EXITING, task, state, CAPTURE_USER, 0);
   state->exiting = true;
   if (!record) return give_up(&slot, &losses.events);
   submit(&slot, false);
@@ -192,10 +206,10 @@ static __always_inline int close_account(void* context, struct task_struct* task
                                          struct thread_state* state, __u64 lag_ns) {
   if (is_excluded(state)) return 0;
   struct bpf_dynptr slot;
-  struct record* record = begin_record(context, &slot, RECORD_EXIT, task, state, 0);
-  if (!record) return give_up(&slot, &losses.events);
-  read_totals(task, state, record);
-  record->totals.cpu_ns += lag_ns;
+  struct record* record = begin_record(context, &slot, RECORD_EXIT, task, state, 0, TOTALS_ROOM);
+  if (!record || !add_totals(&slot, record, task, state, lag_ns)) {
+    return give_up(&slot, &losses.events);
+  }
   /* The agent must let go of the process's files, or they could not be unmounted. */
   bool is_last = !BPF_CORE_READ(task, signal, live.counter);
   record->flags |= is_last ? FLAG_LAST_THREAD : 0;
@@ -213,7 +227,7 @@ int on_exec(void* context) {
   if (!state) return 0;
   __u64 lag_ns = clock_lag_ns(task, state);
   if (settings.selects_processes) {
-    /* The new program is judged afresh, and the time of one must not be booked to the other. */
+    /* The new program is filtered afresh, and the time of one must not be booked to the other. */
     state->exiting = true;
     close_account(context, task, state, lag_ns);
     drop_exclusion(state);
@@ -227,10 +241,10 @@ int on_exec(void* context) {
   read_ids(task, state); /* A thread that execs takes over the leader's id. */
 
   struct bpf_dynptr slot;
-  struct record* record = begin_record(context, &slot, RECORD_EXEC, task, state, 0);
-  if (!record) return give_up(&slot, &losses.events);
-  read_totals(task, state, record);
-  record->totals.cpu_ns += lag_ns;
+  struct record* record = begin_record(context, &slot, RECORD_EXEC, task, state, 0, TOTALS_ROOM);
+  if (!record || !add_totals(&slot, record, task, state, lag_ns)) {
+    return give_up(&slot, &losses.events);
+  }
   /* The program may be deleted within milliseconds, so the agent must open it now. */
   submit(&slot, true);
   return 0;
@@ -246,75 +260,6 @@ int on_exit(void* context) {
   }
   return close_account(context, task, state, 0);
 }
-
-static __always_inline int at_pause_point(void* context) {
-  struct task_struct* task = bpf_get_current_task_btf();
-  struct thread_state* state = find_profiled_thread(task);
-  if (!state) return 0;
-  /* The target decides how often this runs, and must not crowd out everybody's samples. */
-  if (ring_level() >= RING_IS_FILLING) {
-    __sync_fetch_and_add(&losses.events, 1);
-    return 0;
-  }
-  struct saved_registers regs;
-  read_user_registers(task, &regs);
-
-  struct bpf_dynptr slot;
-  struct record* record = begin_record(context, &slot, RECORD_PAUSE_POINT, task, state, 0);
-  if (!record) return give_up(&slot, &losses.events);
-  store_registers(task, &regs, record);
-  record->probe.cookie = bpf_get_attach_cookie(context);
-  record->probe.subject = read_user_word(NULL, first_function_argument(&regs));
-  /* A JVM's last safepoint is the last chance to name its allocations. */
-  bool urgent = allocation_pace.agent_is_behind;
-  allocation_pace.agent_is_behind = false;
-  submit(&slot, urgent);
-  return 0;
-}
-
-static __always_inline struct probe_hit read_allocation(void* context, struct task_struct* task) {
-  struct saved_registers regs;
-  read_user_registers(task, &regs);
-  __u64 cookie = bpf_get_attach_cookie(context);
-  return (struct probe_hit){.cookie = cookie,
-                            .subject = first_function_argument(&regs),
-                            .bytes = later_function_argument(&regs, cookie)};
-}
-
-static __always_inline int at_allocation(void* context) {
-  struct task_struct* task = bpf_get_current_task_btf();
-  struct thread_state* state = find_thread(task);
-  if (!state || !may_take_stack(task, state)) return 0;
-  struct probe_hit hit = read_allocation(context, task);
-  __u64 now_ns = bpf_ktime_get_ns();
-  hit.bytes = weigh_allocation(state, hit.bytes, now_ns);
-  if (!hit.bytes) {
-    __sync_fetch_and_add(&losses.allocations_thinned, 1);
-    return 0;
-  }
-  count_sample();
-
-  struct bpf_dynptr slot;
-  struct record* record =
-      begin_record(context, &slot, RECORD_ALLOCATION, task, state, CAPTURE_USER);
-  if (!record) return give_up(&slot, &losses.allocation_samples);
-  record->probe = hit;
-  submit_sample(&slot, record, state, allocation_wakes_agent(now_ns));
-  return 0;
-}
-
-/* A program is loaded either for perf events or for links. */
-SEC("?uprobe")
-int on_pause_point(void* context) { return at_pause_point(context); }
-
-SEC("?uprobe")
-int on_pause_link(void* context) { return at_pause_point(context); }
-
-SEC("?uprobe")
-int on_allocation(void* context) { return at_allocation(context); }
-
-SEC("?uprobe")
-int on_allocation_link(void* context) { return at_allocation(context); }
 
 static __always_inline __u32 count_switches(struct task_struct* task) {
   barrier();
@@ -333,16 +278,15 @@ static __always_inline int emit_checkpoint(void* context, struct task_struct* ta
 
   struct bpf_dynptr slot;
   __u32 capture = CAPTURE_OTHER_TASK | CAPTURE_USER | (is_new_wait ? CAPTURE_KERNEL : 0);
-  struct record* record = begin_record(context, &slot, RECORD_CHECKPOINT, task, state, capture);
-  if (!record) return give_up(&slot, &losses.events);
-  read_totals(task, state, record);
+  struct record* record = begin_record(context, &slot, RECORD_CHECKPOINT, task, state, capture,
+                                       TOTALS_ROOM + SECTION_BYTES(__u64));
+  if (!record || !add_totals(&slot, record, task, state, 0)) return give_up(&slot, &losses.events);
   record->flags |= state->wait_flags | stopped_flag(task) | (same_stack ? FLAG_SAME_STACK : 0);
-  if (is_new_wait) record->wait_ticket = issue_wait_ticket(state);
+  __u32 ticket = is_new_wait ? issue_wait_ticket(state) : 0;
   if (!waiting || is_on_cpu(task) || switches != count_switches(task)) {
     /* It has run meanwhile, so the registers may be torn. */
     record->flags &= ~(FLAG_USER_STACK | FLAG_SAME_STACK);
-    record->wait_ticket = 0;
-  } else if (is_new_wait) {
+  } else if (is_new_wait && add_word(&slot, record, SECTION_WAIT_TICKET, ticket)) {
     state->swept_at_switches = switches;
   }
   submit(&slot, false);
@@ -357,7 +301,7 @@ int on_sweep(struct bpf_iter__task* iteration) {
   if (!task || (task->flags & PF_EXITING)) return 0;
   struct thread_state* state = review_thread(task);
   if (!state) return 0;
-  /* One thread is enough to have an excluded process judged again. */
+  /* One thread is enough to have an excluded process filtered again. */
   if (review_exclusion(task, state) && task->pid != task->tgid) return 0;
   emit_checkpoint(iteration, task, state);
   /* A byte for each thread lets the agent take them in batches, and drain the ring between. */

@@ -125,7 +125,7 @@ int on_lock_survey(struct bpf_iter__task* iteration) {
   if (is_map_locked(mm)) {
     struct saved_registers regs;
     read_user_registers(task, &regs);
-    report_finding(walk.output, FOUND_LOCKED_THREAD, regs.orig_ax, mm);
+    report_finding(walk.output, FOUND_LOCKED_THREAD, syscall_number(&regs), mm);
   }
   if (mm && !survey->has_found_process &&
       visible_id(BPF_CORE_READ(task, group_leader)) == survey->pid) {

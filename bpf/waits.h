@@ -92,28 +92,31 @@ static __always_inline __u64 clock_lag_ns(struct task_struct* task, struct threa
 }
 
 /* Reads the totals of a thread that may be waking on another CPU, and the wait that it is in. */
-static __always_inline void read_totals(struct task_struct* task, struct thread_state* state,
-                                        struct record* record) {
+static __always_inline struct wait_times read_totals(struct task_struct* task,
+                                                     struct thread_state* state, __u64 now_ns,
+                                                     struct thread_totals* totals) {
   __u64 off_since_ns = 0;
   for (int attempt = 0; attempt < 4; attempt++) {
     __u16 version = state->version;
     barrier();
     off_since_ns = state->off_since_ns;
-    record->totals.blocked_ns = state->blocked_ns;
-    record->totals.runqueue_ns = state->runqueue_ns;
+    totals->blocked_ns = state->blocked_ns;
+    totals->runqueue_ns = state->runqueue_ns;
     barrier();
     if (version % 2 == 0 && version == state->version) break;
   }
-  record->totals.blocked_unseen_ns = state->blocked_unseen_ns;
-  record->totals.cpu_ns = cpu_time_ns(task, state);
+  totals->blocked_unseen_ns = state->blocked_unseen_ns;
+  totals->cpu_ns = cpu_time_ns(task, state);
 
-  __u64 end_ns = state->resumed_ns ?: record->time_ns;
-  if (!off_since_ns || off_since_ns > end_ns) return;
+  struct wait_times wait = {};
+  __u64 end_ns = state->resumed_ns ?: now_ns;
+  if (!off_since_ns || off_since_ns > end_ns) return wait;
   if (state->preempted) {
-    record->wait.runqueue_ns = end_ns - off_since_ns;
+    wait.runqueue_ns = end_ns - off_since_ns;
   } else {
-    record->wait.blocked_ns = end_ns - off_since_ns;
+    wait.blocked_ns = end_ns - off_since_ns;
   }
-  record->totals.blocked_ns += record->wait.blocked_ns;
-  record->totals.runqueue_ns += record->wait.runqueue_ns;
+  totals->blocked_ns += wait.blocked_ns;
+  totals->runqueue_ns += wait.runqueue_ns;
+  return wait;
 }

@@ -4,6 +4,8 @@
 
 #include <linux/types.h>
 
+#include "bpf/arch/abi.h"
+
 #ifdef __cplusplus
 #define ABI_ASSERT_SIZE(type, size) static_assert(sizeof(type) == (size))
 #else
@@ -14,12 +16,12 @@ static inline __u64 min_u64(__u64 a, __u64 b) { return a < b ? a : b; }
 
 enum {
   NAME_BYTES = 16,
-  USER_REGISTER_COUNT = 17,
   KERNEL_STACK_BYTES = 127 * 8,
   /* Stacks are copied in aligned pieces, so that a page that is not resident spoils only itself. */
   STACK_PIECE_BYTES = 1024,
   MAX_STACK_PIECES = 256,
   MAX_COPY_BYTES = MAX_STACK_PIECES * STACK_PIECE_BYTES,
+  MAX_RECORD_BYTES = MAX_COPY_BYTES + 4000, /* The agent reads no further. */
   /* More than the checkpoints that a sweep sends before the agent reads them. */
   WAIT_TICKETS = 8192,
   BLIND_COPY_SLOTS = 1024,
@@ -34,24 +36,23 @@ enum record_kind {
   RECORD_FORK,          /* A new process, not a new thread. */
   RECORD_EXEC,          /* With the totals, which so far belong to the old program. */
   RECORD_EXITING,       /* The stack just before exit or exec takes the address space away. */
-  RECORD_LARGE_LIBRARY, /* The process may have become a JVM. */
+  RECORD_LARGE_LIBRARY, /* The process may have loaded a runtime. */
   RECORD_PAUSE_POINT,   /* From a uprobe, with registers but no stack. */
   RECORD_ALLOCATION,
 };
 
 enum record_flag {
-  FLAG_USER_STACK = 1 << 0, /* The registers are valid, and the stack is there. */
+  FLAG_USER_STACK = 1 << 0, /* The registers are valid, and lead to a stack. */
   FLAG_KERNEL_THREAD = 1 << 1,
   FLAG_EXITING = 1 << 2,    /* The thread's last RECORD_EXITING stands for its user stack. */
   FLAG_SAME_STACK = 1 << 3, /* The thread has not run since its last checkpoint with a ticket. */
   FLAG_COMPAT_SYSCALL = 1 << 4,
   FLAG_UNINTERRUPTIBLE = 1 << 5,
   FLAG_IO_WAIT = 1 << 6,
-  FLAG_KERNEL_STACK = 1 << 7, /* KERNEL_STACK_BYTES follow the record. */
-  FLAG_EXCLUDED = 1 << 8,     /* Sent only so that the agent can judge the process again. */
-  FLAG_STOPPED = 1 << 9,      /* By a signal, a debugger or the freezer. */
-  FLAG_RENAMED = 1 << 10,     /* Since the thread's last sample. */
-  FLAG_LAST_THREAD = 1 << 11, /* A RECORD_EXIT with which the process ends. */
+  FLAG_EXCLUDED = 1 << 7,     /* Sent only so that the agent can filter the process again. */
+  FLAG_STOPPED = 1 << 8,      /* By a signal, a debugger or the freezer. */
+  FLAG_RENAMED = 1 << 9,      /* Since the thread's last sample. */
+  FLAG_LAST_THREAD = 1 << 10, /* A RECORD_EXIT with which the process ends. */
 };
 
 struct thread_identity {
@@ -68,9 +69,41 @@ struct thread_identity {
   char process_name[NAME_BYTES];
 };
 
+/* Sections follow it. */
+struct record {
+  __u16 kind;
+  __u16 flags;
+  __u32 bytes;   /* With its sections. The ring's slot may be longer. */
+  __u64 time_ns; /* CLOCK_MONOTONIC. */
+  struct thread_identity who;
+  __u64 tracked_since_ns;
+};
+ABI_ASSERT_SIZE(struct record, 96);
+
+/* Each says what its section holds. A record has any of them, in any order. */
+enum section_tag {
+  SECTION_WEIGHT = 1,   /* __u64: the time, or the bytes, that a sample stands for. */
+  SECTION_WAIT,         /* wait_times */
+  SECTION_TOTALS,       /* thread_totals */
+  SECTION_PARENT,       /* __u64: the pid of the process that forked. */
+  SECTION_PROBE,        /* probe_hit */
+  SECTION_USER_CONTEXT, /* user_context */
+  SECTION_KERNEL_STACK, /* Addresses, leaf first. */
+  SECTION_STACK_COPY,   /* stack_copy, and then the pieces of its segments. */
+  /* stack_clues. A sweep copies no user stack, since reading another task's memory can block for
+   * ever. The agent reads it. */
+  SECTION_STACK_CLUES,
+  /* __u64, in the first checkpoint of a wait. It tells whether the thread has run since. */
+  SECTION_WAIT_TICKET,
+};
+
+struct section {
+  __u32 tag;
+  __u32 bytes; /* That follow; a multiple of 8. */
+};
+
 /* Exact times since tracking began, with the current wait so far. */
 struct thread_totals {
-  __u64 tracked_since_ns;
   __u64 cpu_ns;
   __u64 blocked_ns;
   __u64 runqueue_ns;
@@ -86,7 +119,12 @@ struct wait_times {
 struct probe_hit {
   __u64 cookie;  /* The agent's own. Its lowest byte is the DWARF number of a register. */
   __u64 subject; /* An allocation's class; else the word that the first argument points to. */
-  __u64 bytes;   /* That an allocation sample stands for. */
+};
+
+struct user_context {
+  __u64 registers[USER_REGISTER_COUNT]; /* In DWARF's order. */
+  __s32 syscall;                        /* Negative outside a system call. */
+  __u32 file_mode;                      /* Of the call's first argument, taken as a descriptor. */
 };
 
 /* What it takes to find a thread's stacks, besides its memory. */
@@ -117,27 +155,8 @@ struct user_stack {
   struct goroutine_context goroutine;
 };
 
-/* The kernel stack and the two segments of the user stack follow, where there are any. */
-struct record {
-  __u16 kind;
-  __u16 flags;
-  __s32 syscall; /* Negative outside a system call. */
-  __u64 time_ns; /* CLOCK_MONOTONIC. */
-  struct thread_identity who;
-  __u64 weight_ns; /* The time that this sample stands for. */
-  struct wait_times wait;
-  struct thread_totals totals;
-  struct probe_hit probe;
-  __u32 parent_pid;
-  __u16 kernel_frames;
-  __u16 file_mode;                      /* Of the call's first argument, taken as a descriptor. */
-  __u64 registers[USER_REGISTER_COUNT]; /* In DWARF's order. */
+struct stack_copy {
   struct user_stack stack;
   __u8 unreadable[MAX_STACK_PIECES / 8]; /* A bit for each piece that could not be copied. */
-  /* A sweep copies no user stack, since reading another task's memory can block for ever. The agent
-   * reads it, and the ticket tells whether the thread has run meanwhile. */
-  struct stack_clues clues;
-  __u32 wait_ticket; /* 0 unless this is the first checkpoint in a wait. */
-  __u32 padding;
 };
-ABI_ASSERT_SIZE(struct record, 472);
+ABI_ASSERT_SIZE(struct stack_copy, 96);

@@ -24,14 +24,14 @@ struct settings {
   __u32 target;
   __u16 track_waits;
   __u16 resume_hook_is_late; /* It does not run in the scheduler, and not after each wait. */
-  __u32 probe_jvms;
+  __u32 probes_runtimes;
   __u32 allocations_per_window;
   __u32 selects_processes; /* The agent may exclude some of the target's. */
   __u32 children_inherit_exclusion;
 };
 ABI_ASSERT_SIZE(struct settings, 56);
 
-/* The verdict that a process is not to be profiled. It lapses when any of this changes. */
+/* The decision that a process is not to be profiled. It lapses when any of this changes. */
 struct exclusion {
   __u64 process_start_ns;
   __u64 exec_count;

@@ -3,7 +3,7 @@
  * task, and the agent for the threads that a sweep finds waiting. */
 #pragma once
 
-#include "bpf/arch/stack.h"
+#include "bpf/arch/signal_frame.h"
 #include "bpf/runtime/go_stacks.h"
 
 enum {
@@ -33,20 +33,6 @@ static __always_inline __u64 stack_top(const struct stack_clues* clues, const st
   __u64 depth = min_u64(clues->thread_pointer - sp, clues->main_stack_top - sp);
   if (depth > MAX_COPY_BYTES && go_stack_contains(&go->system, sp)) return go->system.high;
   return depth <= MAX_STACK_DEPTH_BYTES ? sp + depth : 0;
-}
-
-/* The stack pointer that the outermost signal on the alternate stack interrupted, or 0. */
-static __always_inline __u64 interrupted_sp(const struct user_memory* memory, __u64 base,
-                                            __u64 top) {
-  __u64 frame = (top & ~(__u64)(FPU_STATE_ALIGNMENT - 1)) - MIN_FPU_STATE_BYTES -
-                SIGNAL_FRAME_BELOW_FPU_STATE;
-  for (int size = MIN_FPU_STATE_BYTES; size < MAX_FPU_STATE_BYTES; size += FPU_STATE_ALIGNMENT) {
-    __u64 word = 0;
-    read_user(memory, &word, sizeof(word), frame + SIGNAL_FRAME_STACK_BASE_OFFSET);
-    if (word == base) return read_user_word(memory, frame + SIGNAL_FRAME_SP_OFFSET);
-    frame -= FPU_STATE_ALIGNMENT;
-  }
-  return 0;
 }
 
 /* Where a Go thread left its other stack, or 0. */

@@ -46,7 +46,7 @@ static __always_inline void find_go_stacks(const struct user_memory* memory,
                                            const struct stack_clues* clues, struct go_stacks* out) {
   /* Every Go thread has an alternate signal stack, so this spares most other threads the reads. */
   if (!clues->signal_stack_bytes) return;
-  __u64 g = read_user_word(memory, clues->thread_pointer - 8);
+  __u64 g = read_user_word(memory, clues->thread_pointer - GO_G_BELOW_THREAD_POINTER);
   __u64 m = machine_of(memory, g);
   if (!m) {
     g = clues->goroutine_register;

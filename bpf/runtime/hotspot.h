@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Paces the samples from a JVM's allocation probes, and notices a JVM that is about to start. */
+/* The programs for the uprobes on a JVM's pauses and allocations. */
 #pragma once
 
-#include "bpf/threads.h"
+#include "bpf/emit.h"
 
 enum {
   ALLOCATION_WINDOW_NS = 1000 * 1000 * 1000 / ALLOCATION_WINDOWS_PER_SECOND,
@@ -10,7 +10,6 @@ enum {
   MAX_ALLOCATION_DOUBLINGS = 21,
   MAX_OBJECT_BITS = 35, /* The largest Java array has 16 GiB and a header. */
   ALLOCATION_WAKEUP_NS = 10 * 1000 * 1000,
-  LIBJVM_MIN_CODE_PAGES = 512,
 };
 
 /* All CPUs share this without a lock. A race can shift the rate a little, but not a weight.
@@ -66,12 +65,87 @@ static __always_inline bool allocation_wakes_agent(__u64 now_ns) {
   return wake;
 }
 
-/* Call this as `task` starts a thread. A JVM does so right after its library has been mapped and
- * before any Java code runs, which is the moment to attach the probes. */
-static __always_inline bool has_mapped_large_library(struct task_struct* task,
-                                                     struct thread_state* state) {
-  __u64 pages = BPF_CORE_READ(task, mm, exec_vm);
-  if (pages < (__u64)state->code_pages + LIBJVM_MIN_CODE_PAGES) return false;
-  state->code_pages = pages;
-  return true;
+static __always_inline bool add_probe_hit(void* context, struct bpf_dynptr* slot,
+                                          struct record* record, __u64 subject) {
+  struct probe_hit* hit = add_section(slot, record, SECTION_PROBE, sizeof(*hit));
+  if (hit) *hit = (struct probe_hit){.cookie = bpf_get_attach_cookie(context), .subject = subject};
+  return hit;
 }
+
+static __always_inline int at_pause_point(void* context) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct thread_state* state = find_profiled_thread(task);
+  if (!state) return 0;
+  /* The target decides how often this runs, and must not crowd out everybody's samples. */
+  if (ring_level() >= RING_IS_FILLING) {
+    __sync_fetch_and_add(&losses.events, 1);
+    return 0;
+  }
+  struct saved_registers regs;
+  read_user_registers(task, &regs);
+
+  struct bpf_dynptr slot;
+  struct record* record =
+      begin_record(context, &slot, RECORD_PAUSE_POINT, task, state, 0,
+                   SECTION_BYTES(struct user_context) + SECTION_BYTES(struct probe_hit));
+  if (!record || !add_user_context(&slot, record, task, &regs) ||
+      !add_probe_hit(context, &slot, record,
+                     read_user_word(NULL, first_function_argument(&regs)))) {
+    return give_up(&slot, &losses.events);
+  }
+  /* A JVM's last safepoint is the last chance to name its allocations. */
+  bool urgent = allocation_pace.agent_is_behind;
+  allocation_pace.agent_is_behind = false;
+  submit(&slot, urgent);
+  return 0;
+}
+
+struct allocation {
+  __u64 klass;
+  __u64 bytes;
+};
+
+static __always_inline struct allocation read_allocation(void* context, struct task_struct* task) {
+  struct saved_registers regs;
+  read_user_registers(task, &regs);
+  return (struct allocation){
+      .klass = first_function_argument(&regs),
+      .bytes = later_function_argument(&regs, bpf_get_attach_cookie(context))};
+}
+
+static __always_inline int at_allocation(void* context) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct thread_state* state = find_thread(task);
+  if (!state || !may_take_stack(task, state)) return 0;
+  struct allocation allocation = read_allocation(context, task);
+  __u64 now_ns = bpf_ktime_get_ns();
+  __u64 weight = weigh_allocation(state, allocation.bytes, now_ns);
+  if (!weight) {
+    __sync_fetch_and_add(&losses.allocations_thinned, 1);
+    return 0;
+  }
+  count_sample();
+
+  struct bpf_dynptr slot;
+  struct record* record = begin_record(context, &slot, RECORD_ALLOCATION, task, state, CAPTURE_USER,
+                                       SECTION_BYTES(struct probe_hit) + SECTION_BYTES(weight));
+  if (!record || !add_probe_hit(context, &slot, record, allocation.klass) ||
+      !add_word(&slot, record, SECTION_WEIGHT, weight)) {
+    return give_up(&slot, &losses.allocation_samples);
+  }
+  submit_sample(&slot, record, state, allocation_wakes_agent(now_ns));
+  return 0;
+}
+
+/* A program is loaded either for perf events or for links. */
+SEC("?uprobe")
+int on_pause_point(void* context) { return at_pause_point(context); }
+
+SEC("?uprobe")
+int on_pause_link(void* context) { return at_pause_point(context); }
+
+SEC("?uprobe")
+int on_allocation(void* context) { return at_allocation(context); }
+
+SEC("?uprobe")
+int on_allocation_link(void* context) { return at_allocation(context); }

@@ -3,19 +3,19 @@
 
 build_packages=(
   build-essential cmake ninja-build pkg-config clang-19 llvm-19-dev bpftool
-  libbpf-dev libbpfcc-dev libelf-dev libdw-dev liblzma-dev zlib1g-dev libzstd-dev libdeflate-dev
-  libabsl-dev libfmt-dev libspdlog-dev libre2-dev libcli11-dev libboost-dev
+  libbpf-dev libelf-dev libdw-dev liblzma-dev zlib1g-dev libzstd-dev libdeflate-dev
+  libabsl-dev libfmt-dev libspdlog-dev libre2-dev libcli11-dev libboost-dev libboost-context-dev
   nlohmann-json3-dev prometheus-cpp-dev libprotobuf-dev protobuf-compiler
   libyaml-cpp-dev libcurl4-openssl-dev libsnappy-dev libssl-dev
   libc6-dbg # Names the frames in which threads start.
 )
 
 test_packages=(
-  libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libclang-rt-19-dev
+  libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libclang-rt-19-dev libbpfcc-dev
   xz-utils sqlite3 python3 redis-tools openjdk-17-jdk-headless musl-tools linux-perf
   curl openssl util-linux procps iproute2 qemu-system-x86 cpio kmod chromium tmux
   python3-protobuf python3-snappy python3-yaml
-  file jq man-db zsh dwz libboost-context1.74.0 rustc
+  file jq man-db zsh dwz rustc
 )
 # Node.js from another source brings its own npm, and conflicts with Debian's.
 command -v npm >/dev/null || test_packages+=(nodejs npm)

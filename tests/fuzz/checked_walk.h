@@ -8,7 +8,7 @@ namespace everflame::fuzz {
 // A process in which all code is generated, apart from the files that are added.
 class SnapshotSpace final : public AddressSpace {
  public:
-  explicit SnapshotSpace(MemorySource memory, ManagedRuntime* runtime = nullptr)
+  explicit SnapshotSpace(MemorySource memory, FrameUnwinder* runtime = nullptr)
       : memory_(std::move(memory)), runtime_(runtime) {}
 
   // Before the first walk.
@@ -19,11 +19,13 @@ class SnapshotSpace final : public AddressSpace {
   size_t ReadCode(uint64_t address, std::span<uint8_t> out) override {
     return memory_(address, out);
   }
-  ManagedRuntime* runtime() override { return runtime_; }
+  std::span<FrameUnwinder* const> unwinders() override {
+    return {&runtime_, runtime_ != nullptr ? 1U : 0U};
+  }
 
  private:
   const MemorySource memory_;
-  ManagedRuntime* const runtime_;
+  FrameUnwinder* const runtime_;
   const Code generated_code_{Code::Kind::kGenerated};
   const CodeRegion generated_{.start = 1 << 16, .end = uint64_t{1} << 47};
   std::vector<CodeRegion> files_;

@@ -1,7 +1,13 @@
 set(check "${CMAKE_CURRENT_SOURCE_DIR}/check-includes")
-add_test(NAME Layers.IncludesPointOnlyDownward COMMAND "${check}" "${PROJECT_SOURCE_DIR}")
-add_test(NAME Layers.AnUpwardIncludeIsFound COMMAND "${check}" "${CMAKE_CURRENT_SOURCE_DIR}/upward")
-set_tests_properties(Layers.IncludesPointOnlyDownward Layers.AnUpwardIncludeIsFound
-  PROPERTIES LABELS unit)
-set_tests_properties(Layers.AnUpwardIncludeIsFound
-  PROPERTIES PASS_REGULAR_EXPRESSION "is in layer 1, which is not below 0")
+add_test(NAME Layers.TheProductKeepsTheRules COMMAND "${check}" "${PROJECT_SOURCE_DIR}")
+set_tests_properties(Layers.TheProductKeepsTheRules PROPERTIES LABELS unit)
+
+function(expect_fault name message)
+  add_test(NAME Layers.${name} COMMAND "${check}" "${CMAKE_CURRENT_SOURCE_DIR}/faulty")
+  set_tests_properties(Layers.${name} PROPERTIES LABELS unit PASS_REGULAR_EXPRESSION "${message}")
+endfunction()
+
+expect_fault(AnUpwardIncludeIsFound "is in layer 2, which is not below 0")
+expect_fault(AnArchitecturesHeaderIsFound "neutral code may not include")
+expect_fault(ARuntimesHeaderIsFound "only the registry may include")
+expect_fault(KnowledgeOfJvmsIsFound "knowing.h: only runtime/hotspot may know")

@@ -21,10 +21,6 @@ target_compile_options(replay_support PRIVATE -O1)
 # support/system.cc defines these wrappers.
 set(wrapped clock_gettime close fstatfs getauxval getpid getrusage open openat pread
   process_vm_readv read statx syscall)
-# support/adapter.cc stands in for Programs and Uprobes, which have no virtual functions.
-list(APPEND wrapped _ZNK9everflame8Programs10StillWaitsEj
-  _ZN9everflame8Programs17SetBlindCopyBytesEmm _ZN9everflame7Uprobes6AttachENS0_7RequestE)
-target_compile_options(replay_support PRIVATE -fno-access-control)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 target_link_options(replay_support INTERFACE ${wrapped})
 

@@ -224,6 +224,8 @@ TEST(JvmCase, SeesPausesThroughUsdtProbes) {
   const Replayed run(CaseNamed("jvm_stripped"));
 
   EXPECT_GE(PausedSeconds(run), run.Truth("collect_gc_seconds"));
+  // They all came in the batch in which the JVM exited.
+  EXPECT_GE(run.Usage("Heap", "gc_pause_seconds") / 1e9, run.Truth("collect_gc_seconds"));
   EXPECT_EQ(run.samples.With("thread", "GC Thread#0").Values("activity"), Names{"gc"});
 }
 

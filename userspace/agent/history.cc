@@ -1,7 +1,5 @@
 #include "userspace/agent/history.h"
 
-#include "userspace/collector/build/profile_assembler.h"
-
 namespace everflame {
 
 absl::StatusOr<std::unique_ptr<History>> OpenHistory(const HistoryFlags& flags,
@@ -12,7 +10,7 @@ absl::StatusOr<std::unique_ptr<History>> OpenHistory(const HistoryFlags& flags,
                          .max_disk_bytes = flags.max_disk_bytes,
                          .max_memory_bytes = static_cast<int64_t>(limit_bytes / 16),
                          .max_window_bytes = std::min(limit_bytes / 16, kLargestWindowBytes),
-                         .types = WithUnits(SampleTypeNames(session))};
+                         .types = SampleTypes(session)};
   ASSIGN_OR_RETURN(auto store, ForOption("--data-dir", HistoryStore::Open(std::move(options))));
   return std::make_unique<History>(std::move(store));
 }

@@ -63,7 +63,7 @@ absl::Status ForEachChunk(int fd, CallSubject subject,
   }
 }
 
-absl::Status Naming(const std::string& path, const absl::Status& status) {
+absl::Status WithPath(const std::string& path, const absl::Status& status) {
   if (status.ok()) return status;
   return {status.code(), path + ": " + Message(status)};
 }
@@ -73,7 +73,7 @@ absl::Status WriteAndRename(const std::string& temporary, const std::string& pat
   unlink(temporary.c_str());
   const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file) return ErrnoFailure("cannot create {}", path);
-  absl::Status status = Naming(path, WriteAll(file.get(), content));
+  absl::Status status = WithPath(path, WriteAll(file.get(), content));
   if (status.ok() && (fsync(file.get()) != 0 || rename(temporary.c_str(), path.c_str()) != 0)) {
     status = ErrnoFailure("cannot replace {}", path);
   }
@@ -128,7 +128,7 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) 
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return ErrnoFailure("cannot open {}", path);
   absl::StatusOr<std::string> content = ReadAll(file.get(), max_bytes);
-  RETURN_IF_ERROR(Naming(path, content.status()));
+  RETURN_IF_ERROR(WithPath(path, content.status()));
   return content;
 }
 
@@ -149,7 +149,7 @@ absl::Status ForEachLine(const std::string& path,
     return absl::OkStatus();
   });
   if (status.ok() && !pending.empty()) visit(pending);
-  return Naming(path, status);
+  return WithPath(path, status);
 }
 
 size_t ReadAt(int fd, uint64_t offset, std::span<uint8_t> out) {

@@ -15,7 +15,7 @@ class Code : public std::enable_shared_from_this<Code> {
     kFile,       // A FileCode. A frame's position is an ELF address.
     kKernel,     // The position is a kernel address.
     kNamed,      // A NamedCode. The position is a source line, or 0.
-    kGenerated,  // Generated code that had no name yet. The position is a process address.
+    kGenerated,  // A GeneratedCode. The position is a process address.
   };
 
   explicit Code(Kind kind) : kind_(kind) {}
@@ -38,6 +38,15 @@ struct NamedCode final : Code {
   const char* mapping;  // A literal such as "[jit]", which stands for the mapping's path.
   std::string name;
   std::string file;
+};
+
+// Generated code that had no name when the sample was taken.
+class GeneratedCode : public Code {
+ public:
+  GeneratedCode() : Code(Kind::kGenerated) {}
+
+  // A second try, once sampling has stopped. Null if there is still no name.
+  virtual std::shared_ptr<const NamedCode> FindLate(uint64_t /*address*/) const { return nullptr; }
 };
 
 // In a caller's frame, an address lies inside the call instruction: the return address less one.

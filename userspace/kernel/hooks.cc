@@ -33,11 +33,11 @@ class HookChooser {
     }
     if (options.probe_pauses) {
       UseUprobes("on_pause_point", "on_pause_link");
-      ReportRefused("uprobes", "single pauses of JVMs are not seen");
+      ReportRefused("uprobes", "single GC pauses are not seen");
     }
     if (options.allocations_per_second != 0) {
       UseUprobes("on_allocation", "on_allocation_link");
-      ReportRefused("uprobes", "allocations of JVMs are not seen");
+      ReportRefused("uprobes", "allocations are not seen");
     }
     return hooks_;
   }

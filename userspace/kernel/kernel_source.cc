@@ -104,9 +104,9 @@ bool KernelSource::HasPendingExec(pid_t pid) {
 }
 
 void KernelSource::Drain(Reader& reader) {
-  const auto visit = [&](const RecordView& view) {
-    DeliverMappingEvents(view.time_ns(), reader);
-    reader.OnRecord(view);
+  const auto visit = [&](const Record& record) {
+    DeliverMappingEvents(record.time_ns, reader);
+    reader.OnRecord(record);
   };
   FetchMappingEvents();
   const int64_t start_ns = fetched_at_ns_;

@@ -4,6 +4,7 @@
 
 #include "userspace/kernel/cpus/cpu_events.h"
 #include "userspace/kernel/cpus/timer_periods.h"
+#include "userspace/kernel/kernel_control.h"
 #include "userspace/kernel/programs.h"
 #include "userspace/kernel/record_ring.h"
 
@@ -11,12 +12,12 @@ namespace everflame {
 
 // Everything that the kernel tells us, as one stream in which each record comes after the
 // mappings that it needs. Only Wake() may be called from another thread.
-class KernelSource {
+class KernelSource final : public KernelControl {
  public:
   class Reader {
    public:
     virtual ~Reader() = default;
-    virtual void OnRecord(const RecordView& view) = 0;
+    virtual void OnRecord(const Record& record) = 0;
     virtual void OnMappingEvent(const MappingEvent& event) = 0;
   };
 
@@ -42,8 +43,17 @@ class KernelSource {
   // Call it often, also with the same mean: the timers' real period changes from time to time.
   void SetSamplePeriod(int64_t mean_ns);
 
-  // Whether the process has called exec since the last event that the reader was given.
-  bool HasPendingExec(pid_t pid);
+  bool HasPendingExec(pid_t pid) override;
+  bool StillWaits(uint32_t ticket) const override { return programs_->StillWaits(ticket); }
+  void SetBlindCopyBytes(size_t slot, size_t bytes) override {
+    programs_->SetBlindCopyBytes(slot, bytes);
+  }
+  bool Exclude(const thread_identity& process) override { return programs_->Exclude(process); }
+  void Readmit(const thread_identity& process) override { programs_->Readmit(process); }
+  std::shared_ptr<const Uprobes::Attachment> AttachUprobes(Uprobes::Request request) override {
+    return programs_->uprobes().Attach(std::move(request));
+  }
+  size_t CountUprobeAttachments() const override { return programs_->uprobes().attachments(); }
 
  private:
   KernelSource(const KernelOptions& options, std::unique_ptr<Programs> programs, RecordRing ring);

@@ -26,7 +26,7 @@ struct KernelOptions {
   bool sample_cpu = true;
   bool track_waits = true;
   bool probe_pauses = false;
-  int allocations_per_second = 0;  // The cap on samples from all JVMs; 0 for none.
+  int allocations_per_second = 0;  // The cap on samples from all processes; 0 for none.
   bool selects_processes = false;
   bool children_inherit_exclusion = false;
   int frequency_hz = 99;

@@ -39,7 +39,7 @@ absl::StatusOr<settings> MakeSettings(const KernelOptions& options, const Hooks&
                   .target = options.target.kind,
                   .track_waits = options.track_waits,
                   .resume_hook_is_late = IsLate(hooks.resume_hook),
-                  .probe_jvms = options.probe_pauses || options.allocations_per_second != 0,
+                  .probes_runtimes = options.probe_pauses || options.allocations_per_second != 0,
                   .allocations_per_window = static_cast<__u32>(options.allocations_per_second /
                                                                ALLOCATION_WINDOWS_PER_SECOND),
                   .selects_processes = options.selects_processes,
@@ -241,6 +241,18 @@ int64_t Programs::RunTimeNs() const {
   return total_ns;
 }
 
+std::vector<std::string> Programs::Names() {
+  everflame_bpf unopened{};
+  std::vector<std::string> names;
+  if (everflame_bpf__create_skeleton(&unopened) != 0) return names;
+  for (const bpf_prog_skeleton& program :
+       std::span(unopened.skeleton->progs, unopened.skeleton->prog_cnt)) {
+    names.emplace_back(program.name);
+  }
+  bpf_object__destroy_skeleton(unopened.skeleton);
+  return names;
+}
+
 void Programs::WakeAtThreadExits() { skeleton_->bss->controls.exits_wake_agent = true; }
 
 void Programs::SetTickWeight(int64_t weight_ns) {
@@ -269,9 +281,9 @@ void Programs::SetBlindCopyBytes(size_t slot, size_t bytes) {
 }
 
 bool Programs::Exclude(const thread_identity& process) {
-  exclusion verdict{.process_start_ns = process.process_start_ns, .exec_count = process.exec_count};
-  std::memcpy(verdict.name, process.process_name, NAME_BYTES);
-  return bpf_map_update_elem(bpf_map__fd(skeleton_->maps.exclusions), &process.pid, &verdict,
+  exclusion entry{.process_start_ns = process.process_start_ns, .exec_count = process.exec_count};
+  std::memcpy(entry.name, process.process_name, NAME_BYTES);
+  return bpf_map_update_elem(bpf_map__fd(skeleton_->maps.exclusions), &process.pid, &entry,
                              BPF_ANY) == 0;
 }
 

@@ -23,6 +23,9 @@ class Programs {
   static absl::StatusOr<std::unique_ptr<Programs>> Load(const KernelOptions& options,
                                                         const KernelFeatures& features);
 
+  // Of all the programs, whether a session loads them or not.
+  static std::vector<std::string> Names();
+
   ~Programs();
 
   const KernelFeatures& features() const { return features_; }
@@ -44,16 +47,14 @@ class Programs {
   void SetWaitThreshold(int64_t threshold_ns);
   void WakeAtThreadExits();
   int threads_fd() const;
-  // Whether the thread to which a checkpoint gave this ticket has not run since.
-  bool StillWaits(uint32_t wait_ticket) const;
-  // How much to copy of stacks whose top is unknown, in the processes of one slot.
-  void SetBlindCopyBytes(size_t slot, size_t bytes);
+  // With `selects_processes`, no stack is taken before this.
+  void StopAwaitingFilter();
 
-  // These need `selects_processes`, with which no stack is taken before StopAwaitingFilter().
-  // Each thread notices a verdict when its next stack is due, or at the next sweep.
+  // KernelControl describes these.
+  bool StillWaits(uint32_t wait_ticket) const;
+  void SetBlindCopyBytes(size_t slot, size_t bytes);
   bool Exclude(const thread_identity& process);
   void Readmit(const thread_identity& process);
-  void StopAwaitingFilter();
 
   // `drain` is called after each batch of threads, so that their records fit in the ring.
   absl::Status Sweep(sweep_depth depth, const std::function<void()>& drain);

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "userspace/base/status.h"
-#include "userspace/kernel/record_view.h"
+#include "userspace/kernel/record.h"
 #include "userspace/kernel/shared_pages.h"
 
 namespace everflame {
@@ -16,7 +16,7 @@ class RecordRing {
 
   // Visits the records that are there now. Later ones wait, so that a busy ring cannot hold us.
   // Returns false if it had to stop at a record that is still being written.
-  bool Drain(const std::function<void(const RecordView&)>& visit);
+  bool Drain(const std::function<void(const Record&)>& visit);
   double FillRatio() const;
 
  private:

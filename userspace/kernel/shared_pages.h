@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <memory>
 
-namespace everflame {
+#include "userspace/base/page.h"
 
-constexpr size_t kPageBytes = 4096;
+namespace everflame {
 
 struct Unmapper {
   size_t bytes = 0;

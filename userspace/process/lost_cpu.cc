@@ -47,7 +47,7 @@ LostCpu LostCpuMeter::Read() {
           .interrupt_ns = clocks_omit_interrupts_ ? since(&LostCpu::interrupt_ns) : 0};
 }
 
-void LostCpuMeter::EndPeriod() {
+void LostCpuMeter::EndBatch() {
   Refresh();
   at_earlier_period_ = std::exchange(at_period_, latest_);
 }

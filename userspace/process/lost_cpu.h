@@ -14,14 +14,14 @@ struct LostCpu {
 // From the first line of /proc/stat.
 LostCpu ParseLostCpu(std::string_view line);
 
-// Measures it over the current period and the one before.
+// Measures it over the current batch and the one before.
 class LostCpuMeter {
  public:
   // Most kernels leave interrupts in the CPU time of the thread that they hit.
   explicit LostCpuMeter(bool clocks_omit_interrupts);
 
   LostCpu Read();
-  void EndPeriod();
+  void EndBatch();
 
  private:
   void Refresh();

@@ -1,1 +1,2 @@
-everflame_library(runtime everflame::base everflame::binary everflame::process)
+everflame_library(runtime everflame::kernel everflame::profile everflame::unwind)
+target_link_libraries(everflame_runtime PRIVATE spdlog::spdlog)

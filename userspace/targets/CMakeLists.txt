@@ -1,4 +1,2 @@
-everflame_library(targets everflame::kernel everflame::metadata everflame::profile
-  everflame::runtime everflame::unwind)
+everflame_library(targets everflame::metadata everflame::runtime)
 target_link_libraries(everflame_targets PRIVATE spdlog::spdlog)
-target_link_libraries(everflame_targets PUBLIC everflame::collector)

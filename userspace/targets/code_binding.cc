@@ -3,15 +3,31 @@
 #include <algorithm>
 #include <array>
 
+#include "userspace/base/arch/machine.h"
+#include "userspace/base/page.h"
+
 namespace everflame {
 namespace {
 
 constexpr uint64_t kComparedPageBytes = 4096;
 constexpr uint64_t kMaxComparedPages = 256;
 constexpr uint64_t kHugePageBytes = 2 << 20;
-constexpr uint8_t kBreakpointByte = 0xcc;  // Uprobes and debuggers put it into running code.
 
 enum class Likeness : uint8_t { kEqual, kDifferent, kUnknown };
+
+// Whether `actual`, which lies at `address`, is `expected` but for a few breakpoints. Fresh code
+// caches are filled with breakpoints, so many do not count as alike.
+bool DiffersOnlyByBreakpoints(Bytes expected, Bytes actual, uint64_t address) {
+  size_t breakpoint_bytes = 0;
+  for (size_t i = 0; i < actual.size(); ++i) {
+    if (actual[i] == expected[i]) continue;
+    if (actual[i] != kBreakpointInstruction[(address + i) % kBreakpointInstruction.size()]) {
+      return false;
+    }
+    ++breakpoint_bytes;
+  }
+  return breakpoint_bytes <= actual.size() / 64;
+}
 
 // Compares a range of ELF addresses with the process's memory: all of it up to 1 MiB, and evenly
 // spread pages of more.
@@ -29,13 +45,7 @@ Likeness CompareRange(const ElfFile& elf, uint64_t start, uint64_t end, uint64_t
         !memory.ReadAll(start + done + bias, actual)) {
       return Likeness::kUnknown;
     }
-    const auto is_alike = [](uint8_t a, uint8_t b) { return a == b || b == kBreakpointByte; };
-    // Fresh code caches are filled with breakpoints, so only a few may count as alike.
-    const auto breakpoints =
-        std::ranges::count(actual, kBreakpointByte) - std::ranges::count(expected, kBreakpointByte);
-    if (!std::ranges::equal(expected, actual, is_alike) || breakpoints > std::ssize(actual) / 64) {
-      return Likeness::kDifferent;
-    }
+    if (!DiffersOnlyByBreakpoints(expected, actual, start + done)) return Likeness::kDifferent;
   }
   return Likeness::kEqual;
 }
@@ -68,7 +78,7 @@ std::vector<uint64_t> PossibleBiases(const ElfFile& elf, const Mapping& mapping)
   std::vector<uint64_t> biases;
   for (const Elf64_Phdr& segment : elf.segments()) {
     if (segment.p_type != PT_LOAD ||
-        mapping.file_offset < (segment.p_offset & ~(kComparedPageBytes - 1)) ||
+        mapping.file_offset < (segment.p_offset & ~(PageBytes() - 1)) ||
         mapping.file_offset >= segment.p_offset + segment.p_filesz) {
       continue;
     }

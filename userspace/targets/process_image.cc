@@ -7,15 +7,26 @@
 #include "userspace/metadata/systemd_unit.h"
 #include "userspace/process/cgroup.h"
 #include "userspace/process/mapped_file.h"
-#include "userspace/profile/names.h"
 #include "userspace/unwind/walker.h"
 
 namespace everflame {
 namespace {
 
-constexpr int64_t kRetryFilesAfterNs = kSecond / 2;
+MappedCode DescribeEntry(const CodeMap::Entry& entry) {
+  // The kernel's own pages are [vdso] and [vsyscall].
+  return {.start = entry.start,
+          .path = *entry.path,
+          .may_be_generated =
+              entry.has_file() ? IsSharedMemory(*entry.path) : !entry.path->starts_with("[v"),
+          .region = entry.binding ? &entry.binding->region : nullptr};
+}
 
-bool IsLibJvm(const CodeMap::Entry& entry) { return entry.path->ends_with("/libjvm.so"); }
+WalkEnd WalkWithin(std::span<Runtime* const> runtimes, const Record& record,
+                   std::vector<Frame>& frames, Runtime::WalkAttempt attempt) {
+  if (runtimes.empty()) return attempt();
+  return runtimes[0]->Walk(
+      record, frames, [&] { return WalkWithin(runtimes.subspan(1), record, frames, attempt); });
+}
 
 // The maps give a jailed process's paths from outside its jail, and mapping events from inside.
 void RemoveJail(const std::string& jail, Mapping& mapping) {
@@ -36,6 +47,7 @@ void ProcessImage::InheritAtFork(ProcessImage& parent) {
   parent.LoadSurroundings();
   InheritAtExec(parent);
   code_ = parent.code_;
+  runtimes_.InheritFrom(parent.runtimes_);
 }
 
 void ProcessImage::InheritAtExec(const ProcessImage& previous) {
@@ -62,8 +74,9 @@ void ProcessImage::LoadSurroundings() {
 }
 
 void ProcessImage::End() {
-  if (generated_ && !has_ended_) generated_->Finish();
-  has_ended_ = true;
+  if (!std::exchange(has_ended_, true)) {
+    for (Runtime* runtime : runtimes()) runtime->OnEnd();
+  }
   code_.ReleaseFiles();
   root_.member = nullptr;
 }
@@ -86,28 +99,35 @@ void ProcessImage::NoticeCgroupMove(int64_t now_ns) {
   if (cgroups.ok()) TakeCgroups(*cgroups, /*is_alive=*/false);
 }
 
-void ProcessImage::AddMapping(Mapping mapping) {
-  if (mapping.path.ends_with("/libjvm.so")) may_have_new_libjvm_ = true;
-  may_be_new_jvm_ = true;
+void ProcessImage::OnMappingsChanged() {
   has_opened_all_ = false;
   labels_.reset();
+  for (Runtime* runtime : runtimes()) runtime->OnMappingsChanged();
+}
+
+void ProcessImage::OfferAllMappings() {
+  for (const CodeMap::Entry& entry : code_.entries()) runtimes_.Offer(DescribeEntry(entry));
+}
+
+void ProcessImage::AddMapping(Mapping mapping) {
+  const uint64_t start = mapping.start;
   const size_t bytes_before = code_.OwnBytes();
   if (!code_.Add(std::move(mapping), context_.binaries))
-    ++context_.discarded["mappings_over_limit"];
+    ++context_.session.discarded["mappings_over_limit"];
   context_.new_mapping_bytes += std::max(code_.OwnBytes(), bytes_before) - bytes_before;
+  if (const CodeMap::Entry* entry = code_.Find(start)) runtimes_.Offer(DescribeEntry(*entry));
+  OnMappingsChanged();
 }
 
 void ProcessImage::ReplaceMappings(std::vector<Mapping> mappings) {
-  may_have_new_libjvm_ = true;
-  may_be_new_jvm_ = true;
-  has_opened_all_ = false;
-  labels_.reset();
   LoadSurroundings();
   if (root_.root && !root_.root->jail().empty()) {
     for (Mapping& mapping : mappings) RemoveJail(root_.root->jail(), mapping);
   }
-  context_.discarded["mappings_over_limit"] +=
+  context_.session.discarded["mappings_over_limit"] +=
       code_.Replace(std::move(mappings), context_.binaries);
+  OfferAllMappings();
+  OnMappingsChanged();
 }
 
 void ProcessImage::OpenMappedFiles() {
@@ -119,7 +139,7 @@ void ProcessImage::OpenFilesAtRisk() {
   if (has_ended_ || has_opened_all_ || root == nullptr || !surroundings_loaded_) return;
   has_opened_all_ = !context_.binaries.IsOwnRoot(root) && !root->IsKeptOpen();
   // Opening all that old processes have mapped would make our own start slow.
-  const bool is_new = static_cast<int64_t>(latest_.process_start_ns) > context_.start_ns;
+  const bool is_new = static_cast<int64_t>(latest_.process_start_ns) > context_.session.start_ns;
   // These mappings are newer than the last record.
   const int64_t record_ns = std::exchange(sample_ns_, MonotonicNs());
   for (const CodeMap::Entry& entry : code_.entries()) {
@@ -136,35 +156,27 @@ void ProcessImage::OpenProgramFile() {
 }
 
 void ProcessImage::RetryFailedFiles() {
-  next_retry_ns_ = sample_ns_ + kRetryFilesAfterNs;
   if (has_ended_ || !code_.UnbindFailed()) return;
-  may_be_new_jvm_ = true;
-  may_have_new_libjvm_ = true;
+  for (Runtime* runtime : runtimes()) runtime->OnMappingsChanged();
 }
 
 void ProcessImage::ReleaseCaches(Pressure pressure) {
-  next_retry_ns_ = 0;
-  may_be_new_jvm_ = true;
-  if (watched_) watched_->ReleaseMemory();
-  if (generated_ && pressure >= Pressure::kRate) generated_->Shrink();
+  file_retries_.Refill();
+  for (Runtime* runtime : runtimes()) runtime->ReleaseMemory(pressure);
 }
 
-void ProcessImage::Observe(const record& record) {
+void ProcessImage::Observe(const Record& record) {
   if (std::memcmp(latest_.process_name, record.who.process_name, NAME_BYTES) != 0) labels_.reset();
   latest_ = record.who;
   memory_.SetLiveThread(static_cast<pid_t>(latest_.tid));
 
-  sample_ns_ = static_cast<int64_t>(record.time_ns);
-  is_kernel_thread_ = (record.flags & FLAG_KERNEL_THREAD) != 0 && code_.entries().empty();
-  if (generated_) generated_->ReleaseFrames();
-  if (sample_ns_ >= next_retry_ns_) RetryFailedFiles();
+  sample_ns_ = record.time_ns;
+  is_kernel_thread_ = record.Has(FLAG_KERNEL_THREAD) && code_.entries().empty();
+  if (file_retries_.TryTake(sample_ns_)) RetryFailedFiles();
 }
 
-void ProcessImage::PollJvm() {
-  if (jvm() == nullptr) return;
-  watched_->jvm().vm().memory = memory_;
-  if (watched_->main_name().empty()) labels_.reset();
-  watched_->PollIfDue(sample_ns_);
+bool ProcessImage::IsStarting() const {
+  return !has_ended_ && std::ranges::any_of(runtimes(), &Runtime::IsStarting);
 }
 
 // The kernel keeps 15 bytes of a program's name; a mapped file may have the rest.
@@ -178,30 +190,32 @@ std::string ProcessImage::FullName() {
   return std::string(name);
 }
 
-std::string_view ProcessImage::RuntimeName() {
-  if (is_kernel_thread_) return "kernel";
-  std::string_view runtime = "native";
-  for (const CodeMap::Entry& entry : code_.entries()) {
-    if (IsLibJvm(entry)) return "jvm";
-    const UnwindTable* table = entry.binding ? entry.binding->region.table : nullptr;
-    if (table != nullptr && table->is_go()) runtime = "go";
-  }
-  return runtime;
-}
-
-std::shared_ptr<const ProcessLabels> ProcessImage::Labels() {
+SharedProcessLabels ProcessImage::Labels() {
+  const std::string_view program = runtimes_.ProgramName();
+  if (std::exchange(labels_have_program_name_, !program.empty()) == program.empty())
+    labels_.reset();
   if (labels_ && (surroundings_loaded_ || has_ended_)) return labels_;
   LoadSurroundings();
-  const std::string name = FullName();
+  OfferAllMappings();  // A parent and its child share them, and either may have opened their files.
+  ProcessLabels labels{.pid = pid_, .name = FullName(), .service = service_, .claim = claim_};
+  if (is_kernel_thread_) labels.runtime = "kernel";
+  runtimes_.Describe(labels);
+  if (labels.service.empty()) labels.service = program;
+  if (labels.service.empty()) labels.service = is_kernel_thread_ ? "kernel" : labels.name;
+  return labels_ = std::make_shared<const ProcessLabels>(std::move(labels));
+}
 
-  std::string fallback = is_kernel_thread_ ? "kernel" : name;
-  if (watched_ && !watched_->main_name().empty()) fallback = watched_->main_name();
-  return labels_ = std::make_shared<const ProcessLabels>(
-             ProcessLabels{.pid = pid_,
-                           .name = name,
-                           .service = service_.empty() ? fallback : service_,
-                           .runtime = RuntimeName(),
-                           .claim = claim_});
+std::shared_ptr<ProcessRoot> ProcessImage::root() {
+  LoadSurroundings();
+  return root_.root;
+}
+
+std::optional<uint64_t> ProcessImage::FindMapping(
+    absl::FunctionRef<bool(const MappedCode&)> matches) {
+  for (const CodeMap::Entry& entry : code_.entries()) {
+    if (matches(DescribeEntry(entry))) return entry.start;
+  }
+  return std::nullopt;
 }
 
 const CodeRegion* ProcessImage::FindRegion(uint64_t address) {
@@ -211,74 +225,38 @@ const CodeRegion* ProcessImage::FindRegion(uint64_t address) {
   LoadSurroundings();
   labels_.reset();
   const int64_t unix_offset_ns = UnixNs() - MonotonicNs();
-  return &code_.Bind(*entry, {.binaries = context_.binaries,
-                              .mapper = {.thread = static_cast<pid_t>(latest_.tid),
-                                         .root = root_.root,
-                                         .unix_ns = sample_ns_ + unix_offset_ns},
-                              .memory = memory_,
-                              .process_start_unix_ns =
-                                  static_cast<int64_t>(latest_.process_start_ns) + unix_offset_ns});
+  const CodeRegion& region = code_.Bind(
+      *entry,
+      {.binaries = context_.binaries,
+       .mapper = {.thread = static_cast<pid_t>(latest_.tid),
+                  .root = root_.root,
+                  .unix_ns = sample_ns_ + unix_offset_ns},
+       .memory = memory_,
+       .process_start_unix_ns = static_cast<int64_t>(latest_.process_start_ns) + unix_offset_ns});
+  runtimes_.Offer(DescribeEntry(*entry));
+  return &region;
 }
 
-hotspot::Jvm* ProcessImage::jvm() {
-  if (!watched_ && std::exchange(may_be_new_jvm_, false)) OpenJvm();
-  return watched_ ? &watched_->jvm() : nullptr;
-}
-
-const CodeRegion* ProcessImage::TakeNewLibJvm() {
-  if (!std::exchange(may_have_new_libjvm_, false)) return nullptr;
-  const auto library = std::ranges::find_if(code_.entries(), IsLibJvm);
-  return library == code_.entries().end() ? nullptr : FindRegion(library->start);
-}
-
-Descriptor ProcessImage::OpenLibJvm() {
-  const auto library = std::ranges::find_if(code_.entries(), IsLibJvm);
-  if (library == code_.entries().end()) return {};
-  LoadSurroundings();
-  const RootDirectory* root = root_.root ? &root_.root->directory() : nullptr;
+Descriptor ProcessImage::OpenInode(uint64_t address) {
+  const CodeMap::Entry* entry = code_.Find(address);
+  if (entry == nullptr) return {};
+  const RootDirectory* directory = root() ? &root_.root->directory() : nullptr;
   const auto open = [&] {
-    return OpenMappedFile(static_cast<pid_t>(latest_.tid), library->ToMapping(), root);
+    return OpenMappedFile(static_cast<pid_t>(latest_.tid), entry->ToMapping(), directory);
   };
   return context_.binaries.descriptors()->Opening(open).value_or(Descriptor());
 }
 
-void ProcessImage::OpenJvm() {
-  constexpr int kMaxAttempts = 3;
-  const auto library = std::ranges::find_if(code_.entries(), IsLibJvm);
-  // Its tables are filled in as the library is loaded, and so before it maps its code cache.
-  const auto is_code_cache = [](const CodeMap::Entry& entry) {
-    return entry.has_file() ? IsSharedMemory(*entry.path) : !entry.path->starts_with("[v");
-  };
-  if (library == code_.entries().end() || std::ranges::none_of(code_.entries(), is_code_cache) ||
-      jvm_attempts_ >= kMaxAttempts) {
-    return;
-  }
-  const CodeRegion& region = *FindRegion(library->start);
-  if (region.file == nullptr || !region.file->elf) return;
-  ++jvm_attempts_;
-  auto vm = hotspot::Vm::Open(pid_, region.file->elf, region.bias);
-  if (vm.ok()) {
-    watched_ = std::make_unique<WatchedJvm>(*std::move(vm), latest_.process_start_ns, context_);
-  } else if (jvm_attempts_ == 1) {
-    ++context_.discarded["jvms_not_readable"];
-  }
-}
-
-std::optional<RuntimeUsage> ProcessImage::TakeUsage() {
-  if (!watched_) return std::nullopt;
-  RuntimeUsage usage = watched_->TakeUsage();
-  labels_.reset();  // That reading may have been the first to find the main class.
-  usage.id = id_;
-  usage.labels.emplace(names::kServiceName, Labels()->service);
-  return usage;
-}
-
-WalkEnd ProcessImage::Walk(const Registers& registers, const StackCopy& stack, size_t max_depth,
+WalkEnd ProcessImage::Walk(const Record& record, const StackCopy& stack, size_t max_depth,
                            std::vector<Frame>& frames) {
   frames.clear();
-  if (jvm() != nullptr && runtime() != nullptr)
-    return watched_->Walk(registers, stack, *this, sample_ns_, max_depth, frames);
-  return WalkStack(registers, stack, *this, max_depth, frames);
+  unwinders_.clear();
+  const ProcessRuntimes::List all = runtimes();
+  for (Runtime* runtime : all) {
+    if (FrameUnwinder* unwinder = runtime->unwinder()) unwinders_.push_back(unwinder);
+  }
+  return WalkWithin(all, record, frames,
+                    [&] { return WalkStack(record.registers, stack, *this, max_depth, frames); });
 }
 
 // The leaf is libc's syscall(). Older releases call it through a wrapper.
@@ -297,12 +275,10 @@ bool ProcessImage::WaitsInRustLock(const Stack& stack) {
 }
 
 Frame ProcessImage::NameGeneratedCode(uint64_t address) {
-  LoadSurroundings();
-  if (!generated_) {
-    generated_ = std::make_unique<GeneratedCode>(latest_, root_.root, context_);
-    if (has_ended_) generated_->Finish();
+  for (Runtime* runtime : runtimes()) {
+    if (const std::optional<Frame> frame = runtime->NameGeneratedCode(address)) return *frame;
   }
-  return generated_->Name(address, sample_ns_);
+  return {.code = context_.unnamed_code.get(), .position = address};
 }
 
 size_t ProcessImage::ReadCode(uint64_t address, std::span<uint8_t> out) {

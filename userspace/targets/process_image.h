@@ -1,16 +1,13 @@
 #pragma once
 
-#include "bpf/abi/record.h"
-#include "userspace/base/memory_governor.h"
-#include "userspace/collector/record/generated_code.h"
-#include "userspace/collector/record/stack.h"
-#include "userspace/collector/record/watched_jvm.h"
+#include "userspace/base/token_bucket.h"
 #include "userspace/targets/code_map.h"
+#include "userspace/targets/image_context.h"
 
 namespace everflame {
 
-// One process between two execs: its code and its labels.
-class ProcessImage final : public AddressSpace {
+// One process between two execs: its code, its runtimes and its labels.
+class ProcessImage final : public RuntimeHost {
  public:
   ProcessImage(uint64_t id, pid_t pid, ImageContext& context);
 
@@ -22,7 +19,6 @@ class ProcessImage final : public AddressSpace {
   void End();
   bool has_ended() const { return has_ended_; }
 
-  uint64_t id() const { return id_; }
   void AddMapping(Mapping mapping);
   void ReplaceMappings(std::vector<Mapping> mappings);
   bool IsMapped(uint64_t address) { return code_.Find(address) != nullptr; }
@@ -31,49 +27,41 @@ class ProcessImage final : public AddressSpace {
   // reach by then: a wait is seen only as it ends, and the process may exit right after it.
   void OpenFilesAtRisk();
   void OpenProgramFile();
-  // Forgets what can be read again, and also perf map entries if `pressure` is high.
   void ReleaseCaches(Pressure pressure);
 
   // Call this with each record, before its stack is walked.
-  void Observe(const record& record);
-  // And then this, once the mappings are up to date: the labels depend on it.
-  void PollJvm();
-  std::shared_ptr<const ProcessLabels> Labels();
-  bool IsStartingJvm() const { return watched_ && !has_ended_ && watched_->is_starting(); }
-  // A runtime moves a process into its container after starting it.
+  void Observe(const Record& record);
+  SharedProcessLabels Labels();
+  // Whether a runtime may yet say which program it runs.
+  bool IsStarting() const;
+  // A container's runtime moves a process into its cgroup after starting it.
   void NoticeCgroupMove(int64_t now_ns);
-
-  // Null unless the process is a HotSpot JVM that has started up and can be read.
-  hotspot::Jvm* jvm();
-  // Null unless libjvm.so has been mapped since the last call. That is long before jvm() works.
-  const CodeRegion* TakeNewLibJvm();
-  // The very inode that the process maps, which uprobes need. A region's ElfFile may read another
-  // with the same bytes. Empty on failure.
-  Descriptor OpenLibJvm();
-  WatchedJvm* watched_jvm() { return watched_.get(); }
-  // Makes the next TakeNewLibJvm() offer the library again.
-  void PutBackLibJvm() { may_have_new_libjvm_ = true; }
-  std::optional<RuntimeUsage> TakeUsage();
+  ProcessRuntimes::List runtimes() const { return runtimes_.all(); }
 
   // Replaces `frames`, which are valid until the next call.
-  WalkEnd Walk(const Registers& registers, const StackCopy& stack, size_t max_depth,
+  WalkEnd Walk(const Record& record, const StackCopy& stack, size_t max_depth,
                std::vector<Frame>& frames);
   // Whether the stack ends in the slow path of one of Rust's locks, which may have no name.
   bool WaitsInRustLock(const Stack& stack);
-  const ProcessMemory& memory() const { return memory_; }
 
+  uint64_t id() const override { return id_; }
+  const thread_identity& latest() const override { return latest_; }
+  const ProcessMemory& memory() const override { return memory_; }
+  std::shared_ptr<ProcessRoot> root() override;
+  std::optional<uint64_t> FindMapping(absl::FunctionRef<bool(const MappedCode&)> matches) override;
+  Descriptor OpenInode(uint64_t address) override;
   const CodeRegion* FindRegion(uint64_t address) override;
   Frame NameGeneratedCode(uint64_t address) override;
   size_t ReadCode(uint64_t address, std::span<uint8_t> out) override;
-  ManagedRuntime* runtime() override { return watched_ ? watched_->jvm().unwinder() : nullptr; }
+  std::span<FrameUnwinder* const> unwinders() override { return unwinders_; }
 
  private:
   void LoadSurroundings();
+  void OnMappingsChanged();
   void RetryFailedFiles();
   void TakeCgroups(std::string_view memberships, bool is_alive);
-  void OpenJvm();
+  void OfferAllMappings();
   std::string FullName();
-  std::string_view RuntimeName();
 
   const uint64_t id_;
   const pid_t pid_;
@@ -81,25 +69,23 @@ class ProcessImage final : public AddressSpace {
   CodeMap code_;
   ProcessMemory memory_;
 
-  thread_identity latest_{};  // Its tid is our way into /proc: the leader may have exited.
+  thread_identity latest_{};
   int64_t sample_ns_ = 0;
   bool is_kernel_thread_ = false;
 
   bool surroundings_loaded_ = false;
   bool has_ended_ = false;
   bool has_opened_all_ = false;
+  bool labels_have_program_name_ = false;
   BinaryCache::Root root_;
-  int64_t next_retry_ns_ = 0;
+  TokenBucket file_retries_{kSecond / 2};
   std::string service_;
   PodClaim claim_;
   int64_t next_cgroup_check_ns_ = 0;
-  std::shared_ptr<const ProcessLabels> labels_;
+  SharedProcessLabels labels_;
 
-  std::unique_ptr<GeneratedCode> generated_;
-  std::unique_ptr<WatchedJvm> watched_;
-  bool may_be_new_jvm_ = false;  // Something was mapped since we last looked.
-  bool may_have_new_libjvm_ = false;
-  int jvm_attempts_ = 0;
+  ProcessRuntimes runtimes_{*this, context_.loaders};
+  absl::InlinedVector<FrameUnwinder*, 2> unwinders_;  // Of the current walk.
 };
 
 }  // namespace everflame

@@ -18,7 +18,7 @@ constexpr std::array kLabelsOfProcesses = {names::kProcess, names::kPid, names::
 absl::StatusOr<ProcessRules::Conditions> ProcessRules::ParseOne(const std::string& text) const {
   ASSIGN_OR_RETURN(const Selector selector, Selector::Parse(text));
   if (selector.empty()) {
-    return InvalidInput(R"(the selector is empty; write it like {{process="java"}})");
+    return InvalidInput(R"(the selector is empty; write it like {{process="nginx"}})");
   }
   std::vector<std::string_view> known(kLabelsOfProcesses.begin(), kLabelsOfProcesses.end());
   for (const auto& [key, value] : fixed_labels_) known.push_back(key);
@@ -73,31 +73,31 @@ bool ProcessRules::Mention(std::string_view label) const {
          std::ranges::any_of(exclude_, mentions);
 }
 
-// Verdicts are ordered from no through maybe to yes, so "and" is their least and "or" their
+// Decisions are ordered from no through maybe to yes, so "and" is their least and "or" their
 // greatest.
-ProcessRules::Verdict ProcessRules::Match(const Conditions& conditions, LabelReader label) const {
-  Verdict all = Verdict::kIncluded;
+ProcessRules::Decision ProcessRules::Match(const Conditions& conditions, LabelReader label) const {
+  Decision all = Decision::kIncluded;
   for (const Selector::Matcher& matcher : conditions) {
     const auto fixed = fixed_labels_.find(matcher.label);
     const std::optional<std::string> value =
         fixed == fixed_labels_.end() ? label(matcher.label) : fixed->second;
-    if (!value) all = Verdict::kUndecided;
-    if (value && !matcher.Matches(*value)) return Verdict::kExcluded;
+    if (!value) all = Decision::kUndecided;
+    if (value && !matcher.Matches(*value)) return Decision::kExcluded;
   }
   return all;
 }
 
-ProcessRules::Verdict ProcessRules::Judge(LabelReader label) const {
+ProcessRules::Decision ProcessRules::Decide(LabelReader label) const {
   const auto match_any = [&](const std::vector<Conditions>& selectors) {
-    Verdict any = Verdict::kExcluded;
+    Decision any = Decision::kExcluded;
     for (const Conditions& conditions : selectors) any = std::max(any, Match(conditions, label));
     return any;
   };
-  const Verdict unwanted = match_any(exclude_);
-  if (unwanted == Verdict::kIncluded) return Verdict::kExcluded;
+  const Decision unwanted = match_any(exclude_);
+  if (unwanted == Decision::kIncluded) return Decision::kExcluded;
   return std::min({Match(required_, label),
-                   include_.empty() ? Verdict::kIncluded : match_any(include_),
-                   unwanted == Verdict::kUndecided ? unwanted : Verdict::kIncluded});
+                   include_.empty() ? Decision::kIncluded : match_any(include_),
+                   unwanted == Decision::kUndecided ? unwanted : Decision::kIncluded});
 }
 
 }  // namespace everflame

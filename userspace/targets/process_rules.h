@@ -15,7 +15,7 @@ class ProcessRules {
   using Labels = std::map<std::string, std::string>;
   // A label's value, which is empty if there is no such label. Nothing while it is about to change.
   using LabelReader = absl::FunctionRef<std::optional<std::string>(std::string_view)>;
-  enum class Verdict { kExcluded, kUndecided, kIncluded };
+  enum class Decision { kExcluded, kUndecided, kIncluded };
 
   static constexpr size_t kMaxSelectors = 64;
 
@@ -32,13 +32,13 @@ class ProcessRules {
   bool empty() const { return include_.empty() && exclude_.empty() && required_.empty() && !pods_; }
   const PodDirectory* pods() const { return pods_.get(); }
   bool Mention(std::string_view label) const;
-  Verdict Judge(LabelReader label) const;
+  Decision Decide(LabelReader label) const;
 
  private:
   using Conditions = std::vector<Selector::Matcher>;
 
   absl::StatusOr<Conditions> ParseOne(const std::string& text) const;
-  Verdict Match(const Conditions& conditions, LabelReader label) const;
+  Decision Match(const Conditions& conditions, LabelReader label) const;
 
   std::vector<Conditions> include_;
   std::vector<Conditions> exclude_;

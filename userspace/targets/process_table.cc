@@ -1,7 +1,6 @@
 #include "userspace/targets/process_table.h"
 
 #include "userspace/base/clock.h"
-#include "userspace/frames/arch/x86_64/registers.h"
 
 namespace everflame {
 namespace {
@@ -26,7 +25,7 @@ void ProcessTable::OnMappingEvent(const MappingEvent& event) {
     return;
   }
   if (event.kind == Kind::kLost || event.kind == Kind::kCpuAdded) {
-    if (event.kind == Kind::kLost) ++context_.discarded["mapping_event_overflows"];
+    if (event.kind == Kind::kLost) ++context_.session.discarded["mapping_event_overflows"];
     for (auto& [pid, entry] : processes_) {
       entry.needs_proc = true;
       const auto start_ns = static_cast<int64_t>(entry.key.value_or(ImageKey()).first);
@@ -46,8 +45,8 @@ void ProcessTable::OnMappingEvent(const MappingEvent& event) {
   }
 }
 
-ProcessTable::Entry& ProcessTable::AddChild(const record& record) {
-  const auto found = processes_.find(static_cast<pid_t>(record.parent_pid));
+ProcessTable::Entry& ProcessTable::AddChild(const Record& record) {
+  const auto found = processes_.find(record.parent_pid);
   const Entry parent = found == processes_.end() ? Entry{.needs_proc = true} : found->second;
   Entry& child = Replace(static_cast<pid_t>(record.who.pid));
   child.needs_proc = parent.needs_proc;
@@ -63,14 +62,14 @@ void ProcessTable::ReadProc(Entry& entry, pid_t pid, pid_t thread) {
     if (absl::IsPermissionDenied(mappings.status())) {
       entry.needs_proc = false;
       entry.read_proc_at_ns = MonotonicNs();
-      ++context_.discarded["processes_not_readable"];
+      ++context_.session.discarded["processes_not_readable"];
     }
     return;  // Another of its threads may still be alive.
   }
   entry.needs_proc = false;
   entry.read_proc_at_ns = MonotonicNs();
   ++entry.proc_reads;
-  if (has_pending_exec_(pid)) return;
+  if (context_.session.kernel.HasPendingExec(pid)) return;  // /proc shows a later program.
   entry.image->ReplaceMappings(*std::move(mappings));
   have_new_files_.insert(pid);
 }
@@ -88,7 +87,7 @@ void ProcessTable::MakeUpForLostEvents() {
   });
 }
 
-const std::shared_ptr<ProcessImage>& ProcessTable::ImageFor(const record& record) {
+const std::shared_ptr<ProcessImage>& ProcessTable::ImageFor(const Record& record) {
   const auto pid = static_cast<pid_t>(record.who.pid);
   const ImageKey key(record.who.process_start_ns, record.who.exec_count);
   const auto found = processes_.find(pid);
@@ -100,13 +99,13 @@ const std::shared_ptr<ProcessImage>& ProcessTable::ImageFor(const record& record
     entry->needs_proc = true;
   }
   // Inside exec, the kernel may still count the old program.
-  if ((record.flags & FLAG_EXITING) == 0) entry->key = key;
-  entry->last_seen_ns = static_cast<int64_t>(record.time_ns);
+  if (!record.Has(FLAG_EXITING)) entry->key = key;
+  entry->last_seen_ns = record.time_ns;
   entry->image->Observe(record);
-  if ((record.flags & FLAG_LAST_THREAD) != 0) ended_.push_back(entry->image);
+  if (record.Has(FLAG_LAST_THREAD)) ended_.push_back(entry->image);
 
   // Some changes, such as mremap, send no event.
-  if ((record.flags & FLAG_USER_STACK) != 0 && !entry->image->IsMapped(record.registers[kRip]) &&
+  if (record.Has(FLAG_USER_STACK) && !entry->image->IsMapped(record.registers.pc()) &&
       entry->last_seen_ns > entry->read_proc_at_ns + 5 * kSecond) {
     entry->needs_proc = true;
   }
@@ -118,20 +117,22 @@ const std::shared_ptr<ProcessImage>& ProcessTable::ImageFor(const record& record
   constexpr int kPromptProcReads = 16;
   const int64_t rest_ns = entry->proc_reads < kPromptProcReads && has_unwatched_cpus_ ? 0 : kSecond;
   const bool read_lately = entry->last_seen_ns < entry->read_proc_at_ns + rest_ns;
-  if (entry->needs_proc && !read_lately &&
-      (record.flags & (FLAG_KERNEL_THREAD | FLAG_EXITING)) == 0) {
+  if (entry->needs_proc && !read_lately && !record.Has(FLAG_KERNEL_THREAD) &&
+      !record.Has(FLAG_EXITING)) {
     ReadProc(*entry, pid, static_cast<pid_t>(record.who.tid));
   }
-  if ((record.flags & FLAG_EXITING) == 0) entry->image->PollJvm();
+  for (Runtime* runtime : entry->image->runtimes()) runtime->Observe(record);
   return entry->image;
 }
 
-std::vector<RuntimeUsage> ProcessTable::TakeUsage() {
-  std::vector<RuntimeUsage> all;
-  for (auto& [pid, entry] : processes_) {
-    if (auto usage = entry.image->TakeUsage()) all.push_back(*std::move(usage));
-  }
-  return all;
+ProcessImage* ProcessTable::Find(pid_t pid, uint64_t image) const {
+  const auto found = processes_.find(pid);
+  return found != processes_.end() && found->second.image->id() == image ? found->second.image.get()
+                                                                         : nullptr;
+}
+
+void ProcessTable::ForEach(absl::FunctionRef<void(ProcessImage&)> visit) const {
+  for (const auto& [pid, entry] : processes_) visit(*entry.image);
 }
 
 void ProcessTable::ReleaseCaches(Pressure pressure) {
@@ -139,10 +140,10 @@ void ProcessTable::ReleaseCaches(Pressure pressure) {
   context_.binaries.ReleaseMemory();
 }
 
-void ProcessTable::EndBatch() {
+void ProcessTable::EndDrain() {
   for (const std::shared_ptr<ProcessImage>& image : std::exchange(ended_, {})) image->End();
   MakeUpForLostEvents();
-  context_.binaries.EndBatch();
+  context_.binaries.EndDrain();
   const uint64_t closed_roots = context_.binaries.closed_roots();
   if (std::exchange(closed_roots_, closed_roots) != closed_roots) {
     for (auto& [pid, entry] : processes_) entry.image->OpenFilesAtRisk();
@@ -151,8 +152,8 @@ void ProcessTable::EndBatch() {
     const auto found = processes_.find(pid);
     if (found != processes_.end()) found->second.image->OpenFilesAtRisk();
   }
-  // That ends the period soon, so the agent must not go to sleep for long.
-  if (context_.binaries.keeps_mount_busy()) context_.saw_short_lived_code = true;
+  // That ends the batch soon, so the agent must not go to sleep for long.
+  if (context_.binaries.keeps_mount_busy()) context_.session.urgency.code_is_short_lived = true;
 }
 
 void ProcessTable::ForgetUnseenSince(int64_t time_ns) {
@@ -161,7 +162,7 @@ void ProcessTable::ForgetUnseenSince(int64_t time_ns) {
     ended_.push_back(item.second.image);  // Its exit may have been lost.
     return true;
   });
-  EndBatch();
+  EndDrain();
 }
 
 }  // namespace everflame

@@ -2,8 +2,6 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include <functional>
-
 #include "userspace/kernel/cpus/mapping_events.h"
 #include "userspace/targets/process_image.h"
 
@@ -12,20 +10,21 @@ namespace everflame {
 // Follows the target's processes through fork, exec and the reuse of pids.
 class ProcessTable {
  public:
-  // `has_pending_exec` says whether /proc already shows a later program than our events do.
-  ProcessTable(ImageContext& context, std::function<bool(pid_t)> has_pending_exec)
-      : context_(context), has_pending_exec_(std::move(has_pending_exec)) {}
+  explicit ProcessTable(ImageContext& context) : context_(context) {}
 
   // Keeps the mappings of a process that will be a target from its next exec on.
   void Expect(pid_t pid);
   void OnMappingEvent(const MappingEvent& event);
 
   // The image that the record is about, with the mappings that it had at that time.
-  const std::shared_ptr<ProcessImage>& ImageFor(const record& record);
+  const std::shared_ptr<ProcessImage>& ImageFor(const Record& record);
 
-  std::vector<RuntimeUsage> TakeUsage();
+  // Null if the process has since called exec, or has been forgotten.
+  ProcessImage* Find(pid_t pid, uint64_t image) const;
+  void ForEach(absl::FunctionRef<void(ProcessImage&)> visit) const;
+
   // Lets go of the files of the processes that have ended.
-  void EndBatch();
+  void EndDrain();
   void ReleaseCaches(Pressure pressure);
   void ForgetUnseenSince(int64_t time_ns);
   size_t size() const { return processes_.size(); }
@@ -44,13 +43,12 @@ class ProcessTable {
   };
 
   Entry& Replace(pid_t pid);
-  Entry& AddChild(const record& record);
+  Entry& AddChild(const Record& record);
   void ReadProc(Entry& entry, pid_t pid, pid_t thread);
   void MakeUpForLostEvents();
 
   ImageContext& context_;
-  std::function<bool(pid_t)> has_pending_exec_;
-  std::vector<std::shared_ptr<ProcessImage>> ended_;  // In this batch.
+  std::vector<std::shared_ptr<ProcessImage>> ended_;  // In this drain.
   absl::flat_hash_set<pid_t> have_new_files_;         // Likewise.
   absl::flat_hash_set<pid_t> may_lack_mappings_;      // Young when events were lost.
   uint64_t closed_roots_ = 0;

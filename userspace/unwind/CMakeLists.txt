@@ -1,1 +1,1 @@
-everflame_library(unwind everflame::binary everflame::process)
+everflame_library(unwind everflame::binary everflame::frames everflame::process)

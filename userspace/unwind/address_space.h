@@ -4,7 +4,7 @@
 #include <span>
 
 #include "userspace/binary/unwind_table.h"
-#include "userspace/frames/managed_runtime.h"
+#include "userspace/frames/frame_unwinder.h"
 #include "userspace/unwind/file_code.h"
 
 namespace everflame {
@@ -29,8 +29,8 @@ class AddressSpace {
   // Reads the live process, which costs a system call and fails once the process has exited.
   // Returns the number of bytes read.
   virtual size_t ReadCode(uint64_t address, std::span<uint8_t> out) = 0;
-  // Usually null.
-  virtual ManagedRuntime* runtime() = 0;
+  // Usually none. They must stay the same for the whole walk.
+  virtual std::span<FrameUnwinder* const> unwinders() { return {}; }
 };
 
 }  // namespace everflame

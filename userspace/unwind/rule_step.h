@@ -1,7 +1,7 @@
 #pragma once
 
 #include "userspace/binary/unwind_rule.h"
-#include "userspace/frames/managed_runtime.h"
+#include "userspace/frames/frame_unwinder.h"
 
 namespace everflame {
 

@@ -1,6 +1,6 @@
 #include "userspace/unwind/walker.h"
 
-#include "userspace/unwind/arch/x86_64/caller_search.h"
+#include "userspace/unwind/caller_search.h"
 #include "userspace/unwind/rule_step.h"
 
 namespace everflame {
@@ -31,7 +31,7 @@ class Walker {
   Walker(const StackCopy& stack, AddressSpace& space, size_t max_depth, std::vector<Frame>& frames)
       : stack_(stack),
         space_(space),
-        runtime_(space.runtime()),
+        unwinders_(space.unwinders()),
         search_(stack, space),
         frames_(frames),
         first_frame_(frames.size()),
@@ -39,18 +39,19 @@ class Walker {
 
   WalkEnd Walk(Cursor cursor, bool is_guess) {
     while (true) {
-      if (!cursor.registers.Get(kRip) || !cursor.registers.Get(kRsp)) return WalkEnd::kBadFrame;
+      if (!cursor.registers.HasPcAndSp()) return WalkEnd::kBadFrame;
       if (depth() >= max_depth_) return WalkEnd::kDepthLimit;
       const size_t depth_before = depth();
-      const bool is_managed = runtime_ != nullptr && runtime_->Contains(cursor.registers.pc());
-      Step step = is_managed ? runtime_->Unwind(stack_, cursor, frames_) : StepNative(cursor);
+      FrameUnwinder* const owner = OwnerOf(cursor.registers.pc());
+      const bool is_managed = owner != nullptr;
+      Step step = is_managed ? owner->Unwind(stack_, cursor, frames_) : StepAndAddFrames(cursor);
       if (depth() > max_depth_) {
         frames_.resize(first_frame_ + max_depth_);
         return WalkEnd::kDepthLimit;
       }
       // Recovery would lead to the root from any guess, and so prove a wrong one right.
       if (step != Step::kContinue && step != Step::kReachedRoot && !is_managed && !is_guess &&
-          runtime_ != nullptr && runtime_->Recover(stack_, cursor)) {
+          Recover(cursor)) {
         step = Step::kContinue;
       }
       if (step == Step::kNoUnwindData && !is_managed && ScanToRoot(cursor)) return WalkEnd::kRoot;
@@ -61,6 +62,27 @@ class Walker {
 
  private:
   size_t depth() const { return frames_.size() - first_frame_; }
+
+  FrameUnwinder* OwnerOf(uint64_t pc) const {
+    for (FrameUnwinder* unwinder : unwinders_) {
+      if (unwinder->Contains(pc)) return unwinder;
+    }
+    return nullptr;
+  }
+
+  bool Recover(Cursor& cursor) const {
+    return std::ranges::any_of(
+        unwinders_, [&](FrameUnwinder* unwinder) { return unwinder->Recover(stack_, cursor); });
+  }
+
+  Step StepAndAddFrames(Cursor& cursor) {
+    const uint64_t sp = cursor.registers.sp();
+    const Step step = StepNative(cursor);
+    if (step != Step::kContinue) return step;
+    for (FrameUnwinder* unwinder : unwinders_)
+      unwinder->AddFramesAt(sp, cursor.registers.sp(), frames_);
+    return step;
+  }
 
   Step StepNative(Cursor& cursor) {
     const uint64_t pc = cursor.registers.pc();
@@ -98,7 +120,7 @@ class Walker {
 
   const StackCopy& stack_;
   AddressSpace& space_;
-  ManagedRuntime* const runtime_;
+  const std::span<FrameUnwinder* const> unwinders_;
   CallerSearch search_;
   std::vector<Frame>& frames_;
   const size_t first_frame_;

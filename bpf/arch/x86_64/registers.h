@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Registers, system calls and signal frames of x86-64. */
+/* The registers and system calls of x86-64. */
 #pragma once
 
 #include "bpf/globals.h"
@@ -17,7 +17,18 @@ struct bpf_perf_event_data {
 
 enum { THREAD_STATUS_COMPAT = 0x2, DWARF_RSI = 4 };
 
-static __always_inline bool is_kernel_address(__u64 address) { return (__s64)address < 0; }
+static __always_inline bool is_in_kernel(const struct bpf_perf_event_data* event) {
+  return (__s64)event->regs.ip < 0;
+}
+
+/* Interrupts and faults store -1 here, so no hook on system call entry is needed. */
+static __always_inline __s32 syscall_number(const struct saved_registers* regs) {
+  return (__s32)regs->orig_ax;
+}
+
+static __always_inline bool is_in_compat_syscall(struct task_struct* task) {
+  return task->thread_info.status & THREAD_STATUS_COMPAT;
+}
 
 static __always_inline void read_user_registers(struct task_struct* task,
                                                 struct saved_registers* out) {
@@ -49,10 +60,7 @@ static __always_inline void read_stack_clues(struct task_struct* task,
   out->signal_stack_bytes = task->sas_ss_size;
 }
 
-static __always_inline void store_registers(struct task_struct* task,
-                                            const struct saved_registers* regs,
-                                            struct record* record) {
-  __u64* out = record->registers;
+static __always_inline void store_registers(const struct saved_registers* regs, __u64* out) {
   out[0] = regs->ax;
   out[1] = regs->dx;
   out[2] = regs->cx;
@@ -70,7 +78,4 @@ static __always_inline void store_registers(struct task_struct* task,
   out[14] = regs->r14;
   out[15] = regs->r15;
   out[16] = regs->ip;
-  /* Interrupts and faults store -1 here, so no hook on system call entry is needed. */
-  record->syscall = (__s32)regs->orig_ax;
-  record->flags |= (task->thread_info.status & THREAD_STATUS_COMPAT) ? FLAG_COMPAT_SYSCALL : 0;
 }

@@ -6,7 +6,7 @@
 #include "tests/replay/support/result.h"
 #include "userspace/base/status.h"
 
-// Only adapter.cc knows the collector's classes and the layout of the kernel's records.
+// Only adapter.cc knows the collector's classes.
 namespace everflame::replay {
 
 // Gives the case's events to a new collector. It needs no privileges.

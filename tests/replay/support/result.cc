@@ -75,6 +75,9 @@ std::string Describe(const Result& result) {
   }
   Frames sorted;
   for (const std::string& comment : profile.comments) sorted.push_back("comment " + comment);
+  for (const auto& [reason, count] : profile.omissions.truncated_stacks) {
+    sorted.push_back(fmt::format("comment stacks truncated ({}): {}", reason, count));
+  }
   for (const Profile::Mapping& mapping : profile.mappings) {
     if (mapping.build_id == 0) continue;
     sorted.push_back(fmt::format("mapping {} {}", profile.strings[mapping.path],

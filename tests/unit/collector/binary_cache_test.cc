@@ -122,7 +122,7 @@ TEST_F(BinaryCacheTest, ReadsMoreFilesThanItHasDescriptorsAndRecoversFromAShorta
   const char mark_in_shortage = MarkOf(opened['a']);
   setrlimit(RLIMIT_NOFILE, &limit);
   usleep(200'000);
-  cache_.EndBatch();
+  cache_.EndDrain();
 
   EXPECT_EQ(mark_in_shortage, 0);
   EXPECT_GT(cache_.descriptors()->shortages(), 0U);

@@ -7,6 +7,7 @@
 #include "userspace/collector/build/wait_reason.h"
 #include "userspace/collector/record/thread_ledger.h"
 #include "userspace/collector/session/rate_controller.h"
+#include "userspace/runtime/hotspot/hotspot.h"
 #include "userspace/targets/code_map.h"
 
 namespace everflame {
@@ -70,7 +71,7 @@ class SimulatedThread {
                      reported.blocked_ns += sample.blocked_ns;
                      reported.runqueue_ns += sample.runqueue_ns;
                      interrupt_ns += sample.interrupt_ns;
-                     wall_ns_at[sample.situation.syscall] +=
+                     wall_ns_at[sample.key.syscall] +=
                          sample.cpu_ns + sample.blocked_ns + sample.runqueue_ns;
                    });
   }
@@ -303,7 +304,10 @@ TEST(WaitReason, TellsAJvmsLocksFromItsOtherWaits) {
   for (const auto& [callers, state] : cases) {
     std::vector<std::string_view> user = {"pthread_cond_wait"};
     user.insert(user.end(), callers.begin(), callers.end());
-    EXPECT_EQ(WaitReason({.syscall = "futex", .user_functions = user}), state) << callers.back();
+    EXPECT_EQ(
+        WaitReason({.syscall = "futex", .user_functions = user, .runtimes = {&HotSpotRuntime()}}),
+        state)
+        << callers.back();
   }
 }
 

@@ -5,16 +5,21 @@
 #include "userspace/collector/build/profile_assembler.h"
 #include "userspace/collector/session/batch_queue.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
+#include "userspace/runtime/hotspot/hotspot.h"
 #include "userspace/unwind/file_code.h"
 
 namespace everflame {
 namespace {
 
-// A period that finds the queue full, and what naming then makes of it.
-class FullNamingQueue : public testing::Test {
+// A batch that finds the queue full, and what symbolization then makes of it.
+class FullBatchQueue : public testing::Test {
  protected:
   static std::shared_ptr<const ProcessLabels> Service(const char* name, std::string_view runtime) {
-    return std::make_shared<ProcessLabels>(ProcessLabels{.service = name, .runtime = runtime});
+    return std::make_shared<ProcessLabels>(ProcessLabels{
+        .service = name,
+        .runtime = runtime,
+        .runtimes = runtime == "jvm" ? RuntimeTypes{&HotSpotRuntime()} : RuntimeTypes()});
   }
 
   // The methods, leaf first, lie between libjvm.so and callers that no other stack has.
@@ -33,14 +38,14 @@ class FullNamingQueue : public testing::Test {
     queue.Push({.raw = std::move(raw_)});
     queue.Pop();
     queue.Finish({});
-    const RawProfile thinned = queue.Pop().value_or(Period()).raw;
+    const RawBatch thinned = queue.Pop().value_or(QueuedBatch()).raw;
     EXPECT_LE(thinned.bytes, max_queued_bytes / 4);
-    ProfileAssembler maker({.types = {std::string(names::kWall)}});
-    maker.Add(thinned);
-    return maker.Finish({});
+    ProfileAssembler assembler({.types = {schema::FindType(names::kWall).value()}});
+    assembler.Add(thinned);
+    return assembler.Finish();
   }
 
-  RawProfile raw_;
+  RawBatch raw_;
 
  private:
   const Code* Method(const std::string& name) {
@@ -55,14 +60,14 @@ class FullNamingQueue : public testing::Test {
   uint64_t stack_count_ = 0;
 };
 
-TEST_F(FullNamingQueue, KeepsEachStateOfAJvmsThreads) {
+TEST_F(FullBatchQueue, KeepsEachStateOfAJvmsThreads) {
   const auto jvm = Service("App", "jvm");
   const std::string park = "jdk.internal.misc.Unsafe.park";
   const std::string locks = "java.util.concurrent.locks.";
   for (pid_t tid = 1; tid <= 200; ++tid) {
-    const auto wait = [&](int64_t ms, StackPtr stack, hotspot::PauseOverlap pause = {}) {
+    const auto wait = [&](int64_t ms, StackPtr stack, PauseOverlap pause = {}) {
       raw_.samples.push_back(
-          {.situation = {.user = std::move(stack), .syscall = SYS_futex, .pause = pause},
+          {.key = {.user = std::move(stack), .syscall = SYS_futex, .pause = pause},
            .process = jvm,
            .tid = tid,
            .stacks = 1,
@@ -72,7 +77,7 @@ TEST_F(FullNamingQueue, KeepsEachStateOfAJvmsThreads) {
       wait(1,
            JavaStack({park, locks + "LockSupport.park", locks + "ReentrantLock.lock", "App.put"}));
       wait(10, JavaStack({park, locks + "LockSupport.park", "App.take"}));
-      wait(100, JavaStack({"App.allocate"}), {hotspot::PauseOverlap::Kind::kCollection, true});
+      wait(100, JavaStack({"App.allocate"}), {PauseOverlap::Kind::kCollection, true});
     }
   }
 
@@ -86,17 +91,17 @@ TEST_F(FullNamingQueue, KeepsEachStateOfAJvmsThreads) {
             (decltype(ms_by_state){{"lock", 400}, {"idle", 4000}, {"gc_pause", 40'000}}));
 }
 
-TEST_F(FullNamingQueue, LetsNoCrowdOfSleepersPushOutABusyService) {
+TEST_F(FullBatchQueue, LetsNoCrowdOfSleepersPushOutABusyService) {
   const auto crowd = Service("crowd", "native");
   const StackPtr asleep = JavaStack({"sleep"}, 1);
   for (pid_t tid = 2; tid <= 20'001; ++tid) {
     raw_.samples.push_back(
-        {.situation = {.user = asleep}, .process = crowd, .tid = tid, .blocked_ns = kSecond});
+        {.key = {.user = asleep}, .process = crowd, .tid = tid, .blocked_ns = kSecond});
   }
   const auto busy = Service("busy", "native");
   for (int i = 0; i < 190; ++i) {
     raw_.samples.push_back(
-        {.situation = {.user = JavaStack({"work"})}, .process = busy, .tid = 1, .cpu_ns = 1});
+        {.key = {.user = JavaStack({"work"})}, .process = busy, .tid = 1, .cpu_ns = 1});
   }
 
   const Profile profile = Name(/*max_queued_bytes=*/4 << 20);

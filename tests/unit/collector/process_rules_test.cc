@@ -5,11 +5,11 @@
 namespace everflame {
 namespace {
 
-using Verdict = ProcessRules::Verdict;
+using Decision = ProcessRules::Decision;
 
-Verdict VerdictOn(const ProcessRules& rules, const std::string& process,
-                  const std::optional<std::string>& service = "") {
-  return rules.Judge([&](std::string_view label) {
+Decision VerdictOn(const ProcessRules& rules, const std::string& process,
+                   const std::optional<std::string>& service = "") {
+  return rules.Decide([&](std::string_view label) {
     return label == "process" ? process : label == "service_name" ? service : "";
   });
 }
@@ -20,11 +20,11 @@ TEST(ProcessRules, AdmitWhatMatchesAnyIncludeAndNoExclude) {
                           {R"(process="ab")"}, {{"team", "x"}})
           .value();
 
-  EXPECT_EQ(VerdictOn(rules, "a"), Verdict::kIncluded);
-  EXPECT_EQ(VerdictOn(rules, "b"), Verdict::kIncluded);
-  EXPECT_EQ(VerdictOn(rules, "ab"), Verdict::kExcluded);
-  EXPECT_EQ(VerdictOn(rules, "c"), Verdict::kExcluded);
-  EXPECT_EQ(VerdictOn({}, "c"), Verdict::kIncluded);
+  EXPECT_EQ(VerdictOn(rules, "a"), Decision::kIncluded);
+  EXPECT_EQ(VerdictOn(rules, "b"), Decision::kIncluded);
+  EXPECT_EQ(VerdictOn(rules, "ab"), Decision::kExcluded);
+  EXPECT_EQ(VerdictOn(rules, "c"), Decision::kExcluded);
+  EXPECT_EQ(VerdictOn({}, "c"), Decision::kIncluded);
 }
 
 TEST(ProcessRules, WaitForALabelOnlyIfItMatters) {
@@ -33,19 +33,19 @@ TEST(ProcessRules, WaitForALabelOnlyIfItMatters) {
                           {R"(process="b",service_name="S")"}, {})
           .value();
 
-  EXPECT_EQ(VerdictOn(rules, "a", std::nullopt), Verdict::kIncluded);
-  EXPECT_EQ(VerdictOn(rules, "b", std::nullopt), Verdict::kUndecided);
-  EXPECT_EQ(VerdictOn(rules, "c", std::nullopt), Verdict::kUndecided);
-  EXPECT_EQ(VerdictOn(rules, "d", std::nullopt), Verdict::kExcluded);
+  EXPECT_EQ(VerdictOn(rules, "a", std::nullopt), Decision::kIncluded);
+  EXPECT_EQ(VerdictOn(rules, "b", std::nullopt), Decision::kUndecided);
+  EXPECT_EQ(VerdictOn(rules, "c", std::nullopt), Decision::kUndecided);
+  EXPECT_EQ(VerdictOn(rules, "d", std::nullopt), Decision::kExcluded);
 }
 
 TEST(ProcessRules, AreNarrowedButNeverWidened) {
   ProcessRules rules = ProcessRules::Parse({}, {R"(process="b")"}, {}).value();
   rules.Narrow(Selector::Parse(R"(process=~"a|b",thread="t")").value());
 
-  EXPECT_EQ(VerdictOn(rules, "a"), Verdict::kIncluded);
-  EXPECT_EQ(VerdictOn(rules, "b"), Verdict::kExcluded);
-  EXPECT_EQ(VerdictOn(rules, "c"), Verdict::kExcluded);
+  EXPECT_EQ(VerdictOn(rules, "a"), Decision::kIncluded);
+  EXPECT_EQ(VerdictOn(rules, "b"), Decision::kExcluded);
+  EXPECT_EQ(VerdictOn(rules, "c"), Decision::kExcluded);
 }
 
 TEST(ProcessRules, RefuseWhatCannotSelectAProcess) {

@@ -86,18 +86,18 @@ TEST_F(OuterFrames, BeyondTheCopyLoseTrustAsTheyKeepChanging) {
 
 RawSample SampleOf(pid_t tid, const std::string& name, uint64_t position) {
   static const auto process = std::make_shared<const ProcessLabels>();
-  RawSample sample{.situation = {.user = StackOf({position, 1}), .image = 1},
+  RawSample sample{.key = {.user = StackOf({position, 1}), .image = 1},
                    .process = process,
                    .tid = tid,
                    .stacks = 1,
                    .blocked_ns = kSecond};
-  name.copy(sample.situation.thread_name.data(), sample.situation.thread_name.size());
+  name.copy(sample.key.thread_name.data(), sample.key.thread_name.size());
   return sample;
 }
 
 TEST(ThreadPools, PoolTheLargestGroupsAndOnlyBeyondTheLimit) {
   ThreadPools pools(/*max_single_samples=*/100);
-  const auto period = [&](int workers) {
+  const auto batch = [&](int workers) {
     pools.Add(SampleOf(1, "stuck-1", 7));
     pools.Add(SampleOf(2, "stuck-2", 7));
     for (int i = 0; i < workers; ++i) pools.Add(SampleOf(10 + i, "w-" + std::to_string(i), 8));
@@ -108,17 +108,17 @@ TEST(ThreadPools, PoolTheLargestGroupsAndOnlyBeyondTheLimit) {
   };
 
   std::map<pid_t, std::pair<std::string, int64_t>> by_tid;
-  for (const RawSample& sample : period(5000)) {
-    by_tid[sample.tid] = {std::string(sample.situation.ThreadName()), sample.blocked_ns / kSecond};
+  for (const RawSample& sample : batch(5000)) {
+    by_tid[sample.tid] = {std::string(sample.key.ThreadName()), sample.blocked_ns / kSecond};
   }
   EXPECT_EQ(by_tid,
             (decltype(by_tid){
                 {0, {"w-*", 5000}}, {1, {"stuck-1", 1}}, {2, {"stuck-2", 1}}, {3, {"w-0", 1}}}));
-  EXPECT_EQ(period(97).size(), 100U);
+  EXPECT_EQ(batch(97).size(), 100U);
 }
 
 TEST(Thin, KeepsEachThreadsTotalsAndTheSharesOfItsStacks) {
-  RawProfile raw;
+  RawBatch raw;
   for (uint64_t i = 0; i < 20'000; ++i) {
     RawSample sample = SampleOf(1 + static_cast<pid_t>(i % 2), "t", i);
     sample.blocked_ns = 0;
@@ -134,14 +134,14 @@ TEST(Thin, KeepsEachThreadsTotalsAndTheSharesOfItsStacks) {
   int64_t in_light_stacks = 0;
   for (const RawSample& sample : raw.samples) {
     by_tid[sample.tid] += sample.cpu_ns;
-    if (sample.situation.user->frames[0].position < 10'000) in_light_stacks += sample.cpu_ns;
+    if (sample.key.user->frames[0].position < 10'000) in_light_stacks += sample.cpu_ns;
   }
   EXPECT_EQ(by_tid, (decltype(by_tid){{1, 2'000'000}, {2, 2'000'000}}));
   EXPECT_NEAR(in_light_stacks, 1'000'000, 50'000);
 }
 
 TEST(Thin, GivesUpStacksBeforeTotalsAndTheLightestTotalsFirst) {
-  RawProfile raw;
+  RawBatch raw;
   for (pid_t tid = 1; tid <= 1000; ++tid) {
     raw.samples.push_back(SampleOf(tid, "t", tid));
     raw.samples.back().cpu_ns = tid;
@@ -150,7 +150,7 @@ TEST(Thin, GivesUpStacksBeforeTotalsAndTheLightestTotalsFirst) {
   constexpr size_t kBytesPerTotal = 2 * sizeof(RawSample);
 
   EXPECT_EQ(Thin(raw, 1000 * kBytesPerTotal, random), 0U);
-  EXPECT_EQ(raw.samples[0].situation.user, nullptr);
+  EXPECT_EQ(raw.samples[0].key.user, nullptr);
   EXPECT_EQ(Thin(raw, 10 * kBytesPerTotal, random), 990U);
   EXPECT_EQ(raw.samples.back().cpu_ns, 991);
 }

@@ -24,7 +24,6 @@ class ChildSpace final : public AddressSpace {
   const CodeRegion* FindRegion(uint64_t address) override;
   Frame NameGeneratedCode(uint64_t address) override { return {&generated_, address}; }
   size_t ReadCode(uint64_t address, std::span<uint8_t> out) override;
-  ManagedRuntime* runtime() override { return nullptr; }
 
   uint64_t AddressOf(const Frame& frame) const;
   std::vector<uint8_t> Read(uint64_t address, size_t max_bytes);

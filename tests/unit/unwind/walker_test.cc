@@ -163,14 +163,14 @@ TEST(Walker, StaysWithinItsLimitOnScrambledStacks) {
 }
 
 // Generated code lies at [0x1000, 0x2000), and a runtime's code, if there is one, above that.
-class ScriptedSpace final : public AddressSpace, public ManagedRuntime {
+class ScriptedSpace final : public AddressSpace, public FrameUnwinder {
  public:
   const CodeRegion* FindRegion(uint64_t address) override {
     return address >= region_.start && address < region_.end ? &region_ : nullptr;
   }
   Frame NameGeneratedCode(uint64_t address) override { return {nullptr, address}; }
   size_t ReadCode(uint64_t, std::span<uint8_t>) override { return 0; }
-  ManagedRuntime* runtime() override { return anchor != 0 ? this : nullptr; }
+  std::span<FrameUnwinder* const> unwinders() override { return {&self_, anchor != 0 ? 1U : 0U}; }
 
   bool Contains(uint64_t pc) override { return pc >= region_.end; }
   Step Unwind(const StackCopy&, Cursor& cursor, std::vector<Frame>& out) override {
@@ -178,16 +178,16 @@ class ScriptedSpace final : public AddressSpace, public ManagedRuntime {
     return Step::kReachedRoot;
   }
   bool Recover(const StackCopy&, Cursor& cursor) override {
-    cursor.registers.Set(kRip, anchor);
+    cursor.registers.Set(kPcRegister, anchor);
     return true;
   }
 
   // The words lie at 0x7000, where both rsp and rbp point.
   WalkEnd Walk(const std::vector<uint64_t>& words, size_t max_depth = 16) {
     Registers registers;
-    registers.Set(kRip, 0x1100);
-    registers.Set(kRsp, 0x7000);
-    registers.Set(kRbp, 0x7000);
+    registers.Set(kPcRegister, 0x1100);
+    registers.Set(kSpRegister, 0x7000);
+    registers.Set(kFpRegister, 0x7000);
     const Bytes bytes(reinterpret_cast<const uint8_t*>(words.data()), words.size() * 8);
     std::vector<Frame> frames;
     const WalkEnd end = WalkStack(registers, {{{{0x7000, bytes}}}}, *this, max_depth, frames);
@@ -196,6 +196,7 @@ class ScriptedSpace final : public AddressSpace, public ManagedRuntime {
     return end;
   }
 
+  FrameUnwinder* const self_ = this;
   uint64_t anchor = 0;
   std::vector<uint64_t> positions;
 

@@ -5,8 +5,8 @@
 #include "userspace/binary/elf/debug_files.h"
 #include "userspace/binary/go/table.h"
 #include "userspace/cli/doctor/checks.h"
-#include "userspace/cli/doctor/jvm_checks.h"
 #include "userspace/process/mapped_file.h"
+#include "userspace/runtime/registry.h"
 
 namespace everflame {
 namespace {
@@ -42,20 +42,6 @@ Check CheckMappedFile(pid_t pid, const Mapping& mapping, const Root& root) {
           "install its debug symbols, in the container or beside Everflame"};
 }
 
-Check CheckGeneratedCode(pid_t pid, const Root& root) {
-  std::string inner_pid;
-  ForEachLine(fmt::format("/proc/{}/status", pid), [&](std::string_view line) {
-    if (TakeWord(line) == "NSpid:") inner_pid = Split(line, '\t').back();
-  }).IgnoreError();
-  const std::string path = fmt::format("/tmp/perf-{}.map", inner_pid);
-  if (root && root->OpenRegularFile(path).ok()) {
-    return {.name = "generated code", .detail = "named from " + path};
-  }
-  return {"generated code", Check::Status::kWarning,
-          fmt::format("it has no names without {}", path),
-          "have the runtime write a perf map, as 'node --perf-basic-prof' does"};
-}
-
 }  // namespace
 
 std::vector<Check> CheckProcess(pid_t pid) {
@@ -68,22 +54,18 @@ std::vector<Check> CheckProcess(pid_t pid) {
   if (auto directory = RootDirectory::Open(fmt::format("/proc/{}/root", pid)); directory.ok()) {
     root = std::make_shared<const RootDirectory>(*std::move(directory));
   }
-  std::vector<Check> checks = {
+  Checkup checkup{.pid = pid, .mappings = *mappings, .root = root.get()};
+  checkup.checks.push_back(
       {.name = "process",
-       .detail = fmt::format("{} has {} executable mappings", pid, mappings->size())}};
+       .detail = fmt::format("{} has {} executable mappings", pid, mappings->size())});
   std::set<std::string> seen;
-  bool generates_code = false;
   for (const Mapping& mapping : *mappings) {
-    if (mapping.path.empty() || mapping.is_shared_memory()) {
-      generates_code = true;
-    } else if (mapping.has_file() && seen.insert(mapping.path).second) {
-      checks.push_back(CheckMappedFile(pid, mapping, root));
+    if (mapping.has_file() && !mapping.is_shared_memory() && seen.insert(mapping.path).second) {
+      checkup.checks.push_back(CheckMappedFile(pid, mapping, root));
     }
   }
-  const JvmChecks jvm = CheckJvm(pid, *mappings, root.get());
-  checks.insert(checks.end(), jvm.checks.begin(), jvm.checks.end());
-  if (generates_code && !jvm.has_java_stacks) checks.push_back(CheckGeneratedCode(pid, root));
-  return checks;
+  for (const RuntimeType* runtime : BuiltinRuntimes()) runtime->Examine(checkup);
+  return std::move(checkup.checks);
 }
 
 }  // namespace everflame

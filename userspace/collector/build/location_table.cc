@@ -1,5 +1,7 @@
 #include "userspace/collector/build/location_table.h"
 
+#include <ranges>
+
 #include "userspace/base/text.h"
 #include "userspace/binary/demangle/demangle.h"
 #include "userspace/profile/names.h"
@@ -73,7 +75,7 @@ Profile::Id LocationTable::AddUnnamed(const Frame& frame) {
   const auto [entry, is_new] = unnamed_->try_emplace(FrameKey(frame.code, frame.position));
   if (is_new) {
     entry->second = {builder_.AddDistinctLocation(location),
-                     std::static_pointer_cast<const UnnamedCode>(frame.code->shared_from_this()),
+                     std::static_pointer_cast<const GeneratedCode>(frame.code->shared_from_this()),
                      frame.position};
   }
   return entry->second.location;
@@ -94,24 +96,28 @@ Profile::Id LocationTable::AddOther(const Frame& frame) {
        .lines = {{AddFunction(name.empty() ? names::kKernelMapping : DisplayName(name))}}});
 }
 
-void LocationTable::AddAll(const RawProfile& raw) {
+void LocationTable::AddAll(const RawBatch& raw) {
   std::vector<const Code*> files;
   absl::flat_hash_map<const Code*, std::vector<uint64_t>> positions;
   std::vector<Frame> others;
-  for (const RawSample& sample : raw.samples) {
-    for (const Stack* stack : {sample.situation.user.get(), sample.situation.kernel.get()}) {
-      if (stack == nullptr || !stacks_.try_emplace(stack).second) continue;
-      for (size_t depth = stack->frames.size(); depth-- > 0;) {
-        const Frame& frame = stack->frames[depth];
-        if (!frames_.try_emplace(FrameKey(frame.code, frame.position)).second) continue;
-        if (frame.code->kind() != Code::Kind::kFile) {
-          others.push_back(frame);
-          continue;
-        }
-        if (!positions.contains(frame.code)) files.push_back(frame.code);
-        positions[frame.code].push_back(frame.position);
+  const auto add = [&](const StackPtr& stack) {
+    if (!stack || !stacks_.try_emplace(stack.get()).second) return;
+    for (const Frame& frame : std::views::reverse(stack->frames)) {
+      if (!frames_.try_emplace(FrameKey(frame.code, frame.position)).second) continue;
+      if (frame.code->kind() != Code::Kind::kFile) {
+        others.push_back(frame);
+        continue;
       }
+      if (!positions.contains(frame.code)) files.push_back(frame.code);
+      positions[frame.code].push_back(frame.position);
     }
+  };
+  for (const RawSample& sample : raw.samples) {
+    add(sample.key.user);
+    add(sample.key.kernel);
+  }
+  for (const ProcessReport& report : raw.reports) {
+    for (const LevelSample& level : report.content.levels) add(level.stack);
   }
   for (const Code* file : files) AddFile(*file, positions[file]);
   for (const Frame& frame : others) frames_[FrameKey(frame.code, frame.position)] = AddOther(frame);

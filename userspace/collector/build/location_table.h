@@ -3,7 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "userspace/binary/kernel_symbols.h"
-#include "userspace/collector/record/raw_profile.h"
+#include "userspace/collector/record/raw_batch.h"
 #include "userspace/profile/builder.h"
 #include "userspace/symbolize/symbolizer.h"
 
@@ -12,12 +12,12 @@ namespace everflame {
 // A location that stands for generated code without a name.
 struct UnnamedLocation {
   Profile::Id location = 0;
-  std::shared_ptr<const UnnamedCode> code;
+  std::shared_ptr<const GeneratedCode> code;
   uint64_t address = 0;
 };
 using UnnamedLocations = absl::flat_hash_map<std::pair<const Code*, uint64_t>, UnnamedLocation>;
 
-// Gives each frame of one RawProfile its named location in a profile.
+// Gives each frame of one RawBatch its named location in a profile.
 class LocationTable {
  public:
   // `kernel_symbols` is null if the kernel hides them. Where `unnamed` is not null, unnamed
@@ -26,7 +26,7 @@ class LocationTable {
                 const KernelSymbols* kernel_symbols, UnnamedLocations* unnamed)
       : builder_(builder), symbolizer_(symbolizer), kernel_(kernel_symbols), unnamed_(unnamed) {}
 
-  void AddAll(const RawProfile& raw);
+  void AddAll(const RawBatch& raw);
   // The locations, leaf first, of a stack that the profile has. A null stack has none.
   std::span<const Profile::Id> Of(const StackPtr& stack) const;
 

@@ -2,8 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "userspace/collector/build/sample_writer.h"
-#include "userspace/profile/comments.h"
+#include <cmath>
+
 #include "userspace/profile/idle.h"
 #include "userspace/profile/merge.h"
 #include "userspace/profile/names.h"
@@ -11,20 +11,10 @@
 
 namespace everflame {
 
-std::vector<Profile::ValueType> WithUnits(const std::vector<std::string>& type_names) {
-  std::vector<Profile::ValueType> types;
-  types.reserve(type_names.size());
-  for (const std::string& name : type_names) {
-    types.push_back(schema::FindType(name).value());
-  }
-  return types;
-}
-
 ProfileAssembler::ProfileAssembler(ProfileOptions options)
     : options_(std::move(options)),
-      types_(WithUnits(options_.types)),
       symbolizer_(options_.symbolizer_limits),
-      builder_(types_) {}
+      builder_(options_.types) {}
 
 void ProfileAssembler::LoadKernelSymbols() {
   absl::StatusOr<KernelSymbols> symbols = KernelSymbols::Load();
@@ -36,7 +26,7 @@ void ProfileAssembler::LoadKernelSymbols() {
   spdlog::warn("{}", *kernel_warning_);
 }
 
-void ProfileAssembler::Add(const RawProfile& raw) {
+void ProfileAssembler::Add(const RawBatch& raw) {
   if (!kernel_symbols_ && !kernel_warning_) LoadKernelSymbols();
   if (duration_ns_ == 0) start_unix_ns_ = raw.start_unix_ns;
   duration_ns_ += raw.duration_ns;
@@ -44,22 +34,41 @@ void ProfileAssembler::Add(const RawProfile& raw) {
   LocationTable locations(builder_, symbolizer_, kernel_symbols_ ? &*kernel_symbols_ : nullptr,
                           options_.name_generated_code_late ? &unnamed_ : nullptr);
   locations.AddAll(raw);
-  SampleWriter writer(builder_, locations, options_.labels, kernel_symbols_.has_value());
+  SampleWriter writer(builder_, locations,
+                      {options_.labels, options_.own_programs, kernel_symbols_.has_value()});
   for (const RawSample& sample : raw.samples) writer.Add(sample);
+  for (const ProcessReport& report : raw.reports) AddReport(report, writer);
   CountTruncated(raw, truncated_);
   symbolizer_.Trim();
-  for (RuntimeUsage usage : raw.usage) {
-    usage.labels.insert(options_.labels.begin(), options_.labels.end());
-    AppendUsage(std::move(usage), usage_);
+}
+
+void ProfileAssembler::AddReport(const ProcessReport& report, SampleWriter& writer) {
+  for (const LevelSample& level : report.content.levels) {
+    const std::optional<size_t> type = builder_.profile().FindType(level.sample_type);
+    if (!type) continue;
+    const auto [stack, labels] = writer.Place(level, *report.process);
+    levels_[{stack, labels, *type}] +=
+        static_cast<double>(level.value) * static_cast<double>(report.duration_ns);
+  }
+  RuntimeUsage usage{report.image, report.process->pod.values, report.content.readings};
+  usage.labels.emplace(names::kServiceName, report.process->service);
+  usage.labels.insert(options_.labels.begin(), options_.labels.end());
+  AppendUsage(std::move(usage), usage_);
+}
+
+void ProfileAssembler::AddMeanLevels() {
+  for (const auto& [place, sum] : std::exchange(levels_, {})) {
+    const auto [stack, labels, type] = place;
+    Profile::Values values(type + 1);
+    values[type] = std::llround(sum / static_cast<double>(std::max<int64_t>(duration_ns_, 1)));
+    builder_.AddSample(stack, labels, values);
   }
 }
 
-// A JVM writes its map only when asked to, or as it exits.
 void ProfileAssembler::NameGeneratedCode(Profile& profile) {
   if (unnamed_.empty()) return;
   for (const auto& [frame, unnamed] : unnamed_) {
-    PerfMap* map = unnamed.code->map.get();
-    const auto code = map != nullptr ? map->Find(unnamed.address, PerfMap::kLatest) : nullptr;
+    const std::shared_ptr<const NamedCode> code = unnamed.code->FindLate(unnamed.address);
     if (!code) continue;
     profile.locations[unnamed.location].lines = {
         {static_cast<Profile::Id>(profile.functions.size())}};
@@ -72,16 +81,15 @@ void ProfileAssembler::NameGeneratedCode(Profile& profile) {
   if (merger.Add(profile).ok()) profile = std::move(merger).Build();
 }
 
-Profile ProfileAssembler::Finish(std::vector<std::string> comments) {
-  Profile profile = std::exchange(builder_, ProfileBuilder(types_)).Build();
-  profile.period_type = {std::string(names::kCpu), "nanoseconds"};
+Profile ProfileAssembler::Finish() {
+  AddMeanLevels();
+  Profile profile = std::exchange(builder_, ProfileBuilder(options_.types)).Build();
+  profile.period_type = schema::FindType(names::kCpu).value();
   profile.period = options_.period_ns;
   profile.start_unix_ns = start_unix_ns_;
   profile.duration_ns = std::exchange(duration_ns_, 0);
-  profile.comments = std::move(comments);
-  for (const auto& [reason, count] : std::exchange(truncated_, {})) {
-    profile.comments.push_back(fmt::format("{} ({}): {}", kTruncatedComment, reason, count));
-  }
+  profile.label_types = options_.label_types;
+  profile.omissions.truncated_stacks = std::exchange(truncated_, {});
   if (kernel_warning_) profile.comments.push_back(*kernel_warning_);
   NameGeneratedCode(profile);
   MarkIdle(profile);

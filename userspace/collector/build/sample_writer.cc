@@ -2,52 +2,45 @@
 
 #include <algorithm>
 
-#include "userspace/collector/build/jvm_frames.h"
-#include "userspace/collector/build/pause_reason.h"
 #include "userspace/collector/build/wait_reason.h"
 #include "userspace/process/syscalls.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
 
-// How far from the leaf the functions that explain a wait can be.
-constexpr size_t kTellingFunctions = 12;
-constexpr size_t kTellingJvmFunctions = 24;  // Java frames lie below those of libjvm.so.
-
 constexpr std::string_view kOverheadFrame = "[everflame overhead]";
 
-// The kernel calls a program bpf_prog_TAG_NAME. These are ours that run in a target's threads.
-bool IsOwnProgram(std::string_view symbol) {
-  constexpr std::string_view kPrograms[] = {
-      "on_switch",         "on_scheduler_exit", "on_finish_switch", "on_user_return",
-      "on_new_task",       "on_rename",         "on_cgroup_move",   "on_prepare_exec",
-      "on_exec",           "on_begin_exit",     "on_exit_function", "on_exit",
-      "on_task_free",      "on_pause_point",    "on_pause_link",    "on_allocation",
-      "on_allocation_link"};
-  constexpr size_t kNameStart = std::string_view("bpf_prog_0123456789abcdef_").size();
-  return symbol.starts_with("bpf_prog_") && symbol.size() > kNameStart &&
-         std::ranges::count(kPrograms, symbol.substr(kNameStart)) > 0;
+std::string SyscallOf(const SampleKey& key) {
+  return key.syscall < 0 ? "" : SyscallName(key.syscall, key.compat_syscall);
 }
 
-std::string SyscallOf(const SampleKey& situation) {
-  return situation.syscall < 0 ? "" : SyscallName(situation.syscall, situation.compat_syscall);
+std::optional<std::string_view> StateInPause(const RawSample& sample, FunctionNames functions) {
+  const SampleKey& key = sample.key;
+  if (key.hint == WaitHint::kStopped || !key.user) return std::nullopt;
+  for (const RuntimeType* runtime : sample.process->runtimes) {
+    if (const auto state = runtime->StateInPause(*key.user, key.pause, functions)) return state;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
 SampleWriter::SampleWriter(ProfileBuilder& builder, const LocationTable& locations,
-                           const std::map<std::string, std::string>& labels, bool kernel_has_names)
+                           const Options& options)
     : builder_(builder),
       locations_(locations),
-      labels_(labels),
-      kernel_has_names_(kernel_has_names),
+      options_(options),
       keys_{builder.AddString(names::kState), builder.AddString(names::kTid),
             builder.AddString(names::kThread), builder.AddString(names::kActivity),
-            builder.AddString(names::kSyscall)} {}
+            builder.AddString(names::kSyscall)},
+      columns_{builder.profile().FindType(names::kCpu), builder.profile().FindType(names::kOffCpu),
+               builder.profile().FindType(names::kWall),
+               builder.profile().FindType(names::kSamples)} {}
 
-std::vector<std::string_view> SampleWriter::FunctionNames(std::span<const Profile::Id> stack,
-                                                          size_t limit) const {
+std::vector<std::string_view> SampleWriter::NamesOf(std::span<const Profile::Id> stack,
+                                                    size_t limit) const {
   const Profile& profile = builder_.profile();
   std::vector<std::string_view> functions;
   for (const Profile::Id location : stack.first(std::min(stack.size(), limit))) {
@@ -58,16 +51,24 @@ std::vector<std::string_view> SampleWriter::FunctionNames(std::span<const Profil
   return functions;
 }
 
-std::span<const Profile::Id> SampleWriter::KernelPart(const SampleKey& situation) const {
-  const std::span<const Profile::Id> frames = locations_.Of(situation.kernel);
-  if (!kernel_has_names_) return frames.first(std::min<size_t>(frames.size(), 1));
-  if (!situation.after_wait) return frames;
+std::span<const Profile::Id> SampleWriter::KernelPart(const SampleKey& key) const {
+  const std::span<const Profile::Id> frames = locations_.Of(key.kernel);
+  if (!options_.kernel_has_names) return frames.first(std::min<size_t>(frames.size(), 1));
+  if (!key.after_wait) return frames;
   // Above the scheduler lie only our hook's own frames.
-  const std::vector<std::string_view> functions = FunctionNames(frames, kTellingFunctions);
+  constexpr size_t kHookFunctions = 12;
+  const std::vector<std::string_view> functions = NamesOf(frames, kHookFunctions);
   const auto scheduler = std::ranges::find_if(functions, [](std::string_view name) {
     return name == "__schedule" || name == "schedule_tail";
   });
   return scheduler == functions.end() ? frames : frames.subspan(scheduler - functions.begin());
+}
+
+// The kernel calls a program bpf_prog_TAG_NAME.
+bool SampleWriter::IsOwnProgram(std::string_view symbol) const {
+  constexpr size_t kNameStart = std::string_view("bpf_prog_0123456789abcdef_").size();
+  return symbol.starts_with("bpf_prog_") && symbol.size() > kNameStart &&
+         std::ranges::count(options_.own_programs, symbol.substr(kNameStart)) > 0;
 }
 
 // Left as they are, our BPF programs and what they call would pass for the target's own work.
@@ -81,46 +82,53 @@ void SampleWriter::MarkOwnOverhead(std::vector<Profile::Id>& kernel) {
   kernel.erase(kernel.begin(), program.base() - 1);
 }
 
-SampleWriter::Reading& SampleWriter::ReadingOf(const RawSample& sample) {
-  const SampleKey& situation = sample.situation;
-  const auto [known, is_new] = readings_.try_emplace(ReadingKey(
-      situation.user.get(), situation.kernel.get(), situation.syscall, situation.compat_syscall,
-      situation.after_wait, situation.hint, situation.pause.kind, situation.pause.coincides,
-      sample.process->runtime == "jvm"));
-  if (!is_new) return known->second;
-  const std::span<const Profile::Id> kernel = KernelPart(situation);
-  const std::span<const Profile::Id> user = locations_.Of(situation.user);
-  std::vector<Profile::Id> joined(kernel.begin(), kernel.end());
-  MarkOwnOverhead(joined);
-  joined.insert(joined.end(), user.begin(), user.end());
+Profile::Id SampleWriter::AddStack(std::vector<Profile::Id> kernel, const StackPtr& user) {
+  MarkOwnOverhead(kernel);
+  std::vector<Profile::Id> joined = std::move(kernel);
+  std::ranges::copy(locations_.Of(user), std::back_inserter(joined));
   if (joined.empty()) joined.push_back(builder_.AddNamedLocation(names::kNoStackFrame));
-  return known->second = {.stack = builder_.AddStack(joined),
-                          .syscall = builder_.AddString(SyscallOf(situation))};
+  return builder_.AddStack(joined);
+}
+
+SampleWriter::Reading& SampleWriter::ReadingOf(const RawSample& sample) {
+  const SampleKey& key = sample.key;
+  const auto [known, is_new] = readings_.try_emplace(
+      ReadingKey(key.user.get(), key.kernel.get(), key.syscall, key.compat_syscall, key.after_wait,
+                 key.hint, key.pause.kind, key.pause.coincides, sample.process->runtimes));
+  if (!is_new) return known->second;
+  const std::span<const Profile::Id> kernel = KernelPart(key);
+  return known->second = {.stack = AddStack({kernel.begin(), kernel.end()}, key.user),
+                          .syscall = builder_.AddString(SyscallOf(key))};
 }
 
 std::string_view SampleWriter::BlockedState(const RawSample& sample) const {
-  const SampleKey& situation = sample.situation;
-  const size_t depth = sample.process->runtime == "jvm" ? kTellingJvmFunctions : kTellingFunctions;
-  const std::vector<std::string_view> user = FunctionNames(locations_.Of(situation.user), depth);
-  if (const std::optional<std::string_view> pause = PauseReason(situation, user)) return *pause;
-  return WaitReason({.syscall = SyscallOf(situation),
-                     .hint = situation.hint,
-                     .kernel_functions = FunctionNames(KernelPart(situation), SIZE_MAX),
-                     .user_functions = user});
+  const SampleKey& key = sample.key;
+  const RuntimeTypes& runtimes = sample.process->runtimes;
+  const size_t depth =
+      runtimes.empty() ? RuntimeType::kNativeTellingFunctions : runtimes[0]->telling_functions();
+  const std::vector<std::string_view> user = NamesOf(locations_.Of(key.user), depth);
+  if (const std::optional<std::string_view> pause = StateInPause(sample, user)) return *pause;
+  return WaitReason({.syscall = SyscallOf(key),
+                     .hint = key.hint,
+                     .kernel_functions = NamesOf(KernelPart(key), SIZE_MAX),
+                     .user_functions = user,
+                     .runtimes = runtimes});
 }
 
-std::string_view SampleWriter::RunnableState(const SampleKey& situation) const {
-  if (!situation.pause.preempted) return "runqueue";
-  return PauseReason(situation, FunctionNames(locations_.Of(situation.user), kTellingFunctions))
-      .value_or("runqueue");
+std::string_view SampleWriter::RunnableState(const RawSample& sample) const {
+  if (!sample.key.pause.preempted) return states::kRunQueue;
+  return StateInPause(sample,
+                      NamesOf(locations_.Of(sample.key.user), RuntimeType::kNativeTellingFunctions))
+      .value_or(states::kRunQueue);
 }
 
-std::string_view SampleWriter::ActivityOf(const SampleKey& situation) const {
-  if (!situation.thread) return "app";
-  const std::string_view activity = situation.thread->activity;
-  const bool collects = activity == "vm" &&
-                        IsCollectingGarbage(FunctionNames(locations_.Of(situation.user), SIZE_MAX));
-  return collects ? "gc" : activity;
+std::string_view SampleWriter::ActivityOf(const RawSample& sample) const {
+  std::string_view activity = sample.key.thread ? sample.key.thread->activity : activities::kApp;
+  for (const RuntimeType* runtime : sample.process->runtimes) {
+    activity = runtime->ActivityOf(
+        activity, [&] { return NamesOf(locations_.Of(sample.key.user), SIZE_MAX); });
+  }
+  return activity;
 }
 
 const Profile::LabelSet& SampleWriter::LabelsOf(const ProcessLabels& process) {
@@ -135,68 +143,72 @@ const Profile::LabelSet& SampleWriter::LabelsOf(const ProcessLabels& process) {
   add(names::kServiceName, process.service);
   add(names::kRuntime, process.runtime);
   for (const auto& [key, text] : process.pod.values) add(key, text);
-  for (const auto& [key, text] : labels_) add(key, text);
+  for (const auto& [key, text] : options_.labels) add(key, text);
   return labels;
 }
 
-// The first is `state`, as yet without a value.
-Profile::LabelSet SampleWriter::LabelsOf(const RawSample& sample, Profile::StringId syscall) {
-  const SampleKey& situation = sample.situation;
-  const std::array<Profile::Label, 5> own = {
-      {{keys_.state},
-       {.key = keys_.tid, .number = sample.tid},
-       {keys_.thread, builder_.AddString(situation.ThreadName())},
-       {keys_.activity, builder_.AddString(ActivityOf(situation))},
-       {keys_.syscall, syscall}}};
-  const Profile::LabelSet& shared = LabelsOf(*sample.process);
+Profile::LabelSet SampleWriter::LabelsOf(const ProcessLabels& process,
+                                         std::span<const Profile::Label> of_thread,
+                                         const SampleLabels& own) {
+  const Profile::LabelSet& shared = LabelsOf(process);
   Profile::LabelSet labels;
-  labels.reserve(own.size() + shared.size());
-  labels.assign(own.begin(), own.end());
+  labels.reserve(of_thread.size() + shared.size() + own.all().size());
+  labels.assign(of_thread.begin(), of_thread.end());
   labels.insert(labels.end(), shared.begin(), shared.end());
-  if (sample.allocated_class) {
-    labels.push_back(
-        {builder_.AddString(names::kClass), builder_.AddString(*sample.allocated_class)});
-  }
+  for (const auto& [name, value] : own.all())
+    labels.push_back({builder_.AddString(name), builder_.AddString(value)});
   return labels;
 }
 
-Profile::Values SampleWriter::ValuesFor(int64_t cpu_ns, int64_t offcpu_ns, int64_t ticks,
-                                        int64_t bytes) const {
-  Profile::Values values;
-  for (const Profile::ValueType& type : builder_.profile().types) {
-    values.push_back(type.name == names::kCpu          ? cpu_ns
-                     : type.name == names::kOffCpu     ? offcpu_ns
-                     : type.name == names::kWall       ? cpu_ns + offcpu_ns
-                     : type.name == names::kAllocSpace ? bytes
-                                                       : ticks);
+Profile::Values SampleWriter::ValuesOf(
+    std::initializer_list<std::pair<Column, int64_t>> amounts) const {
+  Profile::Values values(builder_.profile().types.size());
+  for (const auto& [column, amount] : amounts) {
+    if (column) values[*column] = amount;
   }
   return values;
 }
 
 void SampleWriter::Add(const RawSample& sample) {
   Reading& reading = ReadingOf(sample);
-  Profile::LabelSet labels = LabelsOf(sample, reading.syscall);
+  const std::array<Profile::Label, 5> of_thread = {
+      {{keys_.state},
+       {.key = keys_.tid, .number = sample.tid},
+       {keys_.thread, builder_.AddString(sample.key.ThreadName())},
+       {keys_.activity, builder_.AddString(ActivityOf(sample))},
+       {keys_.syscall, reading.syscall}}};
+  Profile::LabelSet labels = LabelsOf(*sample.process, of_thread, sample.key.labels);
   const auto add = [&](Profile::LabelSet set, Profile::StringId state,
                        const Profile::Values& values) {
     set.front().text = state;
     builder_.AddSample(reading.stack, builder_.AddLabels(std::move(set)), values);
   };
-  if (sample.cpu_ns > 0 || sample.ticks > 0 || sample.allocated_bytes > 0) {
-    add(labels, builder_.AddString("running"),
-        ValuesFor(sample.cpu_ns, 0, sample.ticks, sample.allocated_bytes));
+  const auto off_cpu = [&](int64_t ns) {
+    return ValuesOf({{columns_.offcpu, ns}, {columns_.wall, ns}});
+  };
+  if (sample.cpu_ns > 0 || sample.ticks > 0 || sample.amount > 0) {
+    const Column measured =
+        sample.amount > 0 ? builder_.profile().FindType(sample.amount_type) : std::nullopt;
+    add(labels, builder_.AddString(states::kRunning),
+        ValuesOf({{columns_.cpu, sample.cpu_ns},
+                  {columns_.wall, sample.cpu_ns},
+                  {columns_.ticks, sample.ticks},
+                  {measured, sample.amount}}));
   }
-  if (sample.runqueue_ns > 0) {
-    add(labels, builder_.AddString(RunnableState(sample.situation)),
-        ValuesFor(0, sample.runqueue_ns, 0, 0));
-  }
-  if (sample.interrupt_ns > 0) {
-    add(labels, builder_.AddString("interrupt"), ValuesFor(0, sample.interrupt_ns, 0, 0));
-  }
+  if (sample.runqueue_ns > 0)
+    add(labels, builder_.AddString(RunnableState(sample)), off_cpu(sample.runqueue_ns));
+  if (sample.interrupt_ns > 0)
+    add(labels, builder_.AddString(states::kInterrupt), off_cpu(sample.interrupt_ns));
   if (sample.blocked_ns > 0) {
     if (reading.blocked_state == 0)
       reading.blocked_state = builder_.AddString(BlockedState(sample));
-    add(std::move(labels), reading.blocked_state, ValuesFor(0, sample.blocked_ns, 0, 0));
+    add(std::move(labels), reading.blocked_state, off_cpu(sample.blocked_ns));
   }
+}
+
+std::pair<Profile::Id, Profile::Id> SampleWriter::Place(const LevelSample& level,
+                                                        const ProcessLabels& process) {
+  return {AddStack({}, level.stack), builder_.AddLabels(LabelsOf(process, {}, level.labels))};
 }
 
 }  // namespace everflame

@@ -6,45 +6,59 @@
 
 namespace everflame {
 
-// Gives the samples of one RawProfile their stacks, labels and states in a profile.
+// Gives the samples of one RawBatch their stacks, labels and states in a profile.
 class SampleWriter {
  public:
-  // All must outlive this. `labels` are added to every sample.
-  SampleWriter(ProfileBuilder& builder, const LocationTable& locations,
-               const std::map<std::string, std::string>& labels, bool kernel_has_names);
+  struct Options {
+    const std::map<std::string, std::string>& labels;  // Added to every sample.
+    std::span<const std::string> own_programs;
+    bool kernel_has_names = false;
+  };
+
+  // All must outlive this.
+  SampleWriter(ProfileBuilder& builder, const LocationTable& locations, const Options& options);
 
   void Add(const RawSample& sample);
+  // The stack and the labels that a level has. The caller works out its mean.
+  std::pair<Profile::Id, Profile::Id> Place(const LevelSample& level, const ProcessLabels& process);
 
  private:
-  // What follows from a situation, whichever thread was in it. Most threads share a few.
+  // What follows from a sample's key, whichever thread it is of. Most threads share a few.
   struct Reading {
     Profile::Id stack = 0;
     Profile::StringId syscall = 0;
     Profile::StringId blocked_state = 0;  // Worked out when first needed.
   };
   using ReadingKey = std::tuple<const Stack*, const Stack*, int32_t, bool, bool, WaitHint,
-                                hotspot::PauseOverlap::Kind, bool, bool>;
+                                PauseOverlap::Kind, bool, RuntimeTypes>;
   struct Keys {
     Profile::StringId state, tid, thread, activity, syscall;
   };
+  // Where each type is among a sample's values, if the profile has it.
+  using Column = std::optional<size_t>;
+  struct Columns {
+    Column cpu, offcpu, wall, ticks;
+  };
 
   Reading& ReadingOf(const RawSample& sample);
-  std::span<const Profile::Id> KernelPart(const SampleKey& situation) const;
+  Profile::Id AddStack(std::vector<Profile::Id> kernel, const StackPtr& user);
+  std::span<const Profile::Id> KernelPart(const SampleKey& key) const;
+  bool IsOwnProgram(std::string_view symbol) const;
   void MarkOwnOverhead(std::vector<Profile::Id>& kernel);
-  std::vector<std::string_view> FunctionNames(std::span<const Profile::Id> stack,
-                                              size_t limit) const;
+  std::vector<std::string_view> NamesOf(std::span<const Profile::Id> stack, size_t limit) const;
   std::string_view BlockedState(const RawSample& sample) const;
-  std::string_view RunnableState(const SampleKey& situation) const;
-  std::string_view ActivityOf(const SampleKey& situation) const;
+  std::string_view RunnableState(const RawSample& sample) const;
+  std::string_view ActivityOf(const RawSample& sample) const;
   const Profile::LabelSet& LabelsOf(const ProcessLabels& process);
-  Profile::LabelSet LabelsOf(const RawSample& sample, Profile::StringId syscall);
-  Profile::Values ValuesFor(int64_t cpu_ns, int64_t offcpu_ns, int64_t ticks, int64_t bytes) const;
+  Profile::LabelSet LabelsOf(const ProcessLabels& process,
+                             std::span<const Profile::Label> of_thread, const SampleLabels& own);
+  Profile::Values ValuesOf(std::initializer_list<std::pair<Column, int64_t>> amounts) const;
 
   ProfileBuilder& builder_;
   const LocationTable& locations_;
-  const std::map<std::string, std::string>& labels_;
-  const bool kernel_has_names_;
+  const Options options_;
   const Keys keys_;
+  const Columns columns_;
   absl::flat_hash_map<ReadingKey, Reading> readings_;
   absl::flat_hash_map<const ProcessLabels*, Profile::LabelSet> process_labels_;
 };

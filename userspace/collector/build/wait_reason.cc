@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <optional>
 
-#include "userspace/collector/build/jvm_frames.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
 
+using namespace states;
 using Reason = std::optional<std::string_view>;
 
 struct ReasonRule {
@@ -18,64 +19,59 @@ struct ReasonRule {
 // Parts of the names of the functions that call futex. Conditions come first, since a function
 // such as pthread_cond_wait or Mutex::Await names both.
 constexpr ReasonRule kFutexCallers[] = {
-    {"cond_wait", "idle"},         {"cond_timedwait", "idle"},
-    {"cond_clockwait", "idle"},    {"Condvar", "idle"},
-    {"CondVar", "idle"},           {"sem_wait", "idle"},
-    {"sem_timedwait", "idle"},     {"clockjoin", "idle"},
-    {"pthread_join", "idle"},      {"timedjoin", "idle"},
-    {"barrier_wait", "idle"},      {"Mutex::Await", "idle"},
-    {"runtime.notesleep", "idle"}, {"runtime.notetsleep", "idle"},
-    {"lll_lock_wait", "lock"},     {"mutex_lock", "lock"},
-    {"mutex_cond_lock", "lock"},   {"mutex_timedlock", "lock"},
-    {"mutex_clocklock", "lock"},   {"pthread_rwlock", "lock"},
-    {"lock_contended", "lock"},    {"read_contended", "lock"},
-    {"write_contended", "lock"},   {"Mutex::Lock", "lock"},
-    {"lock_slow", "lock"},         {"runtime.lock", "lock"},
+    {"cond_wait", kIdle},       {"cond_timedwait", kIdle},  {"cond_clockwait", kIdle},
+    {"Condvar", kIdle},         {"CondVar", kIdle},         {"sem_wait", kIdle},
+    {"sem_timedwait", kIdle},   {"clockjoin", kIdle},       {"pthread_join", kIdle},
+    {"timedjoin", kIdle},       {"barrier_wait", kIdle},    {"Mutex::Await", kIdle},
+    {"lll_lock_wait", kLock},   {"mutex_lock", kLock},      {"mutex_cond_lock", kLock},
+    {"mutex_timedlock", kLock}, {"mutex_clocklock", kLock}, {"pthread_rwlock", kLock},
+    {"lock_contended", kLock},  {"read_contended", kLock},  {"write_contended", kLock},
+    {"Mutex::Lock", kLock},     {"lock_slow", kLock},
 };
 
 // Beginnings of the names of kernel functions, for waits that the system call does not explain.
 constexpr ReasonRule kKernelWaits[] = {
-    {"io_schedule", "disk"},
-    {"folio_wait", "disk"},
-    {"jbd2_", "disk"},
-    {"rwsem_down", "lock"},
-    {"__mutex_lock", "lock"},
-    {"rt_mutex", "lock"},
-    {"fcntl_setlk", "lock"},
-    {"locks_lock", "lock"},
-    {"futex_", "idle"},
-    {"pipe_", "pipe"},
-    {"anon_pipe_", "pipe"},
-    {"fifo_open", "pipe"},
-    {"sock_", "network"},
-    {"sk_", "network"},
-    {"tcp_", "network"},
-    {"unix_stream", "network"},
-    {"do_nanosleep", "sleep"},
-    {"hrtimer_nanosleep", "sleep"},
-    {"do_sys_poll", "poll"},
-    {"worker_thread", "idle"},
-    {"smpboot_thread_fn", "idle"},
-    {"rescuer_thread", "idle"},
-    {"kthread_worker_fn", "idle"},
+    {"io_schedule", kDisk},
+    {"folio_wait", kDisk},
+    {"jbd2_", kDisk},
+    {"rwsem_down", kLock},
+    {"__mutex_lock", kLock},
+    {"rt_mutex", kLock},
+    {"fcntl_setlk", kLock},
+    {"locks_lock", kLock},
+    {"futex_", kIdle},
+    {"pipe_", kPipe},
+    {"anon_pipe_", kPipe},
+    {"fifo_open", kPipe},
+    {"sock_", kNetwork},
+    {"sk_", kNetwork},
+    {"tcp_", kNetwork},
+    {"unix_stream", kNetwork},
+    {"do_nanosleep", kSleep},
+    {"hrtimer_nanosleep", kSleep},
+    {"do_sys_poll", kPoll},
+    {"worker_thread", kIdle},
+    {"smpboot_thread_fn", kIdle},
+    {"rescuer_thread", kIdle},
+    {"kthread_worker_fn", kIdle},
 };
 
 constexpr ReasonRule kWaitingSyscalls[] = {
-    {"nanosleep", "sleep"},     {"clock_nanosleep", "sleep"},
-    {"pause", "sleep"},         {"poll", "poll"},
-    {"ppoll", "poll"},          {"select", "poll"},
-    {"pselect6", "poll"},       {"epoll_wait", "poll"},
-    {"epoll_pwait", "poll"},    {"epoll_pwait2", "poll"},
-    {"io_uring_enter", "poll"}, {"accept", "network"},
-    {"accept4", "network"},     {"connect", "network"},
-    {"recvfrom", "network"},    {"recvmsg", "network"},
-    {"recvmmsg", "network"},    {"sendto", "network"},
-    {"sendmsg", "network"},     {"sendmmsg", "network"},
-    {"fsync", "disk"},          {"fdatasync", "disk"},
-    {"sync", "disk"},           {"syncfs", "disk"},
-    {"msync", "disk"},          {"sync_file_range", "disk"},
-    {"io_getevents", "disk"},   {"flock", "lock"},
-    {"futex_waitv", "idle"},
+    {"nanosleep", kSleep},     {"clock_nanosleep", kSleep},
+    {"pause", kSleep},         {"poll", kPoll},
+    {"ppoll", kPoll},          {"select", kPoll},
+    {"pselect6", kPoll},       {"epoll_wait", kPoll},
+    {"epoll_pwait", kPoll},    {"epoll_pwait2", kPoll},
+    {"io_uring_enter", kPoll}, {"accept", kNetwork},
+    {"accept4", kNetwork},     {"connect", kNetwork},
+    {"recvfrom", kNetwork},    {"recvmsg", kNetwork},
+    {"recvmmsg", kNetwork},    {"sendto", kNetwork},
+    {"sendmsg", kNetwork},     {"sendmmsg", kNetwork},
+    {"fsync", kDisk},          {"fdatasync", kDisk},
+    {"sync", kDisk},           {"syncfs", kDisk},
+    {"msync", kDisk},          {"sync_file_range", kDisk},
+    {"io_getevents", kDisk},   {"flock", kLock},
+    {"futex_waitv", kIdle},
 };
 
 // Beginnings of the names of the kernel functions in which a stopped thread waits.
@@ -106,25 +102,26 @@ Reason FirstMatch(std::span<const std::string_view> names, std::span<const Reaso
 }
 
 std::string_view FutexReason(const WaitEvidence& evidence) {
-  // A JVM builds all its waits on conditions, so the innermost frames say nothing.
-  if (const Reason reason = JvmWaitReason(evidence.user_functions)) return *reason;
+  // A runtime may build all its waits on conditions, and then the innermost frames say nothing.
+  for (const RuntimeType* runtime : evidence.runtimes) {
+    if (const Reason reason = runtime->StateOnFutex(evidence.user_functions)) return *reason;
+  }
   const auto contains = [](auto name, auto text) { return name.find(text) != name.npos; };
-  const std::string_view by_arguments =
-      evidence.hint == WaitHint::kContendedFutex ? "lock" : "idle";
+  const std::string_view by_arguments = evidence.hint == WaitHint::kContendedFutex ? kLock : kIdle;
   return FirstMatch(evidence.user_functions, kFutexCallers, contains).value_or(by_arguments);
 }
 
 Reason ReasonOfHint(WaitHint hint) {
   switch (hint) {
     case WaitHint::kStopped:
-      return "stopped";
+      return kStopped;
     case WaitHint::kSocket:
-      return "network";
+      return kNetwork;
     case WaitHint::kPipe:
-      return "pipe";
+      return kPipe;
     case WaitHint::kFile:
     case WaitHint::kIoWait:
-      return "disk";
+      return kDisk;
     default:
       return std::nullopt;
   }
@@ -134,14 +131,14 @@ Reason ReasonOfHint(WaitHint hint) {
 
 std::string_view WaitReason(const WaitEvidence& evidence) {
   // A thread that was asleep when it was stopped still shows the system call that it will restart.
-  if (IsStopped(evidence.kernel_functions)) return "stopped";
+  if (IsStopped(evidence.kernel_functions)) return kStopped;
   if (const Reason reason = ReasonOfHint(evidence.hint)) return *reason;
   if (evidence.syscall == "futex") return FutexReason(evidence);
   if (const Reason reason = FirstMatch({&evidence.syscall, 1}, kWaitingSyscalls, std::equal_to())) {
     return *reason;
   }
   const auto starts_with = [](auto name, auto text) { return name.starts_with(text); };
-  return FirstMatch(evidence.kernel_functions, kKernelWaits, starts_with).value_or("other");
+  return FirstMatch(evidence.kernel_functions, kKernelWaits, starts_with).value_or(kOther);
 }
 
 }  // namespace everflame

@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include "userspace/collector/record/raw_profile.h"
+#include "userspace/collector/record/raw_batch.h"
 
 namespace everflame {
 
@@ -12,6 +12,7 @@ struct WaitEvidence {
   WaitHint hint = WaitHint::kNone;
   std::span<const std::string_view> kernel_functions;  // Leaf first.
   std::span<const std::string_view> user_functions;    // Leaf first; the innermost few will do.
+  RuntimeTypes runtimes;
 };
 
 // The `state` of a blocked thread.

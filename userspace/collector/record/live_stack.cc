@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "userspace/base/clock.h"
-#include "userspace/kernel/shared_pages.h"
+#include "userspace/base/page.h"
 
 namespace everflame {
 namespace {
@@ -25,9 +25,9 @@ const LiveStack::Chunk* LiveStack::Fetch(uint64_t address, uint64_t top) {
   if (memory_ == nullptr || ++reads_ > kMaxReadsPerWalk || blocked_ns_ > kMaxBlockedPerWalkNs) {
     return nullptr;
   }
-  Chunk chunk{.address = address / kPageBytes * kPageBytes};
-  const size_t pages = std::max(pages_per_read_, (address + 7 - chunk.address) / kPageBytes + 1);
-  chunk.bytes.resize(std::min(pages * kPageBytes, top - chunk.address));
+  Chunk chunk{.address = address / PageBytes() * PageBytes()};
+  const size_t pages = std::max(pages_per_read_, (address + 7 - chunk.address) / PageBytes() + 1);
+  chunk.bytes.resize(std::min(pages * PageBytes(), top - chunk.address));
   // The kernel counts a fault on another process's page against the thread that caused it.
   const rusage before = OwnUsage();
   const int64_t start_ns = MonotonicNs();

@@ -9,7 +9,7 @@
 namespace everflame {
 
 // Fills the gaps of one stack from the live process during one walk, and notes what it takes to
-// judge whether those words are still the ones that the thread had when it was sampled.
+// decide whether those words are still the ones that the thread had when it was sampled.
 class LiveStack final : public StackCopy::GapFiller {
  public:
   // `frames` are those of the walk. `memory` is null if nothing may be read.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "userspace/collector/record/stack.h"
+#include "userspace/frames/stack.h"
 
 namespace everflame {
 

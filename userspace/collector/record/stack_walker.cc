@@ -1,11 +1,9 @@
 #include "userspace/collector/record/stack_walker.h"
 
-#include "userspace/collector/record/jvm_probes.h"
-
 namespace everflame {
 namespace {
 
-// For one process in a period. Its stacks may be in swap, or on a file system that it controls.
+// For one process in a batch. Its stacks may be in swap, or on a file system that it controls.
 constexpr int64_t kMaxBlockedNs = kSecond / 2;
 constexpr size_t kPagesOfWaitingStack = 4;  // Most need one read.
 constexpr size_t kLeastBlindBytes = 32 << 10;
@@ -37,74 +35,75 @@ LiveStack StackWalker::LiveStackOf(const ProcessImage& image, size_t pages_per_r
   return {is_slow ? nullptr : &image.memory(), pages_per_read, frames_};
 }
 
-WalkEnd StackWalker::Walk(const RecordView& view, ProcessImage& image, StackCopy& stack,
+WalkEnd StackWalker::Walk(const Record& record, ProcessImage& image, StackCopy& stack,
                           LiveStack& live) {
   frames_.clear();
-  if (!view.Has(FLAG_USER_STACK)) return WalkEnd::kNoAddressSpace;
+  if (!record.Has(FLAG_USER_STACK)) return WalkEnd::kNoAddressSpace;
   stack.filler = &live;
-  const WalkEnd end = image.Walk(view.UserRegisters(), stack, max_depth_, frames_);
+  const WalkEnd end = image.Walk(record, stack, max_depth_, frames_);
   if (live.blocked_ns() != 0) blocked_ns_[image.id()] += live.blocked_ns();
   return end;
 }
 
-StackPtr StackWalker::Intern(const RecordView& view, size_t frames, WalkEnd end) {
-  const std::span<const Frame> kept = std::span(frames_).first(std::min(frames, frames_.size()));
-  return stacks_.Intern(view->kind == RECORD_ALLOCATION ? WithoutAllocatorFrames(kept) : kept, end);
+StackPtr StackWalker::Intern(const Record& record, const ProcessImage& image, size_t frames,
+                             WalkEnd end) {
+  std::span<const Frame> kept = std::span(frames_).first(std::min(frames, frames_.size()));
+  for (const Runtime* runtime : image.runtimes()) kept = runtime->ShownFrames(record, kept);
+  return stacks_.Intern(kept, end);
 }
 
-StackPtr StackWalker::WalkSample(const RecordView& view, ProcessImage& image,
-                                 StackHistory& history) {
-  StackCopy stack = view.user_stack;
+StackPtr StackWalker::WalkSample(const Record& record, ProcessImage& image, StackHistory& history) {
+  StackCopy stack = record.user_stack;
   LiveStack live = LiveStackOf(image, /*pages_per_read=*/1);  // So that each fault is seen.
-  const WalkEnd end = Walk(view, image, stack, live);
-  if (view->stack.segments[0].is_blind != 0) {
-    FitBlindCopy(view->who.pid % BLIND_COPY_SLOTS, stack.bytes_needed);
+  const WalkEnd end = Walk(record, image, stack, live);
+  if (record.is_stack_blind) {
+    FitBlindCopy(record.who.pid % BLIND_COPY_SLOTS, stack.bytes_needed);
   }
   const std::optional<size_t> copied_frames = live.frames_before_gap();
   if (!copied_frames) {
-    StackPtr walked = Intern(view, SIZE_MAX, end);
-    if (IsWhole(end)) history.Add(walked, view.time_ns());
+    StackPtr walked = Intern(record, image, SIZE_MAX, end);
+    if (IsWhole(end)) history.Add(walked, record.time_ns);
     return walked;
   }
   saw_gap_ = true;
   if (IsWhole(end) && !live.has_failed() &&
       history.Confirm({.stack = stacks_.Intern(frames_, end),
                        .copied_frames = std::min(*copied_frames, frames_.size()),
-                       .sample_ns = view.time_ns(),
+                       .sample_ns = record.time_ns,
                        .read_ns = MonotonicNs(),
                        .was_untouched = live.found_all_untouched(),
                        .is_beyond_copy = live.went_beyond_copy()}) &&
       (!live.went_beyond_copy() || IsEndOfCopyUnchanged(stack.segments[0], image.memory()))) {
-    return Intern(view, SIZE_MAX, end);
+    return Intern(record, image, SIZE_MAX, end);
   }
-  return Intern(view, *copied_frames,
+  return Intern(record, image, *copied_frames,
                 live.went_beyond_copy() ? WalkEnd::kOutsideCopy : WalkEnd::kUnreadable);
 }
 
-StackPtr StackWalker::WalkWaitingThread(const RecordView& view, ProcessImage& image) {
+StackPtr StackWalker::WalkWaitingThread(const Record& record, ProcessImage& image) {
   LiveStack live = LiveStackOf(image, kPagesOfWaitingStack);
-  StackCopy stack = view.LocateUserStack(image.memory());
-  const WalkEnd end = Walk(view, image, stack, live);
-  return Intern(view, SIZE_MAX, live.has_failed() && !IsWhole(end) ? WalkEnd::kUnreadable : end);
+  StackCopy stack = record.LocateUserStack(image.memory());
+  const WalkEnd end = Walk(record, image, stack, live);
+  return Intern(record, image, SIZE_MAX,
+                live.has_failed() && !IsWhole(end) ? WalkEnd::kUnreadable : end);
 }
 
 // Copying all that a record holds from each fiber would fill the ring with its neighbours.
 void StackWalker::FitBlindCopy(size_t slot, size_t needed_bytes) {
   constexpr uint64_t kWalksBeforeShrinking = 100;
-  if (programs_ == nullptr) return;
   BlindNeed& need = blind_needs_[slot];
   need.bytes = std::max(need.bytes, needed_bytes);
   if (++need.walks < kWalksBeforeShrinking) return;
-  programs_->SetBlindCopyBytes(
+  kernel_.SetBlindCopyBytes(
       slot, std::max(kLeastBlindBytes, 2 * std::max(need.bytes, need.earlier_bytes)));
 }
 
-void StackWalker::EndPeriod() {
+void StackWalker::EndBatch() {
   blocked_ns_.clear();
   for (auto& [slot, need] : blind_needs_) {
     need.earlier_bytes = std::exchange(need.bytes, 0);
     // The slot may be another process's next.
-    if (need.earlier_bytes == 0) programs_->SetBlindCopyBytes(slot, MAX_COPY_BYTES);
+    if (need.earlier_bytes == 0) kernel_.SetBlindCopyBytes(slot, MAX_COPY_BYTES);
   }
   absl::erase_if(blind_needs_, [](const auto& item) { return item.second.earlier_bytes == 0; });
 }

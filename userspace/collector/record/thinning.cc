@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <map>
 
-#include "userspace/collector/build/jvm_frames.h"
-
 namespace everflame {
 namespace {
 
@@ -24,7 +22,8 @@ size_t HeldBytesOf(const SamplesToThin& samples) {
   absl::flat_hash_set<const Stack*> seen = {nullptr};
   size_t bytes = samples.size() * kBytesPerThinnedSample;
   for (const auto& [sample, wait_site] : samples) {
-    for (const Stack* stack : {sample.situation.user.get(), sample.situation.kernel.get()}) {
+    bytes += sample.key.labels.MemoryBytes();
+    for (const Stack* stack : {sample.key.user.get(), sample.key.kernel.get()}) {
       if (seen.insert(stack).second) bytes += stack->MemoryBytes();
     }
   }
@@ -34,38 +33,39 @@ size_t HeldBytesOf(const SamplesToThin& samples) {
 // The innermost user frames, if the state depends on them. They have no names yet, so the state
 // itself cannot be known here.
 std::span<const Frame> TellingFrames(const RawSample& sample) {
-  constexpr size_t kTellingNativeFrames = 8;
-  const SampleKey& situation = sample.situation;
-  const bool may_be_futex = situation.syscall == SYS_futex || situation.compat_syscall;
-  const bool tell = situation.pause.preempted ||
-                    (sample.blocked_ns > 0 && (may_be_futex || situation.pause.coincides));
-  if (!tell || !situation.user) return {};
-  const std::span<const Frame> frames = situation.user->frames;
-  if (sample.process->runtime == "jvm") return FramesOfJvmWait(frames);
-  return frames.first(std::min(frames.size(), kTellingNativeFrames));
+  const SampleKey& key = sample.key;
+  const bool may_be_futex = key.syscall == SYS_futex || key.compat_syscall;
+  const bool tell =
+      key.pause.preempted || (sample.blocked_ns > 0 && (may_be_futex || key.pause.coincides));
+  if (!tell || !key.user) return {};
+  const std::span<const Frame> frames = key.user->frames;
+  const RuntimeTypes& runtimes = sample.process->runtimes;
+  const size_t count = runtimes.empty() ? RuntimeType::kNativeTellingFrames
+                                        : runtimes[0]->CountTellingFrames(frames);
+  return frames.first(std::min(frames.size(), count));
 }
 
 size_t WaitSiteOf(const RawSample& sample) {
-  const SampleKey& situation = sample.situation;
+  const SampleKey& key = sample.key;
   const std::span<const Frame> frames = TellingFrames(sample);
   return absl::HashOf(
       std::string_view(reinterpret_cast<const char*>(frames.data()), frames.size_bytes()),
-      sample.blocked_ns > 0 && situation.kernel ? situation.kernel->hash : 0, situation.pause.kind,
-      situation.pause.coincides, situation.pause.preempted);
+      sample.blocked_ns > 0 && key.kernel ? key.kernel->hash : 0, key.pause.kind,
+      key.pause.coincides, key.pause.preempted);
 }
 
 // Samples may stand for each other if they are of one thread and measure the same thing.
 auto KindOf(const SampleToThin& item) {
   const RawSample& sample = item.sample;
-  const SampleKey& situation = sample.situation;
-  return std::tuple(situation.image, sample.tid, sample.tid == 0 ? situation.ThreadName() : "",
-                    situation.syscall, situation.hint, situation.user || situation.kernel,
-                    sample.cpu_ns > 0, sample.allocated_bytes > 0, item.wait_site);
+  const SampleKey& key = sample.key;
+  return std::tuple(key.image, sample.tid, sample.tid == 0 ? key.ThreadName() : "", key.syscall,
+                    key.hint, key.user || key.kernel, sample.cpu_ns > 0, sample.amount_type,
+                    item.wait_site);
 }
 
 int64_t WeightOf(const RawSample& sample) {
   if (sample.cpu_ns > 0) return sample.cpu_ns;
-  return sample.allocated_bytes + sample.blocked_ns + sample.runqueue_ns;
+  return sample.amount + sample.blocked_ns + sample.runqueue_ns;
 }
 
 // Returns whether any pair was found.
@@ -90,18 +90,18 @@ bool JoinPairs(SamplesToThin& samples, std::mt19937& random) {
 }
 
 void CutToWaitSite(RawSample& sample, StackInterner& stacks) {
-  SampleKey& situation = sample.situation;
+  SampleKey& key = sample.key;
   const std::span<const Frame> frames = TellingFrames(sample);
-  situation.kernel = sample.blocked_ns > 0 && situation.kernel
-                         ? stacks.Intern(situation.kernel->frames, WalkEnd::kRoot)
-                         : nullptr;
-  if (frames.empty() && !situation.kernel) {
-    situation.user = nullptr;
-  } else if (situation.user) {
-    const bool is_whole = frames.size() == situation.user->frames.size();
-    situation.user = stacks.Intern(frames, is_whole ? situation.user->end : WalkEnd::kDepthLimit);
+  key.kernel = sample.blocked_ns > 0 && key.kernel
+                   ? stacks.Intern(key.kernel->frames, WalkEnd::kRoot)
+                   : nullptr;
+  if (frames.empty() && !key.kernel) {
+    key.user = nullptr;
+  } else if (key.user) {
+    const bool is_whole = frames.size() == key.user->frames.size();
+    key.user = stacks.Intern(frames, is_whole ? key.user->end : WalkEnd::kDepthLimit);
   }
-  sample.allocated_class = nullptr;
+  key.labels = {};
   sample.stacks = 0;
 }
 
@@ -134,7 +134,7 @@ size_t ThinSamples(SamplesToThin& samples, size_t max_bytes, std::mt19937& rando
 
 }  // namespace
 
-size_t Thin(RawProfile& raw, size_t max_bytes, std::mt19937& random) {
+size_t Thin(RawBatch& raw, size_t max_bytes, std::mt19937& random) {
   // Among very many services, the busiest must keep something.
   constexpr size_t kLeastShareBytes = 8 * kBytesPerThinnedSample;
   std::map<std::string, SamplesToThin> by_service;

@@ -13,7 +13,7 @@ constexpr double kMaxCpuScale = 4;
 // The clock of a thread on a CPU without ticks is brought up to date once a second.
 constexpr int64_t kMaxClockLagNs = 2 * kSecond;
 
-// What is still to be reported of `total_ns`. More than the period's length can be owed only by a
+// What is still to be reported of `total_ns`. More than the batch's length can be owed only by a
 // thread that was ignored for a while, and that time is given up.
 double Owed(int64_t total_ns, int64_t& reported_ns, int64_t length_ns) {
   reported_ns = std::max(reported_ns, total_ns - length_ns);
@@ -27,14 +27,14 @@ ThreadLedger::Pending& ThreadLedger::pending() {
   return *pending_;
 }
 
-void ThreadLedger::AddTick(const SampleKey& situation, int64_t weight_ns) {
-  Amounts& amounts = AmountsOf(situation);
+void ThreadLedger::AddTick(const SampleKey& key, int64_t weight_ns) {
+  Amounts& amounts = AmountsOf(key);
   ++amounts.stacks;
   ++amounts.ticks;
   amounts.cpu.estimated_ns += static_cast<double>(weight_ns);
 }
 
-void ThreadLedger::AddWait(const SampleKey& situation, Wait wait, int64_t weight_ns) {
+void ThreadLedger::AddWait(const SampleKey& key, Wait wait, int64_t weight_ns) {
   if (wait.length_ns() <= 0) return;
   const bool measured = weight_ns == wait.length_ns();
   const double factor = static_cast<double>(weight_ns) / static_cast<double>(wait.length_ns());
@@ -43,21 +43,21 @@ void ThreadLedger::AddWait(const SampleKey& situation, Wait wait, int64_t weight
       std::clamp<int64_t>(wait.end_ns - waits_reported_until_ns_, 0, wait.length_ns());
   const int64_t runqueue_ns = std::min(new_ns, wait.runqueue_ns);
 
-  Amounts& amounts = AmountsOf(situation);
+  Amounts& amounts = AmountsOf(key);
   const auto part = measured ? &Amount::measured_ns : &Amount::estimated_ns;
   amounts.runqueue.*part += factor * static_cast<double>(runqueue_ns);
   amounts.blocked.*part += factor * static_cast<double>(new_ns - runqueue_ns);
 }
 
-void ThreadLedger::AddWaitInProgress(const SampleKey& situation, Wait wait) {
-  AddWait(situation, wait, wait.length_ns());
+void ThreadLedger::AddWaitInProgress(const SampleKey& key, Wait wait) {
+  AddWait(key, wait, wait.length_ns());
   waits_reported_until_ns_ = wait.end_ns;
 }
 
 ThreadLedger::Amount ThreadLedger::Sum(Field field) const {
   Amount sum;
   if (!pending_) return sum;
-  for (const auto& [situation, amounts] : *pending_) {
+  for (const auto& [key, amounts] : *pending_) {
     sum.measured_ns += (amounts.*field).measured_ns;
     sum.estimated_ns += (amounts.*field).estimated_ns;
   }
@@ -65,7 +65,7 @@ ThreadLedger::Amount ThreadLedger::Sum(Field field) const {
 }
 
 void ThreadLedger::ScaleEstimates(Field field, double factor) {
-  for (auto& [situation, amounts] : pending()) (amounts.*field).estimated_ns *= factor;
+  for (auto& [key, amounts] : pending()) (amounts.*field).estimated_ns *= factor;
 }
 
 // CPU time that the samples cannot plausibly stand for was spent where none could be taken.
@@ -121,7 +121,7 @@ void ThreadLedger::AddLostCpu(const Checkpoint& checkpoint, int64_t length_ns) {
   const double share = std::min(owed_ns / machine_ns, 1.0);
   const double stolen_ns = share * static_cast<double>(machine.stolen_ns);
   const double interrupt_ns = share * static_cast<double>(machine.interrupt_ns);
-  for (auto& [situation, amounts] : pending()) {
+  for (auto& [key, amounts] : pending()) {
     amounts.runqueue.estimated_ns += stolen_ns * amounts.cpu.total_ns() / cpu_ns;
     amounts.interrupt_ns += interrupt_ns * amounts.cpu.total_ns() / cpu_ns;
   }
@@ -162,8 +162,8 @@ void ThreadLedger::Settle(const Checkpoint& checkpoint, SamplingRates rates, con
 
 void ThreadLedger::Flush(const Output& output) {
   if (!pending_) return;
-  for (const auto& [situation, amounts] : *pending_) {
-    RawSample sample{.situation = situation,
+  for (const auto& [key, amounts] : *pending_) {
+    RawSample sample{.key = key,
                      .stacks = amounts.stacks,
                      .ticks = amounts.ticks,
                      .cpu_ns = std::llround(amounts.cpu.total_ns()),

@@ -6,7 +6,8 @@
 #include <memory>
 #include <optional>
 
-#include "userspace/collector/record/raw_profile.h"
+#include "userspace/collector/record/raw_batch.h"
+#include "userspace/kernel/record.h"
 #include "userspace/process/lost_cpu.h"
 
 namespace everflame {
@@ -15,15 +16,6 @@ struct ThreadTimes {
   int64_t cpu_ns = 0;
   int64_t blocked_ns = 0;
   int64_t runqueue_ns = 0;
-};
-
-// A wait that lasted until `end_ns`: first blocked, then runnable.
-struct Wait {
-  int64_t end_ns = 0;
-  int64_t blocked_ns = 0;
-  int64_t runqueue_ns = 0;
-
-  int64_t length_ns() const { return blocked_ns + runqueue_ns; }
 };
 
 // The kernel's exact account of a thread at one moment.
@@ -55,13 +47,13 @@ class ThreadLedger {
 
   explicit ThreadLedger(int64_t start_ns) : settled_until_ns_(start_ns) {}
 
-  void AddTick(const SampleKey& situation, int64_t weight_ns);
+  void AddTick(const SampleKey& key, int64_t weight_ns);
   // A weight that differs from the wait's length means that it was sampled.
-  void AddWait(const SampleKey& situation, Wait wait, int64_t weight_ns);
-  void AddWaitInProgress(const SampleKey& situation, Wait wait);
+  void AddWait(const SampleKey& key, Wait wait, int64_t weight_ns);
+  void AddWaitInProgress(const SampleKey& key, Wait wait);
 
   // Call this for a wait that is a sample. A checkpoint may book the same wait again.
-  void CountStack(const SampleKey& situation) { ++AmountsOf(situation).stacks; }
+  void CountStack(const SampleKey& key) { ++AmountsOf(key).stacks; }
 
   void Settle(const Checkpoint& checkpoint, SamplingRates rates, const Output& output);
   // Gives out the samples as they are, when no checkpoint will come.
@@ -90,7 +82,7 @@ class ThreadLedger {
   using Pending = absl::flat_hash_map<SampleKey, Amounts>;
 
   Pending& pending();
-  Amounts& AmountsOf(const SampleKey& situation) { return pending()[situation]; }
+  Amounts& AmountsOf(const SampleKey& key) { return pending()[key]; }
   Amount Sum(Field field) const;
   void ScaleEstimates(Field field, double factor);
   void SettleCpu(double owed_ns, int64_t period_ns, const Checkpoint& checkpoint);

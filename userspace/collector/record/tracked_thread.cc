@@ -4,16 +4,18 @@
 
 namespace everflame {
 
-void TrackedThread::Observe(const record& record, const std::shared_ptr<ProcessImage>& image,
-                            uint64_t batch) {
+void TrackedThread::Observe(const Record& record, const std::shared_ptr<ProcessImage>& image) {
   tid_ = static_cast<pid_t>(record.who.tid);
   if (image_ != image) {
+    in_runtime_.reset();
     if (image_) running().earlier_images.push_back(std::move(image_));
     image_ = image;
     last_wait.reset();
   }
-  if (!java_ && image->watched_jvm() != nullptr) java_ = std::make_unique<JvmThread>();
-  if (java_) java_->Observe(record, *image, batch);
+  for (Runtime* runtime : image->runtimes()) {
+    if (!in_runtime_) in_runtime_ = runtime->NewThread();
+  }
+  if (in_runtime_) in_runtime_->Observe(record);
 }
 
 void TrackedThread::ForgetThePast(bool is_dormant) {
@@ -21,15 +23,15 @@ void TrackedThread::ForgetThePast(bool is_dormant) {
   if (running_) running_->earlier_images.clear();
 }
 
-SampleKey TrackedThread::Named(const record& record, SampleKey situation) const {
-  situation.thread = java_ ? java_->labels() : nullptr;
-  if (situation.image == 0) situation.image = image_->id();
-  std::memcpy(situation.thread_name.data(), record.who.thread_name, NAME_BYTES);
-  return situation;
+SampleKey TrackedThread::Named(const Record& record, SampleKey key) const {
+  key.thread = in_runtime_ ? in_runtime_->labels() : nullptr;
+  if (key.image == 0) key.image = image_->id();
+  std::memcpy(key.thread_name.data(), record.who.thread_name, NAME_BYTES);
+  return key;
 }
 
 // Inside exec, the record already has the new program's name.
-SampleKey TrackedThread::Unseen(const record& record) const {
+SampleKey TrackedThread::Unseen(const Record& record) const {
   const SampleKey* before = exiting();
   if (before == nullptr) return Named(record);
   return {.thread_name = before->thread_name, .thread = before->thread, .image = before->image};
@@ -39,12 +41,12 @@ void TrackedThread::Label(RawSample& sample) const {
   ProcessImage* image = image_.get();
   if (running_) {
     const auto& earlier = running_->earlier_images;
-    const auto found = std::ranges::find(earlier, sample.situation.image, &ProcessImage::id);
+    const auto found = std::ranges::find(earlier, sample.key.image, &ProcessImage::id);
     if (found != earlier.end()) image = found->get();
   }
   sample.process = image->Labels();
   sample.tid = tid_;
-  if (java_) java_->Complete(sample.situation);
+  if (in_runtime_ && sample.key.image == image_->id()) in_runtime_->Revise(sample.key.thread);
 }
 
 TrackedThread::Running& TrackedThread::running() {

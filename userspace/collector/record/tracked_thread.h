@@ -1,12 +1,12 @@
 #pragma once
 
-#include "userspace/collector/record/jvm_thread.h"
 #include "userspace/collector/record/stack_history.h"
 #include "userspace/collector/record/thread_ledger.h"
+#include "userspace/targets/process_image.h"
 
 namespace everflame {
 
-// A situation without the thread's name, so that the threads of a pool share one.
+// A key without the thread's name, so that the threads of a pool share one.
 using SharedSampleKey = std::shared_ptr<const SampleKey>;
 
 // What the recorder keeps of a thread. A machine can have tens of thousands that sleep, so all that
@@ -23,14 +23,14 @@ class TrackedThread {
   explicit TrackedThread(int64_t start_ns) : ledger(start_ns) {}
 
   // Call this with each of its records.
-  void Observe(const record& record, const std::shared_ptr<ProcessImage>& image, uint64_t batch);
+  void Observe(const Record& record, const std::shared_ptr<ProcessImage>& image);
   // Call this once the ledger is settled.
   void ForgetThePast(bool is_dormant);
 
-  // `situation` under the name that the thread has in `record`.
-  SampleKey Named(const record& record, SampleKey situation = {}) const;
+  // `key` under the name that the thread has in `record`.
+  SampleKey Named(const Record& record, SampleKey key = {}) const;
   // Stands for its time without a stack up to `record`.
-  SampleKey Unseen(const record& record) const;
+  SampleKey Unseen(const Record& record) const;
   // Says whose sample it is.
   void Label(RawSample& sample) const;
 
@@ -47,7 +47,7 @@ class TrackedThread {
  private:
   pid_t tid_ = 0;
   std::shared_ptr<ProcessImage> image_;
-  std::unique_ptr<JvmThread> java_;
+  std::unique_ptr<RuntimeThread> in_runtime_;  // Of the first of its runtimes that knows threads.
   std::unique_ptr<Running> running_;
 };
 

@@ -1,13 +1,12 @@
 #pragma once
 
-#include "bpf/abi/record.h"
-#include "userspace/collector/record/raw_profile.h"
+#include "userspace/collector/record/raw_batch.h"
 
 namespace everflame {
 
-WaitHint HintOfWait(const record& record);
+WaitHint HintOfWait(const Record& record);
 
 // Whether the arguments are those of Rust's locks. Its condition variables can have the same.
-bool MayBeRustLock(const record& record);
+bool MayBeRustLock(const Record& record);
 
 }  // namespace everflame

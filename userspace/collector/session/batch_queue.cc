@@ -7,42 +7,46 @@
 
 namespace everflame {
 
-bool BatchQueue::TryPush(Period& period) {
-  const uint64_t stacks = CountStacks(period.raw);
+bool BatchQueue::TryPush(QueuedBatch& batch) {
+  const uint64_t stacks = CountStacks(batch.raw);
   SessionStats::Counts truncated = truncated_;
-  CountTruncated(period.raw, truncated);
-  period.queued_ns = MonotonicNs();
-  if (!queue_.TryPush(period, sizeof(Period) + period.raw.bytes)) return false;
+  CountTruncated(batch.raw, truncated);
+  batch.queued_ns = MonotonicNs();
+  if (!queue_.TryPush(batch, sizeof(QueuedBatch) + batch.raw.bytes)) return false;
   stacks_ += stacks;
   truncated_ = std::move(truncated);
   return true;
 }
 
-void BatchQueue::Hold(Period period) {
-  RawProfile& raw = period.raw;
+void BatchQueue::Hold(QueuedBatch batch) {
+  RawBatch& raw = batch.raw;
   if (held_) {
     std::ranges::move(held_->raw.samples, std::back_inserter(raw.samples));
     std::ranges::move(held_->raw.open_files, std::back_inserter(raw.open_files));
-    for (RuntimeUsage& usage : raw.usage) AppendUsage(std::move(usage), held_->raw.usage);
-    raw.usage = std::move(held_->raw.usage);
+    constexpr size_t kMaxHeldReports = 16384;
+    std::vector<ProcessReport>& reports = held_->raw.reports;
+    std::ranges::move(raw.reports, std::back_inserter(reports));
+    lost_reports_ += reports.size() - std::min(reports.size(), kMaxHeldReports);
+    reports.resize(std::min(reports.size(), kMaxHeldReports));
+    raw.reports = std::move(reports);
     raw.start_unix_ns = held_->raw.start_unix_ns;
     raw.duration_ns += held_->raw.duration_ns;
-    period.ends_window = period.ends_window || held_->ends_window;
+    batch.ends_window = batch.ends_window || held_->ends_window;
   }
   const uint64_t stacks = CountStacks(raw);
   lost_totals_ += Thin(raw, max_bytes_ / 4, random_);
   lost_stacks_ += stacks - CountStacks(raw);
-  held_ = std::move(period);
+  held_ = std::move(batch);
 }
 
-void BatchQueue::Push(Period period) {
+void BatchQueue::Push(QueuedBatch batch) {
   if (held_ && TryPush(*held_)) held_.reset();
-  if (held_ || !TryPush(period)) Hold(std::move(period));
+  if (held_ || !TryPush(batch)) Hold(std::move(batch));
 }
 
-void BatchQueue::Finish(Period last) {
-  for (Period* period : {held_ ? &*held_ : nullptr, &last}) {
-    while (period != nullptr && !TryPush(*period)) {
+void BatchQueue::Finish(QueuedBatch last) {
+  for (QueuedBatch* batch : {held_ ? &*held_ : nullptr, &last}) {
+    while (batch != nullptr && !TryPush(*batch)) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
   }
@@ -50,13 +54,13 @@ void BatchQueue::Finish(Period last) {
 }
 
 void BatchQueue::AskToReleaseCaches() {
-  Period request{.only_releases_caches = true};
+  QueuedBatch request{.only_releases_caches = true};
   TryPush(request);
 }
 
 bool BatchQueue::IsBehind(int64_t now_ns) const {
   constexpr int64_t kLongestDelayNs = 5 * kSecond;
-  const int64_t queued_ns = naming_queued_ns_;
+  const int64_t queued_ns = popped_queued_ns_;
   return queued_ns != 0 && (held_ || now_ns - queued_ns > kLongestDelayNs);
 }
 
@@ -69,13 +73,14 @@ void BatchQueue::FillIn(SessionStats& stats) const {
   stats.truncated = truncated_;
   stats.lost["naming_too_slow"] = lost_stacks_;
   stats.discarded["thread_totals"] += lost_totals_;
+  if (lost_reports_ != 0) stats.discarded["runtime_reports"] = lost_reports_;
 }
 
-std::optional<Period> BatchQueue::Pop() {
-  naming_queued_ns_ = 0;
-  std::optional<Period> period = queue_.Pop();
-  if (period) naming_queued_ns_ = period->queued_ns;
-  return period;
+std::optional<QueuedBatch> BatchQueue::Pop() {
+  popped_queued_ns_ = 0;
+  std::optional<QueuedBatch> batch = queue_.Pop();
+  if (batch) popped_queued_ns_ = batch->queued_ns;
+  return batch;
 }
 
 }  // namespace everflame

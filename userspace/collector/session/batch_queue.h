@@ -4,43 +4,44 @@
 #include <random>
 
 #include "userspace/base/bounded_queue.h"
-#include "userspace/collector/record/raw_profile.h"
+#include "userspace/collector/record/raw_batch.h"
 
 namespace everflame {
 
-struct Period {
-  RawProfile raw;
+struct QueuedBatch {
+  RawBatch raw;
   uint64_t last_cut = 0;
   bool ends_window = false;
   bool only_releases_caches = false;  // It has no samples, and takes no time.
   int64_t queued_ns = 0;
 };
 
-// Takes periods from the draining thread to the naming thread, and counts their samples as reported
-// or lost. A period that finds no room is thinned, and keeps each thread's totals.
+// Takes batches from the draining thread to the symbolizing thread, and counts their samples as
+// reported or lost. A batch that finds no room is thinned, and keeps each thread's totals.
 class BatchQueue {
  public:
   explicit BatchQueue(size_t max_bytes) : max_bytes_(max_bytes), queue_(max_bytes) {}
 
   // These are the draining thread's. Only Finish() waits.
-  void Push(Period period);
-  void Finish(Period last);
+  void Push(QueuedBatch batch);
+  void Finish(QueuedBatch last);
   void AskToReleaseCaches();
-  // Whether naming is at a period that was queued long ago, or that left the last one no room.
+  // Whether symbolization is at a batch that was queued long ago, or that left the last one no
+  // room.
   bool IsBehind(int64_t now_ns) const;
   void FillIn(SessionStats& stats) const;
 
-  // The naming thread's. Nothing after the last period.
-  std::optional<Period> Pop();
+  // The symbolizing thread's. Nothing after the last batch.
+  std::optional<QueuedBatch> Pop();
 
  private:
-  bool TryPush(Period& period);
-  void Hold(Period period);
+  bool TryPush(QueuedBatch& batch);
+  void Hold(QueuedBatch batch);
 
   const size_t max_bytes_;
-  BoundedQueue<Period> queue_;
-  std::optional<Period> held_;  // The sum of those that found no room. It goes next.
-  std::atomic<int64_t> naming_queued_ns_ = 0;
+  BoundedQueue<QueuedBatch> queue_;
+  std::optional<QueuedBatch> held_;  // The sum of those that found no room. It goes next.
+  std::atomic<int64_t> popped_queued_ns_ = 0;
 
   std::mt19937 random_;
 
@@ -48,6 +49,7 @@ class BatchQueue {
   SessionStats::Counts truncated_;
   uint64_t lost_stacks_ = 0;
   uint64_t lost_totals_ = 0;
+  uint64_t lost_reports_ = 0;
 };
 
 }  // namespace everflame

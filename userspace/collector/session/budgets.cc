@@ -4,8 +4,9 @@
 #include <bit>
 
 #include "userspace/base/clock.h"
-#include "userspace/kernel/shared_pages.h"
+#include "userspace/base/page.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
@@ -51,13 +52,21 @@ size_t MappingBufferBytes(const SessionOptions& options, size_t cpus) {
 }
 
 // Each takes two descriptors for each of its five or six probes.
-size_t MaxProbedJvms(size_t max_descriptors) { return std::min<size_t>(max_descriptors / 64, 256); }
+size_t MaxProbedProcesses(size_t max_descriptors) {
+  return std::min<size_t>(max_descriptors / 64, 256);
+}
 
 // A file can take three descriptors: itself, its debug file and its root.
 size_t MaxOpenFiles(size_t cpus, size_t max_descriptors) {
   constexpr size_t kSessions = 5;  // With the captures. Each has a descriptor for each CPU.
-  const size_t reserved = 128 + kSessions * cpus + 12 * MaxProbedJvms(max_descriptors);
+  const size_t reserved = 128 + kSessions * cpus + 12 * MaxProbedProcesses(max_descriptors);
   return std::clamp<size_t>((std::max(max_descriptors, reserved) - reserved) / 3, 16, 4096);
+}
+
+std::vector<Profile::LabelType> LabelTypes(const RuntimeTypes& runtimes) {
+  std::vector<Profile::LabelType> all;
+  for (const RuntimeType* runtime : runtimes) schema::AddLabelTypes(runtime->LabelTypes(), all);
+  return all;
 }
 
 // Together these exceed the limit, since few are spent at once. The governor sees to the sum.
@@ -65,9 +74,10 @@ void FitMemoryLimit(size_t limit_bytes, Budgets& budgets) {
   RecorderOptions& recorder = budgets.recorder;
   recorder.max_rule_bytes = limit_bytes / 8;
   recorder.max_idle_samples = limit_bytes / (32 << 10);
-  recorder.holding.max_bytes = limit_bytes / 16;
-  recorder.max_java_bytes = limit_bytes / 16 * 3;
-  recorder.perf_map_limits = {.max_memory_bytes = limit_bytes / 8, .max_bytes_per_poll = 2 * kMiB};
+  recorder.max_undecided_bytes = limit_bytes / 16;
+  recorder.runtime_options.max_cache_bytes = limit_bytes / 16 * 3;
+  recorder.runtime_options.max_names_bytes = limit_bytes / 8;
+  recorder.runtime_options.max_read_bytes = 2 * kMiB;
   budgets.profile.symbolizer_limits.max_names_bytes = limit_bytes / 8;
   budgets.max_pending_bytes = limit_bytes / 16;
   budgets.max_queued_bytes = limit_bytes / 8;
@@ -77,7 +87,8 @@ void FitMemoryLimit(size_t limit_bytes, Budgets& budgets) {
 void FitCapture(Budgets& budgets) {
   RecorderOptions& recorder = budgets.recorder;
   recorder.max_open_files = std::max<size_t>(16, recorder.max_open_files / 4);
-  recorder.jvm_probes.max_jvms = std::max<size_t>(2, recorder.jvm_probes.max_jvms / 8);
+  size_t& max_probed = recorder.runtime_options.max_probed_processes;
+  max_probed = std::max<size_t>(2, max_probed / 8);
   recorder.max_rule_bytes /= 2;
   budgets.profile.symbolizer_limits.max_names_bytes /= 2;
   budgets.profile.symbolizer_limits.max_open_bytes = kMiB;  // DWARF is dropped after each use.
@@ -89,7 +100,7 @@ void FitCapture(Budgets& budgets) {
 
 size_t BufferBytes(const SessionOptions& options, size_t cpus) {
   const KernelOptions kernel = PlanBudgets(options, cpus, /*max_descriptors=*/0).kernel;
-  return kernel.ring_bytes + cpus * (kPageBytes + kernel.mapping_buffer_bytes);
+  return kernel.ring_bytes + cpus * (PageBytes() + kernel.mapping_buffer_bytes);
 }
 
 Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descriptors) {
@@ -117,16 +128,20 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
       .max_depth = options.max_depth,
       .max_open_files = MaxOpenFiles(cpus, max_descriptors),
       .max_rule_bytes = 128 * kMiB,
-      .max_java_bytes = 256 * kMiB,
-      .perf_map_limits = {.max_memory_bytes = 128 * kMiB, .max_bytes_per_poll = 64 * kMiB}};
-  budgets.recorder.jvm_probes = {.pauses = options.probe_pauses,
-                                 .allocations = options.alloc,
-                                 .max_jvms = MaxProbedJvms(max_descriptors)};
-  budgets.recorder.rules = options.rules;
-  budgets.recorder.holding.every_starting_jvm = detailed;
-  budgets.profile = {.types = SampleTypeNames(options),
+      .runtimes = options.runtimes,
+      .runtime_options = {.probe_pauses = options.probe_pauses,
+                          .sample_allocations = options.alloc,
+                          .max_probed_processes = MaxProbedProcesses(max_descriptors),
+                          .max_cache_bytes = 256 * kMiB,
+                          .max_names_bytes = 128 * kMiB,
+                          .max_read_bytes = 64 * kMiB},
+      .rules = options.rules,
+      .awaits_program_names = detailed};
+  budgets.profile = {.types = SampleTypes(options),
+                     .label_types = LabelTypes(options.runtimes),
                      .period_ns = budgets.rates.cpu_period_ns,
                      .labels = options.labels,
+                     .own_programs = Programs::Names(),
                      .symbolizer_limits = {.max_dwarf_bytes = options.max_dwarf_bytes,
                                            .max_open_bytes = options.max_dwarf_bytes,
                                            .max_names_bytes = 256 * kMiB,
@@ -134,7 +149,7 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
                      .name_generated_code_late = !continuous};
   budgets.drain = detailed ? DrainIntervals{10 * kMillisecond, 10 * kMillisecond, kSecond / 2}
                            : DrainIntervals{100 * kMillisecond, 250 * kMillisecond, 2 * kSecond};
-  budgets.anticipates_jvm_exits = !continuous;
+  budgets.anticipates_exits = !continuous;
   budgets.measure_bpf_cost = continuous;
   budgets.max_pending_bytes = 32 * kMiB;
   budgets.max_queued_bytes = 512 * kMiB;

@@ -9,9 +9,8 @@ namespace everflame {
 // Waking up costs more than a sample does, but a runtime that has exited can no longer be asked
 // about its last samples, and generated code is soon replaced.
 struct DrainIntervals {
-  int64_t short_lived_ns =
-      0;  // While new processes, young JVMs or other generated code are sampled.
-  int64_t java_ns = 0;
+  int64_t short_lived_ns = 0;  // These two go with the members of Urgency.
+  int64_t live_process_ns = 0;
   int64_t idle_ns = 0;
 };
 
@@ -23,10 +22,10 @@ struct Budgets {
   SamplingRates rates;
   double wait_stacks_per_second = 0;
   DrainIntervals drain;
-  bool anticipates_jvm_exits = false;
+  bool anticipates_exits = false;
   bool measure_bpf_cost = false;
-  size_t max_pending_bytes = 0;  // Unnamed samples; reaching it ends a period early.
-  size_t max_queued_bytes = 0;   // Periods that wait to be named.
+  size_t max_pending_bytes = 0;  // Raw samples; reaching it ends a batch early.
+  size_t max_queued_bytes = 0;   // Batches that wait to be symbolized.
 };
 
 // `cpus` is the number that are sampled.

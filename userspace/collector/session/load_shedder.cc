@@ -26,28 +26,28 @@ bool LoadShedder::HungCallHasReturned() {
   return hung_.returned != before.returned;
 }
 
-void LoadShedder::Step(Sampler& sampler, BatchQueue& periods) {
+void LoadShedder::Step(Sampler& sampler, BatchQueue& batches) {
   const int64_t now_ns = MonotonicNs();
   const Pressure before =
       std::exchange(pressure_, governor_ != nullptr ? governor_->Review() : Pressure::kNone);
-  worst_in_period_ = std::max(worst_in_period_, pressure_);
+  worst_in_batch_ = std::max(worst_in_batch_, pressure_);
   const int64_t interval_ns = pressure_ > before ? kReleaseIntervalNs / 10 : kReleaseIntervalNs;
   const bool sheds = pressure_ >= Pressure::kCaches && now_ns >= released_ns_ + interval_ns;
   // The caches remember what could not be read.
   if (HungCallHasReturned() || sheds) {
     sampler.ReleaseCaches(pressure_);
-    periods.AskToReleaseCaches();
+    batches.AskToReleaseCaches();
     released_ns_ = now_ns;
   }
   if (sheds) governor_->CountShed("caches");
   sampler.SetOverloaded(pressure_ >= Pressure::kRate ||
-                        (is_continuous_ && periods.IsBehind(now_ns)));
+                        (is_continuous_ && batches.IsBehind(now_ns)));
   // A capture is about to end then, and its last sweep would take up every process.
   sampler.IgnoreNewThreads(pressure_ >= (is_capture_ ? Pressure::kRequests : Pressure::kSamples));
 }
 
-void LoadShedder::EndPeriod(size_t threads) {
-  const Pressure worst = std::exchange(worst_in_period_, Pressure::kNone);
+void LoadShedder::EndBatch(size_t threads) {
+  const Pressure worst = std::exchange(worst_in_batch_, Pressure::kNone);
   if (worst >= Pressure::kRate) governor_->CountShed("rate");
   if (worst >= Pressure::kSamples) governor_->CountShed("samples");
   ChargeKernelBytes(kKernelBytesPerSession + kKernelBytesPerThread * static_cast<int64_t>(threads));

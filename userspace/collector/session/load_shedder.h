@@ -6,8 +6,8 @@
 
 namespace everflame {
 
-// Makes a session give way when memory is short or naming falls behind, and start afresh when a
-// file that hung answers again. It runs on the draining thread.
+// Makes a session give way when memory is short or symbolization falls behind, and start afresh
+// when a file that hung answers again. It runs on the draining thread.
 class LoadShedder {
  public:
   // `governor` may be null.
@@ -17,10 +17,10 @@ class LoadShedder {
   LoadShedder& operator=(const LoadShedder&) = delete;
   ~LoadShedder() { ChargeKernelBytes(0); }
 
-  void Step(Sampler& sampler, BatchQueue& periods);
-  void EndPeriod(size_t threads);
+  void Step(Sampler& sampler, BatchQueue& batches);
+  void EndBatch(size_t threads);
 
-  // Then periods and windows should end early, since that frees their samples.
+  // Then batches and windows should end early, since that frees their samples.
   bool is_short_of_memory() const { return pressure_ >= Pressure::kRequests; }
   uint64_t hung_calls() const { return hung_.abandoned - hung_before_; }
 
@@ -32,7 +32,7 @@ class LoadShedder {
   const bool is_continuous_;
   const bool is_capture_;
   Pressure pressure_ = Pressure::kNone;
-  Pressure worst_in_period_ = Pressure::kNone;
+  Pressure worst_in_batch_ = Pressure::kNone;
   int64_t released_ns_ = 0;
   int64_t kernel_bytes_ = 0;
   HungCalls hung_ = CountHungCalls();

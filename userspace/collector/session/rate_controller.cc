@@ -36,7 +36,7 @@ void RateController::Observe(int64_t now_ns, uint64_t wait_samples, uint64_t she
 void RateController::SetOverloaded(int64_t now_ns, bool overloaded) {
   if (overloaded) {
     if (slowdown_ == 1) overload_began_ns_ = now_ns;
-    // Strain shows only a period or two after its cause, so a quick recovery would bring it back.
+    // Overload shows only a batch or two after its cause, so a quick recovery would bring it back.
     needed_idle_ns_ =
         std::clamp(now_ns - overload_began_ns_, kIdleBeforeSpeedingUpNs, kIdleAfterLongOverloadNs);
     idle_since_ns_ = now_ns;
@@ -58,7 +58,7 @@ SamplingRates RateController::rates() const {
 void RateController::AdjustWaitThreshold(double seconds) {
   const double load = static_cast<double>(waits_) / seconds / (wait_budget_ / slowdown_);
   if (load > 0.5 && load <= 1) return;
-  // It halves each second however seldom a calm agent looks, but not so far as to pass the budget.
+  // It halves each second however seldom an idle agent looks, but not so far as to pass the budget.
   const double decay = std::clamp(std::pow(0.5, seconds), std::min(load / 0.7, 0.7), 0.7);
   const double factor = load > 1 ? std::min(load * 1.2, 4.0) : decay;
   rates_.wait_threshold_ns =

@@ -10,30 +10,28 @@ namespace {
 constexpr int64_t kHurryForNs = 2 * kSecond;
 // NUMA balancing comes back to a page within a minute.
 constexpr int64_t kHurryAfterGapNs = 70 * kSecond;
-constexpr int64_t kCpuRefreshIntervalNs = kSecond;
-constexpr int64_t kThoroughCpuCheckIntervalNs = 10 * kSecond;
 
 }  // namespace
 
 Sampler::Sampler(std::unique_ptr<KernelSource> source, const Budgets& budgets)
     : source_(std::move(source)),
-      recorder_(
-          budgets.recorder, [this](pid_t pid) { return source_->HasPendingExec(pid); },
-          &source_->programs(), source_->features()),
+      recorder_(budgets.recorder, *source_),
       rates_(budgets.rates, budgets.wait_stacks_per_second, MonotonicNs()),
       drain_(budgets.drain) {
   recorder_.SetRates(budgets.rates);
   recorder_.ReviewWith([this] { Review(); });
   if (budgets.measure_bpf_cost) cost_.emplace(source_->programs());
-  if (budgets.anticipates_jvm_exits) next_look_ahead_ns_ = 0;
+  if (budgets.anticipates_exits) next_look_ahead_ns_ = 0;
   const Target& target = budgets.kernel.target;
   if (target.kind == TARGET_COMMAND) recorder_.ExpectCommand(target.pids.at(0));
 }
 
 absl::Status Sampler::Begin() {
-  period_start_ns_ = cpus_refreshed_ns_ = cpus_checked_ns_ = MonotonicNs();
-  period_start_unix_ns_ = UnixNs();
-  hurry_until_ns_ = period_start_ns_ + kHurryForNs;
+  batch_start_ns_ = MonotonicNs();
+  cpu_refreshes_.Take(batch_start_ns_);
+  thorough_cpu_checks_.Take(batch_start_ns_);
+  batch_start_unix_ns_ = UnixNs();
+  hurry_until_ns_ = batch_start_ns_ + kHurryForNs;
   // Getting to know many threads takes seconds, and the last ones' time must count meanwhile.
   absl::Status status = source_->Sweep(SWEEP_TRACKS, recorder_);
   if (status.ok()) status = source_->Sweep(SWEEP_REPORTS, recorder_);
@@ -43,30 +41,31 @@ absl::Status Sampler::Begin() {
 
 void Sampler::Step(int64_t deadline_ns) {
   const int64_t now_ns = MonotonicNs();
-  const int64_t interval_ns = now_ns < hurry_until_ns_  ? drain_.short_lived_ns
-                              : now_ns < java_until_ns_ ? drain_.java_ns
-                                                        : drain_.idle_ns;
+  const int64_t interval_ns = now_ns < hurry_until_ns_          ? drain_.short_lived_ns
+                              : now_ns < live_process_until_ns_ ? drain_.live_process_ns
+                                                                : drain_.idle_ns;
   source_->Wait(std::min(deadline_ns - now_ns, interval_ns));
   steered_ns_ = MonotonicNs();  // A short drain is steered for as a whole.
   source_->Drain(recorder_);
-  const Recorder::Activity activity = recorder_.TakeActivity();
+  const Recorder::Activity activity = recorder_.EndDrain();
   const int64_t drained_ns = MonotonicNs();
-  if (activity.saw_short_lived_code || activity.saw_stack_gap) {
+  if (activity.urgency.code_is_short_lived || activity.saw_stack_gap) {
     const int64_t hurry_ns = activity.saw_stack_gap ? kHurryAfterGapNs : kHurryForNs;
     hurry_until_ns_ = std::max(hurry_until_ns_, drained_ns + hurry_ns);
   }
-  if (activity.saw_java) java_until_ns_ = drained_ns + kHurryForNs;
+  if (activity.urgency.needs_live_process) live_process_until_ns_ = drained_ns + kHurryForNs;
   Steer();
-  java_has_run_ = java_has_run_ || activity.saw_java;
-  if (java_has_run_ && now_ns >= next_look_ahead_ns_) LookAhead();
-  if (drained_ns >= next_take_up_ns_ && recorder_.TakeHasReadmitted()) TakeUpThreads();
-  if (drained_ns - cpus_refreshed_ns_ >= kCpuRefreshIntervalNs) RefreshCpus();
+  has_needed_live_process_ |= activity.urgency.needs_live_process;
+  if (has_needed_live_process_ && now_ns >= next_look_ahead_ns_) LookAhead();
+  has_readmitted_ |= recorder_.TakeHasReadmitted();
+  if (has_readmitted_) TakeUpThreads();
+  if (cpu_refreshes_.TryTake(drained_ns)) RefreshCpus(thorough_cpu_checks_.TryTake(drained_ns));
   if (cost_) cost_->Update(MonotonicNs());
 }
 
-// A JVM that has exited can no longer be read. It stops threads of its own first, which is the cue
-// to drain. Its exit also ends the other threads' waits, and walking their stacks beforehand leaves
-// what is needed in the caches.
+// A runtime that has exited can no longer be read. It stops threads of its own first, which is the
+// cue to drain. Its exit also ends the other threads' waits, and walking their stacks beforehand
+// leaves what is needed in the caches.
 void Sampler::LookAhead() {
   source_->programs().WakeAtThreadExits();
   if (rates_.rates().wait_threshold_ns == 0) return;
@@ -74,14 +73,15 @@ void Sampler::LookAhead() {
   source_->Sweep(SWEEP_TAKES_STACKS, recorder_).IgnoreError();
   const int64_t cost_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID) - start_ns;
   next_look_ahead_ns_ = MonotonicNs() + std::clamp(20 * cost_ns, 100 * kMillisecond, kSecond);
-  java_has_run_ = false;
+  has_needed_live_process_ = false;
 }
 
-// Any process can cause this by renaming itself, so it gets a hundredth of a core at most.
+// Any process can cause this by renaming itself, hence the quota.
 void Sampler::TakeUpThreads() {
-  const int64_t start_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID);
-  source_->Sweep(SWEEP_TRACKS, recorder_).IgnoreError();
-  next_take_up_ns_ = MonotonicNs() + 100 * (ReadClockNs(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+  take_up_quota_.Run([&] {
+    has_readmitted_ = false;
+    source_->Sweep(SWEEP_TRACKS, recorder_).IgnoreError();
+  });
 }
 
 void Sampler::Review() {
@@ -103,30 +103,28 @@ void Sampler::Steer() {
   if (rates.wait_threshold_ns != 0) source_->programs().SetWaitThreshold(rates.wait_threshold_ns);
 }
 
-void Sampler::RefreshCpus() {
-  cpus_refreshed_ns_ = MonotonicNs();
-  const bool thorough = cpus_refreshed_ns_ - cpus_checked_ns_ >= kThoroughCpuCheckIntervalNs;
-  if (thorough) cpus_checked_ns_ = cpus_refreshed_ns_;
+void Sampler::RefreshCpus(bool thorough) {
   const absl::Status status = source_->RefreshCpus(thorough);
   if (!std::exchange(reported_cpu_failure_, !status.ok()) && !status.ok()) {
     spdlog::warn("a CPU that came online is not sampled: {}", Message(status));
   }
 }
 
-RawProfile Sampler::EndPeriod(bool is_last) {
+RawBatch Sampler::EndBatch(bool is_last) {
   if (is_last) source_->programs().StopSampling();
   source_->Drain(recorder_);
   const int64_t now_ns = MonotonicNs();
   const int64_t now_unix_ns = UnixNs();
-  recorder_.ExpectSweep(is_last ? Recorder::Sweep::kLast : Recorder::Sweep::kEndOfPeriod);
+  recorder_.ExpectSweep(is_last ? Recorder::Sweep::kLast : Recorder::Sweep::kEndOfBatch);
   if (const absl::Status status = source_->Sweep(SWEEP_TAKES_STACKS, recorder_); !status.ok()) {
     spdlog::warn("waits in progress are missing from this window: {}", Message(status));
   }
-  recorder_.ExpectSweep(Recorder::Sweep::kWithinPeriod);
-  RawProfile profile = recorder_.TakeProfile(now_ns, is_last);
-  profile.start_unix_ns = std::exchange(period_start_unix_ns_, now_unix_ns);
-  profile.duration_ns = now_ns - std::exchange(period_start_ns_, now_ns);
-  return profile;
+  recorder_.ExpectSweep(Recorder::Sweep::kWithinBatch);
+  const int64_t duration_ns = now_ns - std::exchange(batch_start_ns_, now_ns);
+  RawBatch batch = recorder_.TakeBatch(now_ns, duration_ns, is_last);
+  batch.start_unix_ns = std::exchange(batch_start_unix_ns_, now_unix_ns);
+  batch.duration_ns = duration_ns;
+  return batch;
 }
 
 SessionStats Sampler::stats() const {

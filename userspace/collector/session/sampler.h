@@ -1,5 +1,6 @@
 #pragma once
 
+#include "userspace/base/cpu_quota.h"
 #include "userspace/collector/session/budgets.h"
 #include "userspace/collector/session/rate_controller.h"
 #include "userspace/kernel/cost_meter.h"
@@ -7,7 +8,7 @@
 namespace everflame {
 
 // The draining thread's work, step by step: keeps the kernel's buffers empty, steers the rates,
-// and ends periods with a sweep.
+// and ends batches with a sweep.
 class Sampler {
  public:
   Sampler(std::unique_ptr<KernelSource> source, const Budgets& budgets);
@@ -24,20 +25,19 @@ class Sampler {
   void ReleaseCaches(Pressure pressure) { recorder_.ReleaseCaches(pressure); }
   void ReviewWith(std::function<void()> review) { review_ = std::move(review); }
 
-  bool WantsPeriodEnd() const { return recorder_.WantsPeriodEnd(); }
+  bool WantsBatchEnd() const { return recorder_.WantsBatchEnd(); }
   size_t PendingBytes() const { return recorder_.PendingBytes(); }
-  int64_t period_start_ns() const { return period_start_ns_; }
-  RawProfile EndPeriod(bool is_last);
+  int64_t batch_start_ns() const { return batch_start_ns_; }
+  RawBatch EndBatch(bool is_last);
 
   SessionStats stats() const;
-  const KernelFeatures& features() const { return source_->features(); }
 
  private:
   void Review();
   void Steer();
   void LookAhead();
   void TakeUpThreads();
-  void RefreshCpus();
+  void RefreshCpus(bool thorough);
 
   std::unique_ptr<KernelSource> source_;
   Recorder recorder_;
@@ -47,15 +47,16 @@ class Sampler {
   std::function<void()> review_;
   kernel_losses steered_losses_{};
   int64_t steered_ns_ = 0;
-  int64_t period_start_ns_ = 0;
-  int64_t period_start_unix_ns_ = 0;
+  int64_t batch_start_ns_ = 0;
+  int64_t batch_start_unix_ns_ = 0;
   int64_t hurry_until_ns_ = 0;
-  int64_t java_until_ns_ = 0;
+  int64_t live_process_until_ns_ = 0;
   int64_t next_look_ahead_ns_ = INT64_MAX;
-  int64_t next_take_up_ns_ = 0;
-  bool java_has_run_ = false;
-  int64_t cpus_refreshed_ns_ = 0;
-  int64_t cpus_checked_ns_ = 0;
+  CpuQuota take_up_quota_{/*share_denominator=*/100, /*burst_ns=*/0};
+  bool has_readmitted_ = false;
+  bool has_needed_live_process_ = false;
+  TokenBucket cpu_refreshes_{kSecond};
+  TokenBucket thorough_cpu_checks_{10 * kSecond};
   bool reported_cpu_failure_ = false;
 };
 

@@ -13,10 +13,10 @@
 namespace everflame {
 namespace {
 
-// Threads and processes that have ended are forgotten only as a period ends.
-constexpr int64_t kLongestPeriodNs = 10 * kSecond;
+// Threads and processes that have ended are forgotten only as a batch ends.
+constexpr int64_t kLongestBatchNs = 10 * kSecond;
 // A sweep visits every thread, so requests for cuts must not be able to keep us sweeping.
-constexpr int64_t kShortestPeriodNs = 100 * kMillisecond;
+constexpr int64_t kShortestBatchNs = 100 * kMillisecond;
 // How long a target's file or memory may take to answer. The ring fills meanwhile.
 constexpr int64_t kDrainTimeoutNs = 2 * kSecond;
 constexpr int64_t kSymbolizerTimeoutNs = 4 * kSecond;
@@ -26,34 +26,25 @@ struct Losses {
   MemoryGovernor::Sheds sheds;
 };
 
-// Counts that mean missing time, which a report must put into words.
-constexpr std::pair<std::string_view, std::string_view> kExplainedDiscards[] = {
-    {ProcessFilter::kJvmsStillStarting,
-     "A JVM was left out: it was still starting, so its service_name was not known. Record for "
-     "longer, or select it by pid or runtime."},
-    {ProcessFilter::kProcessesIncludedLate,
-     "The first seconds of a process are missing: its labels matched only after it had been left "
-     "out."},
-    {JvmProbes::kStartUpsNotProbed,
-     "What a JVM allocated while it started is missing: it was probed only afterwards."}};
+Omissions::Counts Growth(const SessionStats::Counts& before, const SessionStats::Counts& after) {
+  Omissions::Counts growth;
+  for (const auto& [reason, count] : after) {
+    const uint64_t earlier = before.contains(reason) ? before.at(reason) : 0;
+    if (count != earlier) growth.emplace(reason, count - earlier);
+  }
+  return growth;
+}
 
-// What a reader of the profile should know about the losses between two moments.
-std::vector<std::string> DescribeLosses(const Losses& before, const Losses& after) {
-  std::vector<std::string> notes;
-  const auto describe = [&](const char* what, SessionStats::Counts earlier,
-                            const SessionStats::Counts& later) {
-    for (const auto& [reason, count] : later) {
-      if (count == earlier[reason]) continue;
-      notes.push_back(fmt::format("{} ({}): {}", what, reason, count - earlier[reason]));
-      for (const auto& [explained, sentence] : kExplainedDiscards) {
-        if (reason == explained) notes.emplace_back(sentence);
-      }
-    }
-  };
-  describe("samples lost", before.stats.lost, after.stats.lost);
-  describe("discarded", before.stats.discarded, after.stats.discarded);
-  describe("discarded for the memory limit", before.sheds, after.sheds);
-  return notes;
+// Some counts mean missing time, which a report must put into words.
+std::string_view ExplainDiscard(std::string_view reason, const RuntimeTypes& runtimes) {
+  if (reason == ProcessFilter::kProcessesIncludedLate) {
+    return "The first seconds of a process are missing: its labels matched only after it had been "
+           "left out.";
+  }
+  for (const RuntimeType* runtime : runtimes) {
+    if (const std::string_view words = runtime->Explain(reason); !words.empty()) return words;
+  }
+  return {};
 }
 
 // Only the kernel knows which children the listed processes have had.
@@ -68,6 +59,7 @@ class ThreadedSession final : public Session {
                   std::unique_ptr<KernelSource> source, Deliver deliver)
       : same_target_(SameTargetAs(options.target, source->programs())),
         limitations_(source->Limitations()),
+        runtimes_(options.runtimes),
         kernel_bytes_(static_cast<int64_t>(source->KernelBytes())),
         window_ns_(options.window_ns),
         max_pending_bytes_(budgets.max_pending_bytes),
@@ -77,9 +69,9 @@ class ThreadedSession final : public Session {
         sampler_(std::in_place, std::move(source), budgets),
         shedder_(options.governor, options.window_ns != 0, options.is_capture),
         assembler_(budgets.profile),
-        periods_(budgets.max_queued_bytes) {
+        batches_(budgets.max_queued_bytes) {
     if (governor_ == nullptr) return;
-    sampler_->ReviewWith([this] { shedder_.Step(*sampler_, periods_); });
+    sampler_->ReviewWith([this] { shedder_.Step(*sampler_, batches_); });
     governor_->AddKernelBytes(kernel_bytes_);
   }
   ~ThreadedSession() override {
@@ -99,7 +91,7 @@ class ThreadedSession final : public Session {
     described_ = LossesSoFar();
     drainer_.emplace("everflame-drain", kDrainTimeoutNs, [this] { Drain(); });
     RETURN_IF_ERROR(begun_future_.get());
-    symbolizer_.emplace("everflame-name", kSymbolizerTimeoutNs, [this] { Name(); });
+    symbolizer_.emplace("everflame-name", kSymbolizerTimeoutNs, [this] { Symbolize(); });
     return absl::OkStatus();
   }
 
@@ -129,39 +121,39 @@ class ThreadedSession final : public Session {
     PublishStats();
     begun_.set_value(status);
     if (!status.ok()) return;
-    int64_t window_end_ns = window_ns_ == 0 ? INT64_MAX : sampler_->period_start_ns() + window_ns_;
+    int64_t window_end_ns = window_ns_ == 0 ? INT64_MAX : sampler_->batch_start_ns() + window_ns_;
     uint64_t served_cuts = 0;
     while (!stopping_) {
-      const auto period_end_ns = [&] {
+      const auto batch_end_ns = [&] {
         const int64_t longest_ns =
-            requested_cuts_ > served_cuts ? kShortestPeriodNs : kLongestPeriodNs;
-        return std::min(window_end_ns, sampler_->period_start_ns() + longest_ns);
+            requested_cuts_ > served_cuts ? kShortestBatchNs : kLongestBatchNs;
+        return std::min(window_end_ns, sampler_->batch_start_ns() + longest_ns);
       };
       const int64_t next_review_ns =
           shedder_.is_short_of_memory() ? MonotonicNs() + kSecond / 2 : INT64_MAX;
-      sampler_->Step(std::min(period_end_ns(), next_review_ns));
-      shedder_.Step(*sampler_, periods_);
+      sampler_->Step(std::min(batch_end_ns(), next_review_ns));
+      shedder_.Step(*sampler_, batches_);
       const int64_t now_ns = MonotonicNs();
       const bool is_short = shedder_.is_short_of_memory();
       const bool is_full = sampler_->PendingBytes() > max_pending_bytes_ / (is_short ? 4 : 1);
-      if (now_ns >= period_end_ns() || is_full || sampler_->WantsPeriodEnd()) {
+      if (now_ns >= batch_end_ns() || is_full || sampler_->WantsBatchEnd()) {
         const bool ends_window = now_ns >= window_end_ns || (is_full && is_short);
         while (window_end_ns <= now_ns) window_end_ns += window_ns_;
         served_cuts = requested_cuts_;
-        periods_.Push({sampler_->EndPeriod(/*is_last=*/false), served_cuts, ends_window});
-        shedder_.EndPeriod(stats_.threads);
+        batches_.Push({sampler_->EndBatch(/*is_last=*/false), served_cuts, ends_window});
+        shedder_.EndBatch(stats_.threads);
       }
       PublishStats();
     }
-    Period last{sampler_->EndPeriod(/*is_last=*/true), requested_cuts_, true};
+    QueuedBatch last{sampler_->EndBatch(/*is_last=*/true), requested_cuts_, true};
     PublishStats();  // For its comments.
-    periods_.Finish(std::move(last));
+    batches_.Finish(std::move(last));
     PublishStats();
   }
 
   void PublishStats() {
     SessionStats stats = sampler_->stats();
-    periods_.FillIn(stats);
+    batches_.FillIn(stats);
     stats.discarded["reads_that_hung"] = shedder_.hung_calls();
     const std::lock_guard lock(stats_mutex_);
     stats_ = std::move(stats);
@@ -171,23 +163,34 @@ class ThreadedSession final : public Session {
     return {stats(), governor_ != nullptr ? governor_->sheds() : MemoryGovernor::Sheds()};
   }
 
-  void Name() {
-    while (std::optional<Period> period = periods_.Pop()) {
-      if (period->only_releases_caches) {
+  Profile FinishProfile() {
+    Profile profile = assembler_->Finish();
+    const Losses before = std::exchange(described_, LossesSoFar());
+    profile.omissions.lost_samples = Growth(before.stats.lost, described_.stats.lost);
+    profile.omissions.discarded = Growth(before.stats.discarded, described_.stats.discarded);
+    profile.omissions.shed = Growth(before.sheds, described_.sheds);
+    for (const auto& [reason, count] : profile.omissions.discarded) {
+      const std::string_view words = ExplainDiscard(reason, runtimes_);
+      if (!words.empty()) profile.comments.emplace_back(words);
+    }
+    for (const Limitation& limit : limitations_) profile.comments.push_back(limit.Describe());
+    return profile;
+  }
+
+  void Symbolize() {
+    while (std::optional<QueuedBatch> batch = batches_.Pop()) {
+      if (batch->only_releases_caches) {
         assembler_->ReleaseCaches();
         malloc_trim(0);
         continue;
       }
-      AddInTurn(std::exchange(period->raw, {}));
-      if (window_ns_ == 0 && !period->ends_window) continue;
-      const Losses now = LossesSoFar();
-      std::vector<std::string> comments = DescribeLosses(std::exchange(described_, now), now);
-      for (const Limitation& limit : limitations_) comments.push_back(limit.Describe());
-      deliver_({.profile = std::make_shared<const Profile>(assembler_->Finish(std::move(comments))),
+      AddExclusively(std::exchange(batch->raw, {}));
+      if (window_ns_ == 0 && !batch->ends_window) continue;
+      deliver_({.profile = std::make_shared<const Profile>(FinishProfile()),
                 .usage = assembler_->TakeUsage(),
-                .last_cut = period->last_cut,
-                .ends_window = period->ends_window});
-      if (period->ends_window) TrimNowAndThen();
+                .last_cut = batch->last_cut,
+                .ends_window = batch->ends_window});
+      if (batch->ends_window) TrimNowAndThen();
     }
   }
 
@@ -202,15 +205,16 @@ class ThreadedSession final : public Session {
     trimmed_bytes_ = ResidentBytes();
   }
 
-  // Captures take turns, so that only one at a time has DWARF in memory.
-  void AddInTurn(const RawProfile& raw) {
-    static std::mutex turn;
-    const auto lock = is_capture_ ? std::unique_lock(turn) : std::unique_lock<std::mutex>();
+  // Only one capture at a time may have DWARF in memory.
+  void AddExclusively(const RawBatch& raw) {
+    static std::mutex capturing;
+    const auto lock = is_capture_ ? std::unique_lock(capturing) : std::unique_lock<std::mutex>();
     assembler_->Add(raw);
   }
 
   const Target same_target_;
   const std::vector<Limitation> limitations_;
+  const RuntimeTypes runtimes_;
   const int64_t kernel_bytes_;
   const int64_t window_ns_;
   const size_t max_pending_bytes_;
@@ -220,12 +224,12 @@ class ThreadedSession final : public Session {
 
   std::optional<Sampler> sampler_;  // The draining thread's.
   LoadShedder shedder_;
-  std::optional<ProfileAssembler> assembler_;  // The naming thread's.
+  std::optional<ProfileAssembler> assembler_;  // The symbolizing thread's.
   Losses described_;
   size_t trimmed_bytes_ = 0;
   int64_t trimmed_ns_ = 0;
 
-  BatchQueue periods_;
+  BatchQueue batches_;
   std::promise<absl::Status> begun_;
   std::future<absl::Status> begun_future_ = begun_.get_future();
   std::atomic<uint64_t> requested_cuts_ = 0;
@@ -245,6 +249,7 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Start(const SessionOptions& op
   Budgets budgets = PlanBudgets(options, cpus, sysconf(_SC_OPEN_MAX));
   budgets.recorder.all_cpus_sampled = cpus == OnlineCpus().size();
   ASSIGN_OR_RETURN(std::unique_ptr<KernelSource> source, KernelSource::Open(budgets.kernel));
+  budgets.recorder.clocks_omit_interrupts = source->features().clocks_omit_interrupts;
   auto session =
       std::make_unique<ThreadedSession>(options, budgets, std::move(source), std::move(deliver));
   RETURN_IF_ERROR(session->Begin());

@@ -11,12 +11,12 @@
 namespace everflame {
 
 // Profiles a target until it is stopped. One thread drains the kernel and unwinds, and never
-// waits for the other, which names frames and delivers profiles.
+// waits for the other, which symbolizes frames and delivers profiles.
 class Session {
  public:
   using Deliver = std::function<void(const ProfileBatch&)>;
 
-  // The target is being sampled when this returns. `deliver` runs on the naming thread.
+  // The target is being sampled when this returns. `deliver` runs on the symbolizing thread.
   static absl::StatusOr<std::unique_ptr<Session>> Start(const SessionOptions& options,
                                                         Deliver deliver);
   virtual ~Session() = default;

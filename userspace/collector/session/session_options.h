@@ -6,6 +6,7 @@
 
 #include "userspace/base/memory_governor.h"
 #include "userspace/kernel/options.h"
+#include "userspace/runtime/registry.h"
 #include "userspace/targets/process_rules.h"
 
 namespace everflame {
@@ -18,6 +19,7 @@ constexpr size_t DefaultMemoryLimitBytes(size_t cpus) {
 struct SessionOptions {
   Target target;
   ProcessRules rules;  // Which of the target's processes are profiled.
+  RuntimeTypes runtimes = BuiltinRuntimes();
   bool cpu = true;
   bool offcpu = true;
   bool alloc = false;
@@ -39,6 +41,7 @@ struct SessionOptions {
 };
 
 // The sample types that such a session's profiles have, in order.
+std::vector<Profile::ValueType> SampleTypes(const SessionOptions& options);
 std::vector<std::string> SampleTypeNames(const SessionOptions& options);
 
 }  // namespace everflame

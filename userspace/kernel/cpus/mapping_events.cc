@@ -57,16 +57,16 @@ void MappingEventBuffer::AskForEvents(size_t bytes, perf_event_attr& attributes)
 }
 
 std::optional<MappingEventBuffer> MappingEventBuffer::Map(int event_fd, size_t bytes) {
-  SharedPages pages = MapSharedPages(event_fd, 0, kPageBytes + bytes, PROT_READ | PROT_WRITE);
+  SharedPages pages = MapSharedPages(event_fd, 0, PageBytes() + bytes, PROT_READ | PROT_WRITE);
   if (!pages) return std::nullopt;
   // Recent kernels map them in a way that never counts as resident, and then refuse this.
-  const bool is_resident = madvise(pages.get(), kPageBytes + bytes, MADV_POPULATE_READ) == 0;
+  const bool is_resident = madvise(pages.get(), PageBytes() + bytes, MADV_POPULATE_READ) == 0;
   return MappingEventBuffer(std::move(pages), bytes, is_resident);
 }
 
 void MappingEventBuffer::MoveEventsTo(std::deque<MappingEvent>& events) {
   auto* control = reinterpret_cast<perf_event_mmap_page*>(pages_.get());
-  const uint8_t* data = pages_.get() + kPageBytes;
+  const uint8_t* data = pages_.get() + PageBytes();
   const uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
   std::vector<uint8_t> joined;
   for (uint64_t tail = control->data_tail; tail < head;) {

@@ -35,7 +35,7 @@ class MappingEventBuffer {
   static std::optional<MappingEventBuffer> Map(int event_fd, size_t bytes);
 
   void MoveEventsTo(std::deque<MappingEvent>& events);
-  size_t nonresident_bytes() const { return is_resident_ ? 0 : kPageBytes + bytes_; }
+  size_t nonresident_bytes() const { return is_resident_ ? 0 : PageBytes() + bytes_; }
 
  private:
   MappingEventBuffer(SharedPages pages, size_t bytes, bool is_resident)

@@ -72,23 +72,23 @@ std::optional<UprobeGuard::Survey> UprobeGuard::Look(pid_t pid, uint64_t address
   return survey;
 }
 
-UprobeGuard::Verdict UprobeGuard::Check(pid_t pid, uint64_t address) const {
-  if (!iterator_) return Verdict::kCannotTell;
+UprobeGuard::Safety UprobeGuard::Check(pid_t pid, uint64_t address) const {
+  if (!iterator_) return Safety::kCannotTell;
   // Locks are taken all the time. One is stuck only if it is never seen free.
   std::optional<std::set<uint64_t>> suspects;
   for (auto pause = std::chrono::microseconds(250); pause < std::chrono::milliseconds(250);
        pause *= 2) {
     const std::optional<Survey> survey = Look(pid, address);
     if (survey && !survey->is_process_busy) {
-      if (!survey->file_system) return Verdict::kGone;
-      if (!IsLocalFileSystem(*survey->file_system)) return Verdict::kFileCanHang;
+      if (!survey->file_system) return Safety::kGone;
+      if (!IsLocalFileSystem(*survey->file_system)) return Safety::kFileCanHang;
       if (!suspects) suspects = survey->locked_maps;
       std::erase_if(*suspects, [&](uint64_t map) { return !survey->locked_maps.contains(map); });
-      if (suspects->empty() && !survey->is_partial) return Verdict::kSafe;
+      if (suspects->empty() && !survey->is_partial) return Safety::kSafe;
     }
     std::this_thread::sleep_for(pause);
   }
-  return Verdict::kMemoryIsStuck;
+  return Safety::kMemoryIsStuck;
 }
 
 }  // namespace everflame

@@ -19,7 +19,7 @@ namespace everflame {
 // for ever. The guard looks first, and itself waits for no lock and no file system.
 class UprobeGuard {
  public:
-  enum class Verdict {
+  enum class Safety {
     kSafe,
     kGone,           // The process has exited, or maps no file at that address.
     kFileCanHang,    // Its file system is not known to be local.
@@ -30,7 +30,7 @@ class UprobeGuard {
   explicit UprobeGuard(const bpf_object& programs);
 
   // For the file that `pid` maps at `address`. It takes a quarter of a second to call a lock stuck.
-  Verdict Check(pid_t pid, uint64_t address) const;
+  Safety Check(pid_t pid, uint64_t address) const;
   // Those that Check() needs.
   std::set<int> descriptors() const;
 

@@ -17,22 +17,22 @@
 namespace everflame {
 namespace {
 
-using Verdict = UprobeGuard::Verdict;
+using Safety = UprobeGuard::Safety;
 
 constexpr int64_t kProbedFileTimeoutNs = 2 * kSecond;
 
 // 0 if it is safe.
-int ErrorOf(Verdict verdict) {
-  switch (verdict) {
-    case Verdict::kSafe:
+int ErrorOf(Safety safety) {
+  switch (safety) {
+    case Safety::kSafe:
       return 0;
-    case Verdict::kGone:
+    case Safety::kGone:
       return ESRCH;
-    case Verdict::kFileCanHang:
+    case Safety::kFileCanHang:
       return Uprobes::Attachment::kFileCanHang;
-    case Verdict::kMemoryIsStuck:
+    case Safety::kMemoryIsStuck:
       return Uprobes::Attachment::kPostponed;
-    case Verdict::kCannotTell:
+    case Safety::kCannotTell:
       break;
   }
   return ENOTSUP;
@@ -83,11 +83,11 @@ class Uprobes::Job {
   }
 
   // Our own mapping stands for the file, also after the process has gone.
-  Verdict Check(const UprobeGuard& guard) const {
+  Safety Check(const UprobeGuard& guard) const {
     return guard.Check(getpid(), reinterpret_cast<uint64_t>(pages_.begin()->second.get()));
   }
   bool MayDetach(const UprobeGuard& guard) const {
-    return links.empty() || Check(guard) != Verdict::kMemoryIsStuck;
+    return links.empty() || Check(guard) != Safety::kMemoryIsStuck;
   }
 
   void CloseFile() { request_.file = {}; }
@@ -124,9 +124,9 @@ class Uprobes::Job {
     }
     for (const Site& site : request_.sites) {
       for (const uint64_t offset : {site.file_offset, site.file_offset + kLongestInstruction}) {
-        const uint64_t start = offset / kPageBytes * kPageBytes;
+        const uint64_t start = offset / PageBytes() * PageBytes();
         SharedPages& page = pages_[start];
-        if (!page) page = MapSharedPages(request_.file.get(), start, kPageBytes, PROT_READ);
+        if (!page) page = MapSharedPages(request_.file.get(), start, PageBytes(), PROT_READ);
         if (!page) return errno;
       }
     }
@@ -135,7 +135,7 @@ class Uprobes::Job {
       uint8_t first = 0;
       if (ReadAt(request_.file.get(), start, {&first, 1}) == 0) return EIO;
       // Past the limit on locked memory, the page is at least fresh in the cache.
-      mlock(page.get(), kPageBytes);
+      mlock(page.get(), PageBytes());
     }
     return 0;
   }
@@ -227,7 +227,7 @@ void Uprobes::LeaveToChild(const std::vector<std::shared_ptr<Job>>& jobs) const 
   }
   if (const pid_t child = fork(); child > 0) {
     spdlog::warn(
-        "a process's memory map is stuck, so removing the uprobes of JVMs now could stall every "
+        "a process's memory map is stuck, so removing our uprobes now could stall every "
         "fork; process {} removes them when that is over",
         child);
   } else if (child == 0) {
@@ -276,7 +276,7 @@ void Uprobes::Work() {
       changed_.wait_for(lock, std::chrono::nanoseconds(least_ns));
       continue;
     }
-    // A JVM that is starting cannot wait, so detaching gives way after each link.
+    // A runtime that is starting cannot wait, so detaching gives way after each link.
     const bool attaches = wait_ns(to_attach_) <= 0;
     Queue& queue = attaches ? to_attach_ : to_detach_;
     std::shared_ptr<Job> job = std::move(queue.extract(queue.begin()).mapped());

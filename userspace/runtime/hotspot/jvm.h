@@ -6,6 +6,8 @@
 
 namespace everflame::hotspot {
 
+inline bool IsLibJvm(std::string_view path) { return path.ends_with("/libjvm.so"); }
+
 // One running JVM, read from outside. It belongs to the draining thread.
 class Jvm {
  public:
@@ -24,9 +26,6 @@ class Jvm {
   absl::Status stacks_status() const { return unwinder_.status(); }
 
   PauseLog& pauses() { return pauses_; }
-  // Whether probes report this JVM's pauses, and the collections' lengths since the last call.
-  bool pauses_observed() const { return pauses_.observed(); }
-  std::vector<int64_t> TakeGcPauses() { return pauses_.TakeCollections(); }
 
  private:
   std::unique_ptr<Vm> vm_;

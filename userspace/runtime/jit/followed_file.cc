@@ -65,7 +65,7 @@ bool FollowedFile::WasRewritten(const Version& current) {
   if (current.size < seen_.size || Fingerprint(offset_) != fingerprint_) return true;
   if (current.size > seen_.size || offset_ <= kProbes * kProbeBytes) return false;
   // The change may lie between the probes. But an append also sets the time before the size, so
-  // the verdict waits for the next look.
+  // the decision waits for the next look.
   modified_without_growth_ = !was_modified && current != seen_;
   return was_modified;
 }

@@ -32,7 +32,7 @@ class PerfMap {
   PerfMap(std::shared_ptr<const RootDirectory> root, std::string path, PerfMapLimits limits = {},
           std::shared_ptr<DescriptorCache> descriptors = std::make_shared<DescriptorCache>(1));
 
-  // Reads what has changed. Call it before each batch of samples.
+  // Reads what has changed. Call it before each drain.
   void Poll();
   // For when the process has ended, so that the file's mount is not kept busy.
   void StopKeepingOpen() { file_.StopKeepingOpen(); }

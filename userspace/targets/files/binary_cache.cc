@@ -189,7 +189,7 @@ std::shared_ptr<Binary> BinaryCache::BinaryFor(const std::shared_ptr<StoredFile>
   return binary;
 }
 
-void BinaryCache::EndBatch() {
+void BinaryCache::EndDrain() {
   const int64_t now_ns = MonotonicNs();
   closed_jails_ +=
       std::erase_if(young_jails_, [&](const auto& root) { return root->CloseJailIfDue(now_ns); });
@@ -199,14 +199,14 @@ void BinaryCache::EndBatch() {
   if (recoveries_.TryTake(now_ns)) store_.RecoverFailed();
 }
 
-bool BinaryCache::WantsPeriodEnd() const {
+bool BinaryCache::WantsBatchEnd() const {
   if (!store_.has_parked()) return false;
   const int64_t now_ns = MonotonicNs();
   return now_ns >= parked_at_ns_ + kExitTakesNs && early_ends_.HasToken(now_ns);
 }
 
 std::vector<SharedDescriptor> BinaryCache::Trim(int64_t now_ns) {
-  if (WantsPeriodEnd()) early_ends_.Take(now_ns);
+  if (WantsBatchEnd()) early_ends_.Take(now_ns);
   store_.ReleaseFinishedMounts();
   DropUnused(kMaxUnusedBinaries, now_ns - kKeepUnusedNs);
   const auto is_gone = [](const auto& item) { return item.second.expired(); };

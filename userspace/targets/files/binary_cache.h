@@ -58,11 +58,11 @@ class BinaryCache {
   // Many processes map the same paths.
   SharedPath Intern(const std::string& path);
 
-  // Call this after each batch of records. It lets go of what finished processes had.
-  void EndBatch();
-  // Whether ending the period now would let a mount go that only we keep busy.
-  bool WantsPeriodEnd() const;
-  // Call this as a period ends, and keep the result until its samples have been named.
+  // Call this after each drain. It lets go of what finished processes had.
+  void EndDrain();
+  // Whether ending the batch now would let a mount go that only we keep busy.
+  bool WantsBatchEnd() const;
+  // Call this as a batch ends, and keep the result until its samples have been named.
   std::vector<SharedDescriptor> Trim(int64_t now_ns);
   void ReleaseMemory();
 
@@ -98,7 +98,7 @@ class BinaryCache {
   absl::flat_hash_map<std::pair<NameSources, std::string>, std::weak_ptr<const FileCode>> by_name_;
   absl::flat_hash_map<std::string, std::weak_ptr<Binary>> unreadable_;
   absl::flat_hash_map<std::tuple<const ProcessRoot*, const StoredFile*, const std::string*>, Search>
-      searches_;  // Of this period.
+      searches_;  // Of this batch.
   absl::flat_hash_map<std::string_view, SharedPath> paths_;
   size_t paths_when_pruned_ = 0;
 

@@ -45,4 +45,7 @@ inline constexpr std::array<uint8_t, 6> kSyscallArgumentRegisters = {kRdi, kRsi,
 inline constexpr std::array<uint8_t, 6> kFunctionArgumentRegisters = {kRdi, kRsi, kRdx,
                                                                       kRcx, kR8,  kR9};
 
+// What uprobes and debuggers put into running code.
+inline constexpr std::array<uint8_t, 1> kBreakpointInstruction = {0xcc};
+
 }  // namespace everflame

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "userspace/frames/managed_runtime.h"
+#include "userspace/frames/frame_unwinder.h"
 #include "userspace/runtime/hotspot/arch/interpreter.h"
 #include "userspace/runtime/hotspot/frames/scopes.h"
 #include "userspace/runtime/hotspot/frames/stub_names.h"
@@ -10,7 +10,7 @@ namespace everflame::hotspot {
 // Steps through HotSpot's frames in a copied stack, from any instruction. Stacks are littered with
 // stale return addresses that look valid, so it works out what kind of code it is in and where
 // such code keeps its caller, and never searches blindly.
-class JavaUnwinder final : public ManagedRuntime {
+class JavaUnwinder final : public FrameUnwinder {
  public:
   // Fails if the layout tables lack a field that is needed.
   static absl::StatusOr<std::unique_ptr<JavaUnwinder>> Open(const Vm& vm);

@@ -4,11 +4,11 @@
 
 namespace everflame::hotspot {
 
-std::shared_ptr<const std::string> ClassNames::Find(const Vm& vm, uint64_t klass, uint64_t batch) {
+std::shared_ptr<const std::string> ClassNames::Find(const Vm& vm, uint64_t klass, uint64_t drain) {
   constexpr size_t kMaxClasses = 2048;
   if (entries_.size() == kMaxClasses && !entries_.contains(klass)) entries_.clear();
   Entry& entry = entries_[klass];
-  if (std::exchange(entry.batch, batch) == batch) return entry.name;
+  if (std::exchange(entry.drain, drain) == drain) return entry.name;
 
   const std::optional<uint64_t> symbol = vm.structs.Find("Klass::_name").Read(vm.memory, klass);
   if (!symbol) return entry.name;

@@ -13,13 +13,13 @@ namespace everflame::hotspot {
 class ClassNames {
  public:
   // Null if it cannot be read. An unloaded class leaves its address to another, so a name is read
-  // again in each `batch`; the last one stands only once the JVM has exited.
-  std::shared_ptr<const std::string> Find(const Vm& vm, uint64_t klass, uint64_t batch);
+  // again in each `drain`; the last one stands only once the JVM has exited.
+  std::shared_ptr<const std::string> Find(const Vm& vm, uint64_t klass, uint64_t drain);
 
  private:
   struct Entry {
     std::shared_ptr<const std::string> name;
-    std::optional<uint64_t> batch;
+    std::optional<uint64_t> drain;
   };
 
   absl::flat_hash_map<uint64_t, Entry> entries_;

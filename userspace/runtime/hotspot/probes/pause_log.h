@@ -7,18 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "userspace/runtime/annotations.h"
+
 namespace everflame::hotspot {
-
-// How a thread's wait relates to its JVM's safepoints.
-struct PauseOverlap {
-  enum class Kind : uint8_t { kUnknown, kNone, kSafepoint, kCollection };
-
-  Kind kind = Kind::kUnknown;  // Of the pauses that cover more of the wait. Unknown without probes.
-  bool coincides = false;  // The wait lay mostly in pauses, and ended with one or lies within one.
-  bool preempted = false;  // The thread was runnable, mostly while a collection ran.
-
-  bool operator==(const PauseOverlap&) const = default;
-};
 
 // Takes the name of a VM operation without "VM_", such as "G1CollectForAllocation".
 bool IsCollection(std::string_view operation);

@@ -75,13 +75,13 @@ std::optional<ThreadRole> RoleOfVmThread(std::string_view name) {
   return std::nullopt;
 }
 
-std::optional<ListedThread> JavaThreads::Find(uint32_t inner_tid, uint64_t batch) {
+std::optional<ListedThread> JavaThreads::Find(uint32_t inner_tid, uint64_t drain) {
   if (const auto known = addresses_.find(inner_tid); known != addresses_.end()) {
     const std::optional<ListedThread> thread = list_.Read(known->second);
     if (thread && thread->tid == inner_tid) return thread;
   }
-  if (searched_in_batch_ == batch) return std::nullopt;
-  searched_in_batch_ = batch;
+  if (searched_in_drain_ == drain) return std::nullopt;
+  searched_in_drain_ = drain;
   if (!knows_older_threads_ || addresses_.size() > ThreadList::kMaxThreads) addresses_.clear();
   std::optional<ListedThread> found;
   uint64_t oldest_vtable = 0;
@@ -178,12 +178,12 @@ std::optional<JavaThreads::Description> JavaThreads::Recall(uint32_t inner_tid,
 
 std::optional<JavaThreads::Description> JavaThreads::Describe(uint32_t inner_tid,
                                                               std::string_view kernel_name,
-                                                              uint64_t batch) {
+                                                              uint64_t drain) {
   if (const auto known = confirmed_.find(inner_tid); known != confirmed_.end()) {
     if (heap_->LeadsToSameName(known->second.trail)) return known->second.description;
     confirmed_.erase(known);
   }
-  const std::optional<ListedThread> thread = Find(inner_tid, batch);
+  const std::optional<ListedThread> thread = Find(inner_tid, drain);
   if (!thread) return Recall(inner_tid, kernel_name);
   JavaHeap::Name name = ReadName(thread->address, kernel_name);
   Description live = DescribeListed(*thread, std::move(name.text), kernel_name);

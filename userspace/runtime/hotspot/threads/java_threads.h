@@ -24,10 +24,10 @@ class JavaThreads {
   // `vm` must outlive this.
   explicit JavaThreads(const Vm& vm) : vm_(vm), list_(vm) {}
 
-  // Nothing unless the thread is in the JVM's list, which is searched whole once in each `batch`.
+  // Nothing unless the thread is in the JVM's list, which is searched whole once in each `drain`.
   // `kernel_name` vouches for a name that was read through a doubtful reference.
   std::optional<Description> Describe(uint32_t inner_tid, std::string_view kernel_name,
-                                      uint64_t batch);
+                                      uint64_t drain);
 
   // Notes the names of new threads. Some have their first sample only as they or the JVM end.
   void SurveyNewcomers();
@@ -46,7 +46,7 @@ class JavaThreads {
   std::optional<Description> DescribeNewcomer(const ListedThread& thread);
   std::optional<Description> Recall(uint32_t inner_tid, std::string_view kernel_name) const;
   std::optional<JavaHeap::Name> ReadRawName(uint64_t address);
-  std::optional<ListedThread> Find(uint32_t inner_tid, uint64_t batch);
+  std::optional<ListedThread> Find(uint32_t inner_tid, uint64_t drain);
   JavaHeap::Name ReadName(uint64_t address, std::string_view kernel_name);
 
   const Vm& vm_;
@@ -57,7 +57,7 @@ class JavaThreads {
   absl::flat_hash_map<uint32_t, Description> surveyed_, surveyed_before_;
   // By tid. Most names never change, and checking that takes one read in place of a dozen.
   absl::flat_hash_map<uint32_t, Confirmed> confirmed_;
-  std::optional<uint64_t> searched_in_batch_;
+  std::optional<uint64_t> searched_in_drain_;
   bool knows_older_threads_ = false;  // So that a search can end at the first known one.
   uint64_t plain_vtable_ = 0;         // The JVM's own Java threads are of subclasses.
 };

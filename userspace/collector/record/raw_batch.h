@@ -1,0 +1,109 @@
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <string>
+
+#include "userspace/targets/process_labels.h"
+
+namespace everflame {
+
+// What the registers and the kernel say about a wait, before any frame has a name.
+enum class WaitHint : uint8_t {
+  kNone,
+  kContendedFutex,
+  kSocket,
+  kPipe,
+  kFile,
+  kIoWait,
+  kStopped,
+};
+
+// Everything that tells one of a thread's samples from another.
+struct SampleKey {
+  std::string_view ThreadName() const {
+    return thread ? thread->name
+                  : std::string_view(thread_name.data(), strnlen(thread_name.data(), 16));
+  }
+
+  // Both are null where no stack was seen.
+  StackPtr user;    // Null in a kernel thread.
+  StackPtr kernel;  // Null in user mode.
+  std::array<char, 16> thread_name{};
+  std::shared_ptr<const ThreadLabels> thread;  // May be null.
+  uint64_t image = 0;                          // Which of the programs that the process has run.
+  int32_t syscall = -1;
+  bool compat_syscall = false;
+  bool after_wait = false;  // The kernel stack ends in our own hook.
+  WaitHint hint = WaitHint::kNone;
+  PauseOverlap pause;
+  SampleLabels labels;
+
+  bool operator==(const SampleKey&) const = default;
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const SampleKey& key) {
+    return Hash::combine(std::move(hash), key.user.get(), key.kernel.get(), key.syscall, key.image,
+                         key.labels);
+  }
+};
+
+struct RawSample {
+  void AddAmountsOf(const RawSample& other) {
+    for (const auto field :
+         {&RawSample::ticks, &RawSample::cpu_ns, &RawSample::blocked_ns, &RawSample::runqueue_ns,
+          &RawSample::interrupt_ns, &RawSample::amount}) {
+      this->*field += other.*field;
+    }
+  }
+
+  SampleKey key;
+  SharedProcessLabels process;
+  pid_t tid = 0;        // 0 for a pool of threads.
+  uint32_t stacks = 0;  // How many of the kernel's samples are in it.
+  int64_t ticks = 0;
+  int64_t cpu_ns = 0;
+  int64_t blocked_ns = 0;
+  int64_t runqueue_ns = 0;
+  int64_t interrupt_ns = 0;
+  // What a probe measured, such as allocated bytes.
+  int64_t amount = 0;
+  std::string_view amount_type;
+};
+
+// What the runtimes of one process said about a stretch of time.
+struct ProcessReport {
+  uint64_t image = 0;
+  SharedProcessLabels process;
+  int64_t duration_ns = 0;
+  RuntimeReport content;
+};
+
+// The samples between two sweeps, unwound but not yet symbolized.
+struct RawBatch {
+  int64_t start_unix_ns = 0;
+  int64_t duration_ns = 0;
+  std::vector<RawSample> samples;
+  std::vector<ProcessReport> reports;  // Oldest first.
+  std::vector<SharedDescriptor>
+      open_files;  // Of finished programs. They close once this is symbolized.
+  size_t bytes = 0;
+};
+
+inline uint64_t CountStacks(const RawBatch& raw) {
+  uint64_t count = 0;
+  for (const RawSample& sample : raw.samples) count += sample.stacks;
+  return count;
+}
+
+// Adds the samples whose stack lacks its root to `counts`, by reason.
+template <typename Counts>
+void CountTruncated(const RawBatch& raw, Counts& counts) {
+  for (const RawSample& sample : raw.samples) {
+    const Stack* stack = sample.key.user.get();
+    if (stack != nullptr && stack->truncated() && sample.stacks != 0) {
+      counts[typename Counts::key_type(ReasonOf(stack->end))] += sample.stacks;
+    }
+  }
+}
+
+}  // namespace everflame

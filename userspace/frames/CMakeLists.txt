@@ -1,0 +1,1 @@
+everflame_library(frames everflame::base)

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "userspace/frames/registers.h"

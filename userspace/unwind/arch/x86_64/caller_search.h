@@ -1,3 +1,0 @@
-#pragma once
-
-#include "userspace/unwind/caller_search.h"

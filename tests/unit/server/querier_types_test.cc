@@ -10,6 +10,7 @@ namespace everflame::querier_types_test {
 namespace {
 
 using nlohmann::json;
+using testing::ElementsAre;
 using testing::HasSubstr;
 
 constexpr int64_t kBeginMs = 1'772'323'200'000;
@@ -75,6 +76,20 @@ TEST_F(DeclaredTypes, AreListedWhenAnUnknownOneIsAskedFor) {
   };
   EXPECT_THAT(flame_graph("a:b:c::").at("message").get<std::string>(), HasSubstr(kQueued));
   EXPECT_EQ(flame_graph("memory:alloc_space:bytes:space:bytes"), json::object());
+}
+
+TEST_F(DeclaredTypes, AddUpOverTimeUnlessTheyAreLevels) {
+  const auto total = [&](const char* type) {
+    return Call("SelectMergeStacktraces", {{"profileTypeID", type}}).at("flamegraph").at("total");
+  };
+  EXPECT_THAT(Points(kCalls), ElementsAre(6, 6, 6));  // The last step is scaled to a whole one.
+  EXPECT_EQ(total(kCalls), "15");
+  EXPECT_THAT(Points(kQueued), ElementsAre(100, 100, 100));
+  EXPECT_EQ(total(kQueued), "100");
+}
+
+TEST_F(DeclaredTypes, HaveNoSeriesForALabelOfHighCardinality) {
+  EXPECT_THAT(Points(kCalls, {"span_id"}), ElementsAre(6, 6, 6));
 }
 
 }  // namespace

@@ -128,7 +128,7 @@ class QuerierCall {
     ASSIGN_OR_RETURN(const auto column, FindGrafanaId(request.profile_typeid(), timeline.types));
     if (!column) return absl::OkStatus();
     // Grafana divides by the step, and would draw a drop where the range or the history ends.
-    if (timeline.recorded.size() > 1 && !timeline.types[*column].is_level) {
+    if (timeline.recorded.size() > 1) {
       timeline.ScaleToWholeSteps(step_ns, timeline.recorded.rbegin()->first);
     }
     return WriteSeries(timeline, *column, group_by, request.limit(), response);

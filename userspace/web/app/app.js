@@ -14,7 +14,7 @@ import {readStateSeries} from '../timeline/timeline_chart.js';
 import {WHOLE_GRAPH, currentView, followView, navigate} from '../page/view.js';
 
 /** @typedef {import('./time_range.js').TimeSpan} TimeSpan */
-/** @typedef {import('./view.js').View} View */
+/** @typedef {import('../page/view.js').View} View */
 
 const TIMELINE_STEPS = 240;
 const RETRY_MS = 3000;
@@ -42,16 +42,16 @@ class App {
   #questions = {
     /** @type {Question<{recorded_seconds: number, targets: import('./target_list.js').Target[]}>} */
     targets: new Question(),
-    /** @type {Question<import('./timeline_chart.js').TimelineJson>} */
+    /** @type {Question<import('../timeline/timeline_chart.js').TimelineJson>} */
     timeline: new Question(),
-    /** @type {Question<import('./capture_view.js').Capture>} */
+    /** @type {Question<import('../captures/capture_view.js').Capture>} */
     capture: new Question(),
   };
-  /** @type {WeakMap<object, import('./timeline_chart.js').StateSeries>} */
+  /** @type {WeakMap<object, import('../timeline/timeline_chart.js').StateSeries>} */
   #seriesOfResponse = new WeakMap();
   /** @type {Moment} */ #moment;
   #wasTouched = false;
-  /** @type {import('./capture_view.js').Capture | null} */
+  /** @type {import('../captures/capture_view.js').Capture | null} */
   #capture = null;
   #generation = 0;
   #retry = 0;

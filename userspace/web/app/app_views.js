@@ -12,11 +12,11 @@ import {compileName} from '../flame/search.js';
 import {joinSelectors} from '../common/selector.js';
 import {NOT_IDLE} from '../common/states.js';
 import {ThreadView, includesWaits} from '../threads/thread_view.js';
-import {threadsOfResponse, threadsOfProfile} from '../threads/threads.js';
+import {threadsOfProfile, threadsOfResponse} from '../threads/threads.js';
 import {formatTime, spanParameters} from './time_range.js';
 
 /** @typedef {import('./time_range.js').TimeSpan} TimeSpan */
-/** @typedef {import('./view.js').View} View */
+/** @typedef {import('../page/view.js').View} View */
 
 /**
  * A view whose data has come. Nothing on the page changes until `draw` is called.
@@ -68,13 +68,13 @@ export class AgentViews {
   #changes = new ChangeList();
   #captures;
   #filter = new ProfileFilter();
-  /** @type {WeakMap<object, import('./threads.js').Thread[]>} */
+  /** @type {WeakMap<object, import('../threads/threads.js').Thread[]>} */
   #threadsOfCapture = new WeakMap();
 
   questions = {
     flame: new Question(unpackProfile),
     threads: new Question(threadsOfResponse),
-    /** @type {Question<import('./findings_view.js').Report>} */
+    /** @type {Question<import('../findings/findings_view.js').Report>} */
     findings: new Question(),
     compare: new Question(({diff, profile}) => ({diff, profile: compareProfile(unpackProfile(profile), diff)})),
   };

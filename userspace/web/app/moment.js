@@ -4,7 +4,7 @@ import {Question} from './api.js';
 import {coveredSpan, parseSpan, spanParameters} from './time_range.js';
 
 /** @typedef {import('./time_range.js').TimeSpan} TimeSpan */
-/** @typedef {import('./view.js').View} View */
+/** @typedef {import('../page/view.js').View} View */
 /** @typedef {{subject: string, now: number, historyEnd?: number}} KeptMoment */
 
 const TAIL_SECONDS = 30;  // An agent that is further behind was away.
@@ -31,9 +31,9 @@ function axisFor(asked, covered, endsNow) {
 }
 
 export class Moment {
-  /** @type {Question<import('./timeline_chart.js').TimelineJson>} */
+  /** @type {Question<import('../timeline/timeline_chart.js').TimelineJson>} */
   #coverage = new Question();
-  /** @type {Question<import('./timeline_chart.js').TimelineJson>} */
+  /** @type {Question<import('../timeline/timeline_chart.js').TimelineJson>} */
   #tail = new Question();
   #clockOffset;
   /** @type {KeptMoment | null} */ #kept = null;

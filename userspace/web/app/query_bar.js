@@ -5,7 +5,7 @@ import {NO_SELECTION, formatSpan, localTimeText, recentRangeOf, spanParameters} 
 import {WHOLE_GRAPH, currentView, encodeView, navigate} from '../page/view.js';
 
 /** @typedef {import('./time_range.js').TimeSpan} TimeSpan */
-/** @typedef {import('./downloads.js').Shown} Shown */
+/** @typedef {import('../page/downloads.js').Shown} Shown */
 
 const RECENT_RANGES = [
   ['now-1m', 'Last minute'], ['now-5m', 'Last 5 minutes'], ['now-15m', 'Last 15 minutes'],

@@ -1,7 +1,7 @@
 // Times as the API takes them, and as people read them. Numbers are Unix seconds.
 
 /** @typedef {{from: number, to: number}} TimeSpan */
-/** @typedef {import('./view.js').View} View */
+/** @typedef {import('../page/view.js').View} View */
 
 const SECONDS_IN_UNIT = new Map([['ms', 0.001], ['s', 1], ['m', 60], ['h', 3600], ['d', 86400], ['', 1]]);
 const DEFAULT_SPAN_SECONDS = 300;

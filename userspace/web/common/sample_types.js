@@ -25,7 +25,7 @@ export function hasWaits(type) {
 
 /**
  * Empty for the profile's default.
- * @param {import('./view.js').View} view
+ * @param {import('../page/view.js').View} view
  */
 export function typeOfView({type}) {
   return SCHEMA.types.find(({alias}) => alias === type)?.name ?? type;

@@ -24,9 +24,9 @@ function typeOfDiff({unit, per_second: perSecond}) {
 }
 
 /**
- * @param {import('./profile.js').Profile} pair
+ * @param {import('../common/profile.js').Profile} pair
  * @param {Diff} diff
- * @returns {import('./profile.js').Profile}
+ * @returns {import('../common/profile.js').Profile}
  */
 export function compareProfile(pair, diff) {
   const {coarse, fine, z, drift} = diff.noise;
@@ -41,7 +41,7 @@ export function compareProfile(pair, diff) {
 
 /** The total, and the functions in which changes begin. */
 export class ChangeList {
-  /** @type {import('./profile.js').ValueType} */ #type = {name: '', unit: ''};
+  /** @type {import('../common/profile.js').ValueType} */ #type = {name: '', unit: ''};
   #total = element('div', {id: 'total'});
   #none = element('p', 'message', 'No function changed by more than chance explains.');
   /** @type {RowList<Change>} */
@@ -54,7 +54,7 @@ export class ChangeList {
 
   /**
    * @param {Diff} diff
-   * @param {import('./view.js').View} view
+   * @param {import('../page/view.js').View} view
    */
   show(diff, view) {
     const type = this.#type = typeOfDiff(diff);

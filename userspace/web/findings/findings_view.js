@@ -36,7 +36,7 @@ import {WHOLE_GRAPH, currentView, navigate} from '../page/view.js';
  * @property {string} [pod]
  * @property {string} [selector]
  * @property {number} threads
- * @property {import('./states.js').StateSeconds} state_seconds
+ * @property {import('../common/states.js').StateSeconds} state_seconds
  * @property {number} idle_seconds
  * @property {Times[]} [groups]
  */
@@ -82,7 +82,7 @@ const SHOWN_FRAMES = 6;
 const SHOWN_PROCESSES = 8;
 const SHOWN_GROUPS = 5;
 
-/** @param {Partial<import('./view.js').View>} change */
+/** @param {Partial<import('../page/view.js').View>} change */
 function openEvidence(change) {
   // What the target says already would only be more chips.
   const {selector, capture} = currentView();

@@ -1,7 +1,7 @@
 import {LABEL_KIND, hashText} from './palette.js';
 
-/** @typedef {import('./profile.js').Frame} Frame */
-/** @typedef {import('./profile.js').Profile} Profile */
+/** @typedef {import('../common/profile.js').Frame} Frame */
+/** @typedef {import('../common/profile.js').Profile} Profile */
 /** @typedef {{sample: number, frames: number[], shared: number}} Path */
 
 /**

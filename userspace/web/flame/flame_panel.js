@@ -12,8 +12,8 @@ import {isDark, onThemeChange} from '../page/theme.js';
 import {formatAmount, formatGrowth, formatShare} from '../common/units.js';
 import {bindField, currentView, navigate, toggleInView} from '../page/view.js';
 
-/** @typedef {import('./profile.js').Profile} Profile */
-/** @typedef {import('./view.js').View} View */
+/** @typedef {import('../common/profile.js').Profile} Profile */
+/** @typedef {import('../page/view.js').View} View */
 
 const USUAL_GROUPINGS = ['process', 'thread', 'state', 'process,thread', 'process,state', 'thread,state'];
 

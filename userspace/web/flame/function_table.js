@@ -6,7 +6,7 @@ import {compileQuery} from './search.js';
 import {formatAmount, formatShare} from '../common/units.js';
 import {navigate} from '../page/view.js';
 
-/** @typedef {import('./profile.js').Profile} Profile */
+/** @typedef {import('../common/profile.js').Profile} Profile */
 /** @typedef {{name: string, self: number, total: number}} FunctionTotals */
 
 const MAX_NEIGHBOURS = 100;
@@ -70,7 +70,7 @@ export function chooseFunction(name) {
 /** Functions by their own and total amounts, and the callers and callees of the chosen one. */
 export class FunctionTable {
   /** @type {FunctionTotals[]} */ #functions = [];
-  /** @type {{profile: Profile, type: number, view: import('./view.js').View} | null} */ #shown = null;
+  /** @type {{profile: Profile, type: number, view: import('../page/view.js').View} | null} */ #shown = null;
   #whole = 0;
   #headings = {
     self: button('plain number', () => navigate({table: 'self'}), 'Self'),
@@ -89,7 +89,7 @@ export class FunctionTable {
   /**
    * @param {Profile} profile
    * @param {number} type
-   * @param {import('./view.js').View} view
+   * @param {import('../page/view.js').View} view
    */
   show(profile, type, view) {
     const last = this.#shown;

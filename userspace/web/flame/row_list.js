@@ -18,7 +18,7 @@ export class RowList {
    * @param {object} options
    * @param {string} options.id
    * @param {string} options.label
-   * @param {(item: Item) => import('./dom.js').Child[]} options.cells
+   * @param {(item: Item) => import('../common/dom.js').Child[]} options.cells
    * @param {(item: Item) => void} options.choose
    */
   constructor(options) {

@@ -14,7 +14,7 @@ export function tooltipRow(title, ...cells) {
 
 /**
  * @param {{before: number, after: number, noise: number, growth: number}} change
- * @param {import('./profile.js').ValueType} type
+ * @param {import('../common/profile.js').ValueType} type
  */
 function changeRows({before, after, noise, growth}, type) {
   return [

@@ -8,7 +8,7 @@ import {NOT_IDLE} from '../common/states.js';
 import {NO_SELECTION, formatSpan} from '../app/time_range.js';
 import {encodeView} from './view.js';
 
-/** @typedef {import('./time_range.js').TimeSpan} TimeSpan */
+/** @typedef {import('../app/time_range.js').TimeSpan} TimeSpan */
 
 /**
  * What is on the screen. Its view has only the keys that are in force, and always a type.

@@ -11,7 +11,7 @@ import {threadsOfProfile} from '../threads/threads.js';
 import {formatCount, formatSeconds} from '../common/units.js';
 import {currentView, followView} from './view.js';
 
-/** @param {import('./profile.js').Profile} profile */
+/** @param {import('../common/profile.js').Profile} profile */
 function describeProfile({startMs, durationNs, labelSets}) {
   const facts = [];
   if (startMs > 0) facts.push(`${new Date(startMs).toISOString().slice(0, 19).replace('T', ' ')} UTC`);
@@ -25,9 +25,9 @@ function describeProfile({startMs, durationNs, labelSets}) {
 }
 
 function startPage() {
-  /** @type {import('./findings_view.js').Report | null} */
+  /** @type {import('../findings/findings_view.js').Report | null} */
   const report = embedded('report');
-  /** @type {import('./diff_view.js').Diff | null} */
+  /** @type {import('../diff/diff_view.js').Diff | null} */
   const diff = embedded('diff');
   const unpacked = unpackProfile(embedded('profile'));
   const profile = diff ? compareProfile(unpacked, diff) : unpacked;

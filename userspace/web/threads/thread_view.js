@@ -81,7 +81,7 @@ export class ThreadView {
 
   /**
    * @param {Thread[]} threads
-   * @param {import('./view.js').View} view
+   * @param {import('../page/view.js').View} view
    */
   show(threads, view) {
     const order = view.sort || 'running';

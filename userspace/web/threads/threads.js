@@ -1,7 +1,7 @@
 // Each thread's time by state, from the agent's list or from a profile.
 import {addSeconds, shownSeconds, shownState, sumStates} from '../common/states.js';
 
-/** @typedef {import('./states.js').StateSeconds} StateSeconds */
+/** @typedef {import('../common/states.js').StateSeconds} StateSeconds */
 
 /**
  * Numbers are null where threads were pooled.
@@ -57,7 +57,7 @@ export function threadsOfResponse({threads}) {
   return joinRenamed(threads.map((row) => ({...row, seconds: shownSeconds(row.state_seconds, row.idle_state_seconds)})));
 }
 
-/** @param {import('./profile.js').Profile} profile */
+/** @param {import('../common/profile.js').Profile} profile */
 export function threadsOfProfile({types, labelSets, recordedSeconds, samples}) {
   /** @type {Map<string, Thread>} */
   const threads = new Map();

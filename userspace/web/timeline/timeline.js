@@ -7,7 +7,7 @@ import {Tooltip, tooltipRow} from '../flame/tooltip.js';
 import {formatCount, formatSeconds} from '../common/units.js';
 import {currentView, navigate} from '../page/view.js';
 
-/** @typedef {import('./time_range.js').TimeSpan} TimeSpan */
+/** @typedef {import('../app/time_range.js').TimeSpan} TimeSpan */
 /** @typedef {{after?: TimeSpan, before?: TimeSpan}} Selection */
 
 const MIN_DRAG_PIXELS = 4;

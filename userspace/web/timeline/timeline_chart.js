@@ -3,7 +3,7 @@ import {element} from '../common/dom.js';
 import {STATES, shownState} from '../common/states.js';
 import {localTimeText} from '../app/time_range.js';
 
-/** @typedef {import('./time_range.js').TimeSpan} TimeSpan */
+/** @typedef {import('../app/time_range.js').TimeSpan} TimeSpan */
 
 /**
  * @typedef {object} TimelineJson

@@ -26,6 +26,12 @@ function(everflame_test name label)
   endif()
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
     PROPERTIES LABELS ${label} ${properties})
+  set(marks "${CMAKE_CURRENT_BINARY_DIR}/${name}_marks.cmake")
+  file(CONFIGURE OUTPUT "${marks}" @ONLY CONTENT [[
+set(tests "${@name@_TESTS}")
+include("@PROJECT_SOURCE_DIR@/tests/marks.cmake")
+]])
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${marks}")
 endfunction()
 
 include(GoogleTest)

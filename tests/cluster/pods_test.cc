@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "tests/cluster/pretend_node.h"
+#include "tests/integration/support/tools.h"
 #include "tests/stores/stand_in.h"
 #include "userspace/base/clock.h"
 
@@ -17,7 +18,6 @@ class Pods : public ScratchTest {
   void TearDown() override {
     agent_.reset();
     node_.reset();
-    ScratchTest::TearDown();
   }
 
   void StartAgent(const std::string& options) {
@@ -219,6 +219,9 @@ class Pods : public ScratchTest {
 };
 
 TEST_F(Pods, AreFollowedWithOnlyTheChartsServiceAccount) {
+  for (const char* tool : {"bin/helm", "bin/etcd", "bin/kube-apiserver", "bin/kubectl"}) {
+    RequireTool(tool);
+  }
   node_.emplace();
   ASSERT_FALSE(HasFailure());
   const StandIn receiver("");

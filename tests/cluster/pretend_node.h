@@ -19,8 +19,8 @@ class PretendNode {
     Output("helm --kubeconfig api/kubeconfig install everflame " EVERFLAME_SOURCES
            "/helm/everflame -n profiler --create-namespace");
     Kubectl("create serviceaccount default");
-    Output(enter_ + "bash -c 'mount -t tmpfs none /var/run && mkdir -p " + kAccount +
-           " && cp api/tls.crt " + kAccount + "/ca.crt'");
+    Output(enter_ + CommandToCover("/var/run"));
+    Output(enter_ + "install -D api/tls.crt " + kAccount + "/ca.crt");
   }
   ~PretendNode() {
     processes_.clear();

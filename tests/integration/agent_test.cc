@@ -48,7 +48,6 @@ class Agent : public ScratchTest {
 
 TEST_F(Agent, ServesPprofProfilesThatNameRedisACompilerAndAJvm) {
   Start("busy-host");
-  const std::string jvm_map = Output("awk '{ printf \"/tmp/perf-%s.map\", $2 }' java.out");
 
   Job cpu(Pull("profile", 4));
   Job offcpu(Pull("offcpu", 4));
@@ -58,7 +57,6 @@ TEST_F(Agent, ServesPprofProfilesThatNameRedisACompilerAndAJvm) {
     const Outcome outcome = pull->Finish();
     EXPECT_EQ(outcome.status, 0) << outcome.err;
   }
-  std::filesystem::remove(jvm_map);
   for (const auto& [route, type] : {std::pair<std::string, std::string>{"profile", "cpu"},
                                     {"offcpu", "offcpu"},
                                     {"wall", "wall"}}) {

@@ -11,14 +11,17 @@ namespace {
 
 using testing::HasSubstr;
 
+const std::string kUntilReady = "until grep -q ready log; do sleep 0.05; done; ";
+
 class Captures : public ScratchTest {
  protected:
   // `before` runs before the agent does, and `later` in the same shell once RunLater() is called.
   // The options may name that shell as $shell.
   void Start(const std::string& before, const std::string& options, const std::string& later) {
-    std::ofstream("launch") << "mkfifo trigger\n(\n"
+    // To stay alive, the shell reads a second pipe: the first may still have its writer.
+    std::ofstream("launch") << "mkfifo trigger silent\n(\n"
                             << before << "\n: >prepared\nread -r <trigger\n"
-                            << later << "\n: >finished\nread -r <trigger) >log &\nshell=$!\n"
+                            << later << "\n: >finished\nread -r <silent) >log &\nshell=$!\n"
                             << "until [[ -e prepared ]]; do sleep 0.02; done\n"
                             << "exec everflame agent -F 99 --window 300ms --listen 127.0.0.1:0 "
                             << options;
@@ -80,7 +83,8 @@ class Captures : public ScratchTest {
 };
 
 TEST_F(Captures, AnExcludedProcessIsSkippedInTheKernel) {
-  Start("twin_a 600 &", R"(--include '{process=~"twin_.*"}' --exclude '{process="twin_a"}')", ":");
+  Start("twin_a 600 & " + UntilItRuns("twin_a"),
+        R"(--include '{process=~"twin_.*"}' --exclude '{process="twin_a"}')", ":");
 
   RunLater();
 
@@ -105,7 +109,7 @@ TEST_F(Captures, AVerdictEndsWithItsProgram) {
 
 TEST_F(Captures, AJvmIsJudgedByItsMainClass) {
   Start("", R"(--include '{runtime="jvm"}' --exclude '{service_name="Spin"}')",
-        Java(17) + "Spin 0.3 never & " + Java(17) +
+        Java(17) + "Spin 0.3 never & " + kUntilReady + Java(17) +
             "Heap allocate stay & until grep -q done log; do sleep 0.05; done;"
             "grep -c uprobes /proc/$(pgrep -f 'Spin 0.[3]')/maps >probed");
 
@@ -123,7 +127,8 @@ std::string SlowJvm(int jdk, int seconds) {
 
 TEST_F(Captures, HoldAllOfAJvmThatRunsAlready) {
   // It must be older than a JVM that may still be starting.
-  Start(Java(17) + "Spin 0 never & sleep 3.2", R"(--include '{service_name="Spin"}')", ":");
+  Start(Java(17) + "Spin 0 never & " + kUntilReady + "sleep 3",
+        R"(--include '{service_name="Spin"}')", ":");
 
   const Samples samples =
       Download(Capture(R"({"selector": "{service_name=\"Spin\"}", "duration": "2s"})"));
@@ -201,7 +206,8 @@ TEST_F(Captures, AndPullsRefuseUnknownParameters) {
 }
 
 TEST_F(Captures, RunSideBySideWithinTheAgentsRules) {
-  Start("twin_a 600 & twin_b 600 &", R"(--exclude '{process="twin_b"}')", ":");
+  Start("twin_a 600 & " + UntilItRuns("twin_a") + "twin_b 600 & " + UntilItRuns("twin_b"),
+        R"(--exclude '{process="twin_b"}')", ":");
 
   const std::string narrow = Capture(
       R"({"selector": "process=~\"twin.*\",state=\"running\"", "duration": 2, "frequency": 999})");
@@ -231,11 +237,13 @@ TEST_F(Captures, LeaveTheContinuousProfileRight) {
 }
 
 TEST_F(Captures, StayWithinTheAgentsTargetAndSeeAllocations) {
-  Start("", "-p $shell", Java(17) + "-Xmx128m Heap await allocate stay & twin_a 600 & sleep 0.3");
+  Start("", "-p $shell",
+        Java(17) + "-Xmx128m -Darrays=2000000000 Heap await allocate & " + kUntilReady +
+            "twin_a 600 & " + UntilItRuns("twin_a"));
   RunLater();
 
   const std::string capture = Capture(R"({"duration": "3s", "events": "cpu,alloc"})");
-  Output("sleep 0.5; touch go");
+  Output("touch go");  // It goes on allocating, however late the capture's probes come.
 
   const Samples samples = Download(capture);
   EXPECT_GT(samples.With("process", "twin_a").cpu(), 0) << "a child that is older than the capture";

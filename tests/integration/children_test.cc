@@ -9,7 +9,7 @@ namespace {
 class ExistingChildren : public ScratchTest {};
 
 TEST_F(ExistingChildren, AreNamedWhenLeftOutAndCanBeIncluded) {
-  const Job parent("(twin_a 60 & echo worker $!; wait) & wait");
+  const Job parent("(twin_a 60 & " + UntilItRuns("twin_a") + "echo worker $!; wait) & wait");
   const std::string worker = parent.Await("worker (\\d+)\n");
   const std::string target = "-d 500ms -p " + std::to_string(parent.pid());
 

@@ -48,12 +48,10 @@ TEST_P(Interrupted, RecordingIsStillWrittenAndLeavesTheTargetRunning) {
   const Job workload("processes endless-children");
   workload.Await("(ready)");
   Job recorder("everflame record -o out.pb.gz -p " + std::to_string(workload.pid()));
-  // Sampling begins soon after the programs are attached.
-  ASSERT_TRUE(Eventually([&] {
-    return Shell("ls -l /proc/" + std::to_string(recorder.pid()) + "/fd | grep perf_event")
-               .status == 0;
-  }));
-  sleep(2);
+  recorder.Await("(recording)");
+  const std::string children = "cut -d' ' -f16 /proc/" + std::to_string(workload.pid()) + "/stat";
+  const int ticks_before = std::stoi(Output(children));
+  ASSERT_TRUE(Eventually([&] { return std::stoi(Output(children)) > ticks_before + 100; }));
 
   recorder.SignalGroup(GetParam());
 

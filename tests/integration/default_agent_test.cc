@@ -60,7 +60,7 @@ TEST_F(DefaultAgent, ShowsTheTimeOfProcessesTooShortForASampleWithoutAStack) {
   EXPECT_EQ(unseen.FrameNames(""), Names{"[no stack]"});
 }
 
-TEST_F(DefaultAgent, DoesNotBookTheWorkOfAShortProcessToItsExit) {
+TEST_F(DefaultAgent, STATISTICAL_DoesNotBookTheWorkOfAShortProcessToItsExit) {
   const Recording run = RunBeside("light_work repeat 200 light_work count 5000000");
 
   const Samples samples = run.samples.With("process", "light_work");
@@ -104,7 +104,7 @@ void PrintTo(const Renamer& renamer, std::ostream* out) {
 class ThreadsThatRenameThemselves : public DefaultAgent,
                                     public testing::WithParamInterface<Renamer> {};
 
-TEST_P(ThreadsThatRenameThemselves, HaveTheNameOfTheirTask) {
+TEST_P(ThreadsThatRenameThemselves, STATISTICAL_HaveTheNameOfTheirTask) {
   const auto& [jdk, prefix] = GetParam();
   const Samples samples = RunBeside(RealServerJava(jdk) + "Renaming '" + prefix + "' 5").samples;
 

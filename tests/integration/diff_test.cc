@@ -12,7 +12,7 @@ using testing::Not;
 
 class DiffCommand : public ScratchTest {};
 
-TEST_F(DiffCommand, NamesAFunctionMadeTwiceAsSlowAndNoneAsFaster) {
+TEST_F(DiffCommand, STATISTICAL_NamesAFunctionMadeTwiceAsSlowAndNoneAsFaster) {
   // Side by side, so that both runs meet the same machine.
   Job before("everflame record -F 999 -o before.pb.gz -- pipeline 1500");
   Output("everflame record -F 999 -o after.pb.gz -- pipeline 1500 2");
@@ -30,7 +30,7 @@ TEST_F(DiffCommand, NamesAFunctionMadeTwiceAsSlowAndNoneAsFaster) {
               ContainsRegex(R"("function":"checksum"[^}]*"change":-)"));
 }
 
-TEST_F(DiffCommand, ReadsGosOwnCpuAndHeapProfiles) {
+TEST_F(DiffCommand, STATISTICAL_ReadsGosOwnCpuAndHeapProfiles) {
   Job before("go_self_profile before 1");
   Output("go_self_profile after 4");
   ASSERT_EQ(before.Finish().status, 0);
@@ -63,8 +63,8 @@ TEST_F(DiffCommand, TellsWrongUsageFromFailure) {
 }
 
 TEST_F(DiffCommand, ComparesTwoSelectionsOfAnAgentsHistory) {
-  const Job agent(kInNewPidNamespace +
-                  "bash -c 'sleep 300 & a=$!; tail -f /dev/null & "
+  const Job agent(kInNewPidNamespace + "bash -c 'sleep 300 & " + UntilItRuns("sleep") +
+                  "a=$!; tail -f /dev/null & " + UntilItRuns("tail") +
                   "exec everflame agent -p $a,$! --window 200ms --listen 127.0.0.1:0'");
   const std::string curl = "curl -sSg --noproxy '*' 'http://" +
                            agent.Await(R"(listening on http://(127\.0\.0\.1:\d+)\D)") +

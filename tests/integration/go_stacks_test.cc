@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "tests/integration/support/recording.h"
+#include "tests/integration/support/tools.h"
 
 namespace everflame::test {
 namespace {
@@ -21,6 +22,7 @@ bool HasTheCallersOfDescend(const Sample& sample) {
 }
 
 TEST_P(GrowingGoStacks, AreMovedUnderTheFunctionThatNeededTheRoom) {
+  RequireTool("bin/" + GetParam());
   const Samples samples = Record("-F 1999 -e cpu -- growth_" + GetParam()).samples;
 
   const Samples moving = samples.Under("runtime.newstack").Under("runtime.copystack");
@@ -40,7 +42,7 @@ TEST_P(GrowingGoStacks, AreMovedUnderTheFunctionThatNeededTheRoom) {
   EXPECT_TRUE(rootless.empty()) << rootless;
 }
 
-INSTANTIATE_TEST_SUITE_P(Toolchain, GrowingGoStacks, testing::Values("go", "go1.27"));
+INSTANTIATE_TEST_SUITE_P(Toolchain, GrowingGoStacks, testing::Values("go1.26", "go1.27"));
 
 }  // namespace
 }  // namespace everflame::test

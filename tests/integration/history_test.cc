@@ -14,9 +14,9 @@ class AgentHistory : public ScratchTest {
  protected:
   // Profiles one sleeping process, whose wall time is therefore the length of the history.
   void StartAgent(const std::string& options, const std::string& first = "true") {
-    agent_ = std::make_unique<Job>(kInNewPidNamespace + "bash -c '" + first +
-                                   "; sleep 300 & exec everflame agent -p $! --window 200ms " +
-                                   "--listen 127.0.0.1:0 " + options + "'");
+    agent_ = std::make_unique<Job>(
+        kInNewPidNamespace + "bash -c '" + first + "; sleep 300 & " + UntilItRuns("sleep") +
+        "exec everflame agent -p $! --window 200ms " + "--listen 127.0.0.1:0 " + options + "'");
     address_ = agent_->Await(R"(listening on http://(127\.0\.0\.1:\d+)\D)");
   }
 
@@ -45,7 +45,6 @@ class AgentHistory : public ScratchTest {
   void KillAgent() {
     agent_->SignalGroup(SIGKILL);
     agent_->Finish();
-    ASSERT_TRUE(Eventually([] { return Shell("flock -n data true").status == 0; }));
   }
 
   std::unique_ptr<Job> agent_;
@@ -122,7 +121,9 @@ TEST_F(AgentHistory, SaysWhatAFullDiskCostsItWhenItStops) {
 TEST_F(AgentHistory, MakesItsDirectoryAgainAndCountsWhatWasInIt) {
   StartAgent("--data-dir data");
   AwaitWindows(3);
+  agent_->SignalGroup(SIGSTOP);  // Or it might look after the move and before the removal.
   Output("mv data old && rm -r old");
+  agent_->SignalGroup(SIGCONT);
   AwaitWindows(3);
 
   EXPECT_GE(HistoryMetric("lost_windows_total"), 2);

@@ -97,7 +97,7 @@ TEST_F(Judging, MarksTheProfilersOwnFrames) {
   EXPECT_THAT(stacks, HasSubstr("[everflame overhead] "));
 }
 
-TEST_F(Judging, OfACopyGivesOneRowForTheFunctionThatMakesIt) {
+TEST_F(Judging, STATISTICAL_OfACopyGivesOneRowForTheFunctionThatMakesIt) {
   // Side by side, so that both runs meet the same machine.
   Job before("everflame record -F 999 -o before.pb.gz -- copied_orders");
   Output("everflame record -F 999 -o after.pb.gz -- copied_orders copy");

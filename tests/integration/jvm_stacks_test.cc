@@ -160,7 +160,7 @@ TEST_F(Jvms, WhoseCodeCacheIsFlushedNeverShowTheCodeThatLayThereBefore) {
 
 TEST_F(Jvms, ThatAreLockedDownShowJavaFramesAndAreNotDisturbed) {
   const std::string with_read_only_tmp =
-      R"(unshare --mount sh -c 'mount --bind -o ro /tmp /tmp && exec "$@"' sh )";
+      R"(unshare --mount sh -c 'mount -o remount,bind,ro /tmp && exec "$@"' sh )";
   for (const std::string& java :
        {Java(8) + "-Xrs -XX:+DisableAttachMechanism -XX:+PerfDisableSharedMem ",
         Java(NewestJdk()) + "-Xrs -XX:+DisableAttachMechanism -XX:+PerfDisableSharedMem ",
@@ -174,7 +174,7 @@ TEST_F(Jvms, ThatAreLockedDownShowJavaFramesAndAreNotDisturbed) {
 }
 
 TEST_F(Jvms, NameALambdaAlikeInEveryRun) {
-  for (const int jdk : {8, 11, 17, NewestJdk()}) {
+  for (const int jdk : {17, 8, 11, NewestJdk()}) {
     const Samples hot = RecordJava(Java(jdk) + "Spin 0.3").samples.Under("Workload.spin");
 
     EXPECT_EQ(hot.FrameNames("^Spin"),
@@ -184,8 +184,8 @@ TEST_F(Jvms, NameALambdaAlikeInEveryRun) {
 }
 
 TEST_F(Jvms, AreNamedAfterTheirJar) {
-  Output(JdkTool(8, "jar") + "cfe billing.jar Spin -C " EVERFLAME_WORKLOADS
-                             "/java Spin.class -C " EVERFLAME_WORKLOADS "/java Workload.class");
+  Output(JdkTool(17, "jar") + "cfe billing.jar Spin -C " EVERFLAME_WORKLOADS
+                              "/java Spin.class -C " EVERFLAME_WORKLOADS "/java Workload.class");
 
   const Samples samples = RecordJava(JdkTool(17, "java") + "-jar billing.jar 0.4").samples;
 
@@ -203,8 +203,8 @@ TEST_F(Jvms, ThatAreKilledWhileBeingReadHarmNothing) {
 }
 
 TEST_F(Jvms, RunningJavacReachTheRootWithNames) {
-  Output(JdkTool(25, "jar") + "xf " EVERFLAME_TOOLS
-                              "/jdk25/lib/jvm/lib/src.zip java.base/java/util");
+  Output(JdkTool(25, "jar") + "xf " + RequireTool("jdk25") +
+         "/lib/jvm/lib/src.zip java.base/java/util");
   const Samples samples = Record("-F 999 -e cpu -- " + JdkTool(25, "javac") +
                                  "-nowarn -d classes --patch-module java.base=java.base "
                                  "java.base/java/util/concurrent/*.java")

@@ -34,7 +34,7 @@ struct Cycle {
 class PeriodicWork : public ScratchTest, public testing::WithParamInterface<Cycle> {};
 
 // A timer that is in step gives most chores nothing, and the others several times their share.
-TEST_P(PeriodicWork, GetsItsShareOfSamples) {
+TEST_P(PeriodicWork, STATISTICAL_GetsItsShareOfSamples) {
   const int frequency_hz = GetParam().frequency_hz;
   const Recording run = Record("-e cpu -F " + std::to_string(frequency_hz) +
                                " -- nice -n -20 chores " + GetParam().chores);

@@ -67,7 +67,7 @@ TEST_F(Privacy, ADefaultAgentAnswersOnlyRootAndWhoRanSudo) {
     EXPECT_THAT(Ask(kNobody, route), HasStatus(200));
   }
 
-  EXPECT_TRUE(MetricsNameAFunction(kSudoUser));
+  EXPECT_TRUE(Eventually([&] { return MetricsNameAFunction(kSudoUser); }));
   EXPECT_FALSE(MetricsNameAFunction(kNobody));
   EXPECT_THAT(Ask(kNobody, "/metrics"),
               testing::AllOf(HasStatus(200), testing::HasSubstr(R"(service_name="busy\\x1b[2J")"),

@@ -11,7 +11,7 @@ namespace {
 
 class CpuTime : public ScratchTest {};
 
-TEST_F(CpuTime, IsSharedOutAsTheThreadsClockSays) {
+TEST_F(CpuTime, STATISTICAL_IsSharedOutAsTheThreadsClockSays) {
   const Recording run = Record("-F 999 -- mixed");
 
   const Names phases = {"in_callback", "in_signal_handler", "in_deep_stack", "in_vdso",

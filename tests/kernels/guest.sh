@@ -11,8 +11,8 @@ everflame=("${BASH_SOURCE%/*}/as-in-chart" everflame)
 
 # Copies files to where only the user nobody can read them, as a container's are.
 give_to_nobody() {
-  mount -t tmpfs -o mode=700,uid=65534 private /mnt
-  cp "$@" /mnt
+  mount -t tmpfs -o mode=700,uid=65534 private /dev/shm
+  cp "$@" /dev/shm
 }
 as_nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
 

@@ -1,12 +1,12 @@
 # shellcheck shell=bash disable=SC2034
-# What the guests with a hanging FUSE mount share. They work in /mnt, and leave files in $results.
+# What the guests with a hanging FUSE mount share. They work in a tmpfs, and leave files in $results.
 # shellcheck source=tests/kernels/guest.sh
 source "${BASH_SOURCE%/*}/guest.sh"
 
 results=$PWD
 workloads=$(dirname "$(command -v twin_a)")
-mount -t tmpfs scratch /mnt
-cd /mnt
+mount -t tmpfs scratch /dev/shm
+cd /dev/shm
 mkfifo never
 exec {never}<>never
 

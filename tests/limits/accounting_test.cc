@@ -45,7 +45,6 @@ class Accounting : public ScratchTest {
     Release(naming_is_held_);
     Release(draining_is_held_);
     session_.reset();
-    ScratchTest::TearDown();
   }
 
   // Every sample must then be accounted for.

@@ -17,20 +17,13 @@ class Faults : public ScratchTest {
   // process, so the rest outlives it.
   void Start(const std::string& before, const std::string& launcher = "") {
     std::ofstream("launch")
-        << "start() { \"$@\" >out & until [[ -s out ]]; do sleep 0.02; done; mv out \"$1.out\"; }\n"
+        << "start() { \"$@\" >out & until [[ -s out ]]; do sleep 0.02; done; rm out; }\n"
         << before << '\n'
         << launcher
         << " everflame agent -F 99 --window 300ms --listen 127.0.0.1:0 --data-dir data &\n"
         << "wait $!; echo \"agent ended with $?\"; sleep 300";
     namespaces_ = std::make_unique<Job>(kInNewPidNamespace + "bash launch");
     address_ = namespaces_->Await(R"(listening on http://(127\.0\.0\.1:\d+)\D)");
-  }
-
-  // The agent must have stopped writing before its directory is removed.
-  void TearDown() override {
-    namespaces_.reset();
-    EXPECT_TRUE(Eventually([] { return Shell("flock -n data true").status == 0; }));
-    ScratchTest::TearDown();
   }
 
   // The PID of a process in those namespaces, as this one numbers it.
@@ -70,7 +63,7 @@ class HungMount : public Faults, public testing::WithParamInterface<std::string>
 };
 
 TEST_P(HungMount, WithAProgramStallsNeitherTheOthersNorSigterm) {
-  StartBeside("mnt/victim steady >/dev/null & sleep 0.2");
+  StartBeside("start mnt/victim steady");
 
   ExpectSteadyProfile();
   kill(PidOf("everflame"), SIGTERM);
@@ -84,7 +77,7 @@ INSTANTIATE_TEST_SUITE_P(At, HungMount, testing::Values("open", "read"));
 
 using HungMountThatReturns = HungMount;
 TEST_P(HungMountThatReturns, GivesItsProgramNamesAgain) {
-  StartBeside("mnt/victim steady >/dev/null & sleep 0.2");
+  StartBeside("start mnt/victim steady");
 
   std::filesystem::remove("hang");
 
@@ -97,7 +90,7 @@ INSTANTIATE_TEST_SUITE_P(At, HungMountThatReturns, testing::Values("getattr"));
 using HungPerfMap = HungMount;
 TEST_P(HungPerfMap, StallsNobodyElse) {
   StartBeside(
-      "mount -t tmpfs tmp /tmp; jit sleep 0.1 $(printf 'run 0 sleep 0.3 %.0s' {1..200}) &\n"
+      "jit sleep 0.1 $(printf 'run 0 sleep 0.3 %.0s' {1..200}) &\n"
       "ln -s $PWD/mnt/map /tmp/perf-$!.map");
 
   ExpectSteadyProfile();
@@ -108,7 +101,8 @@ INSTANTIATE_TEST_SUITE_P(At, HungPerfMap, testing::Values("lookup", "flush"));
 TEST_F(Faults, ALibraryThatIsTruncatedWhileMappedDoesNoHarm) {
   Start(
       "cp $(readlink -f $(ldd $(which strain) | grep -o '/.*libc.so.6')) libc.so.6\n"
-      "start strain steady; LD_LIBRARY_PATH=$PWD $(which sleep) 300 &");
+      "start strain steady; LD_LIBRARY_PATH=$PWD $(which sleep) 300 & " +
+      UntilItRuns("sleep"));
   Pull();
 
   Output("truncate -s 3000 libc.so.6");
@@ -121,7 +115,7 @@ TEST_F(Faults, ALibraryThatIsTruncatedWhileMappedDoesNoHarm) {
 
 TEST_F(Faults, AClockStepChangesNoTotalAndLosesNoPerfMap) {
   Start(
-      "mount -t tmpfs tmp /tmp; start strain steady; mkfifo later\n"
+      "start strain steady; mkfifo later\n"
       "jit append $'10000000 40 written_before\\n' await later run 0 sleep 300 &",
       "LD_PRELOAD=" EVERFLAME_WORKLOADS "/libclock_step.so");
   const int64_t start = std::time(nullptr);
@@ -161,7 +155,7 @@ TEST_F(Faults, ASecondAgentOnTheSameDirectoryRefusesToStart) {
 }
 
 TEST_F(Faults, AfterSigkillNothingStaysInTheKernelOrInAJvm) {
-  Start(Java(17) + "Spin 0 never &");
+  Start(Java(17) + "Spin 0 never & " + UntilItRuns("java"));
   const std::string agent = std::to_string(PidOf("everflame"));
   const std::string jvm = std::to_string(PidOf("java"));
   // A breakpoint needs a private copy of its page.

@@ -1,11 +1,12 @@
 // wait_states STATE makes a thread called "waiter" wait in that way, below `wait_here`. It reports
 // that function's time off the CPU, and how long the thread lived.
 #include <arpa/inet.h>
-#include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
+#include <sys/vfs.h>
 
 #include "tests/workloads/workload.h"
 
@@ -130,8 +131,12 @@ static void on_network(void) {
 }
 
 static void on_disk(void) {
-  ends[0] = open("written-through", O_CREAT | O_WRONLY, 0600);
-  REQUIRE(ends[0] >= 0);
+  struct statfs here;
+  char local[] = "written-XXXXXX";
+  char lasting[] = "/var/tmp/written-XXXXXX";
+  char* path = statfs(".", &here) == 0 && here.f_type == TMPFS_MAGIC ? lasting : local;
+  ends[0] = mkstemp(path);
+  REQUIRE(ends[0] >= 0 && unlink(path) == 0);
   run_rounds(nothing, write_through, nothing);
 }
 

@@ -38,7 +38,8 @@ export function run(command, args) {
 
 /** The namespace's first process runs `prelude`, the agent and the lines on its standard input, and ends with that. */
 export async function startAgent(port, args, prelude = '') {
-  const job = run('unshare', ['--pid', '--fork', '--mount-proc', '--kill-child', 'bash', '-c',
+  // Node's pipes are sockets, on which bash may take itself for a remote shell and run ~/.bashrc.
+  const job = run('unshare', ['--pid', '--fork', '--mount-proc', '--kill-child', 'bash', '--norc', '-c',
     `${prelude} everflame agent "$@" & while read -r line; do eval "$line"; done`, 'bash',
     '--listen', `127.0.0.1:${port}`, ...args]);
   await job.awaitText(/listening on/).catch((error) => {

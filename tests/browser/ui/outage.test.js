@@ -47,9 +47,9 @@ before(async () => {
 });
 
 after(async () => {
-  await browser?.close();
-  await restarted?.stop();
+  await restarted?.stop();  // First, since it writes into the browser's folder.
   await steady?.stop();
+  await browser?.close();
 });
 
 /** Each program takes a tenth of a core. Over the whole range, the first would seem to take 0.07 at most. */

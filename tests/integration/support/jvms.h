@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tests/integration/support/recording.h"
+#include "tests/integration/support/tools.h"
 
 namespace everflame::test {
 
@@ -30,8 +31,9 @@ inline int NewestJdk() {
   return versions.empty() ? 25 : versions.back();
 }
 
+// Skips the test if that JDK is not installed.
 inline std::string JdkTool(int version, const std::string& name) {
-  return EVERFLAME_TOOLS "/jdk" + std::to_string(version) + "/bin/" + name + " ";
+  return RequireTool("jdk" + std::to_string(version)) + "/bin/" + name + " ";
 }
 
 // The start of a command that runs a class of tests/workloads/java. Options may follow.

@@ -1,5 +1,7 @@
 #include "tests/integration/support/recording.h"
 
+#include <sched.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 #include <cmath>
@@ -14,16 +16,15 @@ testing::AssertionResult Recording::Near(double measured, double truth, double t
                                      << truth << " s. The profile has " << samples;
 }
 
+std::string CommandToCover(const std::string& folder) {
+  return EVERFLAME_TEST_SUPPORT "/cover-folder " + folder;
+}
+
 Recording RecordWith(const std::string& command) {
   std::filesystem::remove("recorded.pb.gz");
   Recording recording{Shell(command)};
   EXPECT_EQ(recording.status, 0) << command << "\n" << recording.err;
   recording.samples = Samples::Load("recorded.pb.gz");
-  // A workload that writes a perf map reports its pid.
-  if (recording.out.starts_with("pid ")) {
-    std::filesystem::remove("/tmp/perf-" + std::to_string(std::lround(recording.Truth("pid"))) +
-                            ".map");
-  }
   return recording;
 }
 
@@ -39,16 +40,19 @@ void ScratchTest::SetUp() {
   ASSERT_NE(mkdtemp(name.data()), nullptr) << name;
   directory_ = name;
   std::filesystem::current_path(directory_);
+  ASSERT_EQ(unshare(CLONE_NEWNS), 0);
+  ASSERT_EQ(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), 0);
+  Output(CommandToCover("/tmp"));
+  std::filesystem::current_path(directory_);  // It may now lie on another mount.
 }
 
-void ScratchTest::TearDown() {
+ScratchTest::~ScratchTest() {
   if (directory_.empty()) return;
-  std::filesystem::current_path(EVERFLAME_TEST_SCRATCH);
-  if (HasFailure()) {
-    std::cout << "The test's files are in " << directory_.string() << "\n";
-  } else {
-    std::filesystem::remove_all(directory_);
-  }
+  std::error_code error;
+  std::filesystem::current_path(EVERFLAME_TEST_SCRATCH, error);
+  if (!HasFailure()) std::filesystem::remove_all(directory_, error);
+  EXPECT_FALSE(error) << error.message();
+  if (HasFailure()) std::cout << "The test's files are in " << directory_.string() << "\n";
 }
 
 }  // namespace everflame::test

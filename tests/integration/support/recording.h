@@ -21,17 +21,23 @@ struct Recording : Outcome {
   Samples samples;
 };
 
+// Mounts an empty file system over a folder, but keeps the checkout and the tools within reach.
+std::string CommandToCover(const std::string& folder);
+
 // Runs a command that has to succeed and write recorded.pb.gz.
 Recording RecordWith(const std::string& command);
 
 // Runs `everflame record ARGUMENTS`.
 Recording Record(const std::string& arguments);
 
-// Runs each test in an empty directory of its own, which is kept if the test fails.
+// Runs each test in an empty directory of its own, which is kept if the test fails. The test also
+// has a /tmp of its own: JVMs and perf maps name files there by PIDs, which repeat from one PID
+// namespace to the next.
 class ScratchTest : public testing::Test {
  protected:
+  // Not TearDown(), which comes before the end of the jobs that a fixture holds.
+  ~ScratchTest() override;
   void SetUp() override;
-  void TearDown() override;
 
  private:
   std::filesystem::path directory_;

@@ -42,10 +42,22 @@ double StolenSeconds() {
   dup2(creat((stream_prefix + ".err").c_str(), 0600), STDERR_FILENO);
   close_range(3, ~0U, 0);
   unsetenv("SUDO_UID");  // Tests behave the same under sudo as for root.
+  unsetenv("TMPDIR");    // It may lie below the /tmp that the test has covered.
   const char* path = getenv("PATH");
   setenv("PATH", (std::string(EVERFLAME_TEST_PATH ":") + (path ? path : "")).c_str(), 1);
   execlp("bash", "bash", "-o", "pipefail", "-c", command.c_str(), nullptr);
   _exit(127);
+}
+
+// What a job leaves behind becomes our child, so that we can wait for its end.
+pid_t ForkAndAdoptOrphans() {
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  return fork();
+}
+
+// Until then, a killed process may still write a file or hold a lock.
+void AwaitEndOfGroup(pid_t group) {
+  while (waitpid(-group, nullptr, 0) > 0) continue;
 }
 
 std::string NextStreamPrefix() {
@@ -69,7 +81,9 @@ double Outcome::Truth(const std::string& name) const {
 }
 
 Job::Job(const std::string& command)
-    : stream_prefix_(NextStreamPrefix()), stolen_at_start_(StolenSeconds()), pid_(fork()) {
+    : stream_prefix_(NextStreamPrefix()),
+      stolen_at_start_(StolenSeconds()),
+      pid_(ForkAndAdoptOrphans()) {
   if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "fork");
   if (pid_ == 0) BecomeShell(command, stream_prefix_);
   setpgid(pid_, pid_);  // Whichever of the two runs first.
@@ -78,7 +92,7 @@ Job::Job(const std::string& command)
 Job::~Job() {
   if (finished_) return;
   SignalGroup(SIGKILL);
-  waitpid(pid_, nullptr, 0);
+  AwaitEndOfGroup(pid_);
 }
 
 void Job::SignalGroup(int signal) const { kill(-pid_, signal); }
@@ -108,6 +122,7 @@ Outcome Job::Finish() {
   int status = 0;
   rusage usage{};
   wait4(pid_, &status, 0, &usage);
+  AwaitEndOfGroup(pid_);
   finished_ = true;
   return {.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
           .out = ReadText(stream_prefix_ + ".out"),
@@ -122,6 +137,10 @@ std::string Output(const std::string& command) {
   Outcome outcome = Shell(command);
   EXPECT_EQ(outcome.status, 0) << command << "\n" << outcome.out << outcome.err;
   return std::move(outcome.out);
+}
+
+std::string UntilItRuns(const std::string& name) {
+  return "until grep -qx " + name + " /proc/$!/comm; do kill -0 $! && sleep 0.01 || exit; done; ";
 }
 
 bool Eventually(const std::function<bool()>& condition) {

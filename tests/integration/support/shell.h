@@ -22,7 +22,8 @@ struct Outcome {
 };
 
 // A bash command that runs beside the test, with everflame, the workloads and the test tools on its
-// PATH. Its process group is killed when this object or the test program ends.
+// PATH. Its process group is killed when this object or the test program ends. The object waits
+// until the group is gone.
 class Job {
  public:
   explicit Job(const std::string& command);
@@ -52,6 +53,9 @@ Outcome Shell(const std::string& command);
 
 // The standard output of a command that has to succeed.
 std::string Output(const std::string& command);
+
+// Shell commands that wait until the last background job has become the program of that name.
+std::string UntilItRuns(const std::string& name);
 
 // Polls for a minute at most.
 bool Eventually(const std::function<bool()>& condition);

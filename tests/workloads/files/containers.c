@@ -13,12 +13,13 @@
 
 static void enter_overlay(const char* image) {
   char options[4200];
-  snprintf(options, sizeof(options), "lowerdir=%s,upperdir=/mnt/upper,workdir=/mnt/work", image);
-  REQUIRE(mount("scratch", "/mnt", "tmpfs", 0, NULL) == 0);
-  REQUIRE(mkdir("/mnt/upper", 0755) == 0 && mkdir("/mnt/work", 0755) == 0);
-  REQUIRE(mkdir("/mnt/root", 0755) == 0);
-  REQUIRE(mount("overlay", "/mnt/root", "overlay", 0, options) == 0);
-  REQUIRE(chdir("/mnt/root") == 0 && syscall(SYS_pivot_root, ".", ".") == 0);
+  snprintf(options, sizeof(options), "lowerdir=%s,upperdir=upper,workdir=work", image);
+  mkdir("container", 0755);  // The first one makes it, and each has its own mount there.
+  REQUIRE(mount("scratch", "container", "tmpfs", 0, NULL) == 0 && chdir("container") == 0);
+  REQUIRE(mkdir("upper", 0755) == 0 && mkdir("work", 0755) == 0);
+  REQUIRE(mkdir("root", 0755) == 0);
+  REQUIRE(mount("overlay", "root", "overlay", 0, options) == 0);
+  REQUIRE(chdir("root") == 0 && syscall(SYS_pivot_root, ".", ".") == 0);
   REQUIRE(umount2(".", MNT_DETACH) == 0 && chdir("/") == 0);
 }
 

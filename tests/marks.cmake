@@ -1,0 +1,11 @@
+# CTest reads this after it has listed a GoogleTest program's `tests`.
+foreach(test IN LISTS tests)
+  # scripts/test gives only these another attempt.
+  if(test MATCHES "\\.STATISTICAL_")
+    set_tests_properties("${test}" PROPERTIES LABELS statistical)
+  endif()
+  # Their workloads run at the highest priority, and would starve another test's.
+  if(test MATCHES "(^Reports|/PeriodicWork)\\.")
+    set_tests_properties("${test}" PROPERTIES RUN_SERIAL TRUE)
+  endif()
+endforeach()

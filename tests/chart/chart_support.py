@@ -2,6 +2,7 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 import unittest
@@ -26,6 +27,20 @@ class CommandError(Exception):
     pass
 
 
+def require_tools(*names: str) -> None:
+    for name in names:
+        if not (TOOLS / "bin" / name).exists():
+            raise unittest.SkipTest(f"bin/{name} is not among the test tools")
+
+
+def main() -> None:
+    """Runs the tests. It tells of skips as GoogleTest does, and gives CTest a status for them."""
+    result = unittest.main(exit=False).result
+    for reason in {reason for _, reason in result.skipped}:
+        print(f"Skipped\n{reason}")
+    sys.exit(1 if not result.wasSuccessful() else 77 if result.skipped else 0)
+
+
 def run(*command: str | Path, text: str = "") -> str:
     result = subprocess.run(command, input=text, text=True, capture_output=True)
     if result.returncode:
@@ -46,6 +61,7 @@ def eventually(attempt: Callable[[], T], seconds: float = 120, pause: float = 0.
 
 
 def render(values: Json, *options: str, release: str = "everflame") -> list[Json]:
+    require_tools("helm")
     text = run("helm", "template", release, CHART, "--namespace", "profiling", "--values", "-",
                *options, text=json.dumps(values))
     return [each for each in yaml.load_all(text, yaml.CSafeLoader) if each]
@@ -71,6 +87,7 @@ class WithControlPlane(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls) -> None:
+        require_tools("helm", "etcd", "kube-apiserver", "kubectl")
         cls.scratch = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
         api = cls.scratch / "api"
         os.environ |= {"KUBECONFIG": f"{api}/kubeconfig", "KUBECACHEDIR": f"{api}/cache"}

@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from chart_support import (CHART, HERE, CommandError, Json, WithControlPlane, dashboards, find,
-                           kubectl_get, render, run)
+                           kubectl_get, main, render, run)
 
 EVERYTHING = yaml.safe_load((HERE / "everything.yaml").read_text())
 SMALLEST = {
@@ -243,4 +243,4 @@ class ApiServer(WithControlPlane):
 
 
 if __name__ == "__main__":
-    unittest.main()
+    main()

@@ -3,10 +3,9 @@ import json
 import math
 import re
 import time
-import unittest
 from typing import Iterator
 
-from chart_support import CHART, Json, dashboards, eventually
+from chart_support import CHART, Json, dashboards, eventually, main
 from dashboards_cluster import ProfiledCluster
 
 # These names have characters that mean something in a regular expression.
@@ -155,4 +154,4 @@ class Dashboards(ProfiledCluster):
 
 
 if __name__ == "__main__":
-    unittest.main()
+    main()

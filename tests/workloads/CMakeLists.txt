@@ -3,6 +3,7 @@ set(CMAKE_UNITY_BUILD OFF)
 set(flags -O2 -fomit-frame-pointer -fno-optimize-sibling-calls -fno-builtin -D_GNU_SOURCE
   -Wall -Wextra $<$<BOOL:${EVERFLAME_WERROR}>:-Werror> "-I${PROJECT_SOURCE_DIR}")
 set(built "")
+set(javac "${EVERFLAME_TOOLS}/jdk17/bin/javac")  # Debian's, which is always there.
 
 foreach(name mixed recursion pipeline plugin_host many_functions planted processes wait_states waits jit crowd)
   add_executable(workload_${name} ${name}.c)
@@ -39,8 +40,8 @@ add_custom_command(OUTPUT mixed_musl DEPENDS mixed.c workload.h COMMAND_EXPAND_L
 function(go_workload name cgo)
   add_custom_command(OUTPUT ${name} DEPENDS go/main.go go/cgo.go go/self_profile/main.go VERBATIM
     COMMAND "${CMAKE_COMMAND}" -E env CGO_ENABLED=${cgo} CC=gcc GOTOOLCHAIN=local GOPROXY=off
-      "${EVERFLAME_TOOLS}/bin/go" -C "${CMAKE_CURRENT_SOURCE_DIR}/go" build -buildvcs=false
-      -o "${CMAKE_CURRENT_BINARY_DIR}/${name}" ${ARGN})
+      "${EVERFLAME_TOOLS}/bin/go" build -buildvcs=false -o "${CMAKE_CURRENT_BINARY_DIR}/${name}" ${ARGN}
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/go")
 endfunction()
 go_workload(go_plain 0 "-ldflags=-s -w")
 go_workload(go_cgo 1 "-ldflags=-s -w -linkmode=external")
@@ -48,7 +49,7 @@ go_workload(go_pie 0 "-ldflags=-s -w" -buildmode=pie)
 go_workload(go_self_profile 0 ./self_profile)
 
 add_custom_command(OUTPUT Recursion.class DEPENDS Recursion.java VERBATIM
-  COMMAND javac -d . "${CMAKE_CURRENT_SOURCE_DIR}/Recursion.java")
+  COMMAND "${javac}" -d . "${CMAKE_CURRENT_SOURCE_DIR}/Recursion.java")
 
 foreach(script busy-host busy.js java-recursion real-program)
   configure_file(${script} ${script} COPYONLY)

@@ -1,3 +1,3 @@
 module spinner
 
-go 1.26
+go 1.19

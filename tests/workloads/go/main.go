@@ -6,7 +6,7 @@ var sink uint64 = 1
 //go:noinline
 func spinInGo(steps int) {
 	value := sink
-	for range steps {
+	for i := 0; i < steps; i++ {
 		value = value*0x9e3779b97f4a7c15 + 1
 	}
 	sink = value
@@ -14,7 +14,7 @@ func spinInGo(steps int) {
 
 //go:noinline
 func callSpinner() {
-	for range 400 {
+	for i := 0; i < 400; i++ {
 		spinInGo(1_000_000)
 	}
 }

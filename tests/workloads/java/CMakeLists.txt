@@ -2,9 +2,13 @@ set(for_every_jdk Chain CompareStrings Generations Heap Initialisers Planted Plu
   Spin States Trickle Workload)
 list(TRANSFORM for_every_jdk REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/\\0.java")
 add_custom_command(OUTPUT Workload.class DEPENDS ${for_every_jdk} VERBATIM
-  COMMAND "${EVERFLAME_TOOLS}/jdk8/bin/javac" -d . ${for_every_jdk})
-add_custom_command(OUTPUT Virtual.class DEPENDS Virtual.java Workload.class VERBATIM
-  COMMAND "${EVERFLAME_TOOLS}/jdk21/bin/javac" -cp . -d . "${CMAKE_CURRENT_SOURCE_DIR}/Virtual.java")
+  COMMAND "${javac}" --release 8 -d . ${for_every_jdk})
+set(classes Workload.class)
+if(EXISTS "${EVERFLAME_TOOLS}/jdk21")  # Without it, the tests of virtual threads are skipped.
+  add_custom_command(OUTPUT Virtual.class DEPENDS Virtual.java Workload.class VERBATIM
+    COMMAND "${EVERFLAME_TOOLS}/jdk21/bin/javac" -cp . -d . "${CMAKE_CURRENT_SOURCE_DIR}/Virtual.java")
+  list(APPEND classes Virtual.class)
+endif()
 
 foreach(kind stripped lacking-field)
   add_custom_command(OUTPUT ${kind}/lib/server/libjvm.so VERBATIM
@@ -13,4 +17,4 @@ foreach(kind stripped lacking-field)
   list(APPEND altered ${kind}/lib/server/libjvm.so)
 endforeach()
 
-add_custom_target(java_workloads DEPENDS Virtual.class ${altered})
+add_custom_target(java_workloads DEPENDS ${classes} ${altered})

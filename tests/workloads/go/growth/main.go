@@ -30,7 +30,7 @@ func reply(done chan<- int) {
 
 func main() {
 	done := make(chan int)
-	for range 40_000 {
+	for i := 0; i < 40_000; i++ {
 		go handle(done)
 		go reply(done)
 		<-done

@@ -62,22 +62,30 @@ TEST_F(Kernels, GiveStacksOnAndOffTheCpuAndFollowCpuHotPlug) {
   EXPECT_GT(hotplug.Under("spin_b").cpu(), 0.3) << "the CPU that came back: " << hotplug;
 }
 
-// Too slow under emulation for every change. It needs an optimised build, and even then the agent
-// may spend its allowance of time for the JVM, so only some of the stacks need to be whole.
-TEST_F(Kernels, DISABLED_LetTheAgentReadAnotherUsersJvm) {
-  ASSERT_NO_FATAL_FAILURE(RunInGuest("watch-jvm-in-guest"));
+// The agent limits the CPU time that reading a JVM may take. So this guest's clock counts
+// instructions, 2 ns each, and does not depend on how slowly the host emulates them.
+TEST_F(Kernels, LetTheAgentReadAnotherUsersJvm) {
+  ASSERT_NO_FATAL_FAILURE(RunInGuest("watch-jvm-in-guest", "-icount shift=1 -smp 1"));
   ExpectFewCapabilities();
 
   const Samples samples = Samples::Load("jvm.pb.gz").With("service_name", "Heap");
+  // By its thread, since a walk that fails may have no frames at all.
+  const Samples bystander = samples.With("thread", "bystander");
+  ASSERT_GT(bystander.wall(), 1) << samples;
+  const double whole = bystander.Under("Heap.spinThroughCollections").Complete().wall();
+  std::cout << "whole: " << 100 * whole / bystander.wall() << " % of " << bystander.wall()
+            << " s\n";
+  EXPECT_GT(whole, 0.9 * bystander.wall()) << bystander;
   const Samples allocating = samples.Under("Heap.main").Under("Heap.allocate").Complete();
   EXPECT_GT(allocating.With("thread", "main").cpu(), 0) << samples;
   EXPECT_GT(samples.With("activity", "gc").cpu(), 0) << samples;
   EXPECT_THAT(Output("cat metrics"), testing::HasSubstr("everflame_jvm_heap_used_bytes{"));
   if (Setting("EVERFLAME_CAPABILITIES", "") == "narrow") return;  // It cannot place uprobes.
 
-  EXPECT_GT(samples.With("state", "gc_pause").offcpu(), 0) << samples;
+  EXPECT_GT(bystander.With("state", "gc_pause").offcpu(), 0) << bystander;
   const double truth = Shell("cat java.out").Truth("allocate_bytes");
   EXPECT_NEAR(samples.allocated(), truth, 0.1 * truth);
+  EXPECT_NEAR(samples.Under("Heap.allocate").allocated(), truth, 0.25 * truth);
 }
 
 }  // namespace

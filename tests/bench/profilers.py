@@ -8,10 +8,15 @@ import re
 import resource
 import subprocess
 
-BUILD = pathlib.Path(__file__).resolve().parents[2] / "build"
+PROJECT = pathlib.Path(__file__).resolve().parents[2]
+BUILD = PROJECT / "build"
+# Another build's binary can be measured on this build's workloads.
+EVERFLAME = pathlib.Path(os.environ.get("EVERFLAME") or BUILD / "everflame").absolute()
+if EVERFLAME.name != "everflame" or not EVERFLAME.is_file():
+    raise SystemExit(f"{EVERFLAME} must be an existing program named everflame")
 CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or pathlib.Path.home() / ".cache")
 TOOLS = pathlib.Path(os.environ.get("EVERFLAME_TOOLS") or CACHE / "everflame-tools")
-PATH = f"{BUILD}:{BUILD}/tests/workloads:{TOOLS}/bin:{os.environ['PATH']}"
+PATH = f"{EVERFLAME.parent}:{BUILD}/tests/workloads:{TOOLS}/bin:{os.environ['PATH']}"
 os.environ.pop("SUDO_UID", None)  # The scratch folders are root's, under sudo too.
 ENVIRONMENT = {**os.environ, "PATH": PATH, "SPARK_LOCAL_IP": "127.0.0.1"}
 

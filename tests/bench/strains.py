@@ -14,9 +14,8 @@ import urllib.parse
 import agents
 import profilers
 
-BUILD = pathlib.Path(os.environ.get("BENCH_BUILD", profilers.BUILD))
-ENVIRONMENT = {**profilers.ENVIRONMENT,
-               "PATH": f"{BUILD}:{BUILD}/tests/workloads:{profilers.PATH}"}
+BUILD = profilers.BUILD
+ENVIRONMENT = profilers.ENVIRONMENT
 SMALL_JAVA = ["java", "-Xmx24m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
               "-cp", f"{BUILD}/tests/workloads/java"]
 
@@ -25,7 +24,8 @@ def enter_own_namespaces():
     if os.getpid() != 1:
         os.execvp("unshare", [*agents.OWN_NAMESPACE, sys.executable, *sys.argv])
     # Perf maps and JVMs name their files in /tmp by PIDs that mean nothing outside.
-    subprocess.run(["mount", "-t", "tmpfs", "tmp", "/tmp"], check=True)
+    subprocess.run([profilers.PROJECT / "tests/integration/support/cover-folder", "/tmp"],
+                   env=ENVIRONMENT, check=True)
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ target_compile_options(replay_messages PRIVATE -O0 -w)
 file(GLOB support CONFIGURE_DEPENDS support/*.cc)
 add_library(replay_support STATIC ${support})
 target_link_libraries(replay_support
-  PUBLIC replay_messages everflame::profile PRIVATE everflame::collector LibLZMA::LibLZMA)
+  PUBLIC replay_messages everflame::collector PRIVATE LibLZMA::LibLZMA)
 target_compile_options(replay_support PRIVATE -O1)
 
 # support/system.cc defines these wrappers.

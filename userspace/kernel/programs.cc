@@ -15,7 +15,6 @@
 #include "userspace/kernel/uprobes/uprobes.h"
 #include "userspace/process/cgroup.h"
 #include "userspace/process/descendants.h"
-#include "userspace/profile/comments.h"
 
 namespace everflame {
 namespace {
@@ -180,9 +179,7 @@ absl::Status Programs::ListOrNoteChildren(const Target& target) {
   const std::vector<Descendant> children = FindDescendants(target.pids);
   if (children.empty()) return absl::OkStatus();
   if (!target.with_children) {
-    limitations_.push_back({.subject = "children",
-                            .detail = std::string(kChildrenComment) + DescribeDescendants(children),
-                            .fix = "add --children to include them"});
+    left_out_children_ = DescribeDescendants(children);
     return absl::OkStatus();
   }
   std::vector<pid_t> pids = target.pids;

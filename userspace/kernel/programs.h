@@ -30,7 +30,9 @@ class Programs {
 
   const KernelFeatures& features() const { return features_; }
   ResumeHook resume_hook() const { return hooks_.resume_hook; }
-  const std::vector<Limitation>& limitations() const { return limitations_; }
+  const std::vector<Limitation>& limitations() const { return hooks_.limitations; }
+  // Describes the targets' children that were already running, if they are not profiled.
+  const std::string& left_out_children() const { return left_out_children_; }
   size_t ExclusionBytes() const;
 
   Uprobes& uprobes() { return *uprobes_; }
@@ -80,7 +82,7 @@ class Programs {
 
   const KernelFeatures features_;
   const Hooks hooks_;
-  std::vector<Limitation> limitations_ = hooks_.limitations;
+  std::string left_out_children_;
   std::unique_ptr<everflame_bpf, Deleter> skeleton_;
   std::vector<Link> links_;
   Link sweep_;

@@ -11,10 +11,11 @@ namespace {
 
 using Attachment = std::shared_ptr<const Uprobes::Attachment>;
 
-Budgets BudgetsOf(const pb::Case& recorded) {
+Budgets BudgetsOf(const pb::Case& recorded, const RuntimeTypes& runtimes = BuiltinRuntimes()) {
   const pb::Options& options = recorded.options();
   Budgets budgets =
       PlanBudgets({.target = {.kind = TARGET_COMMAND, .pids = {recorded.command_pid()}},
+                   .runtimes = runtimes,
                    .alloc = options.allocations_per_second() != 0,
                    .frequency_hz = options.frequency_hz()},
                   /*cpus=*/2, /*max_descriptors=*/1024);
@@ -37,10 +38,10 @@ class Driver final : public KernelControl {
   };
 
   // `source` is null in a replay.
-  Driver(System& system, KernelSource* source)
+  Driver(System& system, KernelSource* source, const RuntimeTypes& runtimes = BuiltinRuntimes())
       : system_(system), case_(system.recorded()), source_(source) {
     const System::Moment moment(system_, case_.start_ns());
-    const Budgets budgets = BudgetsOf(case_);
+    const Budgets budgets = BudgetsOf(case_, runtimes);
     recorder_.emplace(budgets.recorder, *this);
     recorder_->SetRates(budgets.rates);
     recorder_->ExpectCommand(case_.command_pid());
@@ -247,9 +248,9 @@ absl::Status EndBatch(KernelSource& source, EventWriter& writer, bool is_last) {
 
 }  // namespace
 
-Result Replay(const pb::Case& recorded) {
+Result Replay(const pb::Case& recorded, const RuntimeTypes& runtimes) {
   ReplayingSystem system(recorded);
-  Driver driver(system, nullptr);
+  Driver driver(system, nullptr, runtimes);
   for (int index = 0; index < recorded.events_size(); ++index) driver.Handle(index);
   Result result = driver.TakeResult();
   result.misses.insert(result.misses.end(), system.misses().begin(), system.misses().end());

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "userspace/base/text.h"
+#include "userspace/profile/codec/comments.h"
 
 namespace everflame::replay {
 namespace {
@@ -74,10 +75,7 @@ std::string Describe(const Result& result) {
     text += fmt::format("type {} {}\n", type.name, type.unit);
   }
   Frames sorted;
-  for (const std::string& comment : profile.comments) sorted.push_back("comment " + comment);
-  for (const auto& [reason, count] : profile.omissions.truncated_stacks) {
-    sorted.push_back(fmt::format("comment stacks truncated ({}): {}", reason, count));
-  }
+  for (const std::string& comment : EncodeComments(profile)) sorted.push_back("comment " + comment);
   for (const Profile::Mapping& mapping : profile.mappings) {
     if (mapping.build_id == 0) continue;
     sorted.push_back(fmt::format("mapping {} {}", profile.strings[mapping.path],

@@ -11,7 +11,7 @@ namespace everflame::replay {
 // All that the collector made of a case.
 struct Result {
   using Labels = std::map<std::string, std::string>;
-  using Readings = std::map<std::string, std::vector<int64_t>>;  // Of all periods, by metric.
+  using Readings = std::map<std::string, std::vector<int64_t>>;  // Of all batches, by metric.
 
   Profile profile;
   std::map<Labels, Readings> usage;

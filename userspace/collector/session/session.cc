@@ -9,6 +9,7 @@
 #include "userspace/base/clock.h"
 #include "userspace/collector/session/load_shedder.h"
 #include "userspace/kernel/cpus/cpu_list.h"
+#include "userspace/profile/codec/comments.h"
 
 namespace everflame {
 namespace {
@@ -47,6 +48,11 @@ std::string_view ExplainDiscard(std::string_view reason, const RuntimeTypes& run
   return {};
 }
 
+Omissions LastingOmissions(const Programs& programs) {
+  if (programs.left_out_children().empty()) return {};
+  return {.left_out_children = {programs.left_out_children()}};
+}
+
 // Only the kernel knows which children the listed processes have had.
 Target SameTargetAs(const Target& target, const Programs& programs) {
   if (target.kind == TARGET_NAMESPACE || target.kind == TARGET_CGROUP) return target;
@@ -59,6 +65,7 @@ class ThreadedSession final : public Session {
                   std::unique_ptr<KernelSource> source, Deliver deliver)
       : same_target_(SameTargetAs(options.target, source->programs())),
         limitations_(source->Limitations()),
+        lasting_omissions_(LastingOmissions(source->programs())),
         runtimes_(options.runtimes),
         kernel_bytes_(static_cast<int64_t>(source->KernelBytes())),
         window_ns_(options.window_ns),
@@ -88,6 +95,7 @@ class ThreadedSession final : public Session {
     for (const Limitation& limit : limitations_) {
       spdlog::log(limit.is_intended ? spdlog::level::info : spdlog::level::warn, limit.Describe());
     }
+    for (const std::string& line : DescribeOmissions(lasting_omissions_)) spdlog::warn("{}", line);
     described_ = LossesSoFar();
     drainer_.emplace("everflame-drain", kDrainTimeoutNs, [this] { Drain(); });
     RETURN_IF_ERROR(begun_future_.get());
@@ -169,6 +177,7 @@ class ThreadedSession final : public Session {
     profile.omissions.lost_samples = Growth(before.stats.lost, described_.stats.lost);
     profile.omissions.discarded = Growth(before.stats.discarded, described_.stats.discarded);
     profile.omissions.shed = Growth(before.sheds, described_.sheds);
+    profile.omissions.Add(lasting_omissions_);
     for (const auto& [reason, count] : profile.omissions.discarded) {
       const std::string_view words = ExplainDiscard(reason, runtimes_);
       if (!words.empty()) profile.comments.emplace_back(words);
@@ -214,6 +223,7 @@ class ThreadedSession final : public Session {
 
   const Target same_target_;
   const std::vector<Limitation> limitations_;
+  const Omissions lasting_omissions_;
   const RuntimeTypes runtimes_;
   const int64_t kernel_bytes_;
   const int64_t window_ns_;

@@ -4,8 +4,6 @@
 #include <boost/context/stack_context.hpp>
 #include <functional>
 
-#include "userspace/base/fiber_errno.h"
-
 namespace everflame {
 
 // A function with a stack of its own, which one thread can begin and another continue. It must not

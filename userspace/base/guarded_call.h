@@ -6,8 +6,6 @@
 #include <span>
 #include <thread>
 
-#include "userspace/base/fiber_errno.h"
-
 // System calls on what a target controls can block for ever: a file on a hung FUSE or NFS mount, a
 // page that never comes, the lock on its mappings. No flag or signal ends such a call, and handing
 // each to a helper thread would cost several times as much as the call. So the caller is a fiber.

@@ -7,6 +7,7 @@
 #include "tests/integration/support/recording.h"
 #include "userspace/base/clock.h"
 #include "userspace/collector/session/session.h"
+#include "userspace/profile/codec/comments.h"
 #include "userspace/profile/names.h"
 
 namespace everflame::test {
@@ -75,7 +76,7 @@ class Accounting : public ScratchTest {
   std::string Comments() const {
     std::string text;
     for (const auto& profile : profiles_) {
-      for (const std::string& comment : profile->comments) text += comment + '\n';
+      for (const std::string& comment : EncodeComments(*profile)) text += comment + '\n';
     }
     return text;
   }

@@ -4,6 +4,7 @@
 
 #include "tests/fuzz/target.h"
 #include "userspace/api/capture_json.h"
+#include "userspace/api/grafana/querier.pb.h"
 #include "userspace/api/grafana/routes.h"
 #include "userspace/api/grafana/scope.h"
 #include "userspace/api/history_routes.h"
@@ -113,20 +114,23 @@ bool RunQuerier(std::string_view input) {
 
 Inputs QuerierSeeds() {
   const std::string type = "process_cpu:cpu:nanoseconds:cpu:nanoseconds";
-  ProtoWriter select;
-  select.Bytes(1, type);
-  select.Bytes(2, R"({mode=~"a|b"})");
-  select.Number(3, 1'772'323'200'000);
-  select.Number(4, 1'772'323'260'000);
-  ProtoWriter series = select;
-  series.Bytes(5, "mode");
-  series.Double(6, 15);
-  series.Number(9, 1);
-  select.Number(5, 2);
+  const auto selecting = [&](auto request) {
+    request.set_profile_typeid(type);
+    request.set_label_selector(R"({mode=~"a|b"})");
+    request.set_start(1'772'323'200'000);
+    request.set_end(1'772'323'260'000);
+    return request;
+  };
+  auto series = selecting(querier::SelectSeriesRequest());
+  series.add_group_by("mode");
+  series.set_step(15);
+  series.set_limit(1);
+  auto select = selecting(querier::SelectMergeStacktracesRequest());
+  select.set_max_nodes(2);
   const std::string json =
       R"({"profileTypeID":")" + type + R"(","start":"1772323200000","end":1.77232326e12,)";
-  return {"SelectSeries\n" + series.bytes(),
-          "SelectMergeStacktraces\n" + select.bytes(),
+  return {"SelectSeries\n" + series.SerializeAsString(),
+          "SelectMergeStacktraces\n" + select.SerializeAsString(),
           "SelectSeries\n" + json +
               R"("group_by":["mode"],"step":0.5,"aggregation":"TIME_SERIES_AGGREGATION_TYPE_SUM"})",
           "SelectMergeStacktraces\n" + json + R"("maxNodes":"-1","format":1,"spanSelector":[]})",

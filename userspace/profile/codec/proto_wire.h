@@ -2,7 +2,6 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
-#include <bit>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -21,13 +20,6 @@ class ProtoWriter {
     Tag(field, WireType::kVarint);
     Varint(value);
   }
-
-  void Fixed64(uint32_t field, uint64_t value) {
-    Tag(field, WireType::kFixed64);
-    for (int shift = 0; shift < 64; shift += 8) bytes_.push_back(static_cast<char>(value >> shift));
-  }
-
-  void Double(uint32_t field, double value) { Fixed64(field, std::bit_cast<uint64_t>(value)); }
 
   // A string, a nested message or packed numbers.
   void Bytes(uint32_t field, std::string_view value) {
@@ -59,7 +51,7 @@ class ProtoWriter {
 struct ProtoField {
   uint32_t id = 0;
   WireType type = WireType::kVarint;
-  uint64_t number = 0;     // A varint, or the bits of a fixed64 or a double.
+  uint64_t number = 0;     // A varint, or a fixed64.
   std::string_view bytes;  // Empty unless it is length-delimited.
 };
 

@@ -242,7 +242,7 @@ TEST_F(Pods, AreFollowedWithOnlyTheChartsServiceAccount) {
   CountsOnlyNewStartsAfterItsRestart();
   KeepsTheLabelsOfAPodThatHasJustEnded();
   StartsWithoutTheApiServerAndRemembersOptOuts();
-  EXPECT_EQ(receiver.DistinctAnswers("otlp_traces"), Names{"200"});
+  EXPECT_EQ(receiver.DistinctResponses("otlp_traces"), Names{"200"});
 }
 
 }  // namespace

@@ -80,7 +80,7 @@ TEST_F(Protocols, SendAWindowAsOneRequestWithASeriesForEachServiceAndType) {
       lines.insert(fmt::format("{} {} {}", row.labels, row.leaf, row.value));
     }
     EXPECT_EQ(stand_in_->Responses(store).size(), 1) << store;
-    EXPECT_EQ(stand_in_->DistinctAnswers(store), Names{"200"}) << store;
+    EXPECT_EQ(stand_in_->DistinctResponses(store), Names{"200"}) << store;
     return lines;
   };
   const std::string a = ",instance=host,pod=p,service_name=a,type=";
@@ -120,15 +120,15 @@ TEST_F(Protocols, SplitAProfileOfManySamples) {
 TEST_F(Protocols, SplitALargeProfileBeforePyroscopeHasToAsk) {
   Start("");
   ExpectToArrive(600, 4000);
-  EXPECT_EQ(stand_in_->DistinctAnswers("pyroscope"), Names{"200"});
-  EXPECT_EQ(stand_in_->DistinctAnswers("otlp"), Names{"200"});
-  EXPECT_EQ(stand_in_->DistinctAnswers("parca"), (Names{"200", "429"}));  // With no reason given.
+  EXPECT_EQ(stand_in_->DistinctResponses("pyroscope"), Names{"200"});
+  EXPECT_EQ(stand_in_->DistinctResponses("otlp"), Names{"200"});
+  EXPECT_EQ(stand_in_->DistinctResponses("parca"), (Names{"200", "429"}));  // With no reason given.
 }
 
 TEST_F(Protocols, SplitAgainOn413) {
   Start("--max-bytes 20000 --too-large 413");
   ExpectToArrive(500, 100);
-  EXPECT_EQ(stand_in_->DistinctAnswers("parca"), (Names{"200", "413"}));
+  EXPECT_EQ(stand_in_->DistinctResponses("parca"), (Names{"200", "413"}));
 }
 
 TEST_F(Protocols, SplitAgainOnA429ThatSpeaksOfSize) {
@@ -143,7 +143,7 @@ TEST_F(Protocols, GiveUpOnAHungStoreWhenStopping) {
   pushers_.Stop();
 
   EXPECT_LT(MonotonicNs() - start_ns, 30 * kSecond);  // Not ended by the request's own timeout.
-  EXPECT_EQ(stand_in_->DistinctAnswers("pyroscope"), Names{"hang"});
+  EXPECT_EQ(stand_in_->DistinctResponses("pyroscope"), Names{"hang"});
 }
 
 TEST_F(Protocols, RemoteWriteSortsLabelsSplitsAndMarksSeriesThatEndAsStale) {
@@ -162,7 +162,7 @@ TEST_F(Protocols, RemoteWriteSortsLabelsSplitsAndMarksSeriesThatEndAsStale) {
   }
   pushers_.Stop();
 
-  EXPECT_EQ(stand_in.DistinctAnswers("remote_write"), (Names{"200", "413"}));
+  EXPECT_EQ(stand_in.DistinctResponses("remote_write"), (Names{"200", "413"}));
   EXPECT_EQ(stand_in.Total("remote_write",
                            "^A=\",__name__=kept,env=own,instance=host,job=everflame,z=1;"),
             7.5);

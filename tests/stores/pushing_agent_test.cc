@@ -74,7 +74,7 @@ TEST_F(PushingAgent, DeliversEverySecondOnceAcrossAnOutage) {
     }
     EXPECT_GT(end_ns, stop_ns - 10 * kMillisecond);  // The window that SIGTERM cut short.
     const auto responses = stand_in.Responses(store);
-    EXPECT_EQ(stand_in.DistinctAnswers(store), (Names{"200", "429 wait", "503", "hang"}));
+    EXPECT_EQ(stand_in.DistinctResponses(store), (Names{"200", "429 wait", "503", "hang"}));
     for (const int retry : {2, 3, 4}) EXPECT_EQ(responses[retry].ids, responses[1].ids);
   }
   StandIn::ExpectThatPprofOpensEverything();

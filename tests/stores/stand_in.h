@@ -55,7 +55,7 @@ class StandIn {
     return all;
   }
 
-  Names DistinctAnswers(const std::string& store) const {
+  Names DistinctResponses(const std::string& store) const {
     Names all;
     for (const Response& response : Responses(store)) all.insert(response.text);
     return all;

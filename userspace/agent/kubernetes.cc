@@ -109,7 +109,7 @@ void Kubernetes::Start() {
   options_.on_starting = [this](const PodStart& start) { phases_.Expect(start, MonotonicNs()); };
   options_.on_started = [this](const PodStart& start) { OnStarted(start); };
   watcher_ = std::make_unique<PodWatcher>(options_, pods_);
-  watcher_->AwaitFirstAnswer(kFirstListWaitNs);
+  watcher_->AwaitFirstResponse(kFirstListWaitNs);
 }
 
 void Kubernetes::Stop() {

@@ -49,7 +49,7 @@ void PodWatcher::Stop() {
   if (thread_.joinable()) thread_.join();
 }
 
-void PodWatcher::AwaitFirstAnswer(int64_t timeout_ns) {
+void PodWatcher::AwaitFirstResponse(int64_t timeout_ns) {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, std::chrono::nanoseconds(timeout_ns), [this] { return has_response_; });
 }

@@ -35,7 +35,7 @@ class PodWatcher {
   PodWatcher& operator=(const PodWatcher&) = delete;
 
   // Until the first list has succeeded or failed.
-  void AwaitFirstAnswer(int64_t timeout_ns);
+  void AwaitFirstResponse(int64_t timeout_ns);
   // Does not wait for a request.
   void Stop();
   Report report() const;

@@ -40,9 +40,9 @@ absl::StatusOr<std::string> DrawCaptureId() {
 // Merging or rendering a profile takes a second copy, with indexes.
 constexpr size_t kWorkingBytesPerByte = 2;
 
-MemoryGovernor::Turn TurnToCopy(const CaptureLimits& limits, size_t bytes) {
+MemoryGovernor::Reservation ReserveToCopy(const CaptureLimits& limits, size_t bytes) {
   if (limits.governor == nullptr) return nullptr;
-  return limits.governor->TakeTurn(kWorkingBytesPerByte * bytes);
+  return limits.governor->Reserve(kWorkingBytesPerByte * bytes);
 }
 
 }  // namespace
@@ -108,7 +108,7 @@ class CaptureRunner::Capture {
     const std::shared_ptr<const Profile> earlier = profile_;
     const size_t most_bytes = bytes_ + HeldBytes(part);
     lock.unlock();
-    const MemoryGovernor::Turn turn = TurnToCopy(limits_, most_bytes);
+    const MemoryGovernor::Reservation reservation = ReserveToCopy(limits_, most_bytes);
     ProfileMerger merger;
     absl::Status merged = earlier ? merger.Add(*earlier) : absl::OkStatus();
     merged.Update(merger.Add(part, selector_));
@@ -298,7 +298,7 @@ absl::StatusOr<CaptureResult> CaptureRunner::Result(const std::string& id) {
   if (status.state == CaptureState::kFailed) return Failure("the capture failed: {}", status.error);
   CaptureResult result{.profile = capture->profile()};
   if (!result.profile) return absl::NotFoundError("the capture has just expired; start another");
-  result.turn = TurnToCopy(limits_, capture->bytes());
+  result.reservation = ReserveToCopy(limits_, capture->bytes());
   return result;
 }
 

@@ -38,7 +38,7 @@ auto HistorySource::WithReservation(const Query& query) -> decltype(query(0)) {
     slot_freed_.notify_one();
   };
   if (governor_ == nullptr) return query(kLargestResultBytes);
-  const auto turn = governor_->TakeTurn(kPeakBytesPerResultByte * kLargestResultBytes);
+  const auto reservation = governor_->Reserve(kPeakBytesPerResultByte * kLargestResultBytes);
   RETURN_IF_ERROR(governor_->Admit("queries", kPeakBytesPerResultByte * kSmallestResultBytes));
   // What lies beyond that step is for a large block, and for a window that closes meanwhile.
   return query(std::clamp(governor_->RoomBefore(Pressure::kRequests) / kPeakBytesPerResultByte,

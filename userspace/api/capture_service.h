@@ -38,7 +38,7 @@ struct CaptureStatus {
 struct CaptureResult {
   std::shared_ptr<const Profile> profile;
   std::vector<std::string> missing_peers;
-  MemoryGovernor::Turn turn;  // For copying and rendering it.
+  MemoryGovernor::Reservation reservation;  // For copying and rendering it.
 };
 
 // High-resolution recordings on demand. Any thread may call any method. An unknown id is NotFound.

@@ -89,17 +89,17 @@ absl::Status MemoryGovernor::Admit(std::string_view what, size_t bytes) {
       UsedBytes() >> 20, limit_bytes_ >> 20));
 }
 
-MemoryGovernor::Turn MemoryGovernor::TakeTurn(size_t bytes) {
+MemoryGovernor::Reservation MemoryGovernor::Reserve(size_t bytes) {
   std::unique_lock lock(mutex_);
-  turn_ended_.wait(lock, [&] {
-    return promised_bytes_ == 0 || promised_bytes_ + bytes <= RoomBefore(Pressure::kRequests);
+  released_.wait(lock, [&] {
+    return reserved_bytes_ == 0 || reserved_bytes_ + bytes <= RoomBefore(Pressure::kRequests);
   });
-  promised_bytes_ += bytes;
+  reserved_bytes_ += bytes;
   lock.unlock();
   return {this, [bytes](MemoryGovernor* self) {
             const std::lock_guard ending(self->mutex_);
-            self->promised_bytes_ -= bytes;
-            self->turn_ended_.notify_all();
+            self->reserved_bytes_ -= bytes;
+            self->released_.notify_all();
           }};
 }
 

@@ -22,7 +22,7 @@ enum class Pressure : uint8_t { kNone, kCaches, kRequests, kRate, kSamples };
 class MemoryGovernor {
  public:
   using Sheds = std::map<std::string_view, uint64_t>;
-  using Turn = std::shared_ptr<void>;  // It ends with its last copy.
+  using Reservation = std::shared_ptr<void>;  // It ends with its last copy.
 
   // `measure` gives the resident memory.
   MemoryGovernor(size_t limit_bytes, std::function<size_t()> measure);
@@ -41,7 +41,7 @@ class MemoryGovernor {
   absl::Status Admit(std::string_view what, size_t bytes);
   // Such work grows faster than it can be measured, so each burst of it says first what it may
   // take, and waits until that fits beside the others or it is alone. Hold only one at a time.
-  Turn TakeTurn(size_t bytes);
+  Reservation Reserve(size_t bytes);
 
   // `what` is "dwarf", "caches", "captures", "queries", "rate" or "samples".
   void CountShed(std::string_view what);
@@ -56,8 +56,8 @@ class MemoryGovernor {
   std::atomic<int64_t> kernel_bytes_ = 0;
 
   mutable std::mutex mutex_;
-  std::condition_variable turn_ended_;
-  size_t promised_bytes_ = 0;
+  std::condition_variable released_;
+  size_t reserved_bytes_ = 0;
   Pressure pressure_ = Pressure::kNone;
   Pressure announced_ = Pressure::kNone;
   TokenBucket reviews_{20 * kMillisecond};

@@ -39,13 +39,13 @@ TEST(MemoryGovernor, AdmitsOnlyWorkThatLeavesTheRatesAlone) {
   EXPECT_EQ(governor.sheds().at("captures"), 1);
 }
 
-TEST(MemoryGovernor, MakesBurstsThatDoNotFitTogetherTakeTurns) {
+TEST(MemoryGovernor, MakesBurstsThatDoNotFitTogetherReserves) {
   MemoryGovernor governor(100'000'000, [] { return 60'000'000; });
-  governor.TakeTurn(500'000'000).reset();  // Alone, it need not fit.
-  MemoryGovernor::Turn first = governor.TakeTurn(15'000'000);
-  governor.TakeTurn(5'000'000).reset();
+  governor.Reserve(500'000'000).reset();  // Alone, it need not fit.
+  MemoryGovernor::Reservation first = governor.Reserve(15'000'000);
+  governor.Reserve(5'000'000).reset();
 
-  auto second = std::async(std::launch::async, [&] { return governor.TakeTurn(6'000'000); });
+  auto second = std::async(std::launch::async, [&] { return governor.Reserve(6'000'000); });
   EXPECT_EQ(second.wait_for(std::chrono::milliseconds(50)), std::future_status::timeout);
   first.reset();
   EXPECT_NE(second.get(), nullptr);

@@ -39,7 +39,7 @@ absl::StatusOr<SessionOptions> PlanCapture(SessionOptions options, const Capture
   }
   options.frequency_hz = request.frequency_hz;
   options.max_depth = static_cast<size_t>(request.max_depth);
-  options.rules.Narrow(selector);
+  options.rules.Narrow(selector, LabelTypes(options));
   options.window_ns = kCaptureWindowNs;
   options.is_capture = true;
   return options;

@@ -26,7 +26,7 @@ absl::StatusOr<ProcessRules::Conditions> ProcessRules::ParseOne(const std::strin
   for (const Selector::Matcher& matcher : selector.matchers()) {
     if (std::ranges::count(known, matcher.label) != 0) continue;
     return InvalidInput("'{}' {}; processes are selected by {}", matcher.label,
-                        VariesWithinProcess(matcher.label)
+                        schema::DescribeLabel(matcher.label).varies_within_process()
                             ? "differs within a process, so only a query can select by it"
                             : "is not a label",
                         fmt::join(known, ", "));
@@ -59,9 +59,10 @@ absl::StatusOr<ProcessRules> ProcessRules::Parse(const std::vector<std::string>&
   return rules;
 }
 
-void ProcessRules::Narrow(const Selector& selector) {
+void ProcessRules::Narrow(const Selector& selector, schema::DeclaredLabels declared) {
   for (const Selector::Matcher& matcher : selector.matchers()) {
-    if (!VariesWithinProcess(matcher.label)) required_.push_back(matcher);
+    if (!schema::DescribeLabel(matcher.label, declared).varies_within_process())
+      required_.push_back(matcher);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "userspace/base/status.h"
 #include "userspace/metadata/kubernetes/pod_directory.h"
+#include "userspace/profile/schema.h"
 #include "userspace/profile/view/selector.h"
 
 namespace everflame {
@@ -27,7 +28,7 @@ class ProcessRules {
                                             std::shared_ptr<const PodDirectory> pods = nullptr);
 
   // Also demands those of the selector's conditions that are about whole processes.
-  void Narrow(const Selector& selector);
+  void Narrow(const Selector& selector, schema::DeclaredLabels declared = {});
 
   bool empty() const { return include_.empty() && exclude_.empty() && required_.empty() && !pods_; }
   const PodDirectory* pods() const { return pods_.get(); }

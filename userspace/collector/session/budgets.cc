@@ -6,7 +6,6 @@
 #include "userspace/base/clock.h"
 #include "userspace/base/page.h"
 #include "userspace/profile/names.h"
-#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
@@ -61,12 +60,6 @@ size_t MaxOpenFiles(size_t cpus, size_t max_descriptors) {
   constexpr size_t kSessions = 5;  // With the captures. Each has a descriptor for each CPU.
   const size_t reserved = 128 + kSessions * cpus + 12 * MaxProbedProcesses(max_descriptors);
   return std::clamp<size_t>((std::max(max_descriptors, reserved) - reserved) / 3, 16, 4096);
-}
-
-std::vector<Profile::LabelType> LabelTypes(const RuntimeTypes& runtimes) {
-  std::vector<Profile::LabelType> all;
-  for (const RuntimeType* runtime : runtimes) schema::AddLabelTypes(runtime->LabelTypes(), all);
-  return all;
 }
 
 // Together these exceed the limit, since few are spent at once. The governor sees to the sum.
@@ -138,7 +131,7 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
       .rules = options.rules,
       .awaits_program_names = detailed};
   budgets.profile = {.types = SampleTypes(options),
-                     .label_types = LabelTypes(options.runtimes),
+                     .label_types = LabelTypes(options),
                      .period_ns = budgets.rates.cpu_period_ns,
                      .labels = options.labels,
                      .own_programs = Programs::Names(),

@@ -26,4 +26,11 @@ std::vector<std::string> SampleTypeNames(const SessionOptions& options) {
   return names;
 }
 
+std::vector<Profile::LabelType> LabelTypes(const SessionOptions& options) {
+  std::vector<Profile::LabelType> all;
+  for (const RuntimeType* runtime : options.runtimes)
+    schema::AddLabelTypes(runtime->LabelTypes(), all);
+  return all;
+}
+
 }  // namespace everflame

@@ -43,5 +43,7 @@ struct SessionOptions {
 // The sample types that such a session's profiles have, in order.
 std::vector<Profile::ValueType> SampleTypes(const SessionOptions& options);
 std::vector<std::string> SampleTypeNames(const SessionOptions& options);
+// The labels that its runtimes add to the schema.
+std::vector<Profile::LabelType> LabelTypes(const SessionOptions& options);
 
 }  // namespace everflame

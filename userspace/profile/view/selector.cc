@@ -189,10 +189,6 @@ std::string Selector::ToString() const {
   return text.empty() ? text : text + "}";
 }
 
-bool VariesWithinProcess(std::string_view label) {
-  return schema::DescribeLabel(label).varies_within_process();
-}
-
 void NoteSelection(const Selector& selector, Profile& profile) {
   const Selector part = selector.WithinProcesses(profile.label_types);
   if (!part.empty()) profile.omissions.selections.insert(part.ToString());

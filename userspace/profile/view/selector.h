@@ -62,9 +62,6 @@ class Selector {
   std::vector<Matcher> matchers_;
 };
 
-// Whether the samples of one process can differ in this label.
-bool VariesWithinProcess(std::string_view label);
-
 // Notes that `profile` holds only what `selector` chose, if that is a part of some process's time.
 // Whoever reads the file later cannot tell otherwise.
 void NoteSelection(const Selector& selector, Profile& profile);

@@ -79,10 +79,19 @@ TEST_F(Jumps, ByLongjmpSkipNoCaller) {
   EXPECT_TRUE(wrong.empty()) << wrong;
 }
 
+// Stopping the profiler makes it read every sample after the workload has ended.
+TEST_F(Jumps, ToAnExceptionsHandlersAreFollowedWithoutTheProcess) {
+  const Samples samples =
+      Record("-F 499 -e cpu -- sh -c 'kill -STOP $PPID; exceptions; kill -CONT $PPID'")
+          .samples.With("process", "exceptions");
+
+  EXPECT_GT(samples.Complete().cpu(), 0.975 * samples.cpu()) << samples.Incomplete();
+}
+
 TEST_F(Jumps, ToAnExceptionsHandlersHaveNoFalseCaller) {
   const Samples samples = Record("-F 4999 -e cpu -- exceptions").samples;
 
-  EXPECT_GT(samples.Complete().cpu(), 0.95 * samples.cpu()) << samples.Incomplete();
+  EXPECT_GT(samples.Complete().cpu(), 0.98 * samples.cpu()) << samples.Incomplete();
   EXPECT_GT(samples.Under("_Unwind_Resume").cpu(), 0.1) << samples;
   const Samples wrong = WithOtherCallers(samples, {{"Serve", {"main"}},
                                                    {"Handle", {"Serve"}},

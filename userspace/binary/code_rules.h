@@ -37,6 +37,6 @@ bool IsSwitchingStacks(const ElfFile& elf, const FdeIndex* fdes, const UnwindRul
                        uint64_t elf_pc, bool interrupted);
 
 // What is left of the rule at a call that such a frame makes. Only the end of a throw makes any.
-UnwindRule RuleForInstallingHandler(UnwindRule rule, uint64_t function_start);
+UnwindRule RuleForInstallingHandler(UnwindRule rule);
 
 }  // namespace everflame

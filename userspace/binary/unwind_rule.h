@@ -83,7 +83,7 @@ struct UnwindRule {
   ValueRule cfa;                    // kRegister or kExpression.
   absl::InlinedVector<ValueRule, 7> values;
   std::string expressions;
-  uint64_t function_start = 0;  // An ELF address, for kSwitchedWithoutFrame and kInstallingHandler.
+  uint64_t function_start = 0;  // An ELF address, for kSwitchedWithoutFrame.
 };
 
 }  // namespace everflame

@@ -81,7 +81,7 @@ UnwindRule UnwindTable::MakeRule(uint64_t elf_pc, bool interrupted) {
   }
   // The loader's last jump has no caller to lose.
   if (!is_switching || rule->kind == UnwindRule::Kind::kRoot) return *std::move(rule);
-  if (!interrupted && fde) return RuleForInstallingHandler(*std::move(rule), fde->start);
+  if (!interrupted && fde) return RuleForInstallingHandler(*std::move(rule));
   return {.kind = UnwindRule::Kind::kBetweenStacks, .position_offset = rule->position_offset};
 }
 

@@ -23,8 +23,7 @@ class CallerSearch {
 
  private:
   Step StepByCheckedRule(const UnwindRule& rule, Cursor& cursor);
-  Step StepToOwnCaller(const UnwindRule& rule, uint64_t function, Cursor& cursor);
-  std::optional<uint64_t> FindCallee(uint64_t return_address);
+  Step StepToOwnCaller(const UnwindRule& rule, Cursor& cursor);
   Step StepByFramePointer(Cursor& cursor);
   Step StepBelowFramePointer(uint64_t function_start, const CodeRegion& region, Cursor& cursor);
   Step StepOutOfMorestack(Cursor& cursor);

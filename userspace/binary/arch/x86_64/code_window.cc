@@ -56,19 +56,6 @@ std::optional<int32_t> CodeWindow::DirectCallDistance() const {
   return ByteReader(Bytes(content_).subspan(kReach - 4)).Read<int32_t>();
 }
 
-std::optional<int64_t> CodeWindow::CalledPointerDistance() const {
-  if (!Has(-6, "\xff\x15")) return std::nullopt;
-  return ByteReader(Bytes(content_).subspan(kReach - 4)).Read<int32_t>();
-}
-
-std::optional<int64_t> CodeWindow::StubPointerDistance() const {
-  const int64_t first = Has(0, kEndBranch) ? std::ssize(kEndBranch) : 0;
-  const std::optional<Instruction> jump =
-      DecodeInstruction(Bytes(content_).subspan(kReach + first));
-  if (!jump || !jump->IsIndirectJump() || jump->base != Instruction::kRip) return std::nullopt;
-  return first + jump->length + jump->displacement;
-}
-
 bool CodeWindow::FollowsSystemCall() const {
   for (const std::string_view tested : {"\x0f\x05\x48\x85\xc0", "\x0f\x05\x85\xc0"}) {
     const int length = static_cast<int>(tested.size());

@@ -27,10 +27,6 @@ class CodeWindow {
   bool FollowsCall() const;
   // How far beyond the address the direct call that ends there leads.
   std::optional<int32_t> DirectCallDistance() const;
-  // How far beyond the address the pointer lies through which the call that ends there leads, or
-  // through which the PLT stub that starts there jumps.
-  std::optional<int64_t> CalledPointerDistance() const;
-  std::optional<int64_t> StubPointerDistance() const;
   // Directly, or with only a test of the result in between.
   bool FollowsSystemCall() const;
 

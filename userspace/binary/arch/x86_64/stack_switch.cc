@@ -161,9 +161,8 @@ bool IsSwitchingStacks(const ElfFile& elf, const FdeIndex* fdes, const UnwindRul
   return false;
 }
 
-UnwindRule RuleForInstallingHandler(UnwindRule rule, uint64_t function_start) {
+UnwindRule RuleForInstallingHandler(UnwindRule rule) {
   rule.kind = UnwindRule::Kind::kInstallingHandler;
-  rule.function_start = function_start;
   rule.lost_registers |= kPreservedRegisters | 1U << kFpRegister;
   const auto others = std::ranges::remove_if(
       rule.values, [](const ValueRule& value) { return value.target != kReturnAddressRegister; });

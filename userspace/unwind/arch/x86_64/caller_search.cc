@@ -1,7 +1,6 @@
 #include "userspace/unwind/caller_search.h"
 
 #include <algorithm>
-#include <array>
 
 #include "userspace/binary/arch/x86_64/code_window.h"
 #include "userspace/binary/arch/x86_64/return_trace.h"
@@ -34,7 +33,7 @@ Step CallerSearch::StepInFile(const UnwindRule& rule, const CodeRegion& region, 
     case Kind::kBetweenStacks:
       return Step::kBadFrame;
     case Kind::kInstallingHandler:
-      return StepToOwnCaller(held, held.function_start + region.bias, cursor);
+      return StepToOwnCaller(held, cursor);
     case Kind::kSwitchedWithFrame:
       return StepByFramePointer(cursor);
     case Kind::kSwitchedWithoutFrame:
@@ -96,32 +95,27 @@ Step CallerSearch::StepByCheckedRule(const UnwindRule& rule, Cursor& cursor) {
   return Step::kContinue;
 }
 
-// A return address that was overwritten follows a call to some other function.
-Step CallerSearch::StepToOwnCaller(const UnwindRule& rule, uint64_t function, Cursor& cursor) {
+// The frame's return address may already be the handler's. But libgcc's _Unwind_Context for this
+// very frame lies within it, and holds the frame's CFA followed by the true return address.
+Step CallerSearch::StepToOwnCaller(const UnwindRule& rule, Cursor& cursor) {
   Cursor caller = cursor;
   const Step step = StepByRule(rule, stack_, caller);
   if (step != Step::kContinue) return step;
-  if (FindCallee(caller.registers.pc()) != function) return Step::kBadFrame;
+  const uint64_t cfa = caller.registers.sp();
+  if (cfa - cursor.registers.sp() > kMaxSwitchingFrameBytes) return Step::kBadFrame;
+  std::optional<uint64_t> found;
+  for (uint64_t offset = 0; offset + 16 < cfa - cursor.registers.sp(); offset += 8) {
+    const uint64_t slot = cursor.registers.sp() + offset;
+    if (stack_.ReadWord(slot) != cfa) continue;
+    const std::optional<uint64_t> word = stack_.ReadWord(slot + 8);
+    if (!word || !IsReturnAddress(*word)) continue;
+    if (found && found != word) return Step::kBadFrame;  // One is left from an earlier throw.
+    found = word;
+  }
+  if (!found) return Step::kBadFrame;
+  caller.registers.Set(kRip, *found);
   cursor = caller;
   return Step::kContinue;
-}
-
-std::optional<uint64_t> CallerSearch::FindCallee(uint64_t return_address) {
-  const CodeRegion* region = space_.FindRegion(return_address - 1);
-  if (region == nullptr || region->table == nullptr) return std::nullopt;
-  const CodeWindow call(*region->file->elf, return_address - region->bias);
-  uint64_t address = return_address;
-  std::optional<int64_t> to_pointer = call.CalledPointerDistance();
-  if (const std::optional<int32_t> distance = call.DirectCallDistance()) {
-    address += *distance;
-    to_pointer = CodeWindow(*region->file->elf, address - region->bias).StubPointerDistance();
-    if (!to_pointer) return address;
-  }
-  std::array<uint8_t, 8> pointer{};
-  if (!to_pointer || space_.ReadCode(address + *to_pointer, pointer) != pointer.size()) {
-    return std::nullopt;
-  }
-  return ByteReader(pointer).Read<uint64_t>();
 }
 
 // A frame pointer of zero is no root: in code that keeps none, the register holds anything.

@@ -27,7 +27,7 @@ foreach(library base binary profile runtime unwind)
 endforeach()
 add_custom_command(OUTPUT Subject.class VERBATIM
   DEPENDS ${program_sources} "${unwind_tests}/programs/obstacles.c"
-  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/programs/build" "${EVERFLAME_TOOLS}/jdk8/bin/javac")
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/programs/build" "${EVERFLAME_TOOLS}/jdk17/bin/javac")
 add_custom_target(fuzz_programs DEPENDS Subject.class)
 add_dependencies(fuzz fuzz_programs)
 add_dependencies(unit_tests fuzz)

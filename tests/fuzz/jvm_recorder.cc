@@ -134,6 +134,10 @@ bool TryToRecordJvm(int jdk, std::string_view options, JvmSnapshots& snapshots) 
 }
 
 void RecordJvm(int jdk, std::string_view options, JvmSnapshots& snapshots) {
+  if (access(fmt::format("{}/jdk{}", EVERFLAME_TOOLS, jdk).c_str(), F_OK) != 0) {
+    fmt::print(stderr, "Skipped\njdk{} is not among the test tools, so it gives no seeds\n", jdk);
+    return;
+  }
   for (int attempt = 1; !TryToRecordJvm(jdk, options, snapshots); ++attempt) REQUIRE(attempt < 5);
 }
 

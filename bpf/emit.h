@@ -13,7 +13,6 @@ struct {
 } ring SEC(".maps");
 
 enum capture {
-  CAPTURE_NOTHING = 0,
   CAPTURE_USER = 1 << 0,
   CAPTURE_KERNEL = 1 << 1,
   CAPTURE_BOTH = CAPTURE_USER | CAPTURE_KERNEL,

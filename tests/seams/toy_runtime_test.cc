@@ -81,7 +81,7 @@ TEST_F(ToyRuntime, NamesItsProcessThreadsAndFramesAndNoOthers) {
       const Profile::Id mapping = toy.locations[id].mapping;
       return mapping == Profile::kNoMapping ? "" : toy.strings[toy.mappings[mapping].path];
     });
-    if (native == stack.end()) continue;
+    if (stack.end() - native <= 1) continue;  // None, or only _start.
     ASSERT_NE(native, stack.begin());
     const Profile::Line& line = toy.locations[native[-1]].lines.at(0);
     EXPECT_EQ(toy.FunctionName(line), "Basket.price");
@@ -143,12 +143,16 @@ TEST_F(ToyRuntime, ReachesEachStoreAsASnapshotAndWithoutASeriesForEachSpan) {
       EXPECT_THAT(labels, Not(Contains(Key(std::string(kSpan)))));
       EXPECT_THAT(profile.LabelKeys(), Not(Contains(kSpan)));
       if (profile.types[0].name == "cpu") cpu_ns += TotalOf(profile, 0);
+      if (profile.types[0].name == "samples") cpu_ns += TotalOf(profile, 0) * profile.period;
       if (profile.types[0].name != kLiveBytes) continue;
       levels.push_back(TotalOf(profile, 0));
       EXPECT_EQ(profile.types[0].unit, "bytes");
       EXPECT_EQ(profile.duration_ns, 0);
     }
-    EXPECT_EQ(cpu_ns, Total(window_, "cpu"));
+    // OTLP has whole periods for each service.
+    const int64_t rounding_ns =
+        store.name == "otlp" ? std::ssize(ValuesOf(window_, "service_name")) * window_.period : 0;
+    EXPECT_NEAR(cpu_ns, Total(window_, "cpu"), rounding_ns);
     EXPECT_THAT(levels, ElementsAre(Total(window_, kLiveBytes)));
   }
 }

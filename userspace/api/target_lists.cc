@@ -1,9 +1,9 @@
 #include "userspace/api/target_lists.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
-#include <cmath>
 #include "userspace/api/timeline_json.h"
 #include "userspace/base/clock.h"
 #include "userspace/base/json_writer.h"

@@ -40,9 +40,9 @@ class FrameUnwinder {
   }
   // Called when a native step has failed. May move the cursor to the runtime's last known frame.
   virtual bool Recover(const StackCopy&, Cursor&) { return false; }
-  // Called after each native step, whose frame is the last of `frames` and has the stack from `sp`
-  // up to `caller_sp`. An interpreter puts the frames that it runs there before it, or in its
-  // place.
+  // Called once a native frame's caller is found. That frame is the last of `frames`, and has the
+  // stack from `sp` up to `caller_sp`. An interpreter puts the frames that it runs there before it,
+  // or in its place.
   virtual void AddFramesAt(uint64_t /*sp*/, uint64_t /*caller_sp*/,
                            std::vector<Frame>& /*frames*/) {}
 };

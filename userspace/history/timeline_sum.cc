@@ -1,8 +1,8 @@
 #include "userspace/history/timeline_sum.h"
 
 #include <algorithm>
-
 #include <cmath>
+
 #include "userspace/history/label_folding.h"
 #include "userspace/history/proration.h"
 

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <tuple>
+
 #include "userspace/base/status.h"
 #include "userspace/history/plans.h"
 #include "userspace/profile/merge.h"

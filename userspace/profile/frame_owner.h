@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
-#include <optional>
 #include "userspace/profile/profile.h"
 
 // Whose code a frame is. A name is read only by the rules of the language that its mapping and its

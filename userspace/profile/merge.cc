@@ -1,10 +1,10 @@
 #include "userspace/profile/merge.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <utility>
 
-#include <cmath>
 #include "userspace/base/status.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/importer.h"

@@ -4,11 +4,11 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include <optional>
-#include <span>
 #include "userspace/profile/builder.h"
 #include "userspace/profile/profile.h"
 #include "userspace/profile/view/selector.h"

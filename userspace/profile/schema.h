@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 #include <string_view>
-
 #include <vector>
+
 #include "userspace/profile/profile.h"
 
 // What Everflame knows about each sample type, label and state. To add one, add its row to a table

@@ -2,10 +2,10 @@
 
 #include <absl/status/statusor.h>
 
+#include <functional>
 #include <string>
 #include <string_view>
 
-#include <functional>
 #include "userspace/analysis/report/report.h"
 #include "userspace/profile/profile.h"
 #include "userspace/profile/view/view.h"

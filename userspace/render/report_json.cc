@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+
 #include "userspace/base/json_writer.h"
 
 namespace everflame {

@@ -7,8 +7,8 @@ namespace {
 
 using Decision = ProcessRules::Decision;
 
-Decision VerdictOn(const ProcessRules& rules, const std::string& process,
-                   const std::optional<std::string>& service = "") {
+Decision DecisionOn(const ProcessRules& rules, const std::string& process,
+                    const std::optional<std::string>& service = "") {
   return rules.Decide([&](std::string_view label) {
     return label == "process" ? process : label == "service_name" ? service : "";
   });
@@ -20,11 +20,11 @@ TEST(ProcessRules, AdmitWhatMatchesAnyIncludeAndNoExclude) {
                           {R"(process="ab")"}, {{"team", "x"}})
           .value();
 
-  EXPECT_EQ(VerdictOn(rules, "a"), Decision::kIncluded);
-  EXPECT_EQ(VerdictOn(rules, "b"), Decision::kIncluded);
-  EXPECT_EQ(VerdictOn(rules, "ab"), Decision::kExcluded);
-  EXPECT_EQ(VerdictOn(rules, "c"), Decision::kExcluded);
-  EXPECT_EQ(VerdictOn({}, "c"), Decision::kIncluded);
+  EXPECT_EQ(DecisionOn(rules, "a"), Decision::kIncluded);
+  EXPECT_EQ(DecisionOn(rules, "b"), Decision::kIncluded);
+  EXPECT_EQ(DecisionOn(rules, "ab"), Decision::kExcluded);
+  EXPECT_EQ(DecisionOn(rules, "c"), Decision::kExcluded);
+  EXPECT_EQ(DecisionOn({}, "c"), Decision::kIncluded);
 }
 
 TEST(ProcessRules, WaitForALabelOnlyIfItMatters) {
@@ -33,19 +33,27 @@ TEST(ProcessRules, WaitForALabelOnlyIfItMatters) {
                           {R"(process="b",service_name="S")"}, {})
           .value();
 
-  EXPECT_EQ(VerdictOn(rules, "a", std::nullopt), Decision::kIncluded);
-  EXPECT_EQ(VerdictOn(rules, "b", std::nullopt), Decision::kUndecided);
-  EXPECT_EQ(VerdictOn(rules, "c", std::nullopt), Decision::kUndecided);
-  EXPECT_EQ(VerdictOn(rules, "d", std::nullopt), Decision::kExcluded);
+  EXPECT_EQ(DecisionOn(rules, "a", std::nullopt), Decision::kIncluded);
+  EXPECT_EQ(DecisionOn(rules, "b", std::nullopt), Decision::kUndecided);
+  EXPECT_EQ(DecisionOn(rules, "c", std::nullopt), Decision::kUndecided);
+  EXPECT_EQ(DecisionOn(rules, "d", std::nullopt), Decision::kExcluded);
 }
 
 TEST(ProcessRules, AreNarrowedButNeverWidened) {
   ProcessRules rules = ProcessRules::Parse({}, {R"(process="b")"}, {}).value();
   rules.Narrow(Selector::Parse(R"(process=~"a|b",thread="t")").value());
 
-  EXPECT_EQ(VerdictOn(rules, "a"), Decision::kIncluded);
-  EXPECT_EQ(VerdictOn(rules, "b"), Decision::kExcluded);
-  EXPECT_EQ(VerdictOn(rules, "c"), Decision::kExcluded);
+  EXPECT_EQ(DecisionOn(rules, "a"), Decision::kIncluded);
+  EXPECT_EQ(DecisionOn(rules, "b"), Decision::kExcluded);
+  EXPECT_EQ(DecisionOn(rules, "c"), Decision::kExcluded);
+}
+
+TEST(ProcessRules, AreNotNarrowedByARuntimesLabelOnSamples) {
+  const Profile::LabelType span{"span_id", Profile::LabelType::Scope::kSample};
+  ProcessRules rules;
+  rules.Narrow(Selector::Parse(R"(span_id="7")").value(), {&span, 1});
+
+  EXPECT_TRUE(rules.empty());
 }
 
 TEST(ProcessRules, RefuseWhatCannotSelectAProcess) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <vector>
+
 #include "userspace/profile/schema.h"
 
 namespace everflame {

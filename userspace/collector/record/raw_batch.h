@@ -84,8 +84,8 @@ struct RawBatch {
   int64_t duration_ns = 0;
   std::vector<RawSample> samples;
   std::vector<ProcessReport> reports;  // Oldest first.
-  std::vector<SharedDescriptor>
-      open_files;  // Of finished programs. They close once this is symbolized.
+  // Of finished programs. They close once this is symbolized.
+  std::vector<SharedDescriptor> open_files;
   size_t bytes = 0;
 };
 

@@ -154,7 +154,7 @@ class ThreadedSession final : public Session {
       PublishStats();
     }
     QueuedBatch last{sampler_->EndBatch(/*is_last=*/true), requested_cuts_, true};
-    PublishStats();  // For its comments.
+    PublishStats();  // For its omissions.
     batches_.Finish(std::move(last));
     PublishStats();
   }

@@ -5,11 +5,11 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <span>
 #include "userspace/profile/profile.h"
 
 namespace re2 {

@@ -1,6 +1,7 @@
 // The whole collector, on recorded cases. Each result is held against what its workload printed,
 // and against its golden text.
 #include <gmock/gmock.h>
+#include <re2/re2.h>
 
 #include <filesystem>
 #include <numeric>
@@ -97,8 +98,11 @@ TEST_P(EveryCase, GivesItsGoldenText) {
                               << "\nRun tests/replay/cases/rewrite-goldens, and judge the diff.";
 }
 
-INSTANTIATE_TEST_SUITE_P(Replay, EveryCase, testing::ValuesIn(AllCases()),
-                         [](const auto& each) { return each.param; });
+INSTANTIATE_TEST_SUITE_P(Replay, EveryCase, testing::ValuesIn(AllCases()), [](const auto& each) {
+  std::string name = each.param;
+  RE2::GlobalReplace(&name, R"(\W)", "_");
+  return name;
+});
 
 TEST(NativeCase, SharesCpuTimeAsTheProgramMeasuredIt) {
   const Replayed run(CaseNamed("native"));

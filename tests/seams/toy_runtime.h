@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "userspace/runtime/runtime_type.h"
 
 // A whole runtime, of which the product knows nothing. It takes one program for an interpreter.
@@ -16,7 +14,7 @@ constexpr RuntimeMetric kSpans{"everflame_toy_spans_total", "Spans that were sam
 // What the toy has told the collector, for a test to compare with.
 struct Truth {
   int64_t spans = 0;
-  std::set<int64_t> report_times_ns;
+  int reports = 0;
 };
 
 class Thread final : public RuntimeThread {
@@ -58,7 +56,7 @@ class Interpreter final : public Runtime, public FrameUnwinder {
 
   bool Report(RuntimeReport& report) override {
     if (!allocator_) return false;
-    truth_.report_times_ns.insert(MonotonicNs());
+    ++truth_.reports;
     report.levels.push_back({kLiveBytes, kHeapBytes, allocator_});
     report.readings.push_back({&kSpans, {std::exchange(new_spans_, 0)}});
     return true;

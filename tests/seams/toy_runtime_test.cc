@@ -44,21 +44,17 @@ class ToyRuntime : public testing::Test {
     return all;
   }
 
-  // The toy's heap counts for the batches in which it reported it.
+  // The toy holds its heap from its exec to its exit, which is a small part of the recording.
   int64_t MeanLiveBytes() const {
-    int64_t held_ns = 0;
-    int64_t batch_start_ns = case_.start_ns();
-    int64_t sweep_ns = 0;
+    std::map<replay::pb::Record::Kind, int64_t> times_ns;
     for (const replay::pb::Event& event : case_.events()) {
-      if (!event.has_boundary() || event.boundary() == replay::pb::Event::DRAIN_ENDS) continue;
-      if (event.boundary() != replay::pb::Event::BATCH_ENDS) {
-        sweep_ns = event.now_ns();
-        continue;
-      }
-      if (truth_.report_times_ns.contains(event.now_ns())) held_ns += sweep_ns - batch_start_ns;
-      batch_start_ns = sweep_ns;
+      const replay::pb::Record& record = event.record();
+      if (record.thread().process_name() == "mixed")
+        times_ns[record.kind()] = static_cast<int64_t>(record.time_ns());
     }
-    return std::llround(kHeapBytes * ToSeconds(held_ns) / ToSeconds(window_.duration_ns));
+    const int64_t lived_ns =
+        times_ns.at(replay::pb::Record::EXIT) - times_ns.at(replay::pb::Record::EXEC);
+    return std::llround(kHeapBytes * ToSeconds(lived_ns) / ToSeconds(window_.duration_ns));
   }
 
   Truth truth_;
@@ -101,9 +97,9 @@ TEST_F(ToyRuntime, ReportsItsOwnMetric) {
 TEST_F(ToyRuntime, KeepsItsLevelAndItsSpansInPprof) {
   const Profile file = DecodePprof(Gunzip(EncodePprof(window_), 1 << 30).value()).value();
 
-  ASSERT_GT(truth_.report_times_ns.size(), 1U);
+  ASSERT_GT(truth_.reports, 1);
   EXPECT_EQ(file.types.at(file.FindType(kLiveBytes).value()), type_.SampleTypes({}).at(0));
-  EXPECT_NEAR(Total(file, kLiveBytes), MeanLiveBytes(), 1);
+  EXPECT_NEAR(Total(file, kLiveBytes), MeanLiveBytes(), MeanLiveBytes() / 1000);
   EXPECT_EQ(file.label_types, type_.LabelTypes());
   ASSERT_GT(truth_.spans, 50);
   EXPECT_EQ(ValuesOf(file, kSpan).size(), truth_.spans);
@@ -123,7 +119,7 @@ TEST_F(ToyRuntime, ComesOutOfTheHistoryAndTheApiWithoutSummingItsLevel) {
 
   const Profile sum = agent.GetProfile(all);
   EXPECT_EQ(Total(sum, "cpu"), kWindows * Total(window, "cpu"));
-  EXPECT_NEAR(Total(sum, kLiveBytes), MeanLiveBytes(), 1);
+  EXPECT_EQ(Total(sum, kLiveBytes), Total(window, kLiveBytes));
   EXPECT_THAT(sum.strings, Contains("Basket.price"));
   EXPECT_EQ(Total(agent.GetProfile(all, "&selector=span_id%3D%22span3%22"), "samples"), kWindows);
   for (const char* route : {"targets", "threads", "timeline"}) {
@@ -132,6 +128,7 @@ TEST_F(ToyRuntime, ComesOutOfTheHistoryAndTheApiWithoutSummingItsLevel) {
     EXPECT_THAT(response.body, Not(HasSubstr("span3"))) << route;
   }
   EXPECT_THAT(agent.Get("targets", all).body, HasSubstr("toy_shop"));
+  EXPECT_EQ(agent.GetJson("threads", all, "&selector=runtime%3D%22toy%22")["threads"].size(), 1U);
 }
 
 TEST_F(ToyRuntime, ReachesEachStoreAsASnapshotAndWithoutASeriesForEachSpan) {

@@ -31,9 +31,8 @@ absl::StatusOr<size_t> PlanMemoryLimit(const AgentFlags& flags) {
 AgentFlags WithPushQueuesFitted(AgentFlags flags, size_t limit_bytes) {
   PushFlags& push = flags.push;
   // In a cluster, each OTLP store has a second queue, for the traces of pods' starts.
-  const size_t trace_queues = flags.kubernetes.InUse() ? push.otlp.size() : 0;
-  const size_t queues = push.pyroscope.size() + push.parca.size() + push.otlp.size() +
-                        push.remote_write.size() + trace_queues;
+  size_t queues = flags.kubernetes.InUse() ? push.otlp.size() : 0;
+  for (const auto* stores : push.All()) queues += stores->size();
   const auto share = static_cast<int64_t>(limit_bytes / 4 / std::max<size_t>(queues, 1));
   if (queues != 0 && share < push.queue_bytes) {
     spdlog::info("the memory limit leaves {} KiB of --push-queue-size for each store", share >> 10);

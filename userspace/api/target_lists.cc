@@ -54,9 +54,10 @@ TimeSpentBy SumTimeSpent(const Timeline& timeline, bool by_thread) {
       return schema::DescribeLabel(label.first, timeline.label_types).scope > scope;
     });
 
-    TimeSpent& row = rows[std::move(labels)];
     const int64_t cpu_ns = SeriesTotal(timeline, points, names::kCpu);
     const int64_t offcpu_ns = SeriesTotal(timeline, points, names::kOffCpu);
+    if (state.empty() && cpu_ns == 0 && offcpu_ns == 0) continue;  // A level is of no thread.
+    TimeSpent& row = rows[std::move(labels)];
     row.cpu_ns = SaturatingAdd(row.cpu_ns, cpu_ns);
     row.offcpu_ns = SaturatingAdd(row.offcpu_ns, offcpu_ns);
     if (state == states::kNetwork && syscall.starts_with("accept")) {

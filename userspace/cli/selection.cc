@@ -87,6 +87,7 @@ absl::Status CheckSampledLabels(const SessionOptions& session, const View& view)
   for (const schema::Label& label : schema::Labels()) {
     if (label.source == schema::LabelSource::kSampling) labels.emplace(label.name);
   }
+  for (const Profile::LabelType& type : LabelTypes(session)) labels.insert(type.name);
   for (const auto& [key, value] : session.labels) labels.insert(key);
   for (const Selector::Matcher& matcher : view.selector.matchers()) {
     if (labels.contains(matcher.label)) continue;

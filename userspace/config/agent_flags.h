@@ -16,6 +16,10 @@ struct HistoryFlags {
 
 // What a store does not set itself is filled in from the --push-* options.
 struct PushFlags {
+  std::array<std::vector<StoreOptions>*, 4> All() {
+    return {&pyroscope, &parca, &otlp, &remote_write};
+  }
+
   std::vector<StoreOptions> pyroscope;
   std::vector<StoreOptions> parca;
   std::vector<StoreOptions> otlp;

@@ -170,8 +170,7 @@ void FillStore(const StoreOptions& defaults, StoreOptions& store) {
 }
 
 void FillDefaults(AgentFlags& flags) {
-  PushFlags& push = flags.push;
-  for (auto* stores : {&push.pyroscope, &push.parca, &push.otlp, &push.remote_write}) {
+  for (auto* stores : flags.push.All()) {
     for (StoreOptions& store : *stores) FillStore(flags.store_defaults, store);
   }
   if (std::array<char, HOST_NAME_MAX + 1> host{};

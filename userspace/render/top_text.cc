@@ -50,8 +50,10 @@ std::string TopText::Title() const {
   if (query_.hide_idle) title += " without idle time";
   title += fmt::format(", {}: {}", ShortenToColumns(type_.name, 32),
                        AmountText(table_.total, type_.unit));
-  if (profile_.duration_ns > 0)
-    title += fmt::format(" in {:.1f} s", ToSeconds(profile_.duration_ns));
+  if (profile_.duration_ns > 0) {
+    title += fmt::format(" {} {:.1f} s", type_.is_level ? "on average over" : "in",
+                         ToSeconds(profile_.duration_ns));
+  }
   return title;
 }
 

@@ -69,7 +69,9 @@ class Runtime {
   // The process is no longer profiled.
   virtual void StopProbing() {}
 
-  // Called as each batch ends. Returns whether it has reported, if only that there is nothing.
+  // Called as each batch ends. The process may have exited by then, so read what must not be lost
+  // in Observe(). A level counts for as much of the batch as the process lived. Returns whether it
+  // has reported, if only that there is nothing.
   virtual bool Report(RuntimeReport&) { return false; }
 };
 

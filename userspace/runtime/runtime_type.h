@@ -74,11 +74,22 @@ class RuntimeType {
 
 using RuntimeTypes = absl::InlinedVector<const RuntimeType*, 2>;
 
-// For a runtime whose processes share nothing.
+// For a runtime whose processes share nothing. Its constructor may take the host and the context.
 template <typename Instance>
 class SimpleLoader final : public RuntimeLoader {
  public:
-  std::unique_ptr<Runtime> Load(RuntimeHost&) override { return std::make_unique<Instance>(); }
+  explicit SimpleLoader(RuntimeContext& context) : context_(context) {}
+
+  std::unique_ptr<Runtime> Load(RuntimeHost& host) override {
+    if constexpr (std::is_default_constructible_v<Instance>) {
+      return std::make_unique<Instance>();
+    } else {
+      return std::make_unique<Instance>(host, context_);
+    }
+  }
+
+ private:
+  RuntimeContext& context_;
 };
 
 }  // namespace everflame

@@ -171,8 +171,15 @@ void ProcessImage::Observe(const Record& record) {
   memory_.SetLiveThread(static_cast<pid_t>(latest_.tid));
 
   sample_ns_ = record.time_ns;
+  first_seen_ns_ = std::min(first_seen_ns_, sample_ns_);
+  if (record.Has(FLAG_LAST_THREAD)) exited_ns_ = sample_ns_;
   is_kernel_thread_ = record.Has(FLAG_KERNEL_THREAD) && code_.entries().empty();
   if (file_retries_.TryTake(sample_ns_)) RetryFailedFiles();
+}
+
+int64_t ProcessImage::LivedNs(int64_t from_ns, int64_t to_ns) const {
+  const int64_t end_ns = std::min(to_ns, exited_ns_);
+  return end_ns - std::min(end_ns, std::max(from_ns, first_seen_ns_));
 }
 
 bool ProcessImage::IsStarting() const {

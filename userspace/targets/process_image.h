@@ -19,6 +19,9 @@ class ProcessImage final : public RuntimeHost {
   void End();
   bool has_ended() const { return has_ended_; }
 
+  // How much of a stretch of time it is known to have run for.
+  int64_t LivedNs(int64_t from_ns, int64_t to_ns) const;
+
   void AddMapping(Mapping mapping);
   void ReplaceMappings(std::vector<Mapping> mappings);
   bool IsMapped(uint64_t address) { return code_.Find(address) != nullptr; }
@@ -71,6 +74,8 @@ class ProcessImage final : public RuntimeHost {
 
   thread_identity latest_{};
   int64_t sample_ns_ = 0;
+  int64_t first_seen_ns_ = INT64_MAX;
+  int64_t exited_ns_ = INT64_MAX;
   bool is_kernel_thread_ = false;
 
   bool surroundings_loaded_ = false;

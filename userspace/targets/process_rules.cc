@@ -61,7 +61,10 @@ absl::StatusOr<ProcessRules> ProcessRules::Parse(const std::vector<std::string>&
 
 void ProcessRules::Narrow(const Selector& selector, schema::DeclaredLabels declared) {
   for (const Selector::Matcher& matcher : selector.matchers()) {
-    if (!schema::DescribeLabel(matcher.label, declared).varies_within_process())
+    // Whatever their scope, a runtime puts its labels on samples, which the kernel has yet to take.
+    const bool is_of_runtime =
+        std::ranges::count(declared, matcher.label, &Profile::LabelType::name) != 0;
+    if (!is_of_runtime && !schema::DescribeLabel(matcher.label).varies_within_process())
       required_.push_back(matcher);
   }
 }

@@ -38,7 +38,17 @@ std::string DescribeLabels(const Result::Labels& labels) {
   return text;
 }
 
-std::string DescribeSamples(const Profile& profile) {
+// A type that some other runtime brings must not change every case's text.
+std::vector<size_t> UsedTypes(const Profile& profile) {
+  std::vector<size_t> used;
+  for (size_t type = 0; type < profile.types.size(); ++type) {
+    const auto has_value = [&](const Profile::Sample& sample) { return sample.values[type] != 0; };
+    if (std::ranges::any_of(profile.samples, has_value)) used.push_back(type);
+  }
+  return used;
+}
+
+std::string DescribeSamples(const Profile& profile, const std::vector<size_t>& types) {
   std::map<Frames, std::map<std::string, std::vector<int64_t>>> sums;
   for (const Profile::Sample& sample : profile.samples) {
     Result::Labels labels;
@@ -47,8 +57,8 @@ std::string DescribeSamples(const Profile& profile) {
     }
     std::vector<int64_t>& sum =
         sums[DescribeFrames(profile, profile.stacks[sample.stack])][DescribeLabels(labels)];
-    sum.resize(sample.values.size());
-    for (size_t i = 0; i < sum.size(); ++i) sum[i] += sample.values[i];
+    sum.resize(types.size());
+    for (size_t i = 0; i < sum.size(); ++i) sum[i] += sample.values[types[i]];
   }
   std::string text;
   Frames above;
@@ -71,11 +81,14 @@ std::string Describe(const Result& result) {
   const Profile& profile = result.profile;
   std::string text = fmt::format("start {}, duration {}, period {}\n", profile.start_unix_ns,
                                  profile.duration_ns, profile.period);
-  for (const Profile::ValueType& type : profile.types) {
-    text += fmt::format("type {} {}\n", type.name, type.unit);
+  const std::vector<size_t> types = UsedTypes(profile);
+  for (const size_t type : types) {
+    text += fmt::format("type {} {}\n", profile.types[type].name, profile.types[type].unit);
   }
   Frames sorted;
-  for (const std::string& comment : EncodeComments(profile)) sorted.push_back("comment " + comment);
+  for (const Frames& comments : {profile.comments, DescribeOmissions(profile.omissions)}) {
+    for (const std::string& comment : comments) sorted.push_back("comment " + comment);
+  }
   for (const Profile::Mapping& mapping : profile.mappings) {
     if (mapping.build_id == 0) continue;
     sorted.push_back(fmt::format("mapping {} {}", profile.strings[mapping.path],
@@ -92,7 +105,7 @@ std::string Describe(const Result& result) {
           fmt::format("usage{} {} [{}]\n", DescribeLabels(labels), metric, fmt::join(values, " "));
     }
   }
-  return text + DescribeSamples(profile);
+  return text + DescribeSamples(profile, types);
 }
 
 }  // namespace everflame::replay

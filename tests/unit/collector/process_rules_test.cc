@@ -48,10 +48,12 @@ TEST(ProcessRules, AreNarrowedButNeverWidened) {
   EXPECT_EQ(DecisionOn(rules, "c"), Decision::kExcluded);
 }
 
-TEST(ProcessRules, AreNotNarrowedByARuntimesLabelOnSamples) {
-  const Profile::LabelType span{"span_id", Profile::LabelType::Scope::kSample};
+TEST(ProcessRules, AreNotNarrowedByARuntimesLabels) {
+  const std::vector<Profile::LabelType> declared = {
+      {"span_id", Profile::LabelType::Scope::kSample},
+      {"version", Profile::LabelType::Scope::kProcess}};
   ProcessRules rules;
-  rules.Narrow(Selector::Parse(R"(span_id="7")").value(), {&span, 1});
+  rules.Narrow(Selector::Parse(R"(span_id="7",version="5")").value(), declared);
 
   EXPECT_TRUE(rules.empty());
 }

@@ -62,6 +62,16 @@ TEST_F(OuterFrames, CountAtOnceIfTheirPagesWereStillUntouched) {
   EXPECT_FALSE(Recover(3, 2 * kSecond, {.was_untouched = true}));
 }
 
+TEST_F(OuterFrames, DoNotCountAsUntouchedIfTheirPagesComeAndGoWithinASecond) {
+  EXPECT_TRUE(Recover(2, kMillisecond, {.was_untouched = true}));
+  SeeWhole(3, 1);
+  EXPECT_FALSE(Recover(2, 25 * kMillisecond, {.was_untouched = true}));
+  EXPECT_FALSE(Recover(2, 15 * kMillisecond, {.was_untouched = true}));
+
+  for (int i = 0; i < 100; ++i) Tick();
+  EXPECT_TRUE(Recover(4, kMillisecond, {.was_untouched = true}));
+}
+
 TEST_F(OuterFrames, ThatNoSampleEverHeldCountOnceSeveralReadsAgree) {
   EXPECT_FALSE(Recover(2, kMillisecond));
   EXPECT_FALSE(Recover(2, kMillisecond));

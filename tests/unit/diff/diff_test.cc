@@ -27,6 +27,18 @@ Diff Compare(const std::string& before, const std::string& after, const DiffOpti
   return CompareProfiles(Counts(before), Counts(after), options).value();
 }
 
+TEST(Diff, TakesALevelForAReadingAndNotForOneRandomSample) {
+  const auto heap = [](int64_t bytes) {
+    return MakeProfile({{"main;load", {bytes}}}, {{"heap", "bytes", /*is_level=*/true}});
+  };
+
+  const Diff diff = CompareProfiles(heap(15'000'000), heap(200'000'000), {}).value();
+
+  ASSERT_EQ(diff.changes.size(), 1U);
+  EXPECT_EQ(diff.changes[0].function, "load");
+  EXPECT_THAT(CompareProfiles(heap(15'000'000), heap(15'000'100), {}).value().changes, IsEmpty());
+}
+
 // "+f" if f grew with its callees, and "-f." if its own code shrank.
 std::vector<std::string> Causes(const Diff& diff) {
   std::vector<std::string> causes;

@@ -146,7 +146,7 @@ Coverage FindCoverage(const PairedStacks& pair, std::vector<std::string>& notes)
   const double least = std::min(seen.before, seen.after);
   if (least <= 0.9) {
     notes.push_back(fmt::format(
-        "No stack was seen for {:.0f} % of BEFORE and {:.0f} % of AFTER. That time counts only in "
+        "No stack was seen for {:.0f} % of BEFORE and {:.0f} % of AFTER. That part counts only in "
         "the total{}.",
         100 * (1 - seen.before), 100 * (1 - seen.after),
         least < kLeastShare ? ", and the rest is too little to compare functions" : ""));

@@ -103,6 +103,8 @@ bool NoiseModel::Differ(double before, double after) const {
 double SampleWeight(const Profile& profile, size_t type) {
   const auto& [name, unit, is_level] = profile.types[type];
   if (const std::optional<double> weight = HeapWeight(profile, type)) return *weight;
+  // A level is a reading, unless the profile says at what period it was sampled.
+  if (is_level) return std::max(PeriodIn(profile, unit), 1.0);
   // Where waits have a type of their own, `samples` counts only time on the CPU.
   const schema::SampleType known = schema::DescribeType(name);
   const std::optional<size_t> waits = profile.FindType(known.wait_type);

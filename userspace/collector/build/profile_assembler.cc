@@ -45,7 +45,7 @@ void ProfileAssembler::Add(const RawBatch& raw) {
 void ProfileAssembler::AddReport(const ProcessReport& report, SampleWriter& writer) {
   for (const LevelSample& level : report.content.levels) {
     const std::optional<size_t> type = builder_.profile().FindType(level.sample_type);
-    if (!type) continue;
+    if (!type || report.duration_ns == 0) continue;
     const auto [stack, labels] = writer.Place(level, *report.process);
     levels_[{stack, labels, *type}] +=
         static_cast<double>(level.value) * static_cast<double>(report.duration_ns);
@@ -88,7 +88,9 @@ Profile ProfileAssembler::Finish() {
   profile.period = options_.period_ns;
   profile.start_unix_ns = start_unix_ns_;
   profile.duration_ns = std::exchange(duration_ns_, 0);
-  profile.label_types = options_.label_types;
+  for (const Profile::LabelType& type : options_.label_types) {
+    if (std::ranges::count(profile.strings, type.name) != 0) profile.label_types.push_back(type);
+  }
   profile.omissions.truncated_stacks = std::exchange(truncated_, {});
   if (kernel_warning_) profile.comments.push_back(*kernel_warning_);
   NameGeneratedCode(profile);

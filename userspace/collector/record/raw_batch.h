@@ -70,11 +70,11 @@ struct RawSample {
   std::string_view amount_type;
 };
 
-// What the runtimes of one process said about a stretch of time.
+// What the runtimes of one process said as a batch ended.
 struct ProcessReport {
   uint64_t image = 0;
   SharedProcessLabels process;
-  int64_t duration_ns = 0;
+  int64_t duration_ns = 0;  // The part of the batch in which the process lived.
   RuntimeReport content;
 };
 

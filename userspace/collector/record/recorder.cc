@@ -273,13 +273,14 @@ Recorder::Activity Recorder::EndDrain() {
   return {std::exchange(context_.session.urgency, {}), walker_.TakeSawGap()};
 }
 
-void Recorder::CollectReports(int64_t duration_ns) {
+void Recorder::CollectReports(int64_t from_ns, int64_t to_ns) {
   processes_.ForEach([&](ProcessImage& image) {
     RuntimeReport report;
     bool has_reported = false;
     for (Runtime* runtime : image.runtimes()) has_reported |= runtime->Report(report);
-    if (has_reported)
-      batch_.reports.push_back({image.id(), image.Labels(), duration_ns, std::move(report)});
+    if (!has_reported) return;
+    batch_.reports.push_back(
+        {image.id(), image.Labels(), image.LivedNs(from_ns, to_ns), std::move(report)});
   });
 }
 
@@ -295,7 +296,7 @@ void Recorder::ResolveLabels(bool is_last) {
 }
 
 RawBatch Recorder::TakeBatch(int64_t sweep_start_ns, int64_t duration_ns, bool is_last) {
-  CollectReports(duration_ns);
+  CollectReports(sweep_start_ns - duration_ns, sweep_start_ns);
   for (auto item = threads_.begin(); item != threads_.end();) {
     TrackedThread& thread = item->second;
     if (const std::unique_ptr<Checkpoint> at_exit = thread.TakeExitCheckpoint()) {
@@ -312,8 +313,9 @@ RawBatch Recorder::TakeBatch(int64_t sweep_start_ns, int64_t duration_ns, bool i
   pools_.MoveTo(batch_.samples);
   ResolveLabels(is_last);
   batch_.bytes = stacks_.bytes();
-  for (const RawSample& sample : batch_.samples)
+  for (const RawSample& sample : batch_.samples) {
     batch_.bytes += sizeof(sample) + sample.key.labels.MemoryBytes();
+  }
   stacks_.Clear();
   sample_keys_.clear();
   walker_.EndBatch();

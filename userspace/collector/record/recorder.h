@@ -90,7 +90,7 @@ class Recorder final : public KernelSource::Reader {
   void OnExec(const Record& record, ProcessImage& image, TrackedThread& thread);
   void OnExit(const Record& record, TrackedThread& thread);
   void OnDeath(const Record& record);
-  void CollectReports(int64_t duration_ns);
+  void CollectReports(int64_t from_ns, int64_t to_ns);
   void ResolveLabels(bool is_last);
   ThreadLedger::Output OutputOf(const TrackedThread& thread);
 

@@ -28,6 +28,16 @@ size_t StackHistory::SharedFrames(const Stack& stack) const {
 }
 
 void StackHistory::Add(StackPtr stack, int64_t time_ns) {
+  // The thread has rewritten frames that lay in a gap. If their pages go again this soon, as under
+  // heavy swapping, a fault no longer shows that they are untouched.
+  if (time_ns < gap_ns_ + kUntouchedForNs && SharedFrames(*stack) < gap_frames_) {
+    distrusts_faults_until_ns_ = time_ns + kUntouchedForNs;
+    untouched_until_ns_ = 0;
+  }
+  Remember(std::move(stack), time_ns);
+}
+
+void StackHistory::Remember(StackPtr stack, int64_t time_ns) {
   latest_ns_ = std::max(latest_ns_, time_ns);
   ++walks_;
   if (stack == latest_) return;
@@ -60,7 +70,12 @@ bool StackHistory::Confirm(const Candidate& candidate) {
   const size_t frames = candidate.stack->frames.size() - candidate.copied_frames;
   const bool is_known = SharedFrames(*candidate.stack) >= frames;
   const bool is_untouched = candidate.was_untouched && !candidate.is_beyond_copy &&
-                            candidate.read_ns - candidate.sample_ns < kUntouchedForNs;
+                            candidate.read_ns - candidate.sample_ns < kUntouchedForNs &&
+                            candidate.sample_ns >= distrusts_faults_until_ns_;
+  if (!candidate.is_beyond_copy) {
+    gap_ns_ = candidate.sample_ns;
+    gap_frames_ = frames;
+  }
   if (is_untouched) untouched_until_ns_ = candidate.read_ns;
   // Only the first read of a page faults, and it speaks for all the samples before it.
   const bool is_covered = !candidate.is_beyond_copy && candidate.sample_ns <= untouched_until_ns_;
@@ -73,7 +88,7 @@ bool StackHistory::Confirm(const Candidate& candidate) {
   }
   // The reads for one batch of samples all see the same moment, and count once.
   if (is_right || !is_known || candidate.sample_ns > latest_ns_) {
-    Add(candidate.stack, is_right ? candidate.sample_ns : candidate.read_ns);
+    Remember(candidate.stack, is_right ? candidate.sample_ns : candidate.read_ns);
   }
   return is_right;
 }

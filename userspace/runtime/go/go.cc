@@ -11,8 +11,8 @@ class GoType final : public RuntimeType {
   bool Recognises(const MappedCode& code) const override {
     return code.region != nullptr && code.region->table != nullptr && code.region->table->is_go();
   }
-  std::unique_ptr<RuntimeLoader> NewLoader(RuntimeContext&) const override {
-    return std::make_unique<SimpleLoader<Runtime>>();
+  std::unique_ptr<RuntimeLoader> NewLoader(RuntimeContext& context) const override {
+    return std::make_unique<SimpleLoader<Runtime>>(context);
   }
 
   std::optional<std::string_view> StateOnFutex(FunctionNames functions) const override {

@@ -214,6 +214,6 @@ Protocol OtlpProtocol(StoreLabels labels) {
           .encode = ProfileEncoder(std::move(labels), WriteExportRequest),
           .may_retry = [](int status) { return status == 429 || (status >= 502 && status <= 504); },
           .find_refusal = FindPartialSuccess};
-}
+}  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): the std::function is in the result.
 
 }  // namespace everflame

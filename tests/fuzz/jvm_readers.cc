@@ -90,7 +90,7 @@ bool ReadJavaThreads(const hotspot::Vm& vm) {
   hotspot::JavaThreads threads(vm);
   bool found = false;
   for (const uint32_t tid : tids) {
-    const auto description = threads.Describe(tid, "java", /*batch=*/1);
+    const auto description = threads.Describe(tid, "java", /*drain=*/1);
     if (!description) continue;
     REQUIRE(ToValidUtf8(description->name) == description->name);
     found |= description->name == "main";
@@ -99,7 +99,7 @@ bool ReadJavaThreads(const hotspot::Vm& vm) {
   hotspot::AllocationCounter allocations(vm);
   if (allocations.Read()) threads.Survey(allocations.threads());
   REQUIRE(allocations.total_bytes().value_or(0) >= 0);
-  for (const uint32_t tid : tids) threads.Describe(tid, "java", /*batch=*/2);
+  for (const uint32_t tid : tids) threads.Describe(tid, "java", /*drain=*/2);
   return found;
 }
 

@@ -53,8 +53,8 @@ Parts JvmLayoutParts(std::string_view input) {
   constexpr size_t kEntryBytes = 48;
   static const std::string kReaders = [] {
     std::string sources;
-    for (const char* file :
-         {"stack_layout", "java_heap", "java_fields", "thread_list", "flag_table"}) {
+    for (const char* file : {"frames/stack_layout", "threads/java_heap", "layout/java_fields",
+                             "threads/thread_list", "layout/flag_table"}) {
       sources += ReadSourceFile(fmt::format("userspace/runtime/hotspot/{}.cc", file));
     }
     return sources;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <ranges>
 #include <vector>
 
@@ -13,7 +14,7 @@ namespace everflame {
 template <std::ranges::range Items, typename LastUse>
 auto LeastRecentlyUsed(Items&& items, const LastUse& last_use) {
   std::vector<std::remove_reference_t<std::ranges::range_reference_t<Items>>*> order;
-  for (auto& item : items) order.push_back(&item);
+  std::ranges::transform(items, std::back_inserter(order), [](auto& item) { return &item; });
   std::ranges::sort(order, {}, [&](const auto* item) { return std::invoke(last_use, *item); });
   return order;
 }

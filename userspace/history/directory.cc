@@ -131,8 +131,9 @@ absl::Status HistoryDirectory::WriteVersion() {
 
 absl::StatusOr<HistoryDirectory::Listing> HistoryDirectory::Recover() {
   const auto close_stream = [](DIR* stream) { closedir(stream); };
-  const std::unique_ptr<DIR, decltype(close_stream)> stream(
-      fdopendir(openat(directory_->get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)), close_stream);
+  const int fd = openat(directory_->get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  const std::unique_ptr<DIR, decltype(close_stream)> stream(fd < 0 ? nullptr : fdopendir(fd),
+                                                            close_stream);
   if (!stream) return ErrnoFailure("cannot list {}", shown_);
   Listing listing{.newly_damaged = version_was_damaged_ ? 1U : 0U};
   while (const dirent* entry = readdir(stream.get())) AddToListing(entry->d_name, listing);

@@ -238,16 +238,18 @@ int64_t Programs::RunTimeNs() const {
   return total_ns;
 }
 
-std::vector<std::string> Programs::Names() {
-  everflame_bpf unopened{};
-  std::vector<std::string> names;
-  if (everflame_bpf__create_skeleton(&unopened) != 0) return names;
-  for (const bpf_prog_skeleton& program :
-       std::span(unopened.skeleton->progs, unopened.skeleton->prog_cnt)) {
-    names.emplace_back(program.name);
-  }
-  bpf_object__destroy_skeleton(unopened.skeleton);
-  return names;
+const std::vector<std::string>& Programs::Names() {
+  static const std::vector<std::string> kNames = [] {
+    std::vector<std::string> names;
+    const std::unique_ptr<everflame_bpf, Deleter> skeleton(everflame_bpf__open());
+    if (!skeleton) return names;
+    bpf_program* program = nullptr;
+    bpf_object__for_each_program(program, skeleton->obj) {
+      names.emplace_back(bpf_program__name(program));
+    }
+    return names;
+  }();
+  return kNames;
 }
 
 void Programs::WakeAtThreadExits() { skeleton_->bss->controls.exits_wake_agent = true; }

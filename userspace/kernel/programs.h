@@ -24,7 +24,7 @@ class Programs {
                                                         const KernelFeatures& features);
 
   // Of all the programs, whether a session loads them or not.
-  static std::vector<std::string> Names();
+  static const std::vector<std::string>& Names();
 
   ~Programs();
 

@@ -7,7 +7,8 @@
 
 namespace everflame {
 
-// The compact JSON that web/common/profile.js reads and describes. It is safe inside a script element.
+// The compact JSON that web/common/profile.js reads and describes. It is safe inside a script
+// element.
 std::string EncodeWebProfile(const Profile& profile, std::string_view title);
 
 }  // namespace everflame

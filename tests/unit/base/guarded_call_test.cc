@@ -8,6 +8,10 @@
 namespace everflame {
 namespace {
 
+void RunGuarded(std::function<void()> body) {
+  const GuardedThread thread("test", 20 * kMillisecond, std::move(body));
+}
+
 TEST(GuardedThread, GoesOnWithoutACallThatHangsAndTriesAgainOnceItHasReturned) {
   std::array<int, 2> ends{};
   ASSERT_EQ(pipe(ends.data()), 0);
@@ -72,7 +76,7 @@ TEST_F(HungPipe, LeavesTheBodyWithTheErrnoOfItsNewThread) {
 
 TEST_F(HungPipe, HasItsDescriptorsClosedOnlyOnceTheCallReturnsEvenAfterTheBodyHasEnded) {
   const int other = dup(reader_.get());
-  GuardedThread("test", 20 * kMillisecond, [&] {
+  RunGuarded([&] {
     EXPECT_EQ(Read(), -1);
     GuardedClose(other);
   });
@@ -84,7 +88,7 @@ TEST_F(HungPipe, HasItsDescriptorsClosedOnlyOnceTheCallReturnsEvenAfterTheBodyHa
 
 TEST_F(HungPipe, LetsAnExceptionBeCaughtAcrossTheChangeOfThreads) {
   bool caught = false;
-  GuardedThread("test", 20 * kMillisecond, [&] {
+  RunGuarded([&] {
     try {
       if (Read() == -1) throw std::runtime_error("timed out");
     } catch (const std::runtime_error&) {

@@ -116,16 +116,17 @@ TEST(OwnTypesAndLabels, MakeASelectionOfPartOfAProcess) {
 
 TEST(Omissions, AreReadFromTheCommentsOfOlderFiles) {
   Profile old = Heap(1, 1, 1);
-  old.comments = {"samples lost (ring_full): 12",
-                  "discarded (names): 1",
-                  "discarded for the memory limit (dwarf): 2",
-                  "stacks truncated (too_deep): 3",
-                  "These peers did not reply: http://a,http://b",
-                  "Did not reply: http://b, http://c",
-                  "-p leaves out the children that were already running: sh (7); add --children to "
-                  "include them",
-                  "This holds only the samples that match {state=\"lock\"}",
-                  "samples lost (ring_full): many"};
+  old.comments = {
+      "samples lost (ring_full): 12",
+      "discarded (names): 1",
+      "discarded for the memory limit (dwarf): 2",
+      "stacks truncated (too_deep): 3",
+      "These peers did not reply: http://a,http://b",
+      "Did not reply: http://b, http://c",
+      ("-p leaves out the children that were already running: sh (7); add --children to "
+       "include them"),
+      "This holds only the samples that match {state=\"lock\"}",
+      "samples lost (ring_full): many"};
 
   const Profile read = ThroughPprof(old);
 

@@ -81,6 +81,7 @@ class HeldMessages {
 absl::StatusOr<ChildCommand> ForkWithoutTerminal(const std::vector<std::string>& arguments,
                                                  const std::optional<User>& user) {
   const Descriptor null(open("/dev/null", O_RDWR | O_CLOEXEC));
+  if (!null) return ErrnoFailure("cannot open /dev/null");
   std::array<Descriptor, 3> saved;
   for (int fd = 0; fd < 3; ++fd) {
     if (isatty(fd) == 0) continue;

@@ -229,7 +229,8 @@ void BinaryCache::DropUnused(size_t keep, int64_t unused_since_ns) {
     if (binary.use_count() > 1) binary->last_used_ns = now_ns;
   }
   if (unused.size() > keep) {
-    const Binary* last_to_go = *LeastRecentlyUsed(unused, &Binary::last_used_ns).rbegin()[keep];
+    const Binary* last_to_go =
+        *LeastRecentlyUsed(unused, &Binary::last_used_ns)[unused.size() - keep - 1];
     unused_since_ns = std::max(unused_since_ns, last_to_go->last_used_ns);
   }
   absl::erase_if(binaries_, [&](const auto& item) {

@@ -8,4 +8,8 @@ foreach(test IN LISTS tests)
   if(test MATCHES "(^Reports|/PeriodicWork)\\.")
     set_tests_properties("${test}" PROPERTIES RUN_SERIAL TRUE)
   endif()
+  # Its waits for the disk are far shorter than those for a CPU that another test keeps busy.
+  if(test MATCHES "/WaitStates\\..*/disk")
+    set_tests_properties("${test}" PROPERTIES RUN_SERIAL TRUE)
+  endif()
 endforeach()

@@ -241,12 +241,15 @@ int64_t Programs::RunTimeNs() const {
 const std::vector<std::string>& Programs::Names() {
   static const std::vector<std::string> kNames = [] {
     std::vector<std::string> names;
-    const std::unique_ptr<everflame_bpf, Deleter> skeleton(everflame_bpf__open());
-    if (!skeleton) return names;
+    size_t size = 0;
+    const void* bytes = everflame_bpf__elf_bytes(&size);
+    bpf_object* object = bpf_object__open_mem(bytes, size, nullptr);
+    if (object == nullptr) return names;
     bpf_program* program = nullptr;
-    bpf_object__for_each_program(program, skeleton->obj) {
+    bpf_object__for_each_program(program, object) {
       names.emplace_back(bpf_program__name(program));
     }
+    bpf_object__close(object);
     return names;
   }();
   return kNames;

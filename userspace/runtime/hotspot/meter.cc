@@ -69,9 +69,13 @@ bool JvmMeter::PollThreads(int64_t now_ns) {
 
 void JvmMeter::PollCounters() {
   if (main_name_.empty()) {
-    const bool was_starting = counters_.IsStarting();
+    // A JVM can say that it has started a moment before its main class is there to be read.
+    constexpr int64_t kNameComesWithinNs = kSecond;
+    const int64_t now_ns = MonotonicNs();
+    name_due_ns_ =
+        counters_.IsStarting() ? INT64_MAX : std::min(name_due_ns_, now_ns + kNameComesWithinNs);
     main_name_ = counters_.ReadMainName();
-    is_starting_ = was_starting && main_name_.empty();
+    is_starting_ = main_name_.empty() && now_ns < name_due_ns_;
   }
   latest_ = counters_.Read();
   pauses_.Update(latest_.gc_pauses, is_new_);

@@ -45,6 +45,7 @@ class JvmMeter {
   AllocationCounter allocations_;
   std::string main_name_;
   bool is_starting_ = true;
+  int64_t name_due_ns_ = 0;
   int64_t next_poll_ns_ = 0;
   int64_t next_thread_poll_ns_ = 0;
   int64_t poll_interval_ns_;

@@ -7,6 +7,7 @@ file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h)
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/generated")
 
 # The linking step drops DWARF and keeps BTF, which makes the embedded object much smaller.
+# The analyzer follows calls into the skeleton, and does not know that libbpf frees it.
 add_custom_command(OUTPUT "${skeleton}"
   COMMAND "${BPF_CLANG}" -target bpf -mcpu=v3 -O2 -g -Wall -Wextra
     "$<$<BOOL:${EVERFLAME_WERROR}>:-Werror>" "-I${PROJECT_SOURCE_DIR}"
@@ -14,7 +15,8 @@ add_custom_command(OUTPUT "${skeleton}"
     -c "${CMAKE_CURRENT_SOURCE_DIR}/everflame.bpf.c" -o "${object}.debug"
   COMMAND "${BPFTOOL}" gen object "${object}" "${object}.debug"
   COMMAND "${BPFTOOL}" gen skeleton "${object}" name everflame_bpf > "${skeleton}"
+  COMMAND sed -i -e "1i // NOLINTBEGIN" -e "$ a // NOLINTEND" "${skeleton}"
   DEPENDS everflame.bpf.c ${headers}
   COMMENT "Building the BPF programs"
-  COMMAND_EXPAND_LISTS)
+  COMMAND_EXPAND_LISTS VERBATIM)
 add_custom_target(everflame_bpf DEPENDS "${skeleton}")

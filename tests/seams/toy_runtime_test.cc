@@ -99,7 +99,7 @@ TEST_F(ToyRuntime, KeepsItsLevelAndItsSpansInPprof) {
 
   ASSERT_GT(truth_.reports, 1);
   EXPECT_EQ(file.types.at(file.FindType(kLiveBytes).value()), type_.SampleTypes({}).at(0));
-  EXPECT_NEAR(Total(file, kLiveBytes), MeanLiveBytes(), MeanLiveBytes() / 1000);
+  EXPECT_NEAR(Total(file, kLiveBytes), MeanLiveBytes(), kHeapBytes * 1e-4);
   EXPECT_EQ(file.label_types, type_.LabelTypes());
   ASSERT_GT(truth_.spans, 50);
   EXPECT_EQ(ValuesOf(file, kSpan).size(), truth_.spans);

@@ -172,6 +172,20 @@ static __always_inline __u64 blind_copy_bytes(const struct thread_state* state) 
   return pieces ? pieces * STACK_PIECE_BYTES : MAX_COPY_BYTES;
 }
 
+static long read_mapping_end(struct task_struct* task, struct vm_area_struct* mapping, __u64* end) {
+  (void)task;
+  *end = mapping->vm_end;
+  return 0;
+}
+
+/* Most fibers have a mapping each, between guard pages. The lookup fails rather than waits. */
+static __always_inline void end_at_mapping(struct task_struct* task, __u64 sp,
+                                           struct stack_segment* segment) {
+  __u64 end = ~0ULL;
+  bpf_find_vma(task, sp, read_mapping_end, &end, 0);
+  segment->bytes = min_u64(segment->bytes, end - segment->address);
+}
+
 static __always_inline __u32 captured_bytes(__u32 capture, const struct user_stack* stack) {
   __u32 bytes = capture & CAPTURE_KERNEL ? sizeof(struct section) + KERNEL_STACK_BYTES : 0;
   if (!(capture & CAPTURE_USER)) return bytes;
@@ -198,6 +212,7 @@ static __always_inline struct record* begin_record(void* context, struct bpf_dyn
     read_stack_clues(task, &regs, &clues);
     has_user_stack = !state->exiting && task->mm;
     if (has_user_stack && copies) find_user_stack(NULL, &clues, blind_copy_bytes(state), &stack);
+    if (copies && stack.segments[0].is_blind) end_at_mapping(task, clues.sp, &stack.segments[0]);
   }
 
   __u32 size = sizeof(struct record) + captured_bytes(capture, &stack) + room;

@@ -89,6 +89,10 @@ struct files_struct {
   struct fdtable* fdt;
 };
 
+struct vm_area_struct {
+  unsigned long vm_end;
+};
+
 struct mm_struct {
   unsigned long start_stack;
   unsigned long exec_vm;

@@ -36,6 +36,20 @@ TEST_F(Jumps, AFibersStackIsWhole) {
               testing::ElementsAre("__start_context", "long_fiber", "work_in_fiber"));
 }
 
+TEST_F(Jumps, AFibersStackIsCopiedOnlyToTheEndOfItsMapping) {
+  // Nothing drains the ring meanwhile, and 300 of the largest copies would overrun it.
+  const Recording undrained =
+      Record("-F 999 -e cpu -- sh -c 'kill -STOP $PPID; jumps guarded_fiber; kill -CONT $PPID'");
+  const std::string lost =
+      Output("everflame report --json recorded.pb.gz | jq -j .trust.lost_samples");
+  const Samples work = Record("-F 999 -e cpu -- jumps guarded_fiber").samples.Under("long_fiber");
+
+  EXPECT_GT(undrained.samples.cpu(), 0.2);
+  EXPECT_EQ(lost, "0");
+  EXPECT_GT(work.cpu(), 0.2);
+  EXPECT_TRUE(work.Incomplete().empty()) << work.Incomplete();
+}
+
 TEST_F(Jumps, AFibersStackIsWholeWithoutSymbols) {
   const Samples samples = Record("-F 999 -e cpu -- jumps_stripped one_fiber").samples;
 

@@ -1,5 +1,7 @@
 #include "userspace/base/fiber.h"
 
+#include <sys/mman.h>
+
 #include <boost/context/protected_fixedsize_stack.hpp>
 
 // These are null unless the program is linked with that sanitizer.
@@ -31,8 +33,13 @@ Fiber::Fiber(std::function<void()> body) {
   namespace context = boost::context;
   context::protected_fixedsize_stack allocator(kFiberStackBytes);
   stack_ = allocator.allocate();
-  body_ = context::fiber(std::allocator_arg, context::preallocated(stack_.sp, stack_.size, stack_),
-                         allocator, [this, body = std::move(body)](context::fiber&& resumer) {
+  // The agent samples itself too, and copies a fiber's stack up to the end of its mapping.
+  const size_t page_bytes = context::stack_traits::page_size();
+  char* const top = static_cast<char*>(stack_.sp) - page_bytes;
+  mprotect(top, page_bytes, PROT_NONE);
+  body_ = context::fiber(std::allocator_arg,
+                         context::preallocated(top, stack_.size - page_bytes, stack_), allocator,
+                         [this, body = std::move(body)](context::fiber&& resumer) {
                            EnterStack(nullptr, &resumer_stack_, &resumer_stack_bytes_);
                            resumer_ = std::move(resumer);
                            body();

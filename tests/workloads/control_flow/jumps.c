@@ -1,6 +1,7 @@
 // Works in fibers, and jumps between frames and stacks.
 #include <dlfcn.h>
 #include <setjmp.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 
 #include "tests/workloads/workload.h"
@@ -23,6 +24,20 @@ FRAME static void one_fiber(void) {
   ucontext_t fiber;
   getcontext(&fiber);
   prepare(&fiber, &parent, long_fiber);
+  swapcontext(&parent, &fiber);
+}
+
+FRAME static void guarded_fiber(void) {
+  const size_t page = sysconf(_SC_PAGESIZE);
+  // So far below the thread's control block that it cannot pass for the thread's own stack.
+  char* guard = mmap(NULL, 32 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  REQUIRE(mprotect(guard + page, FIBER_STACK_BYTES, PROT_READ | PROT_WRITE) == 0);
+  ucontext_t parent;
+  ucontext_t fiber;
+  getcontext(&fiber);
+  fiber.uc_stack = (stack_t){.ss_sp = guard + page, .ss_size = FIBER_STACK_BYTES};
+  fiber.uc_link = &parent;
+  makecontext(&fiber, long_fiber, 0);
   swapcontext(&parent, &fiber);
 }
 
@@ -79,6 +94,7 @@ FRAME static void boost_fibers(void) {
 int main(int argc, char** argv) {
   const struct scenario scenarios[] = {
       {"one_fiber", one_fiber},
+      {"guarded_fiber", guarded_fiber},
       {"many_fibers", many_fibers},
       {"long_jumps", long_jumps},
 #ifndef IS_STATIC

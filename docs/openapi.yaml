@@ -279,14 +279,15 @@ paths:
         default: {$ref: '#/components/responses/Text'}
   /querier.v1.QuerierService/{method}:
     post:
-      summary: A unary Connect call of Grafana's Pyroscope data source
+      summary: A unary Connect call of Grafana's Pyroscope data source or of Profiles Drilldown
       parameters:
         - name: method
           in: path
           required: true
           schema:
             type: string
-            enum: [ProfileTypes, LabelNames, LabelValues, SelectSeries, SelectMergeStacktraces]
+            enum: [ProfileTypes, GetProfileStats, LabelNames, LabelValues, Series, SelectSeries,
+                   SelectMergeStacktraces, SelectMergeProfile, Diff]
       requestBody:
         content: &connect-message
           application/proto:
@@ -301,7 +302,7 @@ paths:
               description: The peers that did not reply, with commas between them.
               schema: {type: string}
           content: *connect-message
-        default:
+        default: &connect-error
           description: A Connect error.
           content:
             application/json:
@@ -311,6 +312,47 @@ paths:
                 properties:
                   code: {type: string}
                   message: {type: string}
+  /settings.v1.SettingsService/Get:
+    post:
+      summary: The settings of Profiles Drilldown, which are always empty
+      requestBody:
+        content: *connect-message
+      responses:
+        '200':
+          description: An empty message.
+          content: *connect-message
+        default: *connect-error
+  /pyroscope/render:
+    get:
+      summary: A flame graph in Pyroscope's JSON
+      parameters:
+        - name: query
+          in: query
+          required: true
+          schema: &typed-selector {type: string, description: A profile type's id and then a selector in braces.}
+        - {name: from, in: query, schema: &unix-ms {type: integer, description: Unix milliseconds.}}
+        - {name: until, in: query, schema: *unix-ms}
+        - {name: max-nodes, in: query, schema: {type: integer}}
+        - {name: format, in: query, schema: {type: string, enum: [json]}}
+      responses: &flame-graph-responses
+        '200':
+          description: The names and levels under `flamebearer`, and the unit under `metadata`.
+          content:
+            application/json:
+              schema: {type: object}
+        default: *connect-error
+  /pyroscope/render-diff:
+    get:
+      summary: Two flame graphs in one, in Pyroscope's JSON
+      parameters:
+        - {name: leftQuery, in: query, required: true, schema: *typed-selector}
+        - {name: leftFrom, in: query, schema: *unix-ms}
+        - {name: leftUntil, in: query, schema: *unix-ms}
+        - {name: rightQuery, in: query, required: true, schema: *typed-selector}
+        - {name: rightFrom, in: query, schema: *unix-ms}
+        - {name: rightUntil, in: query, schema: *unix-ms}
+        - {name: max-nodes, in: query, schema: {type: integer}}
+      responses: *flame-graph-responses
   /api/v1/captures:
     get:
       summary: The captures that run or are kept, oldest first

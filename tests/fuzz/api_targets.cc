@@ -61,7 +61,7 @@ bool RunQuery(std::string_view input) {
 }
 
 Inputs QuerySeeds() {
-  return {"now-1h30m\nnow\npid, thread\ntrue\n{a=\"\\x01\\\"\", b!~`\\d+`}",
+  return {"now-1h30m\nnow\npid, thread\ntrue\n{a=\"\\x01\\\"\", \"b/c\"!~`\\d+`}",
           "1772323200.25\n2026-03-01T03:12:00.5 01:00\nnone\n\na!='\\u00e9'"};
 }
 
@@ -129,14 +129,18 @@ Inputs QuerierSeeds() {
   select.set_max_nodes(2);
   const std::string json =
       R"({"profileTypeID":")" + type + R"(","start":"1772323200000","end":1.77232326e12,)";
-  return {"SelectSeries\n" + series.SerializeAsString(),
-          "SelectMergeStacktraces\n" + select.SerializeAsString(),
-          "SelectSeries\n" + json +
-              R"("group_by":["mode"],"step":0.5,"aggregation":"TIME_SERIES_AGGREGATION_TYPE_SUM"})",
-          "SelectMergeStacktraces\n" + json + R"("maxNodes":"-1","format":1,"spanSelector":[]})",
-          "LabelNames\n{\"matchers\":[\"" + type + "{mode='a'}\"]}",
-          "LabelValues\n{\"name\":\"mode\",\"matchers\":[\"{__name__!='memory'}\"]}",
-          "ProfileTypes\n"};
+  return {
+      "SelectSeries\n" + series.SerializeAsString(),
+      "SelectMergeStacktraces\n" + select.SerializeAsString(),
+      "SelectSeries\n" + json +
+          R"("group_by":["mode"],"step":0.5,"aggregation":"TIME_SERIES_AGGREGATION_TYPE_SUM"})",
+      "SelectMergeStacktraces\n" + json + R"("maxNodes":"-1","format":1,"spanSelector":[]})",
+      "LabelNames\n{\"matchers\":[\"" + type + "{mode='a'}\"]}",
+      "LabelValues\n{\"name\":\"mode\",\"matchers\":[\"{__name__!='memory'}\"]}",
+      "Series\n{\"labelNames\":[\"mode\",\"__name__\"]}",
+      "Diff\n{\"left\":" + json + R"("maxNodes":3},"right":)" + json + R"("format":1}})",
+      "SelectMergeProfile\n" + json + R"("stackTraceSelector":{"call_site":[{"name":"main"}]}})",
+      "ProfileTypes\n"};
 }
 
 bool RunCapture(std::string_view input) {

@@ -1,7 +1,5 @@
 #include "userspace/agent/history_source.h"
 
-#include <absl/cleanup/cleanup.h>
-
 #include "userspace/history/queries.h"
 
 namespace everflame {
@@ -22,27 +20,14 @@ absl::StatusOr<UnixRange> HistoryRangeOf(const ProfileQuery& query) {
 
 template <typename Query>
 auto HistorySource::WithReservation(const Query& query) -> decltype(query(0)) {
-  std::unique_lock lock(mutex_);
-  if (admitted_ == kMaxAdmitted) {
-    return absl::ResourceExhaustedError(
-        fmt::format("{} queries are already in progress; try again shortly", kMaxAdmitted));
-  }
-  ++admitted_;
-  slot_freed_.wait(lock, [this] { return running_ < kMaxRunning; });
-  ++running_;
-  lock.unlock();
-  const absl::Cleanup free_slot = [&] {
-    lock.lock();
-    --running_;
-    --admitted_;
-    slot_freed_.notify_one();
-  };
-  if (governor_ == nullptr) return query(kLargestResultBytes);
-  const auto reservation = governor_->Reserve(kPeakBytesPerResultByte * kLargestResultBytes);
-  RETURN_IF_ERROR(governor_->Admit("queries", kPeakBytesPerResultByte * kSmallestResultBytes));
-  // What lies beyond that step is for a large block, and for a window that closes meanwhile.
-  return query(std::clamp(governor_->RoomBefore(Pressure::kRequests) / kPeakBytesPerResultByte,
-                          kSmallestResultBytes, kLargestResultBytes));
+  return slots_.Run([&]() -> decltype(query(0)) {
+    if (governor_ == nullptr) return query(kLargestResultBytes);
+    const auto reservation = governor_->Reserve(kPeakBytesPerResultByte * kLargestResultBytes);
+    RETURN_IF_ERROR(governor_->Admit("queries", kPeakBytesPerResultByte * kSmallestResultBytes));
+    // What lies beyond that step is for a large block, and for a window that closes meanwhile.
+    return query(std::clamp(governor_->RoomBefore(Pressure::kRequests) / kPeakBytesPerResultByte,
+                            kSmallestResultBytes, kLargestResultBytes));
+  });
 }
 
 absl::StatusOr<QueryResult> HistorySource::Merged(const ProfileQuery& query) {
@@ -65,7 +50,7 @@ absl::StatusOr<TimelineResult> HistorySource::Timeline(const ProfileQuery& query
     return QueryTimeline(store_, range, step_ns, {query.selector, query.labels});
   };
   ASSIGN_OR_RETURN(auto result, WithReservation(run));
-  if (query.whole_steps) result.content.ScaleToWholeSteps(step_ns);
+  query.ScaleSteps(result.content, step_ns);
   return TimelineResult{.timeline = std::move(result.content), .covered = result.covered};
 }
 

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
-
 #include "userspace/api/profile_source.h"
+#include "userspace/api/query_slots.h"
 #include "userspace/base/memory_governor.h"
 
 namespace everflame {
@@ -14,7 +12,6 @@ class HistoryStore;
 class HistorySource final : public ProfileSource {
  public:
   static constexpr int kMaxRunning = 2;
-  static constexpr int kMaxAdmitted = 10;  // Running or waiting.
 
   // When the governor has little room, queries run one at a time and give less detail.
   explicit HistorySource(HistoryStore& store, MemoryGovernor* governor = nullptr)
@@ -29,10 +26,7 @@ class HistorySource final : public ProfileSource {
 
   HistoryStore& store_;
   MemoryGovernor* const governor_;
-  std::mutex mutex_;
-  std::condition_variable slot_freed_;
-  int admitted_ = 0;
-  int running_ = 0;
+  QuerySlots slots_{kMaxRunning};
 };
 
 }  // namespace everflame

@@ -30,6 +30,17 @@ struct ProfileQuery {
   std::optional<std::vector<std::string>> labels;
   // A timeline's points are what whole steps would hold at each agent's recorded rate.
   bool whole_steps = false;
+  // The same for only the last of several steps. Steps for which an agent is still to close a
+  // window are left out.
+  bool whole_last_step = false;
+
+  void ScaleSteps(Timeline& timeline, int64_t step_ns) const {
+    if (whole_steps) {
+      timeline.ScaleToWholeSteps(step_ns);
+    } else if (whole_last_step && timeline.recorded.size() > 1) {
+      timeline.ScaleToWholeSteps(step_ns, timeline.recorded.rbegin()->first);
+    }
+  }
 };
 
 struct QueryResult {

@@ -16,6 +16,7 @@ namespace everflame {
 namespace {
 
 constexpr size_t kMaxTimelinePoints = 1'000'000;  // From all peers together.
+constexpr int64_t kLongestWindowLagNs = 70 * kSecond;
 
 std::string QueryParameters(const ProfileQuery& query, bool local_only) {
   std::string text =
@@ -112,12 +113,36 @@ void AddAgentsTimeline(const TimelineResult& part, const Profile::Agent& agent,
   sum.recorded_ns[agent] = part.RecordedNs();
 }
 
+// Agents close their windows at different moments, so the newest steps have only some of them.
+// Returns the end of this agent's last step, if more is about to follow it.
+int64_t LastStepSoFar(const TimelineResult& part) {
+  const bool is_current = part.covered.to_ns > UnixNs() - kLongestWindowLagNs;
+  const auto& steps = part.timeline.recorded;
+  return is_current && !steps.empty() ? steps.rbegin()->first : INT64_MAX;
+}
+
+void DropStepsAfter(int64_t end_unix_ns, Timeline& timeline) {
+  timeline.recorded.erase(timeline.recorded.upper_bound(end_unix_ns), timeline.recorded.end());
+  for (auto& [labels, points] : timeline.series) {
+    points.erase(points.upper_bound(end_unix_ns), points.end());
+  }
+}
+
 }  // namespace
 
-// This agent goes first, so that a question that it refuses troubles no other.
 absl::StatusOr<QueryResult> FanOutSource::Merged(const ProfileQuery& query) {
+  if (query.local_only) return local_.Merged(QueryForAgent({}, query));
+  return slots_.Run([&] { return MergedWithPeers(query); });
+}
+
+absl::StatusOr<TimelineResult> FanOutSource::Timeline(const ProfileQuery& query, int64_t step_ns) {
+  if (query.local_only) return local_.Timeline(QueryForAgent({}, query), step_ns);
+  return slots_.Run([&] { return TimelineWithPeers(query, step_ns); });
+}
+
+// This agent goes first, so that a question that it refuses troubles no other.
+absl::StatusOr<QueryResult> FanOutSource::MergedWithPeers(const ProfileQuery& query) {
   ASSIGN_OR_RETURN(QueryResult result, local_.Merged(QueryForAgent({}, query)));
-  if (query.local_only) return result;
   AgentSum sum(KeepsNodes(query), peers_.options());
   RETURN_IF_ERROR(sum.AddOwn(std::exchange(result.profile, {}), peers_.options().self));
   AddPeerProfiles(peers_, query, /*local_only=*/true, sum, result);
@@ -125,9 +150,10 @@ absl::StatusOr<QueryResult> FanOutSource::Merged(const ProfileQuery& query) {
   return result;
 }
 
-absl::StatusOr<TimelineResult> FanOutSource::Timeline(const ProfileQuery& query, int64_t step_ns) {
+absl::StatusOr<TimelineResult> FanOutSource::TimelineWithPeers(const ProfileQuery& query,
+                                                               int64_t step_ns) {
   ASSIGN_OR_RETURN(TimelineResult result, local_.Timeline(QueryForAgent({}, query), step_ns));
-  if (query.local_only) return result;
+  int64_t last_step_ns = LastStepSoFar(result);
   AddAgentsTimeline(std::exchange(result, {}), {peers_.options().self.node}, query, result);
   const std::string step = step_ns % kMillisecond == 0 ? fmt::format("{}ms", step_ns / kMillisecond)
                                                        : fmt::format("{}ns", step_ns);
@@ -144,11 +170,13 @@ absl::StatusOr<TimelineResult> FanOutSource::Timeline(const ProfileQuery& query,
         ASSIGN_OR_RETURN(const size_t points, CountPoints(part.timeline, query, step_ns));
         if (points > room) return Failure("the sum would have too many points; narrow the query");
         room -= points;
-        if (query.whole_steps) part.timeline.ScaleToWholeSteps(step_ns);
+        query.ScaleSteps(part.timeline, step_ns);
+        last_step_ns = std::min(last_step_ns, LastStepSoFar(part));
         AddAgentsTimeline(part, AgentOf(peer), query, result);
         return absl::OkStatus();
       });
   result.missing_peers.insert(result.missing_peers.end(), roll.missing.begin(), roll.missing.end());
+  if (query.whole_last_step) DropStepsAfter(last_step_ns, result.timeline);
   return result;
 }
 

@@ -31,7 +31,7 @@ export function connect(service, baseUrl, password, useBinaryFormat) {
 
 /** The self value of each call path. As in Grafana, a box's caller is the one that it lies within. */
 export function foldLevels({names, levels, total, maxSelf}) {
-  assert.equal(names[0], 'total');
+  assert.match(names[0], /^total( \[.+\])?$/);
   const folded = new Map();
   let callers = [{left: 0n, right: total, unexplained: total, path: []}];
   let largestSelf = 0n;

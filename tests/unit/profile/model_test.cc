@@ -137,9 +137,9 @@ TEST(ProfileMerger, LeavesNoTraceOfSamplesThatWereNotSelected) {
 }
 
 TEST(Selector, FollowsPromQl) {
-  for (const char* text :
-       {"", " {} ", R"({a="xy"})", R"( { a = 'xy' , } )", R"(a="xy",b="")", R"({a!="x",b!="x"})",
-        R"({a=~"x."})", R"({a!~"x"})", R"({a=~`\w+`})", R"({a="\x78y"})", R"({b=~"|z"})"}) {
+  for (const char* text : {"", " {} ", R"({a="xy"})", R"( { a = 'xy' , } )", R"(a="xy",b="")",
+                           R"({a!="x",b!="x"})", R"({a=~"x."})", R"({a!~"x"})", R"({a=~`\w+`})",
+                           R"({a="\x78y"})", R"({b=~"|z"})", R"({"a"="xy", "b/c"=""})"}) {
     EXPECT_TRUE(Selects(text, {{"a", "xy"}})) << text;
   }
   for (const char* text : {R"({a="x"})", R"({a!="xy"})", R"({a=~"x|y"})", R"({a!~".*"})",
@@ -154,6 +154,7 @@ TEST(Selector, SaysWhatIsWrong) {
   for (size_t i = 0; i <= Selector::kMaxMatchers; ++i) many += "a='b',";
   const std::pair<std::string, const char*> cases[] = {
       {"{a=b}", "a value in quotes at 'b}'"},
+      {R"({"\x1b"="b"})", "must be printable"},
       {"{a}", "=, !=, =~ or !~"},
       {"{='b'}", "a label's name"},
       {"{a='b'", "a comma or } at its end"},

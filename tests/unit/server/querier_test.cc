@@ -139,7 +139,10 @@ TEST(Querier, RefusesHostileRequests) {
   EXPECT_EQ(Call("SelectSeries", Selecting(R"("step":1e6)")).status, 200);
   EXPECT_EQ(Call("SelectMergeStacktraces", Selecting(R"("spanSelector":["1"])")).status, 501);
   const std::string call_site = Selecting(R"("stackTraceSelector":{"callSite":[{"name":"f"}]})");
-  EXPECT_EQ(Call("SelectMergeStacktraces", call_site).status, 501);
+  EXPECT_EQ(Call("SelectSeries", call_site).status, 501);
+  const std::string frames = Selecting(R"("stackTraceSelector":{"frameFilter":{"new":["f"]}})");
+  EXPECT_EQ(Call("SelectMergeProfile", frames).status, 501);
+  EXPECT_EQ(Call("Diff", "\x0a\x02\x10\x01", "application/proto").status, 400);
   EXPECT_EQ(Call("SelectMergeStacktraces", Selecting(R"("stackTraceSelector":{})")).status, 200);
   EXPECT_EQ(Call("SelectHeatmap", "{}").status, 501);
   EXPECT_EQ(Call("ProfileTypes", "", "text/plain").status, 415);

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <google/protobuf/unknown_field_set.h>
 #include <google/protobuf/util/json_util.h>
+#include <google/protobuf/util/type_resolver_util.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -17,6 +18,7 @@ namespace {
 namespace protobuf = google::protobuf;
 
 constexpr int kMaxRepeats = 32;
+constexpr size_t kMaxBytesForJson = 16 << 20;  // Its JSON is several times as long.
 
 absl::Status ReadJsonRequest(const std::string& body, protobuf::Message& request) {
   if (body.empty()) return absl::OkStatus();
@@ -32,18 +34,29 @@ absl::Status ReadJsonRequest(const std::string& body, protobuf::Message& request
                       problem.substr(0, std::min<size_t>(problem.find('\n'), 200)));
 }
 
-absl::Status ReadBinaryRequest(const std::string& body, protobuf::Message& request) {
-  const protobuf::LogSilencer
-      silence;  // Or clients could fill the log with text that is not UTF-8.
-  if (!request.ParseFromString(body)) return InvalidInput("the body is not a protobuf message");
-  // The parser takes a field of the wrong type for an unknown one, and so would drop a filter.
-  const protobuf::UnknownFieldSet& unknown = request.GetReflection()->GetUnknownFields(request);
+// The parser takes a field of the wrong type for an unknown one, and so would drop a filter.
+absl::Status CheckFieldTypes(const protobuf::Message& message) {
+  const protobuf::Reflection& reflection = *message.GetReflection();
+  const protobuf::UnknownFieldSet& unknown = reflection.GetUnknownFields(message);
   for (int i = 0; i < unknown.field_count(); ++i) {
-    if (const auto* field = request.GetDescriptor()->FindFieldByNumber(unknown.field(i).number())) {
+    if (const auto* field = message.GetDescriptor()->FindFieldByNumber(unknown.field(i).number())) {
       return InvalidInput("{} has a value of the wrong type", field->name());
     }
   }
+  std::vector<const protobuf::FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const protobuf::FieldDescriptor* field : fields) {
+    if (field->message_type() == nullptr || field->is_repeated()) continue;
+    RETURN_IF_ERROR(CheckFieldTypes(reflection.GetMessage(message, field)));
+  }
   return absl::OkStatus();
+}
+
+absl::Status ReadBinaryRequest(const std::string& body, protobuf::Message& request) {
+  // Or clients could fill the log with text that is not UTF-8.
+  const protobuf::LogSilencer silence;
+  if (!request.ParseFromString(body)) return InvalidInput("the body is not a protobuf message");
+  return CheckFieldTypes(request);
 }
 
 absl::Status CheckRepeats(const protobuf::Message& request) {
@@ -57,9 +70,16 @@ absl::Status CheckRepeats(const protobuf::Message& request) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> WriteJsonResponse(const protobuf::Message& response) {
+absl::StatusOr<std::string> WriteJsonResponse(const protobuf::Descriptor& type,
+                                              const std::string& binary) {
+  if (binary.size() > kMaxBytesForJson) {
+    return InvalidInput("the response is too large for JSON; narrow the query, or use protobuf");
+  }
+  const std::unique_ptr<protobuf::util::TypeResolver> resolver(
+      protobuf::util::NewTypeResolverForDescriptorPool("types", type.file()->pool()));
   std::string json;
-  const auto status = protobuf::util::MessageToJsonString(response, &json);
+  const auto status = protobuf::util::BinaryToJsonString(
+      resolver.get(), "types/" + type.full_name(), binary, &json);
   if (!status.ok()) return absl::InternalError(status.ToString());
   return json;
 }
@@ -91,8 +111,8 @@ HttpResponse ConnectError(const absl::Status& status) {
 }
 
 HttpResponse ServeConnect(const HttpRequest& http, protobuf::Message& request,
-                          const protobuf::Message& response,
-                          absl::FunctionRef<absl::Status()> call) {
+                          const protobuf::Descriptor& response,
+                          absl::FunctionRef<absl::StatusOr<std::string>()> call) {
   const std::string header = absl::AsciiStrToLower(http.Header("Content-Type"));
   const std::string type(Trim(std::string_view(header).substr(0, header.find(';'))));
   if (type != "application/proto" && type != "application/json") {
@@ -110,8 +130,9 @@ HttpResponse ServeConnect(const HttpRequest& http, protobuf::Message& request,
   absl::StatusOr<std::string> body = [&]() -> absl::StatusOr<std::string> {
     RETURN_IF_ERROR((is_json ? ReadJsonRequest : ReadBinaryRequest)(http.body, request));
     RETURN_IF_ERROR(CheckRepeats(request));
-    RETURN_IF_ERROR(call());
-    return is_json ? WriteJsonResponse(response) : response.SerializeAsString();
+    ASSIGN_OR_RETURN(std::string binary, call());
+    if (is_json) return WriteJsonResponse(response, binary);
+    return binary;
   }();
   if (!body.ok()) return ConnectError(body.status());
   return {.body = *std::move(body), .content_type = type};

@@ -10,10 +10,10 @@ namespace everflame {
 
 HttpResponse ConnectError(const absl::Status& status);
 
-// Checks the headers, reads the body into `request`, and sends `response` once `call` has filled
-// it. Fields that `request` does not have are skipped.
+// Checks the headers, reads the body into `request`, and sends the binary message of the type
+// `response` that `call` returns. Fields that `request` does not have are skipped.
 HttpResponse ServeConnect(const HttpRequest& http, google::protobuf::Message& request,
-                          const google::protobuf::Message& response,
-                          absl::FunctionRef<absl::Status()> call);
+                          const google::protobuf::Descriptor& response,
+                          absl::FunctionRef<absl::StatusOr<std::string>()> call);
 
 }  // namespace everflame

@@ -21,4 +21,8 @@ struct FlameLevels {
 // and the root there are at most `max_nodes` boxes, or two. Empty if no sample has a value.
 FlameLevels LayOutFlameGraph(const Profile& profile, size_t type, size_t max_nodes);
 
+// The same for a profile of two types, left and right. Each box has gap, total and self for the
+// left, then for the right, and then its name. `total` is that of both. It always has a root.
+FlameLevels LayOutFlameGraphDiff(const Profile& sides, size_t max_nodes);
+
 }  // namespace everflame

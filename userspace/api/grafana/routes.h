@@ -9,7 +9,7 @@ namespace everflame {
 HttpResponse CallQuerier(std::string_view method, const HttpRequest& request,
                          ProfileSource& source);
 
-// POST /querier.v1.QuerierService/METHOD
+// POST /querier.v1.QuerierService/METHOD, and the other routes that Profiles Drilldown calls.
 void AddQuerierRoutes(HttpServer& server, ProfileSource& source);
 
 }  // namespace everflame

@@ -24,9 +24,7 @@ std::vector<GroupedSeries> GroupSeries(const Timeline& timeline, size_t column,
   for (const auto& [own_labels, points] : timeline.series) {
     Timeline::Labels labels = type_labels;
     labels.insert(own_labels.begin(), own_labels.end());
-    std::erase_if(labels, [&](const auto& label) {
-      return std::find(group_by.begin(), group_by.end(), label.first) == group_by.end();
-    });
+    KeepLabels(labels, group_by);
     for (const auto& [unix_ns, values] : points) {
       if (column >= values.size() || values[column] <= 0) continue;
       GroupedSeries& group = groups[labels];
@@ -48,6 +46,20 @@ std::vector<GroupedSeries> GroupSeries(const Timeline& timeline, size_t column,
 
 }  // namespace
 
+void KeepLabels(Timeline::Labels& labels, const std::vector<std::string>& names) {
+  std::erase_if(labels,
+                [&](const auto& label) { return std::ranges::count(names, label.first) == 0; });
+}
+
+void WriteLabels(const Timeline::Labels& labels,
+                 google::protobuf::RepeatedPtrField<querier::LabelPair>& out) {
+  for (const auto& [name, value] : labels) {
+    querier::LabelPair& label = *out.Add();
+    label.set_name(name);
+    label.set_value(value);
+  }
+}
+
 absl::Status WriteSeries(const Timeline& timeline, size_t column,
                          const std::vector<std::string>& group_by, int64_t limit,
                          querier::SelectSeriesResponse& response) {
@@ -61,11 +73,7 @@ absl::Status WriteSeries(const Timeline& timeline, size_t column,
                           kMaxSeriesPoints);
     }
     querier::Series& out = *response.add_series();
-    for (const auto& [name, value] : series.labels) {
-      querier::LabelPair& label = *out.add_labels();
-      label.set_name(name);
-      label.set_value(value);
-    }
+    WriteLabels(series.labels, *out.mutable_labels());
     for (const auto& [unix_ms, value] : series.points) {
       querier::Point& point = *out.add_points();
       point.set_value(value);
@@ -73,6 +81,18 @@ absl::Status WriteSeries(const Timeline& timeline, size_t column,
     }
   }
   return absl::OkStatus();
+}
+
+void AddNoteToLegend(const std::string& note, const std::vector<std::string>& group_by,
+                     querier::SelectSeriesResponse& response) {
+  auto& all = *response.mutable_series();
+  // Clients expect a single series then.
+  if (group_by.empty()) return WriteLabels({{"incomplete", note}}, *all[0].mutable_labels());
+  querier::Series& added = *all.Add();
+  WriteLabels({{group_by.front(), note}}, *added.mutable_labels());
+  added.add_points()->set_timestamp(all[0].points().rbegin()->timestamp());
+  // A long legend scrolls.
+  std::rotate(all.pointer_begin(), all.pointer_end() - 1, all.pointer_end());
 }
 
 }  // namespace everflame

@@ -13,8 +13,8 @@ constexpr size_t kHttpChunkBytes = 256 << 10;   // Of a response that is written
 
 // Each connection has a thread. Those that are not in one of the counted requests can be closed to
 // make room, so there is always a thread for a probe or a scrape.
-constexpr size_t kMaxHttpConnections = 64;
-constexpr size_t kMaxHttpRequests = 24;
+constexpr size_t kMaxHttpConnections = 128;
+constexpr size_t kMaxHttpRequests = 96;  // Grafana sends one for each panel, all at once.
 static_assert(kMaxHttpRequests < kMaxHttpConnections);
 
 // For a whole request to arrive, for an idle connection, and for any progress with a response.

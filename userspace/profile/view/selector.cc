@@ -18,6 +18,10 @@ namespace {
 
 constexpr int64_t kMaxPatternMemory = 1 << 20;
 
+bool IsPlainNameCharacter(char c) {
+  return absl::ascii_isalnum(c) || c == '_' || c == '.' || c == '-';
+}
+
 class SelectorParser {
  public:
   explicit SelectorParser(std::string_view text) : rest_(Trim(text)) {}
@@ -40,7 +44,8 @@ class SelectorParser {
 
  private:
   absl::StatusOr<Selector::Matcher> ParseMatcher() {
-    Selector::Matcher matcher{.label = TakeName()};
+    Selector::Matcher matcher;
+    ASSIGN_OR_RETURN(matcher.label, TakeName());
     if (matcher.label.empty()) return Expected("a label's name");
     matcher.negated = rest_.starts_with('!');
     const bool is_pattern = Accept("=~") || Accept("!~");
@@ -59,10 +64,14 @@ class SelectorParser {
     return matcher;
   }
 
-  std::string TakeName() {
-    const auto end = std::find_if_not(rest_.begin(), rest_.end(), [](char c) {
-      return absl::ascii_isalnum(c) || c == '_' || c == '.' || c == '-';
-    });
+  absl::StatusOr<std::string> TakeName() {
+    if (rest_.find_first_of("\"'`") == 0) {
+      ASSIGN_OR_RETURN(std::string quoted, TakeString());
+      // Messages quote a label's name as it is.
+      if (ToPrintable(quoted) != quoted) return InvalidInput("a label's name must be printable");
+      return quoted;
+    }
+    const auto end = std::find_if_not(rest_.begin(), rest_.end(), IsPlainNameCharacter);
     std::string name(rest_.begin(), end);
     Skip(name.size());
     return name;
@@ -129,9 +138,12 @@ bool Selector::Matcher::Matches(std::string_view text) const {
 }
 
 std::string Selector::Matcher::ToString() const {
+  const std::string name = std::ranges::all_of(label, IsPlainNameCharacter)
+                               ? label
+                               : fmt::format("\"{}\"", absl::Utf8SafeCEscape(label));
   const char* relation = negated ? "!=" : "=";
   if (pattern) relation = negated ? "!~" : "=~";
-  return fmt::format("{}{}\"{}\"", label, relation, absl::Utf8SafeCEscape(value));
+  return fmt::format("{}{}\"{}\"", name, relation, absl::Utf8SafeCEscape(value));
 }
 
 absl::StatusOr<Selector> Selector::Parse(std::string_view text) {

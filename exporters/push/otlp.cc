@@ -1,6 +1,7 @@
 #include "exporters/push/otlp.h"
 
 #include <absl/functional/function_ref.h>
+#include <absl/strings/match.h>
 
 #include <utility>
 
@@ -16,6 +17,9 @@ namespace {
 
 // Entry 0 of each table stands for "unset".
 int32_t TableIndex(size_t id) { return static_cast<int32_t>(id + 1); }
+// Parca 0.28 takes the function before the one that a line names, and so shows a wrong name for
+// every frame. Each function therefore has two rows, of which lines name the second.
+int32_t FunctionIndex(size_t id) { return TableIndex(2 * id + 1); }
 // The table of strings is a Profile's own, which starts with the empty one.
 int32_t StringIndex(Profile::StringId id) { return static_cast<int32_t>(id); }
 
@@ -26,9 +30,13 @@ std::string_view AttributeName(std::string_view label) {
   return name.empty() ? label : name;
 }
 
-// Receivers know CPU time only as a count of periods. Each sample passes its rounding error on to
-// the next, so that the total stays right.
+// Receivers know CPU time only as a count of periods. The period is fitted to the total, and each
+// sample passes its rounding error on to the next, so that even a small total stays right.
 void CountPeriods(Profile& profile) {
+  int64_t total_ns = 0;
+  for (const Profile::Sample& sample : profile.samples) total_ns += sample.values.front();
+  const int64_t periods = std::max<int64_t>((total_ns + profile.period / 2) / profile.period, 1);
+  profile.period = std::max<int64_t>(total_ns / periods, 1);
   profile.types = {{"samples", "count"}};
   int64_t carried_ns = profile.period / 2;
   for (Profile::Sample& sample : profile.samples) {
@@ -39,12 +47,11 @@ void CountPeriods(Profile& profile) {
 }
 
 // Pyroscope knows two types by their form, and names any other after its period's type.
-void AdaptToReceivers(Profile& profile) {
-  if (profile.FindType(names::kCpu) && profile.period > 0) CountPeriods(profile);
-  if (profile.period_type.name.empty() && !profile.FindType("off_cpu")) {
-    profile.period_type = profile.types.front();
-    profile.period = 1;
-  }
+void AdaptToReceivers(Profile& profile, const std::string& series) {
+  if (profile.FindType(names::kCpu) && profile.period > 0) return CountPeriods(profile);
+  if (profile.FindType("off_cpu")) return;
+  profile.period_type = {series, profile.types.front().unit};
+  profile.period = 1;
 }
 
 // Joining encoded messages joins their fields, so only one profile at a time, and then the
@@ -54,7 +61,7 @@ class OtlpWriter {
   void Add(const ProfilePart& part) {
     Profile profile = part.Decode();
     if (profile.types.empty()) return;
-    AdaptToReceivers(profile);
+    AdaptToReceivers(profile, part.name);
     Append([&](otlp::ExportProfilesServiceRequest& request) {
       otlp::ResourceProfiles& resource = *request.add_resource_profiles();
       *resource.mutable_resource() = OtlpResource(part.labels);
@@ -102,9 +109,7 @@ class OtlpWriter {
     }
     out.set_time_unix_nano(profile.start_unix_ns);
     out.set_duration_nano(profile.duration_ns);
-    if (!profile.period_type.name.empty()) {
-      WriteType(profile.period_type, *out.mutable_period_type());
-    }
+    WriteType(profile.period_type, *out.mutable_period_type());  // Parca needs even an empty one.
     out.set_period(profile.period);
   }
 
@@ -153,7 +158,7 @@ class OtlpWriter {
       row.set_address(location.address);
       for (const Profile::Line& line : location.lines) {
         otlp::Line& item = *row.add_lines();
-        item.set_function_index(TableIndex(line.function));
+        item.set_function_index(FunctionIndex(line.function));
         item.set_line(line.number);
       }
     }
@@ -163,6 +168,7 @@ class OtlpWriter {
       row.set_name_strindex(StringIndex(function.name));
       row.set_system_name_strindex(StringIndex(function.system_name));
       row.set_filename_strindex(StringIndex(function.file));
+      *dictionary.add_function_table() = row;
     }
     dictionary.add_stack_table();
     for (const Profile::Stack& stack : tables_.profile().stacks) {
@@ -191,6 +197,30 @@ std::optional<std::string> FindPartialSuccess(std::string_view body) {
   return reason.empty() ? "some profiles were rejected" : reason;
 }
 
+// Two profiles that Pyroscope refuses, for they are of 1970. Their value is 0, which it never
+// stores.
+std::string TwoOutdatedProfiles() {
+  otlp::ExportProfilesServiceRequest request;
+  request.mutable_dictionary()->add_string_table("");
+  request.mutable_dictionary()->add_stack_table();
+  otlp::ScopeProfiles& scope = *request.add_resource_profiles()->add_scope_profiles();
+  for (int i = 0; i < 2; ++i) {
+    otlp::Profile& profile = *scope.add_profiles();
+    profile.set_time_unix_nano(kSecond);
+    profile.mutable_sample_type();
+    profile.mutable_period_type();
+    profile.add_samples()->add_values(0);
+  }
+  return request.SerializeAsString();
+}
+
+// Before 2.2.1, Pyroscope stores the profiles of a request in turn, and stops at the first that it
+// refuses, without saying which one that was. Later releases list all that they refuse.
+bool IsOlderPyroscope(absl::FunctionRef<std::string(std::string)> post) {
+  return absl::StrContains(post(Gzip("")), "missing profile metadata dictionary") &&
+         !absl::StrContains(post(Gzip(TwoOutdatedProfiles())), "2 errors: ");
+}
+
 }  // namespace
 
 otlp::Resource OtlpResource(const StoreLabels& labels) {
@@ -204,16 +234,21 @@ otlp::Resource OtlpResource(const StoreLabels& labels) {
 }
 
 Protocol OtlpProtocol(StoreLabels labels) {
-  // The receiver may be a Pyroscope, so its limits apply.
-  return {.name = "otlp",
-          .path = "/v1development/profiles",
-          .headers = {{"Content-Type", "application/x-protobuf"}, {"Content-Encoding", "gzip"}},
-          .max_request_bytes = size_t{1} << 20,
-          .max_bytes_per_second = size_t{4} << 20,
-          .max_age_ns = kSecond * 60 * 50,
-          .encode = ProfileEncoder(std::move(labels), WriteExportRequest),
-          .may_retry = [](int status) { return status == 429 || (status >= 502 && status <= 504); },
-          .find_refusal = FindPartialSuccess};
-}  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): the std::function is in the result.
+  // The receiver may be a Pyroscope, so its limits apply. Over gRPC, its list of the series that it
+  // refuses has to fit in a header.
+  return WithProfileParts(
+      {.name = "otlp",
+       .path = "/v1development/profiles",
+       .headers = {{"Content-Type", "application/x-protobuf"}, {"Content-Encoding", "gzip"}},
+       .grpc_path = "/opentelemetry.proto.collector.profiles.v1development.ProfilesService/Export",
+       .is_gzipped = true,
+       .max_request_bytes = size_t{1} << 20,
+       .max_bytes_per_second = size_t{4} << 20,
+       .max_age_ns = kSecond * 60 * 50,
+       .may_retry = [](int status) { return status == 429 || (status >= 502 && status <= 504); },
+       .find_refusal = FindPartialSuccess,
+       .needs_single_series = IsOlderPyroscope},
+      std::move(labels), {.write = WriteExportRequest, .max_parts = 128});
+}
 
 }  // namespace everflame

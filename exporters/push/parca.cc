@@ -6,7 +6,6 @@
 namespace everflame {
 namespace {
 
-// Parca's JSON gateway needs no more than HTTP/1.1, unlike its gRPC service.
 std::string WriteRawRequest(std::span<const ProfilePart> parts) {
   parca::WriteRawRequest request;
   for (const ProfilePart& part : parts) {
@@ -20,6 +19,12 @@ std::string WriteRawRequest(std::span<const ProfilePart> parts) {
     }
     series.add_samples()->set_raw_profile(part.gzipped_pprof);
   }
+  return request.SerializeAsString();
+}
+
+std::string ForJsonGateway(const std::string& body) {
+  parca::WriteRawRequest request;
+  request.ParseFromString(body);
   std::string json;
   // It fails only for types that this message does not have, such as Any.
   (void)google::protobuf::util::MessageToJsonString(request, &json);
@@ -29,12 +34,15 @@ std::string WriteRawRequest(std::span<const ProfilePart> parts) {
 }  // namespace
 
 Protocol ParcaProtocol(StoreLabels labels) {
-  return {.name = "parca",
-          .path = "/api/profiles/writeraw",
-          .headers = {{"Content-Type", "application/json"}},
-          .max_request_bytes = size_t{8} << 20,
-          .max_age_ns = kSecond * 60 * 50,
-          .encode = ProfileEncoder(std::move(labels), WriteRawRequest)};
+  return WithProfileParts({.name = "parca",
+                           .path = "/api/profiles/writeraw",
+                           .headers = {{"Content-Type", "application/json"}},
+                           .grpc_path = "/parca.profilestore.v1alpha1.ProfileStoreService/WriteRaw",
+                           .to_plain_http = ForJsonGateway,
+                           .max_request_bytes = size_t{8} << 20,
+                           .max_age_ns = kSecond * 60 * 50},
+                          std::move(labels),
+                          {.write = WriteRawRequest, .own_label = OwnLabel::kOnSeries});
 }
 
 }  // namespace everflame

@@ -7,16 +7,15 @@
 #include <span>
 
 #include "exporters/push/otlp.h"
+#include "exporters/push/queue.pb.h"
+#include "exporters/push/stable_hash.h"
 #include "userspace/profile/names.h"
 
 namespace everflame {
 namespace {
 
-// FNV-1a. Unlike Abseil's hashes, it is the same in every run.
 std::string EightStableBytes(std::string_view text) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const unsigned char letter : text) hash = (hash ^ letter) * 0x100000001b3;
-  return absl::HexStringToBytes(fmt::format("{:016x}", hash | 1));  // All zeros is no ID.
+  return absl::HexStringToBytes(fmt::format("{:016x}", StableHash(text) | 1));  // Zero is no ID.
 }
 
 // The pod's UID, so that people can look the trace up.
@@ -72,6 +71,9 @@ class TracesPayload final : public Payload {
   }
 
   std::string Body() const override { return absl::StrJoin(traces_, ""); }
+  void Save(queue::Request& request) const override {
+    for (const std::string& trace : traces_) request.add_parts()->set_content(trace);
+  }
   size_t held_bytes() const override { return bytes_; }
   size_t plain_bytes() const override { return bytes_; }
   Payloads Divide() const override {
@@ -107,7 +109,15 @@ Protocol PodTracesProtocol(StoreLabels labels, std::shared_ptr<PodStartQueue> qu
   protocol.name = "otlp_traces";
   protocol.path = "/v1/traces";
   protocol.headers = {{"Content-Type", "application/x-protobuf"}};
+  protocol.grpc_path = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
+  protocol.is_gzipped = false;
   protocol.is_cumulative = true;
+  protocol.needs_single_series = nullptr;
+  protocol.restore = [](const queue::Request& request) {
+    std::vector<std::string> traces;
+    for (const queue::Part& part : request.parts()) traces.push_back(part.content());
+    return std::make_unique<TracesPayload>(traces);
+  };
   protocol.encode = [labels = std::move(labels), queue = std::move(queue)](const Profile&,
                                                                            size_t max_bytes) {
     Payloads payloads;

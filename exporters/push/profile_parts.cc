@@ -3,8 +3,9 @@
 #include <absl/random/random.h>
 
 #include <algorithm>
+#include <set>
 
-#include "exporters/push/store_series.h"
+#include "exporters/push/queue.pb.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/codec/gzip.h"
 #include "userspace/profile/codec/pprof.h"
@@ -36,7 +37,8 @@ Profile WithOnly(const Profile& whole, std::span<const Profile::Sample> samples,
   }
   for (const Profile::Sample& sample : folded) {
     const Profile::Id root = builder.AddNamedLocation(names::kTruncatedFrame);
-    builder.AddSample(builder.AddStack({&root, 1}), builder.AddLabels({}), sample.values);
+    builder.AddSample(builder.AddStack({&root, 1}), importer.ImportLabels(sample.labels),
+                      sample.values);
   }
   Profile part = std::move(builder).Build();
   CopyHeader(whole, part);
@@ -78,11 +80,35 @@ void AddParts(const Profile& profile, ProfilePart part, size_t max_bytes, Parts&
   AddParts(rest, std::move(part), max_bytes, parts);
 }
 
-Payloads Pack(Parts parts, size_t max_bytes, PartsWriter write);
+void SavePart(const ProfilePart& part, queue::Part& saved) {
+  saved.set_name(part.name);
+  for (const auto& [name, value] : part.labels) {
+    queue::Label& label = *saved.add_labels();
+    label.set_name(name);
+    label.set_value(value);
+  }
+  saved.set_id(part.id.data(), part.id.size());
+  saved.set_content(part.gzipped_pprof);
+  saved.set_plain_bytes(part.plain_bytes);
+  saved.set_halvings(part.halvings);
+}
+
+ProfilePart RestorePart(const queue::Part& saved) {
+  constexpr uint32_t kMaxHalvings = 16;
+  ProfilePart part{.name = saved.name(),
+                   .gzipped_pprof = saved.content(),
+                   .plain_bytes = saved.plain_bytes(),
+                   .halvings = static_cast<int>(std::min(saved.halvings(), kMaxHalvings))};
+  for (const queue::Label& label : saved.labels()) part.labels[label.name()] = label.value();
+  std::copy_n(saved.id().begin(), std::min(saved.id().size(), part.id.size()), part.id.begin());
+  return part;
+}
+
+Payloads Pack(Parts parts, size_t max_bytes, PartsFormat format);
 
 class PartsPayload final : public Payload {
  public:
-  PartsPayload(Parts parts, PartsWriter write) : parts_(std::move(parts)), write_(write) {
+  PartsPayload(Parts parts, PartsFormat format) : parts_(std::move(parts)), format_(format) {
     for (const ProfilePart& part : parts_) {
       plain_bytes_ += part.plain_bytes;
       held_bytes_ += sizeof(part) + part.gzipped_pprof.size();
@@ -90,31 +116,51 @@ class PartsPayload final : public Payload {
     }
   }
 
-  std::string Body() const override { return write_(parts_); }
+  std::string Body() const override { return format_.write(parts_); }
 
   Payloads Divide() const override {
     // Parts stay whole, and so keep their ids, for as long as there are several.
-    if (parts_.size() > 1) return Pack(parts_, plain_bytes_ / 2, write_);
+    if (parts_.size() > 1) return Pack(parts_, plain_bytes_ / 2, format_);
     const ProfilePart& whole = parts_.front();
     const Profile profile = whole.Decode();
     if (profile.samples.size() <= 1) return {};
     Parts halves;
     AddParts(profile, {.name = whole.name, .labels = whole.labels, .halvings = whole.halvings},
              plain_bytes_ * 3 / 4, halves);
-    return Pack(std::move(halves), 0, write_);
+    return Pack(std::move(halves), 0, format_);
   }
 
+  std::unique_ptr<Payload> Only(std::span<const RefusedSeries> series) const override {
+    std::map<std::string, size_t> by_id;
+    for (size_t i = 0; i < parts_.size(); ++i) by_id[parts_[i].IdText()] = i;
+    std::set<size_t> indices;
+    for (const RefusedSeries& one : series) {
+      const auto known = by_id.find(one.id);
+      indices.insert(known != by_id.end() ? known->second : one.index);
+    }
+    Parts chosen;
+    for (const size_t index : indices) {
+      if (index < parts_.size()) chosen.push_back(parts_[index]);
+    }
+    return chosen.empty() ? nullptr : std::make_unique<PartsPayload>(std::move(chosen), format_);
+  }
+
+  void Save(queue::Request& request) const override {
+    for (const ProfilePart& part : parts_) SavePart(part, *request.add_parts());
+  }
+
+  size_t series_count() const override { return parts_.size(); }
   size_t held_bytes() const override { return held_bytes_; }
   size_t plain_bytes() const override { return plain_bytes_; }
 
  private:
   Parts parts_;
-  PartsWriter write_;
+  PartsFormat format_;
   size_t held_bytes_ = 0;
   size_t plain_bytes_ = 0;
 };
 
-Payloads Pack(Parts parts, size_t max_bytes, PartsWriter write) {
+Payloads Pack(Parts parts, size_t max_bytes, PartsFormat format) {
   Payloads payloads;
   for (auto next = parts.begin(); next != parts.end();) {
     Parts batch;
@@ -122,8 +168,9 @@ Payloads Pack(Parts parts, size_t max_bytes, PartsWriter write) {
     do {
       bytes += next->plain_bytes;
       batch.push_back(std::move(*next++));
-    } while (next != parts.end() && bytes + next->plain_bytes <= max_bytes);
-    payloads.push_back(std::make_unique<PartsPayload>(std::move(batch), write));
+    } while (next != parts.end() && batch.size() < format.max_parts &&
+             bytes + next->plain_bytes <= max_bytes);
+    payloads.push_back(std::make_unique<PartsPayload>(std::move(batch), format));
   }
   return payloads;
 }
@@ -135,25 +182,43 @@ Profile ProfilePart::Decode() const {
   return pprof.ok() ? DecodePprof(*pprof).value_or(Profile{}) : Profile{};
 }
 
-std::function<Payloads(const Profile&, size_t)> ProfileEncoder(StoreLabels labels,
-                                                               PartsWriter write) {
-  return [common = std::move(labels), write](const Profile& window, size_t max_bytes) {
-    Parts parts;
-    const auto add = [&](std::string_view name, const StoreLabels& own, const Profile& profile) {
-      ProfilePart part{.name = std::string(name), .labels = own};
-      part.labels.insert(common.begin(), common.end());
-      std::erase_if(part.labels, [](const auto& label) {
-        return label.second.empty() || label.first.starts_with("__");
-      });
-      for (auto& [key, value] : part.labels) {
-        value = ToValidUtf8(value);
-        value.resize(Utf8Prefix(value, ProfilePart::kMaxLabelValueBytes).size());
-      }
-      AddParts(profile, std::move(part), max_bytes, parts);
-    };
-    ForEachStoreSeries(window, ProfilePart::kMaxFrames, add);
-    return Pack(std::move(parts), max_bytes, write);
+std::string ProfilePart::IdText() const {
+  std::string text;
+  for (size_t i = 0; i < id.size(); ++i) {
+    text += fmt::format("{}{:02x}", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", id[i]);
+  }
+  return text;
+}
+
+std::vector<ProfilePart> PartsOfWindow(const Profile& window, const StoreLabels& common,
+                                       size_t max_bytes, OwnLabel own_label) {
+  Parts parts;
+  const auto add = [&](std::string_view name, const StoreLabels& own, const Profile& profile) {
+    ProfilePart part{.name = std::string(name), .labels = own};
+    part.labels.insert(common.begin(), common.end());
+    std::erase_if(part.labels, [](const auto& label) {
+      return label.second.empty() || label.first.starts_with("__");
+    });
+    for (auto& [key, value] : part.labels) {
+      value = ToValidUtf8(value);
+      value.resize(Utf8Prefix(value, ProfilePart::kMaxLabelValueBytes).size());
+    }
+    AddParts(profile, std::move(part), max_bytes, parts);
   };
+  ForEachStoreSeries(window, ProfilePart::kMaxFrames, own_label, add);
+  return parts;
+}
+
+Protocol WithProfileParts(Protocol protocol, StoreLabels labels, PartsFormat format) {
+  protocol.encode = [common = std::move(labels), format](const Profile& window, size_t max_bytes) {
+    return Pack(PartsOfWindow(window, common, max_bytes, format.own_label), max_bytes, format);
+  };
+  protocol.restore = [format](const queue::Request& request) {
+    Parts parts;
+    for (const queue::Part& saved : request.parts()) parts.push_back(RestorePart(saved));
+    return std::make_unique<PartsPayload>(std::move(parts), format);
+  };
+  return protocol;
 }
 
 }  // namespace everflame

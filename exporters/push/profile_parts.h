@@ -4,6 +4,7 @@
 #include <span>
 
 #include "exporters/push/protocol.h"
+#include "exporters/push/store_series.h"
 
 namespace everflame {
 
@@ -14,6 +15,7 @@ struct ProfilePart {
   static constexpr size_t kMaxLabelValueBytes = 2'048;
 
   Profile Decode() const;
+  std::string IdText() const;
 
   std::string name;  // What stores call __name__.
   StoreLabels labels;
@@ -23,12 +25,19 @@ struct ProfilePart {
   int halvings = 0;
 };
 
-// Writes the body of a request.
-using PartsWriter = std::string (*)(std::span<const ProfilePart> parts);
+// Takes a window apart as ForEachStoreSeries does, into parts of at most `max_bytes` before
+// compression. Each gets those of `common` that it lacks.
+std::vector<ProfilePart> PartsOfWindow(const Profile& window, const StoreLabels& common,
+                                       size_t max_bytes, OwnLabel own_label);
 
-// A Protocol::encode for a store of profiles. It takes a window apart by series and sample type,
-// leaves out the labels that would multiply the series, and fills as few requests as it can.
-std::function<Payloads(const Profile&, size_t)> ProfileEncoder(StoreLabels labels,
-                                                               PartsWriter write);
+// How a store of profiles takes parts.
+struct PartsFormat {
+  std::string (*write)(std::span<const ProfilePart> parts) = nullptr;  // A request's body.
+  OwnLabel own_label = OwnLabel::kOnSamples;
+  size_t max_parts = SIZE_MAX;  // In a request.
+};
+
+// Adds `encode`, which fills as few requests as it can, and `restore`.
+Protocol WithProfileParts(Protocol protocol, StoreLabels labels, PartsFormat format);
 
 }  // namespace everflame

@@ -1,14 +1,22 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 
+#include "exporters/push/refusals.h"
 #include "userspace/net/http_client.h"
 #include "userspace/profile/profile.h"
 
 namespace everflame {
+
+namespace queue {
+class Request;
+}
 
 using StoreLabels = std::map<std::string, std::string>;
 
@@ -20,10 +28,19 @@ class Payload {
  public:
   virtual ~Payload() = default;
 
-  // The same each time, ids included, so that a store can recognise a retry.
+  // The same each time, ids included.
   virtual std::string Body() const = 0;
   // The same content in smaller requests; none if it cannot be divided.
   virtual Payloads Divide() const = 0;
+  // A request of only these series; null if it has none of them.
+  virtual std::unique_ptr<Payload> Only(std::span<const RefusedSeries> /*series*/) const {
+    return nullptr;
+  }
+  // Adds the parts from which Protocol::restore makes it again.
+  virtual void Save(queue::Request& request) const = 0;
+
+  // 0 if a store cannot refuse them one by one.
+  virtual size_t series_count() const { return 0; }
   virtual size_t held_bytes() const = 0;
   // Before compression, which is how stores measure.
   virtual size_t plain_bytes() const = 0;
@@ -38,18 +55,27 @@ struct Protocol {
   std::string name;
   std::string path;
   bool path_is_default = false;  // A URL's own path replaces it, instead of going before it.
-  HttpHeaders headers;
+  HttpHeaders headers;           // Not for gRPC.
+  std::string grpc_path;         // Empty if it has no gRPC service.
+  bool is_gzipped = false;       // Whether a payload's body is.
+  // Makes a payload's body into what the store takes without gRPC, if that differs.
+  std::string (*to_plain_http)(const std::string& body) = nullptr;
 
   size_t max_request_bytes = 0;
   size_t max_bytes_per_second = 0;  // 0 if the store has no such limit.
   int64_t max_age_ns = 0;           // Retries end here.
   bool is_cumulative = false;       // Encoding the latest window makes earlier ones needless.
+  bool wants_steps = false;         // See Pushers::kStepNs.
 
   // Turns a window into requests of at most `max_bytes`. Only ever called on one thread.
   std::function<Payloads(const Profile& window, size_t max_bytes)> encode;
+  std::function<std::unique_ptr<Payload>(const queue::Request&)> restore;
   bool (*may_retry)(int status) = IsTransientStatus;
   // The reason, if a successful response says that some of the request was refused.
   std::optional<std::string> (*find_refusal)(std::string_view response) = nullptr;
+  // Finds out whether the store needs a request for each series. `post` sends a body that holds no
+  // data, and returns the store's complaint.
+  bool (*needs_single_series)(absl::FunctionRef<std::string(std::string)> post) = nullptr;
 };
 
 // Each adds `labels` to the series that do not have them.

@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <spdlog/spdlog.h>
 
+#include "userspace/base/text.h"
+
 namespace everflame {
 
 absl::StatusOr<std::unique_ptr<Pusher>> Pusher::Create(Protocol protocol,
@@ -57,57 +59,146 @@ Pusher::Report Pusher::report() const {
 
 void Pusher::Run() {
   pthread_setname_np(pthread_self(), name().substr(0, 15).c_str());
-  for (std::deque<Window> windows; AwaitWork(windows);) {
-    for (; !windows.empty(); windows.pop_front()) {
-      outbox_.Add(*windows.front().profile, MonotonicNs());
-    }
+  if (spool_) Restore();
+  while (AwaitWork()) {
+    TakeWindows();
     const Payload* payload = outbox_.Due(MonotonicNs());
-    Publish();
-    if (payload != nullptr) Send(*payload);
-    Publish();
+    const bool must_probe = protocol_.needs_single_series != nullptr && !knows_store_;
+    Mirror(must_probe ? nullptr : payload);
+    if (payload == nullptr) continue;
+    if (must_probe) {
+      Probe();
+    } else {
+      Send(*payload);
+    }
   }
-  const std::lock_guard lock(mutex_);
-  if (const size_t unsent = outbox_.size() + inbox_.size(); unsent > 0) {
-    spdlog::warn("{}: stopping with {} requests unsent", name(), unsent);
+  TakeWindows();
+  Mirror(nullptr);
+  if (outbox_.empty()) return;
+  spdlog::log(spool_ ? spdlog::level::info : spdlog::level::warn,
+              "{}: stopping with {} requests unsent{}", name(), outbox_.size(),
+              spool_ ? ", which wait on disk" : "");
+}
+
+void Pusher::Restore() {
+  spool_->Restore(protocol_, outbox_, MonotonicNs());
+  if (!outbox_.empty()) spdlog::info("{}: {} requests wait on disk", name(), outbox_.size());
+  if (const uint64_t damaged = spool_->counts().damaged; damaged != 0) {
+    spdlog::warn("{}: deleted {} damaged files of its queue", name(), damaged);
   }
+  Mirror(nullptr);
 }
 
 // Returns false when it is time to stop.
-bool Pusher::AwaitWork(std::deque<Window>& windows) {
+bool Pusher::AwaitWork() {
+  // What can wait on disk had better not be cut off, when nobody would know whether it arrived.
+  const int64_t margin_ns = spool_ ? 2 * kSecond : 0;
   std::unique_lock lock(mutex_);
   while (true) {
     const int64_t now_ns = MonotonicNs();
     if (deadline_ns_) {
       outbox_.Hurry();
-      if (std::max(now_ns, outbox_.next_attempt_ns()) >= *deadline_ns_) return false;
+      if (std::max(now_ns, outbox_.next_attempt_ns()) >= *deadline_ns_ - margin_ns) return false;
       if (inbox_.empty() && outbox_.empty()) return false;
     }
-    if (!inbox_.empty() || (!outbox_.empty() && outbox_.next_attempt_ns() <= now_ns)) break;
+    if (!inbox_.empty() || (!outbox_.empty() && outbox_.next_attempt_ns() <= now_ns)) return true;
     if (outbox_.empty()) {
       changed_.wait(lock);
     } else {
       changed_.wait_for(lock, std::chrono::nanoseconds(outbox_.next_attempt_ns() - now_ns));
     }
   }
-  windows.swap(inbox_);
-  inbox_bytes_ = 0;
+}
+
+// Returns whether there were any.
+bool Pusher::TakeWindows() {
+  std::deque<Window> windows;
+  {
+    const std::lock_guard lock(mutex_);
+    windows.swap(inbox_);
+    inbox_bytes_ = 0;
+  }
+  if (windows.empty()) return false;
+  for (; !windows.empty(); windows.pop_front())
+    outbox_.Add(*windows.front().profile, MonotonicNs());
   return true;
 }
 
-void Pusher::Send(const Payload& payload) {
-  const Delivery delivery = client_->Post(payload.Body(), [this] {
-    const std::lock_guard lock(mutex_);
-    return deadline_ns_ && MonotonicNs() >= *deadline_ns_;
+bool Pusher::IsPastDeadline() const {
+  const std::lock_guard lock(mutex_);
+  return deadline_ns_ && MonotonicNs() >= *deadline_ns_;
+}
+
+void Pusher::Probe() {
+  Delivery last;
+  const bool singly = protocol_.needs_single_series([&](std::string body) {
+    last = client_->Post(std::move(body), [this] { return IsPastDeadline(); });
+    return last.problem;
   });
+  knows_store_ = last.has_response;
+  if (knows_store_) return outbox_.SendSeriesSingly(singly);
+  outbox_.Report(last, MonotonicNs());
+  Warn(last.problem);
+  Publish();
+}
+
+// A store that hangs works through what it was sent when it wakes, and none knows a request that
+// comes again. So the request stays open until the store has responded to an empty one, and for one
+// more timeout.
+Delivery Pusher::PostPatiently(const Payload& payload) {
+  const auto cancelled = [this] { return IsPastDeadline(); };
+  // Prometheus ignores a sample that it has, and a trace keeps its IDs.
+  if (protocol_.is_cumulative) return client_->Post(payload.Body(), cancelled);
+  bool responds = false;
+  bool gave_up = false;
+  int64_t next_step_ns = 0;
+  Delivery delivery = client_->Post(payload.Body(), cancelled, [&] {
+    if (TakeWindows()) Mirror(&payload);
+    const int64_t now_ns = MonotonicNs();
+    if (now_ns < next_step_ns) return true;
+    gave_up = responds;
+    if (gave_up) return false;
+    Warn("no response in time; still waiting for it");
+    outbox_.CountTimeout();
+    Publish();
+    responds = client_->Responds(cancelled);
+    next_step_ns = (responds ? MonotonicNs() : now_ns) + client_->timeout_ns();
+    return true;
+  });
+  delivery.was_ignored = gave_up;
+  return delivery;
+}
+
+void Pusher::Send(const Payload& payload) {
+  const Delivery delivery = PostPatiently(payload);
+  knows_store_ = delivery.result == Delivery::kStored || delivery.refusals.size() != 0;
+  if (delivery.is_unconfirmed && !protocol_.is_cumulative && IsPastDeadline()) {
+    outbox_.Report({.result = Delivery::kRejected}, MonotonicNs());
+    if (spool_) spool_->LeaveUnconfirmed();
+    return Warn(delivery.problem);
+  }
+  const uint64_t stored = outbox_.counts().success;
   outbox_.Report(delivery, MonotonicNs());
+  if (outbox_.counts().success != stored) last_success_unix_ns_ = UnixNs();
+  Mirror(nullptr);
   if (delivery.result != Delivery::kStored) return Warn(delivery.problem);
-  last_success_unix_ns_ = UnixNs();
   if (std::exchange(warned_, false)) spdlog::info("{}: {} takes data again", name(), address());
+}
+
+void Pusher::Mirror(const Payload* leaving) {
+  const absl::Status status =
+      spool_ ? spool_->Mirror(outbox_, leaving, MonotonicNs()) : absl::OkStatus();
+  if (!status.ok() && disk_warnings_.TryTake(MonotonicNs())) {
+    spdlog::warn("{}: the queue would not survive a restart: {}", name(),
+                 ToPrintable(Message(status)));
+  }
+  Publish();
 }
 
 void Pusher::Publish() {
   const std::lock_guard lock(mutex_);
   report_ = {.counts = outbox_.counts(),
+             .disk = spool_ ? spool_->counts() : Spool::Counts(),
              .queue_bytes = outbox_.bytes(),
              .last_success_unix_ns = last_success_unix_ns_};
 }

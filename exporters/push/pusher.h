@@ -4,7 +4,7 @@
 #include <mutex>
 #include <thread>
 
-#include "exporters/push/outbox.h"
+#include "exporters/push/spool.h"
 #include "userspace/base/token_bucket.h"
 #include "userspace/profile/sink.h"
 
@@ -15,6 +15,7 @@ class Pusher final : public Sink {
  public:
   struct Report {
     ExportCounts counts;
+    Spool::Counts disk;
     size_t queue_bytes = 0;
     size_t max_queue_bytes = 0;
     int64_t last_success_unix_ns = 0;
@@ -24,6 +25,8 @@ class Pusher final : public Sink {
                                                         const StoreOptions& options);
   ~Pusher() override;
 
+  // Only before Start().
+  void KeepQueueIn(std::string directory) { spool_.emplace(std::move(directory)); }
   void Start();
   void Consume(std::shared_ptr<const Profile> window) override;
   // Lets the thread send what is left until then, on the monotonic clock. Does not wait.
@@ -32,6 +35,8 @@ class Pusher final : public Sink {
 
   const std::string& name() const { return protocol_.name; }
   std::string address() const { return client_->address(); }
+  std::string Fingerprint() const { return client_->Fingerprint(); }
+  bool wants_steps() const { return protocol_.wants_steps; }
   Report report() const;
 
  private:
@@ -43,8 +48,14 @@ class Pusher final : public Sink {
   Pusher(Protocol protocol, size_t max_queue_bytes);
 
   void Run();
-  bool AwaitWork(std::deque<Window>& windows);
+  void Restore();
+  bool AwaitWork();
+  bool TakeWindows();
+  bool IsPastDeadline() const;
+  void Probe();
+  Delivery PostPatiently(const Payload& payload);
   void Send(const Payload& payload);
+  void Mirror(const Payload* leaving);
   void Publish();
   void Warn(std::string_view problem);
 
@@ -54,8 +65,11 @@ class Pusher final : public Sink {
   // The thread's own.
   std::unique_ptr<StoreClient> client_;
   Outbox outbox_;
+  std::optional<Spool> spool_;
+  bool knows_store_ = false;  // After a failure, another release may be running there.
   int64_t last_success_unix_ns_ = 0;
   TokenBucket warnings_{60 * kSecond};
+  TokenBucket disk_warnings_{600 * kSecond};
   bool warned_ = false;
 
   mutable std::mutex mutex_;

@@ -5,14 +5,6 @@
 namespace everflame {
 namespace {
 
-std::string UuidText(const std::array<uint8_t, 16>& id) {
-  std::string text;
-  for (size_t i = 0; i < id.size(); ++i) {
-    text += fmt::format("{}{:02x}", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", id[i]);
-  }
-  return text;
-}
-
 std::string WritePushRequest(std::span<const ProfilePart> parts) {
   pyroscope::PushRequest request;
   for (const ProfilePart& part : parts) {
@@ -28,7 +20,7 @@ std::string WritePushRequest(std::span<const ProfilePart> parts) {
     }
     pyroscope::RawSample& sample = *series.add_samples();
     sample.set_raw_profile(part.gzipped_pprof);
-    sample.set_id(UuidText(part.id));
+    sample.set_id(part.IdText());
   }
   return request.SerializeAsString();
 }
@@ -36,14 +28,17 @@ std::string WritePushRequest(std::span<const ProfilePart> parts) {
 }  // namespace
 
 Protocol PyroscopeProtocol(StoreLabels labels) {
-  // By default a tenant may send 4 MiB a second, in bursts of 2 MiB, up to an hour late.
-  return {.name = "pyroscope",
-          .path = "/push.v1.PusherService/Push",
-          .headers = {{"Content-Type", "application/proto"}, {"Connect-Protocol-Version", "1"}},
-          .max_request_bytes = size_t{1} << 20,
-          .max_bytes_per_second = size_t{4} << 20,
-          .max_age_ns = kSecond * 60 * 50,
-          .encode = ProfileEncoder(std::move(labels), WritePushRequest)};
+  // By default a tenant may send 4 MiB a second, in bursts of 2 MiB, up to an hour late. It
+  // works on 256 series of a request at once.
+  return WithProfileParts(
+      {.name = "pyroscope",
+       .path = "/push.v1.PusherService/Push",
+       .headers = {{"Content-Type", "application/proto"}, {"Connect-Protocol-Version", "1"}},
+       .max_request_bytes = size_t{1} << 20,
+       .max_bytes_per_second = size_t{4} << 20,
+       .max_age_ns = kSecond * 60 * 50,
+       .wants_steps = true},
+      std::move(labels), {.write = WritePushRequest, .max_parts = 256});
 }
 
 }  // namespace everflame

@@ -6,6 +6,7 @@
 
 #include "exporters/prometheus/exposition.h"
 #include "exporters/push/protocol.h"
+#include "exporters/push/queue.pb.h"
 #include "exporters/push/remote_write.pb.h"
 #include "userspace/base/text.h"
 
@@ -48,8 +49,16 @@ class SeriesPayload final : public Payload {
     snappy::Compress(request.data(), request.size(), &compressed_);
     compressed_.shrink_to_fit();
   }
+  explicit SeriesPayload(const queue::Part& saved)
+      : compressed_(saved.content()), plain_bytes_(saved.plain_bytes()) {}
 
   std::string Body() const override { return compressed_; }
+
+  void Save(queue::Request& request) const override {
+    queue::Part& saved = *request.add_parts();
+    saved.set_content(compressed_);
+    saved.set_plain_bytes(plain_bytes_);
+  }
 
   Payloads Divide() const override {
     std::string plain;
@@ -150,7 +159,10 @@ Protocol RemoteWriteProtocol(StoreLabels labels, std::function<std::string()> me
           // samples have to wait behind them.
           .max_age_ns = kSecond * 60 * 10,
           .is_cumulative = true,
-          .encode = RemoteWriteEncoder(std::move(labels), std::move(metrics_page))};
+          .encode = RemoteWriteEncoder(std::move(labels), std::move(metrics_page)),
+          .restore = [](const queue::Request& request) {
+            return std::make_unique<SeriesPayload>(request.parts(0));
+          }};
 }
 
 }  // namespace everflame

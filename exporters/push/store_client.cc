@@ -9,6 +9,8 @@
 #include <array>
 #include <ctime>
 
+#include "exporters/push/grpc.h"
+#include "exporters/push/stable_hash.h"
 #include "userspace/base/files.h"
 #include "userspace/base/text.h"
 
@@ -16,6 +18,8 @@ namespace everflame {
 namespace {
 
 constexpr const char* kTenantHeader = "X-Scope-OrgID";
+constexpr const char* kGrpcHint =
+    "; is this a port for gRPC, and grpcs:// given just if it has TLS?";
 constexpr size_t kMaxTenantBytes = 150;
 constexpr size_t kMaxSecretBytes = size_t{16} << 10;
 constexpr size_t kMaxCaFileBytes = size_t{8} << 20;
@@ -45,11 +49,11 @@ absl::Status CheckAuthentication(const StoreOptions& options, const Url& url) {
 }
 
 absl::Status CheckExtraHeaders(const StoreOptions& options, const Url& url,
-                               const Protocol& protocol) {
+                               const HttpHeaders& own_headers) {
   std::vector<std::string> taken = {"Content-Type", "Content-Encoding",  "Content-Length",
                                     "Connection",   "Transfer-Encoding", "User-Agent",
                                     "Expect",       "Accept-Encoding"};
-  for (const auto& [name, value] : protocol.headers) taken.push_back(name);
+  for (const auto& [name, value] : own_headers) taken.push_back(name);
   if (!options.tenant.empty()) taken.emplace_back(kTenantHeader);
   if (!(options.bearer_token_file + options.username + url.credentials).empty()) {
     taken.emplace_back("Authorization");
@@ -67,10 +71,40 @@ absl::Status CheckExtraHeaders(const StoreOptions& options, const Url& url,
   return CheckHeader(kTenantHeader, options.tenant);
 }
 
-void CompletePath(Url& url, const Protocol& protocol) {
-  if (protocol.path_is_default && !url.path.empty()) return;
+bool IsGrpcUrl(std::string_view url) {
+  return url.starts_with("grpc://") || url.starts_with("grpcs://");
+}
+
+absl::StatusOr<Url> CompleteUrl(std::string text, const Protocol& protocol) {
+  const bool is_grpc = IsGrpcUrl(text);
+  if (is_grpc && protocol.grpc_path.empty()) {
+    return InvalidInput("this kind of store takes no gRPC; give its http:// or https:// URL");
+  }
+  if (is_grpc) text.replace(0, 4, "http");
+  if (!protocol.grpc_path.empty() && !text.starts_with("http://") &&
+      !text.starts_with("https://")) {
+    return InvalidInput("a URL must start with http://, https://, grpc:// or grpcs://");
+  }
+  ASSIGN_OR_RETURN(Url url, Url::Parse(text));
+  if (is_grpc && !url.query.empty()) {
+    return InvalidInput("a gRPC URL cannot have a query; give a key with --push-header");
+  }
+  if (protocol.path_is_default && !url.path.empty()) return url;
+  const std::string& path = is_grpc ? protocol.grpc_path : protocol.path;
   while (url.path.ends_with('/')) url.path.pop_back();
-  if (!url.path.ends_with(protocol.path)) url.path += protocol.path;
+  if (!url.path.ends_with(path)) url.path += path;
+  return url;
+}
+
+HttpHeaders OwnHeaders(const StoreOptions& options, const Protocol& protocol) {
+  return IsGrpcUrl(options.url) ? GrpcHeaders(protocol.is_gzipped) : protocol.headers;
+}
+
+// Parca responds to any path that it does not know with its web page, and so do login proxies.
+bool IsWebPage(const ClientResponse& response) {
+  return Trim(response.body).starts_with('<') ||
+         (!response.body.empty() &&
+          absl::StartsWithIgnoreCase(AbslView(response.Header("content-type")), "text/html"));
 }
 
 // 429 mostly means "too often", but a request above a store's burst size gets it too.
@@ -84,10 +118,10 @@ bool BlamesSize(std::string_view response) {
 
 absl::StatusOr<std::unique_ptr<StoreClient>> StoreClient::Create(StoreOptions options,
                                                                  const Protocol& protocol) {
-  ASSIGN_OR_RETURN(Url url, Url::Parse(options.url));
-  CompletePath(url, protocol);
+  ASSIGN_OR_RETURN(Url url, CompleteUrl(options.url, protocol));
+  const bool is_grpc = IsGrpcUrl(options.url);
   RETURN_IF_ERROR(CheckAuthentication(options, url));
-  RETURN_IF_ERROR(CheckExtraHeaders(options, url, protocol));
+  RETURN_IF_ERROR(CheckExtraHeaders(options, url, OwnHeaders(options, protocol)));
   if (!options.ca_file.empty()) {
     ASSIGN_OR_RETURN(const std::string pem, ReadFile(options.ca_file, kMaxCaFileBytes));
     if (!absl::StrContains(pem, "CERTIFICATE-----")) {
@@ -95,9 +129,21 @@ absl::StatusOr<std::unique_ptr<StoreClient>> StoreClient::Create(StoreOptions op
     }
   }
   std::unique_ptr<StoreClient> client(
-      new StoreClient(std::move(options), std::move(url), protocol));
+      new StoreClient(std::move(options), std::move(url), is_grpc, protocol));
   RETURN_IF_ERROR(client->ReadCredentials().status());
   return client;
+}
+
+std::string StoreClient::address() const {
+  return is_grpc_ ? url_.ForLog().replace(0, 4, "grpc") : url_.ForLog();
+}
+
+std::string StoreClient::Fingerprint() const {
+  std::string text =
+      fmt::format("{}\n{}\n{}\n{}", url_.ForRequest(), options_.tenant, options_.username,
+                  url_.credentials.substr(0, url_.credentials.find(':')));
+  for (const auto& [name, value] : options_.headers) text += fmt::format("\n{}:{}", name, value);
+  return fmt::format("{:016x}", StableHash(text));
 }
 
 absl::StatusOr<StoreClient::Credentials> StoreClient::ReadCredentials() const {
@@ -114,12 +160,24 @@ absl::StatusOr<StoreClient::Credentials> StoreClient::ReadCredentials() const {
   return Credentials{"Basic", absl::Base64Escape(pair), pair.substr(pair.find(':') + 1)};
 }
 
-Delivery StoreClient::Post(std::string_view body, std::function<bool()> cancelled) {
+bool StoreClient::Responds(std::function<bool()> cancelled) const {
+  return StoreClient(options_, url_, is_grpc_, protocol_)
+      .Post("", std::move(cancelled))
+      .has_response;
+}
+
+Delivery StoreClient::Post(std::string body, std::function<bool()> cancelled,
+                           std::function<bool()> awaits_late_response) {
   const absl::StatusOr<Credentials> credentials = ReadCredentials();
   if (!credentials.ok()) {  // The file may be in the middle of being replaced.
     return {.result = Delivery::kUnavailable, .problem = Message(credentials.status())};
   }
-  HttpHeaders headers = protocol_.headers;
+  if (is_grpc_) {
+    body = GrpcFrame(body, protocol_.is_gzipped);
+  } else if (protocol_.to_plain_http != nullptr) {
+    body = protocol_.to_plain_http(body);
+  }
+  HttpHeaders headers = OwnHeaders(options_, protocol_);
   headers.insert(headers.end(), options_.headers.begin(), options_.headers.end());
   if (!options_.tenant.empty()) headers.emplace_back(kTenantHeader, options_.tenant);
   if (!credentials->scheme.empty()) {
@@ -133,22 +191,40 @@ Delivery StoreClient::Post(std::string_view body, std::function<bool()> cancelle
                   .timeout_ns = options_.timeout_ns,
                   .ca_file = options_.ca_file,
                   .use_environment_proxy = options_.use_environment_proxy,
-                  .cancelled = std::move(cancelled)});
+                  .cancelled = std::move(cancelled),
+                  .awaits_late_response = std::move(awaits_late_response),
+                  .needs_http2 = is_grpc_});
   if (response.ok()) return Classify(*std::move(response), *credentials);
   // Whatever sends an endless response has read the request, and may have stored it.
   const bool responded = absl::IsResourceExhausted(response.status());
+  const bool may_be_no_grpc =
+      is_grpc_ && absl::IsUnavailable(response.status()) && http_.was_connected();
   return {.result = responded ? Delivery::kRejected : Delivery::kUnavailable,
-          .problem = Message(response.status())};
+          .problem = Message(response.status()) + (may_be_no_grpc ? kGrpcHint : ""),
+          .has_response = responded,
+          .is_unconfirmed = !responded && http_.sent_whole_request()};
 }
 
 Delivery StoreClient::Classify(ClientResponse response, const Credentials& credentials) const {
-  const int status = response.status;
   Delivery delivery{.result = Delivery::kRejected,
-                    .retry_after_ns = RetryAfterNs(response.Header("retry-after"), UnixNs())};
+                    .retry_after_ns = RetryAfterNs(response.Header("retry-after"), UnixNs()),
+                    .has_response = true};
+  std::string outcome = fmt::format("HTTP {}", response.status);
+  if (std::optional<GrpcOutcome> grpc = is_grpc_ ? ReadGrpcOutcome(response) : std::nullopt) {
+    outcome = fmt::format("gRPC {}", grpc->code);
+    response = {.status = grpc->http_status, .body = std::move(grpc->content)};
+    delivery.retry_after_ns = grpc->retry_after_ns;
+  } else if (response.status / 100 == 2 && (is_grpc_ || IsWebPage(response))) {
+    delivery.problem = is_grpc_ ? outcome + " without a gRPC status" + kGrpcHint
+                                : "the response is a web page; check the URL's port and path";
+    return delivery;
+  }
+
+  const int status = response.status;
   if (status / 100 == 2) {
     const std::optional<std::string> refusal =
         protocol_.find_refusal != nullptr ? protocol_.find_refusal(response.body) : std::nullopt;
-    if (!refusal) return {};
+    if (!refusal) return {.has_response = true};
     response.body = *refusal;
   } else if (status == 413) {
     delivery.result = Delivery::kTooLarge;
@@ -158,16 +234,21 @@ Delivery StoreClient::Classify(ClientResponse response, const Credentials& crede
   } else if (protocol_.may_retry(status)) {
     delivery.result = Delivery::kUnavailable;
   }
+  delivery.refusals = ReadRefusals(response.body);
+  response.body = WithoutSecrets(std::move(response.body), credentials);
+  delivery.problem = response.Describe(outcome);
+  return delivery;
+}
 
-  // Some servers quote the request that they refuse.
+// Some servers quote the request that they refuse.
+std::string StoreClient::WithoutSecrets(std::string text, const Credentials& credentials) const {
   std::vector<std::pair<std::string, std::string>> secrets;
   for (const std::string& secret : {credentials.encoded, credentials.password, url_.query}) {
     secrets.emplace_back(secret, "[hidden]");
   }
   for (const auto& [name, value] : options_.headers) secrets.emplace_back(value, "[hidden]");
-  absl::StrReplaceAll(secrets, &response.body);
-  delivery.problem = response.Describe();
-  return delivery;
+  absl::StrReplaceAll(secrets, &text);
+  return text;
 }
 
 int64_t RetryAfterNs(std::string_view header, int64_t now_unix_ns) {

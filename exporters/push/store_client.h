@@ -25,7 +25,11 @@ struct Delivery {
   Result result = kStored;
   bool blames_size = false;  // The text of a 429 speaks of a size.
   int64_t retry_after_ns = 0;
-  std::string problem;  // Safe to log.
+  std::string problem;      // Safe to log.
+  SeriesRefusals refusals;  // If there are any, the other series were stored.
+  bool has_response = false;
+  bool is_unconfirmed = false;  // All of it went out and nothing came back, so it may be stored.
+  bool was_ignored = false;     // The same, while the store responded to another request.
 };
 
 // Posts to one store, and reads its responses. Secrets are read anew for each request, so that they
@@ -36,9 +40,16 @@ class StoreClient {
   static absl::StatusOr<std::unique_ptr<StoreClient>> Create(StoreOptions options,
                                                              const Protocol& protocol);
 
-  Delivery Post(std::string_view body, std::function<bool()> cancelled);
+  // `body` is a payload's, or empty. See ClientRequest for the two functions.
+  Delivery Post(std::string body, std::function<bool()> cancelled,
+                std::function<bool()> awaits_late_response = nullptr);
+  // Sends an empty request on a connection of its own, so it can be called during Post().
+  bool Responds(std::function<bool()> cancelled) const;
 
-  std::string address() const { return url_.ForLog(); }
+  std::string address() const;
+  int64_t timeout_ns() const { return options_.timeout_ns; }
+  // Differs between stores and between their tenants. It stays when a secret file is rotated.
+  std::string Fingerprint() const;
 
  private:
   struct Credentials {
@@ -47,14 +58,19 @@ class StoreClient {
     std::string password;
   };
 
-  StoreClient(StoreOptions options, Url url, const Protocol& protocol)
-      : options_(std::move(options)), url_(std::move(url)), protocol_(protocol) {}
+  StoreClient(StoreOptions options, Url url, bool is_grpc, const Protocol& protocol)
+      : options_(std::move(options)),
+        url_(std::move(url)),
+        is_grpc_(is_grpc),
+        protocol_(protocol) {}
 
   absl::StatusOr<Credentials> ReadCredentials() const;
   Delivery Classify(ClientResponse response, const Credentials& credentials) const;
+  std::string WithoutSecrets(std::string text, const Credentials& credentials) const;
 
   const StoreOptions options_;
-  const Url url_;
+  const Url url_;  // With http or https, also for gRPC.
+  const bool is_grpc_;
   const Protocol& protocol_;
   HttpClient http_;
 };

@@ -71,18 +71,18 @@ void AddMainMapping(const Profile& window, const Profile::Stack& stack, ProfileB
 }
 
 Profile Extract(const Profile& window, const SampleList& samples, size_t column,
-                const schema::StoreType& type, size_t max_frames) {
+                const schema::StoreType& type, std::string_view own_value, size_t max_frames) {
   ProfileBuilder builder({type.type});
   AddMainMapping(window, window.stacks[samples.front()->stack], builder);
   ProfileImporter importer(window, builder);
+  const Profile::Id labels =
+      builder.AddLabels({{builder.AddString(type.label), builder.AddString(own_value)}});
   for (const Profile::Sample* sample : samples) {
     const Profile::Stack& stack = window.stacks[sample->stack];
-    const Profile::Label label = {builder.AddString(type.label),
-                                  builder.AddString(window.LabelValue(*sample, type.label))};
     builder.AddSample(stack.size() > max_frames
                           ? ImportLeafEnd(stack, max_frames, importer, builder)
                           : importer.ImportStack(sample->stack),
-                      builder.AddLabels({label}), {&sample->values[column], 1});
+                      labels, {&sample->values[column], 1});
   }
   Profile profile = std::move(builder).Build();
   profile.period_type = type.period_type;
@@ -96,16 +96,24 @@ Profile Extract(const Profile& window, const SampleList& samples, size_t column,
 }  // namespace
 
 void ForEachStoreSeries(
-    const Profile& window, size_t max_frames,
+    const Profile& window, size_t max_frames, OwnLabel own_label,
     absl::FunctionRef<void(std::string_view name, const StoreLabels&, const Profile&)> visit) {
   for (const auto& [labels, samples] : GroupBySeries(window)) {
     for (size_t column = 0; column < window.types.size(); ++column) {
       const schema::StoreType type = schema::StoreTypeOf(window.types[column]);
       if (!type.is_pushed) continue;
-      SampleList counted = samples;
-      std::erase_if(counted, [&](auto* sample) { return sample->values[column] <= 0; });
-      if (counted.empty()) continue;
-      visit(type.series, labels, Extract(window, counted, column, type, max_frames));
+      std::map<std::string, SampleList> by_own_value;
+      for (const Profile::Sample* sample : samples) {
+        if (sample->values[column] <= 0) continue;
+        by_own_value[std::string(window.LabelValue(*sample, type.label))].push_back(sample);
+      }
+      for (const auto& [value, counted] : by_own_value) {
+        const bool on_series = own_label == OwnLabel::kOnSeries;
+        StoreLabels all = labels;
+        if (on_series) all[std::string(type.label)] = value;
+        visit(type.series, all,
+              Extract(window, counted, column, type, on_series ? "" : value, max_frames));
+      }
     }
   }
 }

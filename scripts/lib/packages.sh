@@ -14,7 +14,7 @@ test_packages=(
   libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libclang-rt-19-dev libbpfcc-dev
   xz-utils sqlite3 python3 redis-tools openjdk-17-jdk-headless musl-tools linux-perf
   curl openssl util-linux procps iproute2 qemu-system-x86 cpio kmod chromium tmux
-  python3-protobuf python3-snappy python3-yaml
+  python3-grpcio python3-protobuf python3-snappy python3-yaml
   file jq man-db zsh dwz rustc
 )
 # Node.js from another source brings its own npm, and conflicts with Debian's.

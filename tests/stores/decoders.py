@@ -108,9 +108,18 @@ def pyroscope(body: bytes) -> Iterator[Record]:
 
 
 def parca(body: bytes) -> Iterator[Record]:
-    for series in json_format.Parse(body, MESSAGES["Parca"]()).series:
+    """Parca keeps the labels of a series, and drops those of its samples."""
+    for series in MESSAGES["Parca"].FromString(body).series:
         for sample in series.samples:
-            yield read_pprof(read_labels(series.labels.labels), sample.raw_profile)
+            record = read_pprof(read_labels(series.labels.labels), sample.raw_profile)
+            labelled, record.totals = record.totals, collections.Counter()
+            for (_, leaf), value in labelled.items():
+                record.totals["", leaf] += value
+            yield record
+
+
+def from_parca_json(body: bytes) -> bytes:
+    return bytes(json_format.Parse(body or "{}", MESSAGES["Parca"]()).SerializeToString())
 
 
 def read_otlp_profile(labels: dict[str, str], profile: Any, tables: Any) -> Record:
@@ -118,6 +127,7 @@ def read_otlp_profile(labels: dict[str, str], profile: Any, tables: Any) -> Reco
     kind = type_id(strings, profile.sample_type, profile.period_type)
     scale = profile.period if kind == "samples:count:cpu:nanoseconds" else 1
     require(len(profile.profile_id) == 16, "an id of 16 bytes")
+    require(profile.HasField("period_type") and profile.samples, "what Parca demands")
     record = Record(labels | {"type": kind}, profile.time_unix_nano, profile.duration_nano)
     record.id = profile.profile_id.hex()
     for sample in profile.samples:
@@ -125,14 +135,35 @@ def read_otlp_profile(labels: dict[str, str], profile: Any, tables: Any) -> Reco
         own = {strings[each.key]: each.value.string_value for each in attributes}
         lines = [tables.locations[at].lines[0] for at in tables.stacks[sample.stack].locations]
         frames = [strings[tables.functions[line.function].name] for line in lines]
+        before = [strings[tables.functions[line.function - 1].name] for line in lines]
+        require(before == frames, "the same names for Parca, which reads the row before")
         add_sample(record, own, frames, scale * sum(sample.values))
     return check_profile(record, len(profile.samples))
 
 
-def otlp(body: bytes) -> Iterator[Record]:
-    plain = gzip.decompress(body)
+def check_as_otlp_1_9(plain: bytes) -> None:
+    """Fails where Pyroscope 1.19 does. Whatever passes, it would store with wrong values."""
+    links = MESSAGES["Otlp"].FromString(plain).dictionary.links
+    for resource in MESSAGES["OldOtlp"].FromString(plain).resource_profiles:
+        for sample in resource.scope_profiles[0].profiles[0].samples:
+            require(sample.values, "sample value is required")
+            require(0 <= sample.link < len(links), "could not access link")
+
+
+def count_outdated_otlp(plain: bytes) -> int:
+    return sum(
+        profile.time_unix_nano < time.time_ns() - 3600e9
+        for resource in MESSAGES["Otlp"].FromString(plain).resource_profiles
+        for scope in resource.scope_profiles
+        for profile in scope.profiles
+    )
+
+
+def otlp(plain: bytes) -> Iterator[Record]:
     request = MESSAGES["Otlp"].FromString(plain)
     tables = request.dictionary
+    if not plain:
+        return
     require(tables.strings[0] == "", "an empty first string")
     for name in "mappings", "locations", "functions", "links", "attributes", "stacks":
         require(getattr(tables, name)[0].ByteSize() == 0, f"an empty first entry in {name}")

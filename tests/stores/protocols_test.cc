@@ -12,7 +12,7 @@ using testing::Not;
 
 class Protocols : public ScratchTest {
  protected:
-  void Start(const std::string& stand_in_arguments) {
+  void Start(const std::string& stand_in_arguments, int64_t window_ns = kSecond) {
     stand_in_.emplace(stand_in_arguments);
     const StoreLabels labels = {{"instance", "host"}};
     for (const auto& protocol : {PyroscopeProtocol, ParcaProtocol, OtlpProtocol}) {
@@ -20,6 +20,7 @@ class Protocols : public ScratchTest {
           pushers_.Add(protocol(labels), {.url = stand_in_->url(), .timeout_ns = 60 * kSecond})
               .ok());
     }
+    pushers_.UseStepsIfWanted(window_ns);
     pushers_.Start();
   }
 
@@ -89,12 +90,17 @@ TEST_F(Protocols, SendAWindowAsOneRequestWithASeriesForEachServiceAndType) {
       "__name__=off_cpu" + a + "off_cpu:nanoseconds::;state=lock wait 50",
       "__name__=memory" + a + "alloc_space:bytes:space:bytes;activity=app work 64"};
   EXPECT_EQ(summary("pyroscope"), pprofs);
-  EXPECT_EQ(summary("parca"), pprofs);
+  const std::string app = ",activity=app" + a;
+  EXPECT_EQ(summary("parca"),
+            (Names{"__name__=process_cpu" + app + "cpu:nanoseconds:cpu:nanoseconds; work 300",
+                   "__name__=off_cpu,instance=host,pod=p,service_name=a,state=lock,"
+                   "type=off_cpu:nanoseconds::; wait 50",
+                   "__name__=memory" + app + "alloc_space:bytes:space:bytes; work 64"}));
   const std::string resource = "host.name=host,k8s.pod.name=p,service_name=a,type=";
   EXPECT_EQ(summary("otlp"),
             (Names{resource + "samples:count:cpu:nanoseconds;activity=app work 300",
                    resource + "off_cpu:nanoseconds::;state=lock wait 50",
-                   resource + "alloc_space:bytes:space:bytes;activity=app work 64"}));
+                   resource + "alloc_space:bytes:memory:bytes;activity=app work 64"}));
   StandIn::ExpectThatPprofOpensEverything();
 }
 
@@ -136,6 +142,100 @@ TEST_F(Protocols, SplitAgainOnA429ThatSpeaksOfSize) {
   ExpectToArrive(500, 100);
 }
 
+class Refusals : public Protocols, public testing::WithParamInterface<std::string> {};
+INSTANTIATE_TEST_SUITE_P(Pyroscope, Refusals, testing::Values("2.0", "2.2.1"));
+
+TEST_P(Refusals, AreAllThatIsSentAgainAndHoldUpNoOther) {
+  std::ofstream("refused") << "resource_exhausted =poor\ninvalid_argument =bad\n";
+  Start("--pyroscope-otlp " + GetParam());
+  const auto total = [&](const char* store, const std::string& service) {
+    return stand_in_->Total(store, "service_name=" + service);
+  };
+  for (const int windows : {1, 2, 3}) {
+    Push({{"main", {10, 10}, {{"service_name", "bad"}}},
+          {"main", {10, 10}, {{"service_name", "good"}}},
+          {"main", {1, 19}, {{"service_name", "poor"}}}});
+    for (const char* store : {"pyroscope", "otlp"}) {
+      ASSERT_TRUE(Eventually([&] { return total(store, "good") >= 20 * windows; })) << store;
+    }
+  }
+  Output("rm refused");
+  for (const char* store : {"pyroscope", "otlp"}) {
+    EXPECT_TRUE(Eventually([&] { return total(store, "poor") >= 60; })) << store;
+  }
+  pushers_.Stop();
+
+  for (const char* store : {"pyroscope", "otlp"}) {
+    EXPECT_EQ(total(store, "good"), 60) << store;
+    EXPECT_EQ(total(store, "poor"), 60) << store;
+    EXPECT_EQ(total(store, "bad"), 0) << store;
+  }
+  const bool is_one_series =
+      stand_in_->Responses("otlp").front().ids.find(',') == std::string::npos;
+  EXPECT_EQ(is_one_series, GetParam() == "2.0");
+}
+
+TEST_F(Protocols, WaitForAStoreThatHangsInsteadOfSendingItCopies) {
+  const StandIn plain("");
+  const StandIn grpc("--grpc");
+  for (const auto& [protocol, url] :
+       {std::pair{PyroscopeProtocol({}), plain.url()}, {ParcaProtocol({}), grpc.url()}}) {
+    ASSERT_TRUE(pushers_.Add(protocol, {.url = url, .timeout_ns = 2 * kSecond}).ok());
+  }
+  pushers_.KeepQueuesIn(".");
+  for (const StandIn* stand_in : {&plain, &grpc}) stand_in->Signal(SIGSTOP);
+  Push({{"main", {1}, {{"service_name", "a"}}}});
+  pushers_.Start();
+  ASSERT_TRUE(Eventually([] { return Shell("ls push-queue/*/sending | grep -c .").out == "2\n"; }));
+  Push({{"main", {10}, {{"service_name", "b"}}}});
+  // Later windows reach the disk while the first request is still open.
+  ASSERT_TRUE(Eventually([] { return Shell("ls push-queue/*/*.request | wc -l").out == "2\n"; }));
+  Output("sleep 5");
+  for (const StandIn* stand_in : {&plain, &grpc}) stand_in->Signal(SIGCONT);
+
+  for (const char* store : {"pyroscope", "parca"}) {
+    EXPECT_TRUE(Eventually([&] { return plain.Total(store, "service_name=b") > 0; })) << store;
+    EXPECT_EQ(plain.Total(store, "."), 11) << store;
+  }
+}
+
+TEST_F(Protocols, SendTwoCopiesAtMostToAStoreThatIsTooSlow) {
+  const StandIn stand_in("keep-and-hang keep-and-hang 200");
+  ASSERT_TRUE(pushers_.Add(ParcaProtocol({}), {.url = stand_in.url(), .timeout_ns = kSecond}).ok());
+  pushers_.Start();
+  Push({{"main", {1}, {{"service_name", "a"}}}});
+  Push({{"main", {10}, {{"service_name", "b"}}}});
+
+  EXPECT_TRUE(Eventually([&] { return stand_in.Total("parca", "service_name=b") > 0; }));
+  EXPECT_EQ(stand_in.Total("parca", "."), 12);
+}
+
+TEST_F(Protocols, GivePyroscopeAProfileForEachStepOfGrafana) {
+  Start("", /*window_ns=*/10 * kSecond);
+  int64_t start_ns = UnixNs() - 60 * kSecond;
+  for (const int64_t seconds : {10, 5, 5, 10, 2}) {
+    Profile batch = MakeProfile({{"main", {seconds}, {{"service_name", "a"}}}});
+    batch.start_unix_ns = std::exchange(start_ns, start_ns + seconds * kSecond);
+    batch.duration_ns = seconds * kSecond;
+    pushers_.AddBatch(batch);
+  }
+  Push({{"main", {10}, {{"service_name", "a"}}}});
+  pushers_.Stop();
+
+  const auto value = [](double v) { return testing::Field(&StandIn::Stored::value, v); };
+  EXPECT_THAT(stand_in_->StoredBy("pyroscope"),
+              testing::ElementsAre(value(15), value(15), value(2)));
+  EXPECT_THAT(stand_in_->StoredBy("parca"), testing::ElementsAre(value(10)));
+}
+
+TEST_F(Protocols, MakeAReceiverOfOlderOtlpFailRatherThanMisread) {
+  Start("--old-otlp");
+  Push({{"main", {0, 8 * kSecond}, {{"service_name", "a"}, {"state", "lock"}}}});
+  pushers_.Stop();
+
+  EXPECT_THAT(stand_in_->DistinctResponses("otlp"), testing::ElementsAre(HasSubstr("link")));
+}
+
 TEST_F(Protocols, GiveUpOnAHungStoreWhenStopping) {
   Start("hang");
   Push({{"main", {10}, {{"service_name", "a"}}}});
@@ -173,7 +273,7 @@ TEST_F(Protocols, RemoteWriteSortsLabelsSplitsAndMarksSeriesThatEndAsStale) {
 
 class StoreAccess : public ScratchTest {
  protected:
-  static Delivery PostTo(StoreClient& client) { return client.Post("{}", nullptr); }
+  static Delivery PostTo(StoreClient& client) { return client.Post("", nullptr); }
 
   const Protocol parca_ = ParcaProtocol({});
 };
@@ -215,6 +315,15 @@ TEST_F(StoreAccess, NeedsTheCustomAuthorityAndFollowsRotatedSecrets) {
   const std::string with_password = "https://me:%73econd@" + stand_in.url().substr(8);
   EXPECT_EQ(PostTo(*client({.url = with_password, .ca_file = "certificate"})).result,
             Delivery::kStored);
+}
+
+TEST_F(StoreAccess, TakesAWebPageForNoSuccess) {
+  const StandIn stand_in("");
+  const Delivery delivery =
+      PostTo(*StoreClient::Create({.url = stand_in.url() + "/api"}, parca_).value());
+
+  EXPECT_EQ(delivery.result, Delivery::kRejected);
+  EXPECT_THAT(delivery.problem, HasSubstr("web page"));
 }
 
 TEST_F(StoreAccess, RetriesOnlyWhatOtlpAllows) {

@@ -13,7 +13,7 @@ class PushingAgent : public ScratchTest {
  protected:
   // Beside the agent, `sleep` waits throughout and twin_a is ready to spin.
   void Start(const std::string& options) {
-    Output("mkfifo go");
+    Output("rm -f go; mkfifo go");
     agent_.emplace(kInNewPidNamespace +
                    "bash -c 'sleep 600 & (read <go; twin_a 2 >truth) & exec \"$@\"' bash "
                    "everflame agent -F 499 --window 1s --listen 127.0.0.1:0 --node-name host "
@@ -65,7 +65,8 @@ TEST_F(PushingAgent, DeliversEverySecondOnceAcrossAnOutage) {
     SCOPED_TRACE(store);
     EXPECT_TRUE(run.Near(stand_in.Total(store, "=twin_a,type=.*:cpu:nanoseconds;") / kSecond,
                          run.Truth("spin_a"), 0.05));
-    const auto windows = stand_in.StoredBy(store, "=sleep,type=off_cpu.*state=sleep");
+    const auto windows =
+        stand_in.StoredBy(store, "=sleep,(state=sleep,type=off_cpu|type=off_cpu.*state=sleep)");
     ASSERT_FALSE(windows.empty());
     int64_t end_ns = windows.front().start_ns;
     for (const StandIn::Stored& window : windows) {
@@ -78,6 +79,42 @@ TEST_F(PushingAgent, DeliversEverySecondOnceAcrossAnOutage) {
     for (const int retry : {2, 3, 4}) EXPECT_EQ(responses[retry].ids, responses[1].ids);
   }
   StandIn::ExpectThatPprofOpensEverything();
+}
+
+TEST_F(PushingAgent, SendsAfterSigkillAndSigtermWhatWaitedOnDiskAndNothingTwice) {
+  const StandIn stand_in("");
+  Output("touch down");
+  const std::string options = "--data-dir data" + ToAll(stand_in.url());
+  Start(options);
+  const Recording run = Spin();
+  // Each store has been offered the window in which the work ended, and one after that.
+  for (int windows = 0; windows < 3; ++windows) {
+    const double stored = Metric("^everflame_history_windows_total");
+    ASSERT_TRUE(Eventually([&] { return Metric("^everflame_history_windows_total") > stored; }));
+  }
+  // A request that is under way at that moment is given up.
+  ASSERT_TRUE(Eventually([&] {
+    agent_->SignalGroup(SIGSTOP);
+    if (Shell("ls data/push-queue/*/sending").status != 0) return true;
+    agent_->SignalGroup(SIGCONT);
+    return false;
+  }));
+  agent_.reset();
+  Start(options);
+  EXPECT_THAT(Stop().err, testing::HasSubstr("wait on disk"));
+
+  Output("rm down");
+  for (int runs = 0; runs < 2; ++runs) {
+    Start(options);
+    EXPECT_TRUE(Eventually([&] { return Metric("^everflame_exports_total.*success") >= 3; }));
+    EXPECT_TRUE(Eventually([&] { return Metric("^everflame_export_queue_bytes") == 0; }));
+    Stop();
+  }
+  for (const std::string& store : kProfileStores) {
+    EXPECT_TRUE(run.Near(stand_in.Total(store, "=twin_a,type=.*:cpu:nanoseconds;") / kSecond,
+                         run.Truth("spin_a"), 0.05))
+        << store;
+  }
 }
 
 TEST_F(PushingAgent, CountsWhatALongOutageCostsAndGoesOnSampling) {

@@ -31,6 +31,7 @@ class StandIn {
         url_(job_.Await(R"(listening on (\S+)\n)")) {}
 
   const std::string& url() const { return url_; }
+  void Signal(int signal) const { job_.SignalGroup(signal); }
 
   // Those whose labels match a regular expression.
   std::vector<Stored> StoredBy(const std::string& store, const std::string& labels = ".") const {

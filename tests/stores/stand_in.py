@@ -1,34 +1,59 @@
 """Stands in for Pyroscope, Parca, an OTLP receiver and a remote-write receiver, on loopback.
 
 It appends what it stores to stored.tsv and its responses to responses.tsv, and keeps each pprof as
-a file. Run it with Debian's Python, which has python3-protobuf and python3-snappy.
+a file. Like the real stores, it counts a profile as often as it comes. While the file `refused`
+holds a line of `CODE REGEX`, Pyroscope refuses the series that match, and stores the others.
+While the file `down` exists, every store responds with 503.
+
+Run it with Debian's Python, which has python3-grpcio, python3-protobuf and python3-snappy.
 """
 
 import argparse
 import collections
+import gzip
 import http.server
+import json
 import pathlib
+import re
 import ssl
 import threading
 import time
+import uuid
+from typing import Any, Callable, Iterator
 
 import decoders
 from decoders import Record, require
 
+Decoder = Callable[[bytes], Iterator[Record]]
+
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
-ROUTES = {
+# With the headers that it needs, and what unwraps its body.
+ROUTES: dict[str, tuple[Decoder, dict[str, str], Callable[[bytes], bytes]]] = {
     "/push.v1.PusherService/Push": (
         decoders.pyroscope,
         {"Content-Type": "application/proto", "Connect-Protocol-Version": "1"},
+        bytes,
     ),
-    "/api/profiles/writeraw": (decoders.parca, {"Content-Type": "application/json"}),
-    "/v1development/profiles": (decoders.otlp, PROTOBUF | {"Content-Encoding": "gzip"}),
-    "/v1/traces": (decoders.otlp_traces, PROTOBUF),
+    "/api/profiles/writeraw": (
+        decoders.parca,
+        {"Content-Type": "application/json"},
+        decoders.from_parca_json,
+    ),
+    "/v1development/profiles": (
+        decoders.otlp,
+        PROTOBUF | {"Content-Encoding": "gzip"},
+        gzip.decompress,
+    ),
+    "/v1/traces": (decoders.otlp_traces, PROTOBUF, bytes),
     "/api/v1/write": (
         decoders.remote_write,
         PROTOBUF | {"Content-Encoding": "snappy", "X-Prometheus-Remote-Write-Version": "0.1.0"},
+        bytes,
     ),
 }
+PARTIAL_SUCCESS = decoders.MESSAGES["OtlpResponse"](
+    partial_success={"rejected_profiles": 1, "error_message": "no room"}
+).SerializeToString()
 
 
 def append_row(path: str, *cells: object) -> None:
@@ -36,28 +61,97 @@ def append_row(path: str, *cells: object) -> None:
         print(*cells, sep="\t", file=table)
 
 
+def lines_of(name: str) -> list[str]:
+    try:
+        return pathlib.Path(name).read_text().splitlines()
+    except FileNotFoundError:
+        return []
+
+
+def expected_headers() -> dict[str, str]:
+    pairs = (line.partition(": ") for line in lines_of("expected-headers"))
+    return {name: value for name, _, value in pairs}
+
+
+def series_name(record: Record) -> str:
+    return ",".join(f"{key}={value}" for key, value in sorted(record.labels.items()))
+
+
+def refusal(store: str, errors: list[tuple[int, str, str]]) -> str:
+    """Pyroscope's response, given the index, the ID if it keeps ours, and the code of each series."""
+    text = (f"{len(errors)} errors: " if len(errors) > 1 else "") + "; ".join(
+        f"push series with index {index} and id {id or uuid.uuid4()} failed: {code}: not now"
+        for index, id, code in reversed(errors)
+    )
+    status = 400 if errors[-1][2] == "invalid_argument" else 429
+    return f"{status} {json.dumps({'message': text}) if store == 'pyroscope' else text}"
+
+
 class Stores:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         self.lock = threading.Lock()
         self.scripts: dict[str, list[str]] = collections.defaultdict(options.script.copy)
-        self.seen: set[tuple[str, str, int]] = set()
+        self.seen: dict[tuple[object, ...], object] = {}
+
+    def take(self, decode: Decoder, read_body: Callable[[], bytes], is_allowed: bool) -> str:
+        """Returns an HTTP status and a text, or `partial`."""
+        store, ids, response = decode.__name__, "", "401"
+        try:
+            body = read_body()
+            if is_allowed:
+                if self.options.old_otlp and store == "otlp":
+                    decoders.check_as_otlp_1_9(body)
+                if store == "otlp" and (outdated := decoders.count_outdated_otlp(body)):
+                    require(self.options.pyroscope_otlp, "a recent time")
+                    count = 1 if self.options.pyroscope_otlp == "2.0" else outdated
+                    return refusal(store, [(i, "", "invalid_argument") for i in range(count)])
+                records = list(decode(body))
+                if not records:
+                    return self.complain_of_emptiness(store)
+                ids = ",".join(record.id for record in records if record.id)
+                with self.lock:
+                    response = self.decide(store, records)
+        except Exception as error:  # Whatever a decoder trips over is the sender's fault.
+            response = f"400 {error!r}"
+        append_row("responses.tsv", store, response, ids)
+        if response.endswith("hang"):
+            time.sleep(3600)
+        return response
+
+    def complain_of_emptiness(self, store: str) -> str:
+        if store == "otlp" and self.options.pyroscope_otlp:
+            return "500 rpc error: code = InvalidArgument desc = missing profile metadata dictionary"
+        return "400 no profiles received" if store == "pyroscope" else "200"
 
     def decide(self, store: str, records: list[Record]) -> str:
         if sum(record.plain_bytes for record in records) > self.options.max_bytes:
-            return self.options.too_large
+            return str(self.options.too_large)
+        if pathlib.Path("down").exists():
+            return "503"
         script = self.scripts[store]
         response = script.pop(0) if len(script) > 1 else script[0]
-        if response == "200":
-            for record in records:
+        if response not in ("200", "keep-and-hang"):
+            return response
+        release = self.options.pyroscope_otlp if store == "otlp" else None
+        can_refuse = store == "pyroscope" or release
+        rules = [line.split(" ", 1) for line in lines_of("refused") if can_refuse]
+        errors = []
+        for index, record in enumerate(records):
+            codes = [code for code, pattern in rules if re.search(pattern, series_name(record))]
+            if not codes:
                 self.keep(store, record)
-        return response
+            elif release == "2.0":  # It stops here, and every series is the first of its own batch.
+                return re.sub("^429", "500", refusal(store, [(0, "", codes[0])]))
+            else:
+                errors.append((index, "" if release else record.id, codes[0]))
+        return refusal(store, errors) if errors else response
 
     def keep(self, store: str, record: Record) -> None:
-        labels = ",".join(f"{key}={value}" for key, value in sorted(record.labels.items()))
-        key = (store, labels, record.start_ns // 10**6)
-        require(key not in self.seen, "one record for a series and a millisecond")
-        self.seen.add(key)
+        labels = series_name(record)
+        for own in {own for own, _ in record.totals}:
+            first = self.seen.setdefault((store, labels, own, record.start_ns // 10**6), record)
+            require(first == record, "one record for a series and a millisecond")
         if record.pprof:
             pathlib.Path(f"{store}-{len(self.seen)}.pb.gz").write_bytes(record.pprof)
         with open("stored.tsv", "a", encoding="utf-8") as table:
@@ -72,44 +166,30 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        decode, headers = ROUTES[self.path]
-        store, ids, response = decode.__name__, "", "401"
-        try:
+        if self.path not in ROUTES:
+            return self.respond(200, b"<!doctype html>", {"Content-Type": "text/html"})  # As Parca.
+        decode, headers, unwrap = ROUTES[self.path]
+
+        def read_body() -> bytes:
             require(self.has(headers) and self.headers["User-Agent"], "the protocol's headers")
-            if self.has(self.expected_headers()):
-                records = list(decode(body))
-                ids = ",".join(record.id for record in records if record.id)
-                with self.stores.lock:
-                    response = self.stores.decide(store, records)
-        except Exception as error:  # Whatever a decoder trips over is the sender's fault.
-            response = f"400 {error!r}"
-        append_row("responses.tsv", store, response, ids)
-        self.respond(response)
+            return unwrap(body)
+
+        response = self.stores.take(decode, read_body, self.has(expected_headers()))
+        if response in ("200", "partial"):
+            self.respond(200, PARTIAL_SUCCESS if response == "partial" else b"", {})
+        elif response == "401":
+            self.respond(401, f"\x1b[2Jwho is\n{self.headers['Authorization']}?".encode(), {})
+        else:
+            wait = {"Retry-After": "1"} if response == "429 wait" else {}
+            self.respond(int(response[:3]), response.encode(), wait)
 
     def has(self, headers: dict[str, str]) -> bool:
         return all(self.headers.get_all(name) == [value] for name, value in headers.items())
 
-    def expected_headers(self) -> dict[str, str]:
-        path = pathlib.Path("expected-headers")
-        lines = path.read_text().splitlines() if path.exists() else []
-        return {name: value for name, _, value in (line.partition(": ") for line in lines)}
-
-    def respond(self, response: str) -> None:
-        if response == "hang":
-            time.sleep(3600)
-        body = b""
-        if response == "partial":
-            refusal = {"rejected_profiles": 1, "error_message": "no room"}
-            body = decoders.MESSAGES["OtlpResponse"](partial_success=refusal).SerializeToString()
-            response = "200"
-        elif response == "401":
-            body = f"\x1b[2Jwho is\n{self.headers['Authorization']}?".encode()
-        elif response != "200":
-            body = response.encode()
-        self.send_response(int(response[:3]))
-        if response == "429 wait":
-            self.send_header("Retry-After", "1")
-        self.send_header("Content-Length", str(len(body)))
+    def respond(self, status: int, body: bytes, headers: dict[str, str]) -> None:
+        self.send_response(status)
+        for name, value in (headers | {"Content-Length": str(len(body))}).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
 
@@ -117,27 +197,96 @@ class Handler(http.server.BaseHTTPRequestHandler):
         pass
 
 
+def serve_http(stores: Stores) -> None:
+    Handler.stores = stores
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    if stores.options.tls:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(*stores.options.tls)
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+    scheme = "https" if stores.options.tls else "http"
+    print(f"listening on {scheme}://127.0.0.1:{server.server_port}", flush=True)
+    server.serve_forever()
+
+
+def serve_grpc(stores: Stores) -> None:
+    """The transport is gRPC's own library, with its own limit on a message."""
+    import concurrent.futures
+
+    import grpc  # type: ignore[import]
+
+    codes = {
+        "400": grpc.StatusCode.INVALID_ARGUMENT,
+        "401": grpc.StatusCode.UNAUTHENTICATED,
+        "429": grpc.StatusCode.RESOURCE_EXHAUSTED,
+        "500": grpc.StatusCode.INTERNAL,
+        "503": grpc.StatusCode.UNAVAILABLE,
+    }
+    delay = {"retry_delay": {"seconds": 1}}
+    wait = decoders.MESSAGES["RpcStatus"](
+        code=8, details=[{"type_url": "type.googleapis.com/google.rpc.RetryInfo", "value": delay}]
+    )
+
+    def service(name: str, method: str, decode: Decoder) -> Any:
+        def call(message: bytes, context: Any) -> bytes:
+            sent = dict(context.invocation_metadata())
+            is_allowed = all(sent.get(k.lower()) == v for k, v in expected_headers().items())
+            response = stores.take(decode, lambda: message, is_allowed)
+            if response == "429 wait":
+                context.set_trailing_metadata([("grpc-status-details-bin", wait.SerializeToString())])
+            if response == "401":
+                response += f" \x1b[2Jwho is\n{sent.get('authorization')}?"
+            if response not in ("200", "partial"):
+                context.abort(codes[response[:3]], response)
+            return PARTIAL_SUCCESS if response == "partial" else b""
+
+        handler = grpc.unary_unary_rpc_method_handler(call)
+        return grpc.method_handlers_generic_handler(name, {method: handler})
+
+    otlp = "opentelemetry.proto.collector"
+    server = grpc.server(
+        concurrent.futures.ThreadPoolExecutor(16),
+        [
+            service("parca.profilestore.v1alpha1.ProfileStoreService", "WriteRaw", decoders.parca),
+            service(f"{otlp}.profiles.v1development.ProfilesService", "Export", decoders.otlp),
+            service(f"{otlp}.trace.v1.TraceService", "Export", decoders.otlp_traces),
+        ],
+        options=[("grpc.max_receive_message_length", stores.options.max_message_bytes)],
+        compression=grpc.Compression.Gzip,
+    )
+    if stores.options.tls:
+        certificate, key = (pathlib.Path(name).read_bytes() for name in stores.options.tls)
+        credentials = grpc.ssl_server_credentials([(key, certificate)])
+        url = f"grpcs://127.0.0.1:{server.add_secure_port('127.0.0.1:0', credentials)}"
+    else:
+        url = f"grpc://127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    server.start()
+    print(f"listening on {url}", flush=True)
+    server.wait_for_termination()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--max-bytes", type=int, default=2_000_000, help="before compression")
     parser.add_argument("--too-large", default="429", help="the response above that size")
     parser.add_argument("--tls", nargs=2, metavar=("CERTIFICATE", "KEY"))
+    parser.add_argument("--grpc", action="store_true", help="in place of HTTP")
+    parser.add_argument("--max-message-bytes", type=int, default=4 << 20, help="with --grpc")
+    parser.add_argument(
+        "--pyroscope-otlp",
+        choices=["2.0", "2.2.1"],
+        help="take OTLP as this release does, instead of as the Collector",
+    )
+    parser.add_argument("--old-otlp", action="store_true", help="read it as proto 1.9")
     parser.add_argument(
         "script",
         nargs="*",
         default=["200"],
-        help="a store's responses in turn: a status and a text, hang or partial; the last repeats",
+        help="a store's responses in turn: a status and a text, hang, keep-and-hang or partial; "
+        "the last repeats",
     )
     options = parser.parse_args()
-    Handler.stores = Stores(options)
-    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    if options.tls:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(*options.tls)
-        server.socket = context.wrap_socket(server.socket, server_side=True)
-    scheme = "https" if options.tls else "http"
-    print(f"listening on {scheme}://127.0.0.1:{server.server_port}", flush=True)
-    server.serve_forever()
+    (serve_grpc if options.grpc else serve_http)(Stores(options))
 
 
 if __name__ == "__main__":

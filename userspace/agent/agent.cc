@@ -102,6 +102,8 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   const auto whole_page = [&] { return metrics_page(/*with_functions=*/true); };
   RETURN_IF_ERROR(AddStores(fitted, options.labels, whole_page, pushers));
   RETURN_IF_ERROR(kubernetes.AddTraceStores(fitted, options.labels, pushers));
+  if (!flags.history.data_dir.empty()) pushers.KeepQueuesIn(flags.history.data_dir);
+  if (pushers.UseStepsIfWanted(options.window_ns)) options.cut_every_ns = Pushers::kStepNs;
   kubernetes.Start();
   WindowAssembler windows({&metrics, history.get(), &pushers});
   LiveProfiles live(memory_limit_bytes / 8, &governor);
@@ -110,6 +112,7 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
                      live.Add(batch);
                      metrics.AddUsage(batch.usage);
                      windows.Add(batch);
+                     pushers.AddBatch(*batch.profile);
                    }));
   metrics_page = [&, start_unix_ns = UnixNs()](bool with_functions) {
     const auto targets = metrics.snapshot();

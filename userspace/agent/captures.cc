@@ -41,6 +41,7 @@ absl::StatusOr<SessionOptions> PlanCapture(SessionOptions options, const Capture
   options.max_depth = static_cast<size_t>(request.max_depth);
   options.rules.Narrow(selector, LabelTypes(options));
   options.window_ns = kCaptureWindowNs;
+  options.cut_every_ns = 0;
   options.is_capture = true;
   return options;
 }

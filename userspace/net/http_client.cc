@@ -99,9 +99,17 @@ void Configure(CURL* easy, const ClientRequest& request, curl_slist* headers, Tr
   curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
   curl_easy_setopt(easy, CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
-  curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, std::max(request.timeout_ns / kMillisecond, 1L));
+  curl_easy_setopt(easy,
+                   request.awaits_late_response ? CURLOPT_CONNECTTIMEOUT_MS : CURLOPT_TIMEOUT_MS,
+                   std::max(request.timeout_ns / kMillisecond, 1L));
   curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);  // Giving up need not wait for a DNS lookup.
   if (!request.use_environment_proxy) curl_easy_setopt(easy, CURLOPT_PROXY, "");
+  if (request.needs_http2) {
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE});
+    curl_easy_setopt(easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
+    // libcurl 7.88 fails the second request on such a connection, unless it has TLS.
+    if (request.url.starts_with("http://")) curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, 1L);
+  }
   ConfigureTls(easy, request.tls);
   if (!request.ca_file.empty()) {
     curl_easy_setopt(easy, CURLOPT_CAINFO, request.ca_file.c_str());
@@ -121,12 +129,29 @@ void Configure(CURL* easy, const ClientRequest& request, curl_slist* headers, Tr
   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer.error.data());
 }
 
+bool HasSentHeaders(CURL* easy) {
+  long bytes = 0;
+  curl_easy_getinfo(easy, CURLINFO_REQUEST_SIZE, &bytes);
+  return bytes > 0;
+}
+
+bool HasSentAll(CURL* easy, const ClientRequest& request) {
+  curl_off_t body_bytes = 0;
+  curl_easy_getinfo(easy, CURLINFO_SIZE_UPLOAD_T, &body_bytes);
+  return HasSentHeaders(easy) && body_bytes >= std::ssize(request.body);
+}
+
 // curl_easy_perform would notice a cancellation only once a second.
-CURLcode Perform(CURLM* multi, const std::function<bool()>& cancelled) {
-  while (!cancelled || !cancelled()) {
+CURLcode Perform(CURLM* multi, CURL* easy, const ClientRequest& request) {
+  const int64_t start_ns = MonotonicNs();
+  while (!request.cancelled || !request.cancelled()) {
     int count = 0;
     if (curl_multi_perform(multi, &count) != CURLM_OK) return CURLE_FAILED_INIT;
     if (const CURLMsg* done = curl_multi_info_read(multi, &count)) return done->data.result;
+    if (request.awaits_late_response && MonotonicNs() - start_ns >= request.timeout_ns &&
+        !(HasSentAll(easy, request) && request.awaits_late_response())) {
+      return CURLE_OPERATION_TIMEDOUT;
+    }
     if (curl_multi_poll(multi, nullptr, 0, kCancelPollMs, nullptr) != CURLM_OK) {
       return CURLE_FAILED_INIT;
     }
@@ -158,11 +183,11 @@ std::string_view ClientResponse::Header(std::string_view name) const {
   return found == headers.end() ? std::string_view() : found->second;
 }
 
-std::string ClientResponse::Describe() const {
+std::string ClientResponse::Describe(std::string_view status_text) const {
   constexpr size_t kMaxQuotedBytes = 300;
   const std::string start = body.substr(0, kMaxQuotedBytes);
   const std::string text = ToPrintable(std::string(absl::StripAsciiWhitespace(start)));
-  return fmt::format("HTTP {}{}{}", status, text.empty() ? "" : ": ", text);
+  return fmt::format("{}{}{}", status_text, text.empty() ? "" : ": ", text);
 }
 
 struct HttpClient::Handles {
@@ -190,10 +215,14 @@ absl::StatusOr<ClientResponse> HttpClient::Send(const ClientRequest& request) {
   const HeaderList route(curl_slist_append(nullptr, ("::" + request.connect_to + ":").c_str()));
   if (!request.connect_to.empty()) curl_easy_setopt(easy, CURLOPT_CONNECT_TO, route.get());
   const CURLcode code = curl_multi_add_handle(multi, easy) == CURLM_OK
-                            ? Perform(multi, request.cancelled)
+                            ? Perform(multi, easy, request)
                             : CURLE_FAILED_INIT;
   long status = 0;
   curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
+  long new_connections = 0;
+  curl_easy_getinfo(easy, CURLINFO_NUM_CONNECTS, &new_connections);
+  was_connected_ = new_connections > 0 || HasSentHeaders(easy);
+  sent_whole_request_ = HasSentAll(easy, request);
   curl_multi_remove_handle(multi, easy);
   curl_easy_reset(easy);
 

@@ -33,7 +33,10 @@ struct ClientRequest {
   size_t max_response_bytes = size_t{1} << 20;
   bool use_environment_proxy = false;  // Honour https_proxy, no_proxy and the like.
   std::function<bool()> cancelled;     // Asked ten times a second, on the calling thread.
-  std::string connect_to;              // An address to use in place of the URL's host.
+  // If given, a request that has gone out whole outlasts its timeout for as long as this is true.
+  std::function<bool()> awaits_late_response;
+  bool needs_http2 = false;  // Also without TLS. The response's trailers join its headers.
+  std::string connect_to;    // An address to use in place of the URL's host.
   TlsMaterial tls;
   // If given, it takes the body of a 200 as that arrives, without a limit. Its first piece is
   // empty, and comes with the headers.
@@ -45,7 +48,8 @@ struct ClientResponse {
   // Empty if absent. The name must be in lower case.
   std::string_view Header(std::string_view name) const;
   // The status and the start of the body, as one line that is safe to log.
-  std::string Describe() const;
+  std::string Describe() const { return Describe(fmt::format("HTTP {}", status)); }
+  std::string Describe(std::string_view status_text) const;
 
   int status = 0;
   HttpHeaders headers;  // With names in lower case.
@@ -66,9 +70,15 @@ class HttpClient {
   // messages hold no credentials.
   absl::StatusOr<ClientResponse> Send(const ClientRequest& request);
 
+  // How far the last request got, even if it failed.
+  bool was_connected() const { return was_connected_; }
+  bool sent_whole_request() const { return sent_whole_request_; }
+
  private:
   struct Handles;
   std::unique_ptr<Handles> handles_;
+  bool was_connected_ = false;
+  bool sent_whole_request_ = false;
 };
 
 // Refuses a header that would break out of its line. The error does not repeat the value.

@@ -93,6 +93,64 @@ TEST_F(OutboxTest, GivesUpSoonOnAStoreThatFindsEverythingTooLarge) {
   EXPECT_EQ(outbox_.counts().split + outbox_.counts().rejected, attempts);
 }
 
+TEST_F(OutboxTest, SendsNewWindowsAheadOfSeriesThatStayRefused) {
+  const Profile both = MakeProfile({{"main", {1, 0}, {{"service_name", "allowed"}}},
+                                    {"main", {1, 0}, {{"service_name", "over-quota"}}}});
+  const auto refusing = [](size_t index) {
+    return Delivery{.result = Delivery::kThrottled, .refusals = {.for_now = {{.index = index}}}};
+  };
+  for (int window = 0; window < 20; ++window) {
+    now_ns_ += kMillisecond;
+    outbox_.Add(both, now_ns_);
+    ASSERT_NE(outbox_.Due(now_ns_), nullptr);
+    EXPECT_THAT(outbox_.Due(now_ns_)->Body(), HasSubstr("allowed"));
+    Respond(refusing(1));
+    EXPECT_THAT(outbox_.Due(outbox_.next_attempt_ns())->Body(), Not(HasSubstr("allowed")));
+    EXPECT_GT(Respond(refusing(0)), window < 5 ? 0 : 7 * kSecond);
+  }
+  Respond({});
+  while (!outbox_.empty()) EXPECT_LT(Respond({}), kMillisecond);
+  EXPECT_EQ(outbox_.counts().success, 40);
+  EXPECT_EQ(outbox_.bytes(), 0);
+}
+
+TEST_F(OutboxTest, KeepsTheRequestThatIsUnderWayWhileTheQueueOverflows) {
+  Outbox outbox(protocol_, 1);
+  outbox.Add(WindowOf(1, "first"), 0);
+  const Payload* sent = outbox.Due(0);
+  for (const char* service : {"second", "third"}) outbox.Add(WindowOf(1, service), 0);
+
+  EXPECT_THAT(sent->Body(), HasSubstr("first"));
+  outbox.Report({}, 0);
+  EXPECT_THAT(outbox.Due(kSecond)->Body(), HasSubstr("third"));
+  EXPECT_EQ(outbox.counts().dropped, 1);
+}
+
+TEST_F(OutboxTest, DividesASeriesThatAlwaysExceedsTheRate) {
+  outbox_.Add(WindowOf(4000), 0);
+  for (int i = 0; i < 3; ++i) {
+    Respond({.result = Delivery::kThrottled, .refusals = {.for_now = {{}}, .blames_rate = true}});
+  }
+  EXPECT_EQ(outbox_.size(), 2);
+}
+
+TEST(SeriesRefusals, AreReadFromPyroscopesError) {
+  const std::string id = "0b5e4c9a-7d1f-4c3b-9a55-2f6f0e8d1c77";
+  const SeriesRefusals refusals = ReadRefusals(fmt::format(
+      R"({{"code":"resource_exhausted","message":"4 errors: a profile is unreadable; )"
+      "push series with index 12 and id {0} failed: resource_exhausted: push rate limit (4 MiB); "
+      "push series with index 0 and id {0} failed: invalid_argument: too many labels; "
+      R"(push series with index 3 and id {0} failed: unavailable: empty ring"}})",
+      id));
+
+  ASSERT_EQ(refusals.for_now.size(), 2);
+  EXPECT_EQ(refusals.for_now[0].index, 12);
+  EXPECT_EQ(refusals.for_now[1].id, id);
+  EXPECT_EQ(refusals.for_good, 2);
+  EXPECT_TRUE(refusals.blames_rate);
+  EXPECT_EQ(ReadRefusals("2 errors: busy; very busy").size(), 0);
+}
+
 TEST(RetryAfter, IsSecondsOrADateAndNeverAbsurd) {
   EXPECT_EQ(RetryAfterNs("120", 0), 120 * kSecond);
   EXPECT_EQ(RetryAfterNs("Thu, 01 Jan 1970 00:01:00 GMT", 15 * kSecond), 45 * kSecond);
@@ -109,6 +167,8 @@ TEST(StoreOptions, CompleteTheAddressAndKeepItsSecretsOutOfSight) {
 
   EXPECT_EQ(address(parca, "https://u:p@h:1/x/?key=k"), "https://h:1/x/api/profiles/writeraw");
   EXPECT_EQ(address(parca, "http://h/api/profiles/writeraw"), "http://h/api/profiles/writeraw");
+  EXPECT_EQ(address(parca, "grpcs://u:p@h:1/"),
+            "grpcs://h:1/parca.profilestore.v1alpha1.ProfileStoreService/WriteRaw");
   EXPECT_EQ(address(remote_write, "http://[::1]:9/"), "http://[::1]:9/api/v1/write");
   for (const char* zoned : {"http://[fe80::1%25eth0]:9/w", "http://[fe80::1%eth0]:9/w"}) {
     EXPECT_EQ(address(remote_write, zoned), "http://[fe80::1%25eth0]:9/w");
@@ -119,6 +179,7 @@ TEST(StoreOptions, CompleteTheAddressAndKeepItsSecretsOutOfSight) {
 TEST(StoreOptions, ThatCannotWorkAreRefusedWithoutQuotingSecrets) {
   const std::vector<std::pair<StoreOptions, std::string>> cases = {
       {{.url = "u:secret@h"}, "must start with http"},
+      {{.url = "grpc://u:secret@h"}, "takes no gRPC"},
       {{.url = "http://u:secret@h:port"}, "not a URL"},
       {{.url = "http://u@[fe80::1%a@b]"}, "not a URL"},
       {{.url = "http://u:%0asecret@h"}, "control characters"},

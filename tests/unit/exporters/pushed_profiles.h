@@ -1,7 +1,6 @@
 #pragma once
 
 #include <gmock/gmock.h>
-#include <google/protobuf/util/json_util.h>
 
 #include "exporters/push/otlp.pb.h"
 #include "exporters/push/parca.pb.h"
@@ -38,7 +37,7 @@ inline void ReadPyroscopeRequest(const std::string& body, PushedProfiles& all) {
 
 inline void ReadParcaRequest(const std::string& body, PushedProfiles& all) {
   parca::WriteRawRequest request;
-  ASSERT_TRUE(google::protobuf::util::JsonStringToMessage(body, &request).ok());
+  ASSERT_TRUE(request.ParseFromString(body));
   for (const auto& series : request.series()) {
     all.push_back(ReadPushedPprof(series.labels().labels(), series.samples(0).raw_profile()));
   }

@@ -114,9 +114,24 @@ TEST_P(EveryStore, HasNoSeriesForTheLabelIdle) {
   MarkIdle(window);
 
   const PushedProfiles pushed = Push(window);
-  ASSERT_EQ(pushed.size(), 1);
-  EXPECT_THAT(pushed[0].labels, Not(Contains(Key("idle"))));
-  EXPECT_THAT(pushed[0].profile.LabelKeys(), ElementsAre("state"));
+  ASSERT_EQ(pushed.size(), 2);  // One for each state.
+  for (const auto& [labels, profile] : pushed) {
+    EXPECT_THAT(labels, Not(Contains(Key("idle"))));
+    EXPECT_THAT(profile.LabelKeys(), Not(Contains("idle")));
+    EXPECT_EQ(labels.contains("state"), GetParam().name == "parca");
+    EXPECT_NE(labels.contains("state"), profile.LabelKeys().size() == 1);
+  }
+}
+
+TEST(Otlp, KeepsCpuTimeThatIsNoWholeNumberOfPeriods) {
+  for (const int64_t cpu_ns : {3 * kMillisecond, 70 * kMillisecond}) {
+    Profile window = Window({{"main", {cpu_ns, 0}}}, CpuAndOffCpu());
+    window.period = 50 * kMillisecond;
+
+    const Profile pushed = Pushed(OtlpProtocol({}), window).at(0).profile;
+    EXPECT_EQ(TotalOf(pushed, 0), 1);
+    EXPECT_EQ(pushed.period, cpu_ns);
+  }
 }
 
 }  // namespace

@@ -69,6 +69,7 @@ class ThreadedSession final : public Session {
         runtimes_(options.runtimes),
         kernel_bytes_(static_cast<int64_t>(source->KernelBytes())),
         window_ns_(options.window_ns),
+        cut_every_ns_(options.cut_every_ns),
         max_pending_bytes_(budgets.max_pending_bytes),
         is_capture_(options.is_capture),
         governor_(options.governor),
@@ -130,12 +131,13 @@ class ThreadedSession final : public Session {
     begun_.set_value(status);
     if (!status.ok()) return;
     int64_t window_end_ns = window_ns_ == 0 ? INT64_MAX : sampler_->batch_start_ns() + window_ns_;
+    int64_t cut_ns = cut_every_ns_ == 0 ? INT64_MAX : sampler_->batch_start_ns() + cut_every_ns_;
     uint64_t served_cuts = 0;
     while (!stopping_) {
       const auto batch_end_ns = [&] {
         const int64_t longest_ns =
             requested_cuts_ > served_cuts ? kShortestBatchNs : kLongestBatchNs;
-        return std::min(window_end_ns, sampler_->batch_start_ns() + longest_ns);
+        return std::min({window_end_ns, cut_ns, sampler_->batch_start_ns() + longest_ns});
       };
       const int64_t next_review_ns =
           shedder_.is_short_of_memory() ? MonotonicNs() + kSecond / 2 : INT64_MAX;
@@ -147,6 +149,7 @@ class ThreadedSession final : public Session {
       if (now_ns >= batch_end_ns() || is_full || sampler_->WantsBatchEnd()) {
         const bool ends_window = now_ns >= window_end_ns || (is_full && is_short);
         while (window_end_ns <= now_ns) window_end_ns += window_ns_;
+        while (cut_ns <= now_ns) cut_ns += cut_every_ns_;
         served_cuts = requested_cuts_;
         batches_.Push({sampler_->EndBatch(/*is_last=*/false), served_cuts, ends_window});
         shedder_.EndBatch(stats_.threads);
@@ -227,6 +230,7 @@ class ThreadedSession final : public Session {
   const RuntimeTypes runtimes_;
   const int64_t kernel_bytes_;
   const int64_t window_ns_;
+  const int64_t cut_every_ns_;
   const size_t max_pending_bytes_;
   const bool is_capture_;
   MemoryGovernor* const governor_;

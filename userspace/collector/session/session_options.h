@@ -33,6 +33,8 @@ struct SessionOptions {
   // 0 makes one profile of the whole session and spends freely on detail. Anything else makes one
   // for each window, within the small budgets of something that stays on.
   int64_t window_ns = 0;
+  // With windows: unless it is 0, a batch also ends at each multiple of this since the start.
+  int64_t cut_every_ns = 0;
   // With windows: it runs for a short while beside another session, on more samples and less
   // memory.
   bool is_capture = false;

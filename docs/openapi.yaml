@@ -18,6 +18,12 @@ components:
     bearer: {type: http, scheme: bearer}
     basic: {type: http, scheme: basic, description: The token is the password of any user.}
   parameters:
+    scraper:
+      name: scraper
+      in: query
+      required: true
+      description: Each name gets every sample once.
+      schema: {type: string, pattern: '^[!-~]{1,64}$'}
     site:
       name: site
       in: query
@@ -255,6 +261,46 @@ paths:
         - $ref: '#/components/parameters/local'
       responses:
         '200': {$ref: '#/components/responses/Past'}
+        default: {$ref: '#/components/responses/Error'}
+  /api/v1/scrape/targets:
+    get:
+      summary: A target for each series of this agent and its peers, as Prometheus's HTTP service discovery
+      parameters:
+        - $ref: '#/components/parameters/scraper'
+        - $ref: '#/components/parameters/local'
+      responses:
+        '200':
+          description: The series that have had samples since the scraper first asked, or in the last ten minutes.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    targets: {type: array, items: {type: string}}
+                    labels: {type: object, additionalProperties: {type: string}}
+        default: {$ref: '#/components/responses/Error'}
+  /api/v1/scrape:
+    get:
+      summary: What one series has gained since this scraper last fetched it
+      parameters:
+        - $ref: '#/components/parameters/scraper'
+        - name: series
+          in: query
+          required: true
+          description: The target's label `__param_series`.
+          schema: {type: string}
+        - name: seconds
+          in: query
+          description: Has no effect. Scrapers add it for CPU profiles.
+          schema: {type: number}
+      responses:
+        '200':
+          description: A gzipped pprof file of one sample type.
+          content:
+            application/octet-stream:
+              schema: {type: string, format: binary}
         default: {$ref: '#/components/responses/Error'}
   /debug/pprof/:
     get:

@@ -1,3 +1,4 @@
+find_package(OpenSSL 3 REQUIRED)
 find_package(prometheus-cpp REQUIRED)
 pkg_check_modules(EXPORTERS_RE2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(SNAPPY REQUIRED IMPORTED_TARGET snappy)
@@ -7,4 +8,4 @@ everflame_messages(store_messages)
 everflame_library(exporters everflame::net everflame::profile everflame::store_messages
   prometheus-cpp::core)
 target_link_libraries(everflame_exporters
-  PRIVATE PkgConfig::EXPORTERS_RE2 PkgConfig::SNAPPY spdlog::spdlog)
+  PRIVATE OpenSSL::Crypto PkgConfig::EXPORTERS_RE2 PkgConfig::SNAPPY spdlog::spdlog)

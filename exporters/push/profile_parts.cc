@@ -64,6 +64,7 @@ void AddParts(const Profile& profile, ProfilePart part, size_t max_bytes, Parts&
       part.gzipped_pprof = Gzip(pprof);
       part.gzipped_pprof.shrink_to_fit();
       part.plain_bytes = pprof.size();
+      part.samples = samples.size();
       parts.push_back(std::move(part));
       return;
     }
@@ -111,8 +112,7 @@ class PartsPayload final : public Payload {
   PartsPayload(Parts parts, PartsFormat format) : parts_(std::move(parts)), format_(format) {
     for (const ProfilePart& part : parts_) {
       plain_bytes_ += part.plain_bytes;
-      held_bytes_ += sizeof(part) + part.gzipped_pprof.size();
-      for (const auto& label : part.labels) held_bytes_ += sizeof(label) + label.second.size();
+      held_bytes_ += part.HeldBytes();
     }
   }
 
@@ -180,6 +180,12 @@ Payloads Pack(Parts parts, size_t max_bytes, PartsFormat format) {
 Profile ProfilePart::Decode() const {
   const absl::StatusOr<std::string> pprof = Gunzip(gzipped_pprof, plain_bytes);
   return pprof.ok() ? DecodePprof(*pprof).value_or(Profile{}) : Profile{};
+}
+
+size_t ProfilePart::HeldBytes() const {
+  size_t bytes = sizeof(*this) + gzipped_pprof.size();
+  for (const auto& label : labels) bytes += sizeof(label) + label.second.size();
+  return bytes;
 }
 
 std::string ProfilePart::IdText() const {

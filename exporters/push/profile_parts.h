@@ -16,12 +16,14 @@ struct ProfilePart {
 
   Profile Decode() const;
   std::string IdText() const;
+  size_t HeldBytes() const;
 
   std::string name;  // What stores call __name__.
   StoreLabels labels;
   std::array<uint8_t, 16> id{};  // A random UUID.
   std::string gzipped_pprof;
   size_t plain_bytes = 0;
+  size_t samples = 0;  // Not kept on disk.
   int halvings = 0;
 };
 

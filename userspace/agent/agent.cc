@@ -13,6 +13,7 @@
 #include "userspace/agent/pprof_routes.h"
 #include "userspace/agent/push.h"
 #include "userspace/agent/reports.h"
+#include "userspace/agent/scrape_routes.h"
 #include "userspace/api/ui_routes.h"
 #include "userspace/base/clock.h"
 #include "userspace/base/text.h"
@@ -105,7 +106,8 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   if (!flags.history.data_dir.empty()) pushers.KeepQueuesIn(flags.history.data_dir);
   if (pushers.UseStepsIfWanted(options.window_ns)) options.cut_every_ns = Pushers::kStepNs;
   kubernetes.Start();
-  WindowAssembler windows({&metrics, history.get(), &pushers});
+  ScrapeQueues scrapes(LabelsOfSeries(flags, options.labels), memory_limit_bytes / 8);
+  WindowAssembler windows({&metrics, history.get(), &pushers, &scrapes});
   LiveProfiles live(memory_limit_bytes / 8, &governor);
   ASSIGN_OR_RETURN(const std::unique_ptr<Session> session,
                    Session::Start(options, [&](const ProfileBatch& batch) {
@@ -120,11 +122,13 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
            (SerializeMetrics(SelfMetrics(session->stats(), start_unix_ns)) +
             SerializeMetrics(MemoryMetrics(governor)) +
             SerializeMetrics(HistoryMetrics(history->stats())) +
-            SerializeMetrics(kubernetes.Metrics()) + SerializeMetrics(pushers.Metrics()));
+            SerializeMetrics(kubernetes.Metrics()) + SerializeMetrics(pushers.Metrics()) +
+            SerializeMetrics(scrapes.Metrics()));
   };
   AddMonitoringRoutes(*server, *session, metrics_page);
   AddUiRoutes(*server);
   AddPprofRoutes(*server, live, SampleTypeNames(options), [&] { return session->RequestCut(); });
+  AddScrapeRoutes(*server, scrapes, *peers);
   const std::unique_ptr<CaptureRunner> captures = MakeCaptureRunner(options, *session);
   const FleetRoutes fleet(*server, *peers, local_history, *captures);
   const PeriodicReports reports(flags.reporting, options.window_ns, local_history);

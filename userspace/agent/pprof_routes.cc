@@ -27,6 +27,11 @@ absl::StatusOr<HttpResponse> Pull(const HttpRequest& request, std::string_view t
   if (request.Parameter("debug", "0") != "0") {
     return InvalidInput("debug can only be 0; format=folded gives text");
   }
+  // It would subtract each profile from the next, as if they were totals since the start.
+  if (request.Header("User-Agent").starts_with("Alloy/") && request.path.ends_with("/allocs") &&
+      !request.query.contains("seconds")) {
+    return InvalidInput("let Alloy discover its targets at /api/v1/scrape/targets?scraper=alloy");
+  }
   ASSIGN_OR_RETURN(const int64_t duration_ns, ParseDuration(request.Parameter("seconds", "10")));
   if (duration_ns <= 0 || duration_ns > kLongestPullNs) {
     return InvalidInput("seconds must be above 0 and at most {}", kLongestPullNs / kSecond);

@@ -22,6 +22,11 @@ absl::Status AddEach(const char* option, const std::vector<StoreOptions>& stores
   return absl::OkStatus();
 }
 
+StoreLabels LabelsOfSeries(const AgentFlags& flags, StoreLabels labels) {
+  labels.emplace("instance", flags.node_name);  // Or two hosts would write to the same series.
+  return labels;
+}
+
 absl::Status AddStores(const AgentFlags& flags, StoreLabels labels,
                        const std::function<std::string()>& metrics_page, Pushers& pushers) {
   const PushFlags& push = flags.push;
@@ -35,7 +40,7 @@ absl::Status AddStores(const AgentFlags& flags, StoreLabels labels,
   if (push.timeout_ns < kSecond / 10 || push.timeout_ns > 300 * kSecond) {
     return InvalidInput("--push-timeout must be from 100ms to 5m");
   }
-  labels.emplace("instance", flags.node_name);  // Or two hosts would write to the same series.
+  labels = LabelsOfSeries(flags, std::move(labels));
   RETURN_IF_ERROR(AddEach("--pyroscope", push.pyroscope, PyroscopeProtocol(labels), push, pushers));
   RETURN_IF_ERROR(AddEach("--parca", push.parca, ParcaProtocol(labels), push, pushers));
   RETURN_IF_ERROR(AddEach("--otlp", push.otlp, OtlpProtocol(labels), push, pushers));

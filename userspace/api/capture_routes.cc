@@ -94,7 +94,7 @@ void AddCaptureRoutes(HttpServer& server, CaptureService& all, CaptureService& l
         ASSIGN_OR_RETURN(const bool is_local, FlagParameter(request, "local"));
         return handler(is_local ? local : all, request);
       }();
-      return response.ok() ? *std::move(response) : JsonError(response.status());
+      return OrJsonError(std::move(response));
     };
   };
   server.Post("/api/v1/captures", route(PostCapture, "local part_of"));

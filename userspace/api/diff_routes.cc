@@ -159,8 +159,7 @@ absl::StatusOr<HttpResponse> HandleDiff(const HttpRequest& request, ProfileSourc
 void AddDiffRoutes(HttpServer& server, ProfileSource& source) {
   server.Get("/api/v1/diff",
              [&source, comparing = std::make_shared<std::mutex>()](const HttpRequest& request) {
-               absl::StatusOr<HttpResponse> response = HandleDiff(request, source, *comparing);
-               return response.ok() ? *std::move(response) : JsonError(response.status());
+               return OrJsonError(HandleDiff(request, source, *comparing));
              });
 }
 

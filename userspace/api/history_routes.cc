@@ -159,10 +159,8 @@ absl::StatusOr<ProfileQuery> ParseProfileQuery(const HttpRequest& request) {
 
 void AddHistoryRoutes(HttpServer& server, ProfileSource& source) {
   const auto add = [&](const std::string& name, const auto& handler) {
-    server.Get("/api/v1/" + name, [handler](const HttpRequest& request) {
-      absl::StatusOr<HttpResponse> response = handler(request);
-      return response.ok() ? *std::move(response) : JsonError(response.status());
-    });
+    server.Get("/api/v1/" + name,
+               [handler](const HttpRequest& request) { return OrJsonError(handler(request)); });
   };
   using Request = const HttpRequest&;
   const auto rendering = std::make_shared<std::mutex>();

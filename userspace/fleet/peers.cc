@@ -64,6 +64,12 @@ AgentIdentity AgentIdentity::OfThisProcess(std::string_view node) {
           ToPrintable(node.substr(0, kMaxIdentityBytes))};
 }
 
+std::string Peer::HostAndPort() const {
+  std::string_view rest = name;  // A URL whose host is `address`, if there is one.
+  rest.remove_prefix(rest.find("://") + 3);
+  return std::string(TakeUntil(rest, '/'));
+}
+
 absl::StatusOr<std::unique_ptr<Peers>> Peers::Create(PeerOptions options) {
   std::unique_ptr<Peers> peers(new Peers(std::move(options)));
   const PeerOptions& given = peers->options_;
@@ -175,6 +181,8 @@ Peers::Roll Peers::CallRoll() {
     } else if (instances.insert(peers[i].identity.instance).second) {
       peers[i].shares_node = !nodes.insert(peers[i].identity.node).second;
       roll.present.push_back(std::move(peers[i]));
+    } else if (!roll.self && peers[i].identity.instance == options_.self.instance) {
+      roll.self = std::move(peers[i]);
     }
   }
   return roll;

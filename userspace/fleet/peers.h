@@ -41,6 +41,9 @@ struct PeerOptions {
 };
 
 struct Peer {
+  // Where it is connected to.
+  std::string HostAndPort() const;
+
   std::string name;     // For people. It holds no comma.
   std::string url;      // Without a final slash.
   std::string address;  // Where to connect, if not to the URL's host.
@@ -68,6 +71,7 @@ class Peers {
 
   struct Roll {
     std::vector<Peer> present;  // Each agent once, and never this one.
+    std::optional<Peer> self;   // If one of the addresses is this agent's.
     std::vector<std::string> missing;
     Reasons reasons;
   };

@@ -36,17 +36,21 @@ def stored(route: Route, service: str, measure: str, start: float) -> float:
     return total if event == "alloc" else total / 1e9
 
 
+def all_servers() -> list[Server]:
+    programs = os.environ
+    return [
+        Pyroscope(programs["PYROSCOPE"], 4040, v1=False),
+        Pyroscope(programs["PYROSCOPE"], 4050, v1=True),
+        Parca(programs["PARCA"], 7070, "http"),
+        Parca(programs["PARCA"], 7080, "grpc"),
+        Collector(programs["OTLP_RECEIVER"], 4310, "http"),
+        Collector(programs["OTLP_RECEIVER"], 4320, "grpc"),
+    ]
+
+
 class Comparison:
-    def __init__(self) -> None:
-        programs = os.environ
-        self.servers: list[Server] = [
-            Pyroscope(programs["PYROSCOPE"], 4040, v1=False),
-            Pyroscope(programs["PYROSCOPE"], 4050, v1=True),
-            Parca(programs["PARCA"], 7070, "http"),
-            Parca(programs["PARCA"], 7080, "grpc"),
-            Collector(programs["OTLP_RECEIVER"], 4310, "http"),
-            Collector(programs["OTLP_RECEIVER"], 4320, "grpc"),
-        ]
+    def __init__(self, servers: list[Server]) -> None:
+        self.servers = servers
         self.routes = [route for server in self.servers for route in server.routes()]
         self.began = self.phase_start = self.work_end = time.time()
         self.all_truth: Truth = collections.defaultdict(float)
@@ -70,11 +74,14 @@ class Comparison:
         for server in self.servers:
             server.process.send_signal(number)
 
-    def start_agent(self) -> None:
+    def agent_config(self) -> dict[str, object]:
         config = collections.defaultdict(list)
         for route in self.routes:
             config[route.option].append(route.settings)
-        pathlib.Path("agent.yaml").write_text(json.dumps(config))
+        return dict(config)
+
+    def start_agent(self) -> None:
+        pathlib.Path("agent.yaml").write_text(json.dumps(self.agent_config()))
         command = [os.environ["EVERFLAME"], "agent", "--config=agent.yaml", "--data-dir=data"]
         with open("agent.log", "ab") as log:
             self.agent = subprocess.Popen(
@@ -197,6 +204,6 @@ class Comparison:
 
 
 if __name__ == "__main__":
-    comparison = Comparison()
+    comparison = Comparison(all_servers())
     comparison.run()
     sys.exit(comparison.failures != 0)

@@ -71,6 +71,10 @@ HttpResponse JsonError(const absl::Status& status) {
   return JsonError(HttpStatusOf(status), Message(status));
 }
 
+HttpResponse OrJsonError(absl::StatusOr<HttpResponse> response) {
+  return response.ok() ? *std::move(response) : JsonError(response.status());
+}
+
 HttpResponse ErrorFor(std::string_view path, int status, std::string_view message) {
   if (path.starts_with("/debug/pprof")) {
     // Only with this header does pprof show the text to its user.

@@ -50,6 +50,7 @@ HttpResponse JsonResponse(std::string body, int status = 200);
 // {"error": MESSAGE}
 HttpResponse JsonError(int status, std::string_view message);
 HttpResponse JsonError(const absl::Status& status);
+HttpResponse OrJsonError(absl::StatusOr<HttpResponse> response);
 
 // An error from outside any handler, in the form that the clients of `path` understand.
 HttpResponse ErrorFor(std::string_view path, int status, std::string_view message);

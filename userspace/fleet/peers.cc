@@ -141,12 +141,19 @@ absl::Status Peers::Resolve(const DnsName& name, std::vector<Peer>& peers) const
 }
 
 absl::Status Peers::Identify(Peer& peer, int64_t timeout_ns) const {
-  ASSIGN_OR_RETURN(const ClientResponse response, Send(peer, {.path = "/healthz"}, {}, timeout_ns));
+  absl::StatusOr<ClientResponse> sent = Send(peer, {.path = "/healthz"}, {}, timeout_ns);
+  // That is what OpenSSL makes of an answer in plain HTTP.
+  if (Message(sent.status()).find("wrong version number") != std::string::npos) {
+    return Failure("it does not speak TLS; give it a certificate, or ask it with http://");
+  }
+  ASSIGN_OR_RETURN(const ClientResponse response, std::move(sent));
   const auto header = [&](const char* name) {
     return ToValidUtf8(response.Header(name).substr(0, kMaxIdentityBytes));
   };
   peer.identity = {header(AgentIdentity::kInstanceHeader), header(AgentIdentity::kNodeHeader)};
   if (peer.identity.instance.empty()) {
+    // An agent does not name itself to a client that should have used TLS.
+    if (response.status == 400) return Failure("it answered {}", ErrorInResponse(response));
     return Failure("it is not an Everflame agent ({})", response.Describe());
   }
   if (const auto clock_ms = ParseInteger<int64_t>(response.Header(kSignatureClockHeader))) {

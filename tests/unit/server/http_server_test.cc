@@ -37,6 +37,20 @@ class RawClient {
   Descriptor socket_;
 };
 
+TEST(StartingHttpServer, AnswersProbesAndKeepsOtherRequestsForLater) {
+  const std::unique_ptr<HttpServer> server = HttpServer::Bind({"127.0.0.1", 0}).value();
+  server->GetProbe("/livez", [](const HttpRequest&) { return HttpResponse{.body = "alive"}; });
+  server->StartProbes();
+  const int port = server->address().port;
+
+  const RawClient early(port, "GET /late HTTP/1.0\r\n\r\n");
+  EXPECT_THAT(RawClient(port, "GET /livez HTTP/1.0\r\n\r\n").ReadUntilClosed(),
+              testing::EndsWith("alive"));
+  server->GetPublic("/late", [](const HttpRequest&) { return HttpResponse{.body = "served"}; });
+  server->Start();
+  EXPECT_THAT(early.ReadUntilClosed(), testing::EndsWith("served"));
+}
+
 class HttpServerTest : public testing::Test {
  protected:
   void Start(const AccessOptions& access = {}, int64_t timeout_ns = 60 * kSecond) {

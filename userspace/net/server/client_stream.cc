@@ -4,6 +4,7 @@
 #include <openssl/ssl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -11,6 +12,14 @@
 #include "userspace/net/server/http_limits.h"
 
 namespace everflame {
+
+Greeting AwaitGreeting(int socket, int64_t timeout_ns) {
+  pollfd watched{.fd = socket, .events = POLLIN};
+  TEMP_FAILURE_RETRY(poll(&watched, 1, static_cast<int>(timeout_ns / kMillisecond)));
+  uint8_t first = 0;
+  if (recv(socket, &first, 1, MSG_PEEK) != 1) return Greeting::kNone;
+  return first == SSL3_RT_HANDSHAKE ? Greeting::kTls : Greeting::kPlain;
+}
 
 void ClientStream::RestartTimeout() { deadline_ns_ = MonotonicNs() + timeout_ns_; }
 

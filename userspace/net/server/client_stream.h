@@ -9,6 +9,11 @@
 
 namespace everflame {
 
+enum class Greeting { kNone, kPlain, kTls };
+
+// Waits for the client's first byte, and leaves it unread.
+Greeting AwaitGreeting(int socket, int64_t timeout_ns);
+
 // The bytes of one client, plain or through TLS, within limits of time.
 class ClientStream {
  public:

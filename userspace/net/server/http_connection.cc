@@ -40,7 +40,7 @@ bool ServeRequest(ClientStream& stream, HttpReader& reader, const HttpConnection
   HttpRequest request{.client_gone = [&stream] { return stream.PeerHasLeft(); }};
   HttpResponse response = ReadAndHandle(reader, request, hooks);
   response.headers["X-Content-Type-Options"] = "nosniff";
-  response.headers.insert(hooks.headers.begin(), hooks.headers.end());
+  hooks.amend(response);
   const ResponseForm form{
       .head_only = request.method == "HEAD",
       // Compressing a full node's metrics would take several times as long as the scrape.

@@ -15,7 +15,8 @@ struct HttpConnectionHooks {
   std::function<Admission(HttpRequest&)> admit;
   std::function<void()> responded;
   bool compress = false;
-  std::map<std::string, std::string> headers;  // For every response.
+  // Sees every response before it is sent.
+  std::function<void(HttpResponse&)> amend = [](HttpResponse&) {};
 };
 
 // Speaks HTTP/1.1 until the client leaves or breaks a limit.

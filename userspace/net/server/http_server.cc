@@ -47,23 +47,65 @@ void HttpServer::GetPublic(const std::string& path, HttpHandler handler) {
   Add("GET", path, std::move(handler)).is_public = true;
 }
 
-void HttpServer::Start() {
+void HttpServer::GetProbe(const std::string& path, HttpHandler handler) {
+  GetPublic(path, handler);
+  probes_[path] = std::move(handler);
+}
+
+void HttpServer::StartProbes() {
   listener_ =
       std::make_unique<Listener>(std::move(socket_), std::bind_front(&HttpServer::Serve, this));
 }
 
+void HttpServer::Start() {
+  has_started_ = true;
+  if (!listener_) StartProbes();
+}
+
 void HttpServer::Serve(Listener& listener, Listener::Connection& connection) const {
-  TlsSession session = tls_ ? tls_->Accept(connection.socket()) : nullptr;
-  if (tls_ && !session) return;
-  ClientStream stream(connection.socket(), std::move(session), timeout_ns_);
-  const auto admit = [&](HttpRequest& request) {
+  const int socket = connection.socket();
+  const Greeting greeting = tls_ ? AwaitGreeting(socket, timeout_ns_) : Greeting::kPlain;
+  TlsSession session = greeting == Greeting::kTls ? tls_->Accept(socket) : nullptr;
+  if (greeting != Greeting::kPlain && !session) return;
+  const bool lacks_tls = tls_ && !session && !ConnectionEnds::Of(socket).are_loopback();
+  ClientStream stream(socket, std::move(session), timeout_ns_);
+
+  const auto admit = [&](HttpRequest& request) -> Admission {
     listener.MarkIdle(connection);  // A probe has no slot, but is now the last to be evicted.
-    return Admit(request, connection.socket(), [&] { return listener.TakeSlot(connection); });
+    const auto probe = probes_.find(request.path);
+    if (probe != probes_.end() && request.method != "POST" && (lacks_tls || !has_started_)) {
+      return probe->second;
+    }
+    if (lacks_tls) return RefusePlainHttp(request, socket);
+    if (!AwaitStart(request)) return ErrorFor(request.path, 503, "the agent is starting");
+    return Admit(request, socket, [&] { return listener.TakeSlot(connection); });
+  };
+  // A peer that is not told who we are sends no query.
+  const auto amend = [&](HttpResponse& response) {
+    if (has_started_ && !lacks_tls) response.headers.insert(headers_.begin(), headers_.end());
   };
   ServeHttpConnection(stream, {.admit = admit,
                                .responded = [&] { listener.MarkIdle(connection); },
                                .compress = !IsLoopbackHost(address_.host),
-                               .headers = headers_});
+                               .amend = amend});
+}
+
+HttpResponse HttpServer::RefusePlainHttp(const HttpRequest& request, int socket) const {
+  if (const std::lock_guard lock(warnings_mutex_); plain_http_warnings_.TryTake(MonotonicNs())) {
+    spdlog::warn("{} was refused, as it sends plain HTTP; it must use https://",
+                 ConnectionEnds::Of(socket).client);
+  }
+  return ErrorFor(request.path, 400,
+                  "this agent takes plain HTTP only on loopback; use https:// on the same port, "
+                  "and trust the authority of its certificate (with the Helm chart, ca.crt in the "
+                  "Secret NAME-agent-tls)");
+}
+
+bool HttpServer::AwaitStart(const HttpRequest& request) const {
+  while (!has_started_ && !request.client_gone()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  return has_started_;
 }
 
 Admission HttpServer::Admit(HttpRequest& request, int socket,

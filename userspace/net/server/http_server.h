@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
+#include "userspace/base/token_bucket.h"
 #include "userspace/net/server/access.h"
 #include "userspace/net/server/http_connection.h"
 #include "userspace/net/server/http_limits.h"
@@ -13,7 +15,8 @@ class RE2;
 
 namespace everflame {
 
-// Leads each request that is allowed to its route.
+// Leads each request that is allowed to its route. With a certificate, it takes plain HTTP only
+// over loopback, and for probes.
 class HttpServer {
  public:
   // Takes the port, so that a clash shows before anything else is started.
@@ -37,6 +40,11 @@ class HttpServer {
   // Open to anybody, and served however busy the agent is. The handler must not wait.
   void GetPublic(const std::string& path, HttpHandler handler);
 
+  // A public route that tells only of our health. `path` is literal. Add it before StartProbes().
+  void GetProbe(const std::string& path, HttpHandler handler);
+
+  // Answers probes while the routes are still being added. Other requests wait for Start().
+  void StartProbes();
   void Start();
   // Tells the handlers in progress that their clients are gone, and waits for them.
   void Stop() { listener_.reset(); }
@@ -54,6 +62,8 @@ class HttpServer {
   Route& Add(std::string_view method, const std::string& path, HttpHandler handler);
   void Serve(Listener& listener, Listener::Connection& connection) const;
   Admission Admit(HttpRequest& request, int socket, const std::function<bool()>& take_slot) const;
+  HttpResponse RefusePlainHttp(const HttpRequest& request, int socket) const;
+  bool AwaitStart(const HttpRequest& request) const;
   const Route* FindRoute(HttpRequest& request) const;
   HttpResponse NoSuchRoute(const HttpRequest& request) const;
 
@@ -63,7 +73,11 @@ class HttpServer {
   std::unique_ptr<TlsIdentity> tls_;
   std::vector<Route> routes_;
   std::map<std::string, std::string> headers_;
-  Descriptor socket_;                   // Until Start().
+  std::atomic<bool> has_started_ = false;  // Until then, the above two may change.
+  std::map<std::string, HttpHandler> probes_;
+  mutable std::mutex warnings_mutex_;
+  mutable TokenBucket plain_http_warnings_{600 * kSecond};
+  Descriptor socket_;                   // Until the listener has it.
   std::unique_ptr<Listener> listener_;  // Last, since its threads use all of the above.
 };
 

@@ -1,6 +1,9 @@
 #include "userspace/net/server/listen_address.h"
 
 #include <arpa/inet.h>
+#include <netdb.h>
+
+#include <array>
 
 #include "userspace/base/text.h"
 
@@ -17,7 +20,26 @@ bool CanBeHost(std::string_view host) {
   return !host.empty() && host.find_first_of(std::string_view("[]\0", 3)) == std::string_view::npos;
 }
 
+std::string HostOfEnd(int socket, decltype(getsockname) read_address) {
+  sockaddr_storage storage{};
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof(storage);
+  std::array<char, NI_MAXHOST> text{};
+  if (read_address(socket, address, &size) != 0 ||
+      getnameinfo(address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0) {
+    return "";
+  }
+  // That is how a socket of both families shows an IPv4 address.
+  constexpr std::string_view kMapped = "::ffff:";
+  const std::string_view host = text.data();
+  return std::string(host.starts_with(kMapped) ? host.substr(kMapped.size()) : host);
+}
+
 }  // namespace
+
+ConnectionEnds ConnectionEnds::Of(int socket) {
+  return {.own = HostOfEnd(socket, getsockname), .client = HostOfEnd(socket, getpeername)};
+}
 
 absl::StatusOr<ListenAddress> ListenAddress::Parse(std::string_view text) {
   const size_t colon = text.rfind(':');

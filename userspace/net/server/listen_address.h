@@ -18,6 +18,17 @@ struct ListenAddress {
 
 bool IsLoopbackHost(const std::string& host);
 
+// The numeric addresses of a connection's two ends. Empty if the kernel cannot say.
+struct ConnectionEnds {
+  static ConnectionEnds Of(int socket);
+
+  // Both must be: a proxy beside us may connect from loopback on behalf of the network.
+  bool are_loopback() const { return IsLoopbackHost(own) && IsLoopbackHost(client); }
+
+  std::string own;
+  std::string client;
+};
+
 // Whether a Host header names this machine's loopback. A page that points its own domain at
 // 127.0.0.1 sends that domain.
 bool IsLoopbackAuthority(std::string_view authority);

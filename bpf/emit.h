@@ -4,6 +4,7 @@
 
 #include "bpf/abi/stack_bounds.h"
 #include "bpf/arch/registers.h"
+#include "bpf/cgroup_names.h"
 #include "bpf/exclusions.h"
 #include "bpf/waits.h"
 
@@ -167,6 +168,25 @@ static __always_inline bool add_kernel_stack(void* context, struct bpf_dynptr* s
   return true;
 }
 
+/* Every record of a young process says where it is, since any other may be lost. */
+static __always_inline __u32 count_cgroup_sections(enum record_kind kind, struct task_struct* task,
+                                                   __u64 now_ns) {
+  if (!settings.reports_cgroups || kind == RECORD_DEAD) return 0;
+  if (kind == RECORD_CHECKPOINT && task->pid != task->tgid) return 0;
+  __s64 age_ns = (__s64)(now_ns - task->group_leader->start_time);
+  return count_hierarchies_at_age(kind == RECORD_EXEC ? 0 : age_ns);
+}
+
+static __always_inline bool add_cgroup(struct bpf_dynptr* slot, struct record* record,
+                                       struct task_struct* task, enum hierarchy hierarchy) {
+  struct cgroup_names* names = add_section(slot, record, SECTION_CGROUP, sizeof(*names));
+  if (!names) return false;
+  __u64 set = (__u64)BPF_CORE_READ(task, cgroups);
+  __u32 bytes = read_cgroup_names(set, hierarchy, names);
+  resize_section(record, names, (bytes + 7) & ~7U);
+  return true;
+}
+
 static __always_inline __u64 blind_copy_bytes(const struct thread_state* state) {
   __u64 pieces = blind_copy_pieces[state->pid % BLIND_COPY_SLOTS];
   return pieces ? pieces * STACK_PIECE_BYTES : MAX_COPY_BYTES;
@@ -215,11 +235,13 @@ static __always_inline struct record* begin_record(void* context, struct bpf_dyn
     if (copies && stack.segments[0].is_blind) end_at_mapping(task, clues.sp, &stack.segments[0]);
   }
 
-  __u32 size = sizeof(struct record) + captured_bytes(capture, &stack) + room;
-  /* The caller needs a slot to discard, so a refusal is a reservation that cannot succeed. */
-  if (copies && ring_level() >= RING_IS_FOR_TOTALS) size = ~0U;
   /* Read first, so that no record is ahead of one that was sent before its time. */
   __u64 now_ns = bpf_ktime_get_ns();
+  __u32 size = sizeof(struct record) + captured_bytes(capture, &stack) + room;
+  __u32 cgroups = count_cgroup_sections(kind, task, now_ns);
+  size += cgroups * SECTION_BYTES(struct cgroup_names);
+  /* The caller needs a slot to discard, so a refusal is a reservation that cannot succeed. */
+  if (copies && ring_level() >= RING_IS_FOR_TOTALS) size = ~0U;
   bpf_ringbuf_reserve_dynptr(&ring, size, 0, slot);
   struct record* record = bpf_dynptr_data(slot, 0, sizeof(*record));
   if (!record) return NULL;
@@ -229,6 +251,8 @@ static __always_inline struct record* begin_record(void* context, struct bpf_dyn
   record->time_ns = now_ns;
   describe_thread(task, state, record);
   record->flags |= has_user_stack ? FLAG_USER_STACK : 0;
+  if (cgroups > 0 && !add_cgroup(slot, record, task, UNIFIED_HIERARCHY)) return NULL;
+  if (cgroups > 1 && !add_cgroup(slot, record, task, MEMORY_HIERARCHY)) return NULL;
   if (has_context) {
     struct user_context* user = add_user_context(slot, record, task, &regs);
     if (!user) return NULL;

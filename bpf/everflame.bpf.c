@@ -297,6 +297,7 @@ static __always_inline int emit_checkpoint(void* context, struct task_struct* ta
  * target can hold it up. */
 SEC("iter/task")
 int on_sweep(struct bpf_iter__task* iteration) {
+  note_own_cgroups();
   struct task_struct* task = iteration->task;
   if (!task || (task->flags & PF_EXITING)) return 0;
   struct thread_state* state = review_thread(task);

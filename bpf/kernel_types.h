@@ -45,6 +45,7 @@ struct pid {
 };
 
 struct kernfs_node {
+  const char* name;
   __u64 id;
 };
 
@@ -61,7 +62,18 @@ struct cgroup {
   struct cgroup_subsys_state self;
   struct kernfs_node* kn;
   struct cgroup_root* root;
+  int level;
 };
+
+struct cgroup_namespace {
+  struct css_set* root_cset;
+};
+
+struct nsproxy {
+  struct cgroup_namespace* cgroup_ns;
+};
+
+enum cgroup_subsys_id { memory_cgrp_id };
 
 struct cgrp_cset_link {
   struct cgroup* cgrp;
@@ -69,6 +81,8 @@ struct cgrp_cset_link {
 };
 
 struct css_set {
+  struct cgroup_subsys_state* subsys[1];
+  struct cgroup* dfl_cgrp;
   struct list_head cgrp_links;
 };
 
@@ -139,6 +153,7 @@ struct task_struct {
   struct files_struct* files;
   struct signal_struct* signal;
   struct css_set* cgroups;
+  struct nsproxy* nsproxy;
   unsigned long nvcsw;
   unsigned long nivcsw;
   __u64 start_time;

@@ -95,6 +95,9 @@ enum section_tag {
   SECTION_STACK_CLUES,
   /* __u64, in the first checkpoint of a wait. It tells whether the thread has run since. */
   SECTION_WAIT_TICKET,
+  /* The names of the thread's cgroup and of those above it, each with a NUL, and then an empty one.
+   * There is a section for each hierarchy that a container's runtime may use. */
+  SECTION_CGROUP,
 };
 
 struct section {

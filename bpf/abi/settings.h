@@ -27,7 +27,8 @@ struct settings {
   __u32 probes_runtimes;
   __u32 allocations_per_window;
   __u32 selects_processes; /* The agent may exclude some of the target's. */
-  __u32 children_inherit_exclusion;
+  __u16 children_inherit_exclusion;
+  __u16 reports_cgroups; /* Of processes that may be gone before the agent reads /proc. */
 };
 ABI_ASSERT_SIZE(struct settings, 56);
 

@@ -29,6 +29,7 @@ struct KernelOptions {
   int allocations_per_second = 0;  // The cap on samples from all processes; 0 for none.
   bool selects_processes = false;
   bool children_inherit_exclusion = false;
+  bool reports_cgroups = false;
   int frequency_hz = 99;
   std::vector<int> cpus;        // Sorted. Empty for all but the isolated ones.
   size_t ring_bytes = 8 << 20;  // A power of two.

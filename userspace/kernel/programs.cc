@@ -42,7 +42,8 @@ absl::StatusOr<settings> MakeSettings(const KernelOptions& options, const Hooks&
                   .allocations_per_window = static_cast<__u32>(options.allocations_per_second /
                                                                ALLOCATION_WINDOWS_PER_SECOND),
                   .selects_processes = options.selects_processes,
-                  .children_inherit_exclusion = options.children_inherit_exclusion};
+                  .children_inherit_exclusion = options.children_inherit_exclusion,
+                  .reports_cgroups = options.reports_cgroups};
 }
 
 // Before Linux 6.16 each CPU sets this many places of an LRU map aside, whatever its size.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "bpf/abi/stack_bounds.h"
+#include "userspace/base/text.h"
 
 struct user_memory {
   const everflame::ProcessMemory& process;
@@ -100,6 +101,9 @@ bool DecodeSection(uint32_t tag, Bytes content, Record& record) {
     case SECTION_WAIT_TICKET:
       record.wait_ticket = static_cast<uint32_t>(reader.Read<uint64_t>());
       break;
+    case SECTION_CGROUP:
+      record.has_cgroups = true;
+      break;
     default:  // A runtime's own.
       break;
   }
@@ -134,6 +138,20 @@ Bytes Record::FindSection(uint32_t tag) const {
     return each != tag;
   });
   return found;
+}
+
+std::vector<std::string> Record::CgroupPaths() const {
+  std::vector<std::string> paths;
+  ForEachSection(sections, [&](uint32_t tag, Bytes content) {
+    if (tag != SECTION_CGROUP) return true;
+    std::string& path = paths.emplace_back();
+    std::string_view names(reinterpret_cast<const char*>(content.data()), content.size());
+    while (!names.empty() && names.front() != '\0') {
+      path.insert(0, "/" + std::string(TakeUntil(names, '\0')));
+    }
+    return true;
+  });
+  return paths;
 }
 
 StackCopy Record::LocateUserStack(const ProcessMemory& memory) const {

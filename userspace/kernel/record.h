@@ -2,6 +2,8 @@
 
 #include <optional>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "bpf/abi/record.h"
 #include "userspace/frames/registers.h"
@@ -35,6 +37,8 @@ struct Record {
   StackCopy LocateUserStack(const ProcessMemory& memory) const;
   // The content of a section that only one runtime understands. Empty if there is none.
   Bytes FindSection(uint32_t tag) const;
+  // One for each hierarchy, without the cgroups that our own cgroup namespace lies in.
+  std::vector<std::string> CgroupPaths() const;
 
   record_kind kind = RECORD_ON_CPU;
   uint16_t flags = 0;
@@ -55,6 +59,7 @@ struct Record {
   bool is_stack_blind = false;  // Its top is unknown, as on a fiber.
   stack_clues clues{};
   uint32_t wait_ticket = 0;
+  bool has_cgroups = false;
   Bytes sections;
 };
 

@@ -83,10 +83,26 @@ void ProcessImage::End() {
 
 void ProcessImage::TakeCgroups(std::string_view memberships, bool is_alive) {
   PodClaim claim = ClaimOfCgroups(memberships);
-  if (!is_alive && claim.empty()) return;
+  if ((!is_alive && claim.empty()) || (claim_is_from_record_ && claim.pod_uid.empty())) return;
   service_ = SystemdServiceOf(PickCgroupPath(memberships));
   claim_ = std::move(claim);
   labels_.reset();
+}
+
+// A probe's command, and the runtime's helpers that start it, can be gone before /proc is read.
+void ProcessImage::TakeCgroupsOf(const Record& record) {
+  if (claim_is_from_record_ && !claim_.container_id.empty()) return;
+  for (const std::string& path : record.CgroupPaths()) {
+    PodClaim claim = ClaimOfCgroupPath(path);
+    claim.is_below_root = false;  // Only /proc can tell.
+    if (claim.pod_uid.empty()) continue;
+    claim_is_from_record_ = true;
+    if (claim.pod_uid == claim_.pod_uid && claim.container_id == claim_.container_id) return;
+    claim_ = std::move(claim);
+    service_.clear();  // That of the runtime, which started the process.
+    labels_.reset();
+    return;
+  }
 }
 
 // Moves come early in a process's life, so the checks thin out as it ages.
@@ -169,6 +185,7 @@ void ProcessImage::Observe(const Record& record) {
   if (std::memcmp(latest_.process_name, record.who.process_name, NAME_BYTES) != 0) labels_.reset();
   latest_ = record.who;
   memory_.SetLiveThread(static_cast<pid_t>(latest_.tid));
+  if (record.has_cgroups) TakeCgroupsOf(record);
 
   sample_ns_ = record.time_ns;
   first_seen_ns_ = std::min(first_seen_ns_, sample_ns_);

@@ -63,6 +63,7 @@ class ProcessImage final : public RuntimeHost {
   void OnMappingsChanged();
   void RetryFailedFiles();
   void TakeCgroups(std::string_view memberships, bool is_alive);
+  void TakeCgroupsOf(const Record& record);
   void OfferAllMappings();
   std::string FullName();
 
@@ -86,6 +87,7 @@ class ProcessImage final : public RuntimeHost {
   TokenBucket file_retries_{kSecond / 2};
   std::string service_;
   PodClaim claim_;
+  bool claim_is_from_record_ = false;
   int64_t next_cgroup_check_ns_ = 0;
   SharedProcessLabels labels_;
 

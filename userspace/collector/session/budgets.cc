@@ -113,6 +113,7 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
       .allocations_per_second = options.alloc ? allocations_per_second : 0,
       .selects_processes = !options.rules.empty(),
       .children_inherit_exclusion = !options.rules.empty() && !options.rules.Mention(names::kPid),
+      .reports_cgroups = options.rules.pods() != nullptr,
       .frequency_hz = options.frequency_hz,
       .cpus = options.cpus,
       .ring_bytes = RingBytes(options, cpus, wait_stacks_per_second),

@@ -11,7 +11,9 @@
 namespace everflame::test {
 namespace {
 
+using testing::Contains;
 using testing::HasSubstr;
+using testing::Not;
 
 class Pods : public ScratchTest {
  protected:
@@ -61,6 +63,15 @@ class Pods : public ScratchTest {
   }
   Samples History() const { return Download("/api/v1/profile?type=wall&from=now-10m"); }
   Samples NextSecond() const { return Download("/debug/pprof/wall?seconds=1"); }
+  Samples Capture(const std::string& selector) const {
+    const std::string capture =
+        "/api/v1/captures/" +
+        Output("curl -sSf " + url_ +
+               R"(/api/v1/captures -H 'Content-Type: application/json' -d '{"selector": ")" +
+               selector + R"(", "duration": "1s"}' | grep -oP '"id":"\K\w+' | tr -d '\n')");
+    EXPECT_TRUE(Eventually([&] { return Get(capture).find(R"("done")") != std::string::npos; }));
+    return Download(capture + "/profile");
+  }
   Samples AwaitHistory(const std::string& label, const std::string& value) const {
     EXPECT_TRUE(Eventually([&] { return !History().With(label, value).empty(); })) << value;
     return History();
@@ -133,14 +144,7 @@ class Pods : public ScratchTest {
   }
 
   void CapturesWithTheSameLabels() {
-    const std::string capture =
-        "/api/v1/captures/" +
-        Output(
-            "curl -sSf " + url_ +
-            "/api/v1/captures -H 'Content-Type: application/json' "
-            R"(-d '{"selector": "{namespace=\"default\"}", "duration": "1s"}' | grep -oP '"id":"\K\w+' | tr -d '\n')");
-    ASSERT_TRUE(Eventually([&] { return Get(capture).find(R"("done")") != std::string::npos; }));
-    const Samples samples = Download(capture + "/profile");
+    const Samples samples = Capture(R"({namespace=\"default\"})");
     EXPECT_EQ(samples.Values("pod"), Names{"web-5d9-x"});
     EXPECT_EQ(samples.Values("component"), Names{"front"});
   }
@@ -158,6 +162,47 @@ class Pods : public ScratchTest {
     const double stacks = Metric("excluded_stacks_total");
     EXPECT_TRUE(NextSecond().With("process", "twin_b").empty());
     EXPECT_EQ(Metric("excluded_stacks_total"), stacks);  // The kernel copied none.
+  }
+
+  // The stopped agent stands for one on a busy node: all are gone before it can read /proc.
+  void GivesEachExecProbeToItsPod() {
+    SignalAgent("STOP");
+    node_->Exec(PretendNode::CgroupOf(private_uid_, 'b'), "sha1sum /bin/ls", 20);
+    node_->Exec(PretendNode::CgroupOf(web_uid_, 'a'), "md5sum /bin/ls", 20);
+    agent_->SignalGroup(SIGCONT);
+
+    const Samples all = AwaitHistory("process", "md5sum");
+    EXPECT_EQ(all.With("process", "md5sum").Values("pod"), Names{"web-5d9-x"});
+    EXPECT_EQ(all.With("process", "runc:[2:INIT]").Values("pod"), Names{"web-5d9-x"});
+    EXPECT_THAT(all.Values("process"), Not(Contains("sha1sum")));
+    EXPECT_THAT(Get("/metrics"), Not(HasSubstr("sha1sum")));
+  }
+
+  // A static pod runs before the API server has it, as does any pod for a watch that lags.
+  void HidesAPodThatRunsBeforeItsOptOutArrives(const StandIn& receiver) {
+    const std::string hash(32, 'e');
+    const std::string cgroup = PretendNode::CgroupOf(hash, 'e');
+    node_->Run(cgroup, "exec nice -n 19 recursion 3 1000000");
+    // Longer than samples wait for a container's name.
+    EXPECT_TRUE(Download("/debug/pprof/wall?seconds=6").With("process", "recursion").empty());
+    EXPECT_THAT(Capture("").Values("process"), Not(Contains("recursion")));
+
+    PretendNode::CreatePod(
+        R"(name: secretive, annotations: {everflame.io/profile: "false", kubernetes.io/config.mirror: )" +
+        hash + "}");
+    PretendNode::ReportReady("secretive", 'e');
+    AwaitMetric("excluded_processes", 2);
+    node_->EndLast();
+    PretendNode::Kubectl("delete pod secretive --force");
+    AwaitMetric("kubernetes_pods", 2);
+    NextSecond();
+
+    EXPECT_TRUE(History().With("process", "recursion").empty());
+    EXPECT_THAT(Get("/metrics"), Not(testing::ContainsRegex("recursion|secretive")));
+    EXPECT_FALSE(receiver.StoredBy("otlp", "service.name=web").empty());
+    for (const char* store : {"otlp", "otlp_traces"}) {
+      EXPECT_TRUE(receiver.StoredBy(store, "recursion|secretive|sha1sum|twin_b").empty()) << store;
+    }
   }
 
   // A new API server cannot replay what happened before its start.
@@ -196,7 +241,7 @@ class Pods : public ScratchTest {
     node_->Run(PretendNode::CgroupOf(web_uid_, 'a'), "exec timeout --foreground inf sleep inf");
     const Samples samples = NextSecond();
     EXPECT_EQ(samples.Values("pod"), Names{"web-5d9-x"});
-    EXPECT_THAT(samples.Values("process"), testing::Contains("timeout"));
+    EXPECT_THAT(samples.Values("process"), Contains("timeout"));
   }
 
   void StartsWithoutTheApiServerAndRemembersOptOuts() {
@@ -208,6 +253,24 @@ class Pods : public ScratchTest {
     EXPECT_TRUE(Eventually([&] { return !NextSecond().With("process", "tail").empty(); }));
     EXPECT_EQ(Metric("excluded_processes"), 1);
     EXPECT_TRUE(NextSecond().With("process", "twin_b").empty());
+  }
+
+  void GivesOnlyTotalsOfAnUnknownPodUntilItIsKnown() {
+    const std::string hash(32, 'f');
+    node_->Run(PretendNode::CgroupOf(hash, 'f'), "exec recursion 3 1000000");
+    const Samples unknown = AwaitHistory("process", "recursion").With("process", "recursion");
+    for (const Samples& all : {unknown, NextSecond(), Capture("")}) {
+      const Samples samples = all.With("process", "recursion");
+      EXPECT_GT(samples.wall(), 0.5) << all;
+      EXPECT_DOUBLE_EQ(samples.Under("[no stack]").wall(), samples.wall()) << samples;
+    }
+    EXPECT_THAT(Get("/metrics"), Not(HasSubstr("at_the_bottom")));
+    EXPECT_GT(Metric(R"(discarded_total{reason="stacks_of_unknown_pods"})"), 0);
+
+    node_->ControlPlane("start-api");
+    PretendNode::CreatePod("name: late, annotations: {kubernetes.io/config.mirror: " + hash + "}");
+    EXPECT_TRUE(Eventually(
+        [&] { return NextSecond().With("pod", "late").Under("at_the_bottom").cpu() > 0; }));
     StopAgent();
   }
 
@@ -237,11 +300,14 @@ TEST_F(Pods, AreFollowedWithOnlyTheChartsServiceAccount) {
   TimesThePodsStart(receiver);
   LetsNoContainerImitateAnother();
   CapturesWithTheSameLabels();
+  GivesEachExecProbeToItsPod();
+  HidesAPodThatRunsBeforeItsOptOutArrives(receiver);
   FollowsTheOptOutOfARunningPod();
   CatchesUpAfterA410();
   CountsOnlyNewStartsAfterItsRestart();
   KeepsTheLabelsOfAPodThatHasJustEnded();
   StartsWithoutTheApiServerAndRemembersOptOuts();
+  GivesOnlyTotalsOfAnUnknownPodUntilItIsKnown();
   EXPECT_EQ(receiver.DistinctResponses("otlp_traces"), Names{"200"});
 }
 

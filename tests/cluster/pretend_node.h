@@ -87,6 +87,13 @@ class PretendNode {
     return fmt::format("/kubepods.slice/kubepods-pod{}.slice/cri-containerd-{}.scope", uid,
                        ContainerId(container));
   }
+  // As `runc exec` does: a helper starts outside, moves, and starts the command.
+  void Exec(const std::string& cgroup, const std::string& command, int times) const {
+    Output(fmt::format(
+        "mkdir -p {0} && {1}bash -c 'for _ in {{1..{3}}}; do (echo 0 >{0}/cgroup.procs; "
+        "printf runc:[2:INIT] >/proc/self/comm; ({2}); exec {2}); done'",
+        cgroups_ + cgroup, enter_, command, times));
+  }
   // The shell starts outside, as runc does, and then moves into the cgroup.
   Job& Run(const std::string& cgroup, const std::string& script) {
     Output("mkdir -p " + cgroups_ + cgroup);
@@ -96,6 +103,7 @@ class PretendNode {
     job.Await("(moved)");
     return job;
   }
+  void EndLast() { processes_.pop_back(); }
 
  private:
   static constexpr const char* kAccount = "/var/run/secrets/kubernetes.io/serviceaccount";

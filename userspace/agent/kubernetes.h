@@ -22,8 +22,8 @@ class Kubernetes {
   std::shared_ptr<const PodDirectory> pods() const { return pods_; }
 
   absl::Status AddTraceStores(const AgentFlags& flags, const StoreLabels& labels, Pushers& pushers);
-  // Call this once the data directory is ours. It waits briefly for the first list, so that pods
-  // which have opted out are never sampled.
+  // Call this once the data directory is ours. It waits briefly for the first list, so that the
+  // first window need not hold back the samples of pods.
   void Start();
   // Before the last window closes, so that each start on record is still sent.
   void Stop();

@@ -12,6 +12,8 @@ constexpr int64_t kStartUpNs = 3 * kSecond;
 constexpr int64_t kSlowStartUpNs = 120 * kSecond;
 // The kubelet reports a container only after it has started.
 constexpr int64_t kPodStatusNs = 5 * kSecond;
+// The API server tells of a pod before its containers start, but our watch can lag.
+constexpr int64_t kWatchLagNs = 30 * kSecond;
 
 std::optional<std::string> SettledLabel(const ProcessLabels& labels, std::string_view name,
                                         bool is_young, bool awaits_pod) {
@@ -32,6 +34,8 @@ std::optional<std::string> SettledLabel(const ProcessLabels& labels, std::string
   return is_late ? std::nullopt : std::optional<std::string>(labels.pod.Value(name));
 }
 
+bool IsBlank(const PodLabels& pod) { return pod.values.empty() && !pod.opted_out; }
+
 SharedProcessLabels WithPod(SharedProcessLabels own, PodLabels pod) {
   if (pod == own->pod) return own;
   auto labels = std::make_shared<ProcessLabels>(*own);
@@ -43,10 +47,20 @@ SharedProcessLabels WithPod(SharedProcessLabels own, PodLabels pod) {
 // Whether the process is as it was, and only its program's name or its pod has become known.
 bool CameLate(const ProcessLabels& earlier, const ProcessLabels& now) {
   return earlier.name == now.name && earlier.runtime == now.runtime && earlier.claim == now.claim &&
-         earlier.pod.values.empty() && !earlier.pod.opted_out;
+         IsBlank(earlier.pod);
 }
 
 }  // namespace
+
+bool ProcessFilter::Candidate::AwaitsAnnotations(int64_t now_ns) const {
+  return labels->pod.annotations == PodLabels::Annotations::kAwaited &&
+         now_ns < entered_pod_ns + kWatchLagNs;
+}
+
+bool ProcessFilter::Candidate::AwaitsPod(int64_t now_ns) const {
+  return AwaitsAnnotations(now_ns) ||
+         (labels->pod.may_be_late && now_ns < entered_pod_ns + kPodStatusNs);
+}
 
 bool ProcessFilter::Candidate::AwaitsProgramName(int64_t now_ns) const {
   const std::shared_ptr<ProcessImage> live = image.lock();
@@ -73,13 +87,13 @@ bool ProcessFilter::Relabel(Candidate& process, SharedProcessLabels own_labels) 
   const uint64_t generation = pods != nullptr ? pods->generation() : 0;
   if (own_labels == process.own_labels && generation == process.pods_generation) return false;
   const bool has_moved = !process.labels || process.labels->claim != own_labels->claim;
-  if (has_moved) process.await_pod_until_ns = MonotonicNs() + kPodStatusNs;
+  if (has_moved) process.entered_pod_ns = MonotonicNs();
   process.pods_generation = generation;
   process.own_labels = own_labels;
   if (pods != nullptr) {
     PodLabels pod = pods->Resolve(own_labels->claim);
     // A process can outlive the record of a pod that was deleted by force.
-    if (pod.values.empty() && !pod.opted_out && !has_moved) pod = process.labels->pod;
+    if (!has_moved && IsBlank(pod) && !IsBlank(process.labels->pod)) pod = process.labels->pod;
     own_labels = WithPod(std::move(own_labels), std::move(pod));
   }
   process.labels = std::move(own_labels);
@@ -143,7 +157,9 @@ ProcessFilter::Decision ProcessFilter::OnRecord(const Record& record,
   // Inside exec, a record may belong to either program. The end of the batch sorts that out.
   if (record.Has(FLAG_EXITING)) return std::max(process.decision, Decision::kUndecided);
   TellKernel(record, process);
-  return process.decision;
+  // A pod that may have opted out gets no probes.
+  const bool is_known = process.labels->pod.annotations == PodLabels::Annotations::kKnown;
+  return is_known ? process.decision : std::min(process.decision, Decision::kUndecided);
 }
 
 void ProcessFilter::ReviewAll(int64_t now_ns) {
@@ -159,6 +175,10 @@ ProcessFilter::Outcome ProcessFilter::Resolve(uint64_t image, SharedProcessLabel
     return {unknown.labels, Decide(*unknown.labels, /*is_young=*/false, /*awaits_pod=*/false)};
   }
   const Candidate& process = found->second;
+  // The session's end must not reveal a pod whose opt-out is on its way.
+  if (now_ns == INT64_MAX && process.AwaitsAnnotations(MonotonicNs())) {
+    return {process.labels, Decision::kExcluded};
+  }
   const bool awaits_label =
       process.AwaitsPod(now_ns) || (awaits_program_names_ && process.AwaitsProgramName(now_ns));
   return {process.labels,

@@ -16,6 +16,11 @@ class ProcessFilter {
 
   // What a process's samples get as a batch ends. Undecided ones wait for a later batch.
   struct Outcome {
+    // Its pod may have opted out without our knowledge.
+    bool GivesOnlyTotals() const {
+      return labels->pod.annotations != PodLabels::Annotations::kKnown;
+    }
+
     SharedProcessLabels labels;
     Decision decision = Decision::kIncluded;
   };
@@ -44,16 +49,15 @@ class ProcessFilter {
 
  private:
   struct Candidate {
-    bool AwaitsPod(int64_t now_ns) const {
-      return labels->pod.may_be_late && now_ns < await_pod_until_ns;
-    }
+    bool AwaitsAnnotations(int64_t now_ns) const;
+    bool AwaitsPod(int64_t now_ns) const;
     bool AwaitsProgramName(int64_t now_ns) const;
 
     std::weak_ptr<ProcessImage> image;
     SharedProcessLabels own_labels;  // The image's.
     SharedProcessLabels labels;      // With its pod's: those that the rules saw.
     uint64_t pods_generation = 0;
-    int64_t await_pod_until_ns = 0;
+    int64_t entered_pod_ns = 0;
     int64_t start_ns = 0;
     int64_t opened_ns = 0;
     Decision decision = Decision::kUndecided;

@@ -135,6 +135,24 @@ TEST_F(WatchedPods, AreListedAgainAfterSilenceAndSurviveAListThatIsCutShort) {
   EXPECT_FALSE(watcher_->report().connected);
 }
 
+TEST_F(WatchedPods, OfAQuietClusterCountAsConnected) {
+  options_.requests.silence_timeout_ns = kSecond;
+  Start({ListResponse(5, PodJson("a")), {.stays_open = true}});
+
+  EXPECT_THAT(AwaitRequests(3).back(), IsList());
+  EXPECT_TRUE(watcher_->report().connected);
+  EXPECT_EQ(watcher_->report().requests["timeout"], 0);
+}
+
+TEST_F(WatchedPods, AreNotAskedForBeforeRetryAfterNorListedAgain) {
+  const Response busy{.status = 429, .headers = "Retry-After: 1\r\n"};
+  const int64_t start_ns = MonotonicNs();
+  Start({ListResponse(5, PodJson("a")), busy, busy, busy});
+
+  EXPECT_THAT(AwaitRequests(5).back(), IsWatchFrom(5));
+  EXPECT_GE(MonotonicNs() - start_ns, 3 * kSecond);  // The usual pauses come to less than 2 s.
+}
+
 TEST_F(WatchedPods, HaveTheNamesOfTheirLogsWhileTheApiServerIsAway) {
   const std::string id(kContainerIdDigits, 'a');
   std::filesystem::create_directories(directory_ + "/pods/shop_web-1_u1");
@@ -147,13 +165,17 @@ TEST_F(WatchedPods, HaveTheNamesOfTheirLogsWhileTheApiServerIsAway) {
       pods_->Resolve({.pod_uid = "u1", .container_id = id}).values,
       testing::ElementsAre(testing::Pair("container", "side-car"),
                            testing::Pair("namespace", "shop"), testing::Pair("pod", "web-1")));
+  Await([&] {
+    return pods_->Resolve({.pod_uid = "u1"}).annotations == PodLabels::Annotations::kUnavailable;
+  });
   std::filesystem::remove(directory_ + "/pods/shop_web-1_u1");
   Await([&] { return pods_->live_pods() == 0; });
   EXPECT_EQ(NameOf("u1"), "web-1");
 }
 
 TEST_F(WatchedPods, KeepTheirOptOutAndAreNotTimedAgainAfterARestart) {
-  const Response list = ListResponse(5, PodJson("a", kOptOutJson, StatusJson(true)));
+  const Response list = ListResponse(
+      5, PodJson("a", kOptOutJson, StatusJson(true)) + "," + PodJson("b", "", StatusJson(true)));
   std::ofstream(directory_ + "/" + PodJournal::kFileName) << "everflame-pods 1\nend\n";
   Start({list});
   AwaitRequests(2);

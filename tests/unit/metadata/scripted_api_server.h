@@ -20,6 +20,7 @@ class ScriptedApiServer {
     std::string body;
     int status = 200;
     bool stays_open = false;
+    std::string headers;  // Each with its line's end.
   };
 
   explicit ScriptedApiServer(std::deque<Response> responses) : responses_(std::move(responses)) {
@@ -63,8 +64,8 @@ class ScriptedApiServer {
   bool Respond(const Descriptor& client) {
     const Response response = responses_.front();
     responses_.pop_front();
-    const std::string text =
-        fmt::format("HTTP/1.1 {} X\r\nConnection: close\r\n\r\n{}", response.status, response.body);
+    const std::string text = fmt::format("HTTP/1.1 {} X\r\nConnection: close\r\n{}\r\n{}",
+                                         response.status, response.headers, response.body);
     send(client.get(), text.data(), text.size(), MSG_NOSIGNAL);
     return response.stays_open;
   }

@@ -349,6 +349,9 @@ void Recorder::FillIn(SessionStats& stats) const {
   stats.processes -= std::min(stats.processes, stats.excluded_processes);
   stats.excluded_stacks = excluded_stacks_ + undecided_.excluded_stacks();
   stats.lost["verdict_too_slow"] = undecided_.lost_stacks();
+  if (const uint64_t withheld = undecided_.withheld_stacks(); withheld != 0) {
+    stats.discarded[UndecidedSamples::kStacksOfUnknownPods] = withheld;
+  }
   stats.discarded["thread_totals"] = undecided_.lost_totals();
 }
 

@@ -30,15 +30,28 @@ void UndecidedSamples::SortOut(RawBatch& batch, Resolve resolve) {
     const auto [known, is_new] = outcomes.try_emplace(image);
     if (is_new) known->second = resolve(image, labels);
     labels = known->second.labels;
-    return known->second.decision;
+    return known->second;
   };
   Partition(batch.samples, held_.samples, [&](RawSample& sample) {
-    const Decision decision = decide(sample.key.image, sample.process);
-    if (decision == Decision::kExcluded) excluded_stacks_ += sample.stacks;
-    return decision;
+    const ProcessFilter::Outcome outcome = decide(sample.key.image, sample.process);
+    if (outcome.decision == Decision::kExcluded) excluded_stacks_ += sample.stacks;
+    if (outcome.decision == Decision::kIncluded && outcome.GivesOnlyTotals()) {
+      withheld_stacks_ += std::exchange(sample.stacks, 0);
+      sample.key.user = sample.key.kernel = nullptr;
+      sample.key.labels = {};
+    }
+    return outcome.decision;
   });
-  Partition(batch.reports, held_.reports,
-            [&](ProcessReport& report) { return decide(report.image, report.process); });
+  Partition(batch.reports, held_.reports, [&](ProcessReport& report) {
+    const ProcessFilter::Outcome outcome = decide(report.image, report.process);
+    if (outcome.decision == Decision::kIncluded && outcome.GivesOnlyTotals()) {
+      for (LevelSample& level : report.content.levels) {
+        level.stack = nullptr;
+        level.labels = {};
+      }
+    }
+    return outcome.decision;
+  });
   const uint64_t held_stacks = CountStacks(held_);
   lost_totals_ += Thin(held_, max_bytes_, random_);
   lost_stacks_ += held_stacks - CountStacks(held_);

@@ -42,6 +42,10 @@ std::string_view ExplainDiscard(std::string_view reason, const RuntimeTypes& run
     return "The first seconds of a process are missing: its labels matched only after it had been "
            "left out.";
   }
+  if (reason == UndecidedSamples::kStacksOfUnknownPods) {
+    return "Some pods have totals but no stacks: the API server has not said whether they opted "
+           "out.";
+  }
   for (const RuntimeType* runtime : runtimes) {
     if (const std::string_view words = runtime->Explain(reason); !words.empty()) return words;
   }
@@ -79,7 +83,10 @@ class ThreadedSession final : public Session {
         assembler_(budgets.profile),
         batches_(budgets.max_queued_bytes) {
     if (governor_ == nullptr) return;
-    sampler_->ReviewWith([this] { shedder_.Step(*sampler_, batches_); });
+    sampler_->ReviewWith([this] {
+      reviewed_ns_ = MonotonicNs();
+      shedder_.Step(*sampler_, batches_);
+    });
     governor_->AddKernelBytes(kernel_bytes_);
   }
   ~ThreadedSession() override {
@@ -112,7 +119,9 @@ class ThreadedSession final : public Session {
 
   SessionStats stats() const override {
     const std::lock_guard lock(stats_mutex_);
-    return stats_;
+    SessionStats stats = stats_;
+    stats.updated_ns = std::max(stats.updated_ns, reviewed_ns_.load());
+    return stats;
   }
 
   Target SameTarget() const override { return same_target_; }
@@ -248,6 +257,7 @@ class ThreadedSession final : public Session {
   std::future<absl::Status> begun_future_ = begun_.get_future();
   std::atomic<uint64_t> requested_cuts_ = 0;
   std::atomic<bool> stopping_ = false;
+  std::atomic<int64_t> reviewed_ns_ = 0;  // A long drain is no stall.
   mutable std::mutex stats_mutex_;
   SessionStats stats_;
 

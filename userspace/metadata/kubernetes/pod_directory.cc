@@ -46,9 +46,13 @@ PodLabels PodDirectory::Resolve(const PodClaim& claim) const {
   const bool is_own = claim.is_below_root && !own_.pod_uid.empty();
   const std::lock_guard lock(mutex_);
   const Entry* entry = Find(is_own ? PodClaim{.pod_uid = own_.pod_uid} : claim);
-  if (entry == nullptr) return {.may_be_late = is_own || !claim.pod_uid.empty()};
+  const auto unknown =
+      api_server_is_away_ ? PodLabels::Annotations::kUnavailable : PodLabels::Annotations::kAwaited;
+  if (entry == nullptr && !is_own && claim.pod_uid.empty()) return {};
+  if (entry == nullptr) return {.annotations = unknown, .may_be_late = true};
 
   PodLabels labels{.values = entry->pod.labels, .opted_out = entry->pod.opted_out};
+  if (!entry->is_from_api_server) labels.annotations = unknown;
   const auto container = entry->pod.containers.find(claim.container_id);
   if (is_own || container != entry->pod.containers.end()) {
     labels.values.emplace(names::kContainer, is_own ? own_.name : container->second);
@@ -83,13 +87,13 @@ bool PodDirectory::Put(const Pod& pod) {
   const std::lock_guard lock(mutex_);
   Entry* entry = FindOrAdd(pod.uid);
   if (entry == nullptr) return false;
-  const Entry old = std::exchange(*entry, {.pod = pod});
+  const Entry old = std::exchange(*entry, {.pod = pod, .is_from_api_server = true});
   if (old.pod.containers.size() < kMaxRememberedContainers) {
     entry->pod.containers.insert(old.pod.containers.begin(), old.pod.containers.end());
   }
   const auto seen = [](const Entry& one) {
     return std::tie(one.pod.labels, one.pod.containers, one.pod.opted_out, one.pod.static_hash,
-                    one.gone_ns);
+                    one.gone_ns, one.is_from_api_server);
   };
   if (seen(old) != seen(*entry)) ++generation_;
   return true;
@@ -108,6 +112,11 @@ void PodDirectory::Suggest(const Pod& pod) {
   known.containers.insert(pod.containers.begin(), pod.containers.end());
   known.opted_out = known.opted_out || pod.opted_out;
   if (amount() != before) ++generation_;
+}
+
+void PodDirectory::SetApiServerAway(bool is_away) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(api_server_is_away_, is_away) != is_away) ++generation_;
 }
 
 void PodDirectory::ForgetLongGone(int64_t now_ns) {

@@ -1,5 +1,6 @@
 #include "userspace/metadata/kubernetes/pod_requests.h"
 
+#include "userspace/base/text.h"
 #include "userspace/metadata/kubernetes/json_splitter.h"
 #include "userspace/metadata/kubernetes/pod_directory.h"
 #include "userspace/net/url.h"
@@ -9,6 +10,7 @@ namespace {
 
 constexpr int64_t kListTimeoutNs = 120 * kSecond;
 constexpr int kMaxPages = 256;
+constexpr uint32_t kLongestRetryAfterSeconds = 300;
 
 absl::Status StatusOfResponse(const ClientResponse& response) {
   switch (response.status) {
@@ -36,6 +38,7 @@ PodRequests::PodRequests(Options options, std::function<bool()> cancelled,
 
 absl::Status PodRequests::Stream(const std::string& query, int64_t timeout_ns,
                                  const std::function<absl::Status(std::string_view)>& on_bytes) {
+  retry_after_ns_ = 0;
   const absl::StatusOr<ApiAccess> access = options_.read_access();
   if (!access.ok()) return absl::UnavailableError(access.status().message());
   absl::Status outcome;
@@ -60,6 +63,11 @@ absl::Status PodRequests::Stream(const std::string& query, int64_t timeout_ns,
   if (!http_) http_ = std::make_unique<HttpClient>();
   const absl::StatusOr<ClientResponse> response = http_->Send(request);
   outcome.Update(response.ok() ? StatusOfResponse(*response) : response.status());
+  if (response.ok() && !outcome.ok()) {
+    // The API server gives seconds, never a date.
+    const uint32_t seconds = ParseInteger<uint32_t>(response->Header("retry-after")).value_or(0);
+    retry_after_ns_ = std::min(seconds, kLongestRetryAfterSeconds) * kSecond;
+  }
   if (!outcome.ok()) http_.reset();  // Its connection may lead to a server that hangs.
   return outcome;
 }

@@ -25,7 +25,7 @@ class PodRequests {
     std::function<absl::StatusOr<ApiAccess>()> read_access;
     PodSchema schema;
     int64_t response_timeout_ns = 15 * kSecond;
-    int64_t silence_timeout_ns = 150 * kSecond;  // A watch gets a bookmark each minute.
+    int64_t silence_timeout_ns = 150 * kSecond;
   };
   struct Listing {
     std::vector<Pod> pods;
@@ -42,6 +42,9 @@ class PodRequests {
                      const std::function<void()>& on_open,
                      const std::function<void(const PodEvent&)>& on_event);
 
+  // The pause that the last response asked for; 0 if none.
+  int64_t retry_after_ns() const { return retry_after_ns_; }
+
  private:
   absl::Status Stream(const std::string& query, int64_t timeout_ns,
                       const std::function<absl::Status(std::string_view)>& on_bytes);
@@ -50,6 +53,7 @@ class PodRequests {
   const std::function<bool()> cancelled_;
   const std::function<void(const char*)> on_discard_;
   std::unique_ptr<HttpClient> http_;
+  int64_t retry_after_ns_ = 0;
 };
 
 }  // namespace everflame

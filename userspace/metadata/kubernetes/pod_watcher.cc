@@ -72,12 +72,15 @@ void PodWatcher::Run() {
       }
     }
     if (stopping_) return;
-    // Silence is also the response to a version from the future, as after etcd has been restored.
     if (absl::IsOutOfRange(status) || absl::IsDeadlineExceeded(status)) resource_version_.clear();
     // A server or a proxy may refuse our version in some other way, and would then do so for ever.
-    if (!status.ok() && backoff.pauses() >= kDoubtVersionAfterPauses) resource_version_.clear();
+    // One that asks for a pause is only busy, and a list would cost it more.
+    const int64_t asked_ns = requests_.retry_after_ns();
+    if (!status.ok() && asked_ns == 0 && backoff.pauses() >= kDoubtVersionAfterPauses) {
+      resource_version_.clear();
+    }
     if (!status.ok() && !absl::IsOutOfRange(status)) SetConnected(status);
-    Pause(backoff.NextPauseNs());
+    Pause(asked_ns + backoff.NextPauseNs());
   }
 }
 
@@ -91,7 +94,7 @@ absl::Status PodWatcher::List() {
   PublishStarts();
   resource_version_ = listing->resource_version;
   uids_in_logs_.clear();
-  if (listing->pods.empty()) {
+  if (!std::exchange(warned_of_no_pods_, listing->pods.empty()) && listing->pods.empty()) {
     spdlog::warn("kubernetes: no pods are on node {}; if there should be, check --node-name",
                  ToPrintable(options_.requests.schema.node_name));
   }
@@ -99,14 +102,25 @@ absl::Status PodWatcher::List() {
 }
 
 absl::Status PodWatcher::Watch(int seconds) {
+  bool has_opened = false;
   absl::Status status = requests_.Watch(
-      resource_version_, seconds, [this] { SetConnected(absl::OkStatus()); },
+      resource_version_, seconds,
+      [&] {
+        has_opened = true;
+        SetConnected(absl::OkStatus());
+      },
       [this](const PodEvent& event) {
         if (!event.resource_version.empty()) resource_version_ = event.resource_version;
         if (event.kind == PodEvent::Kind::kBookmark) return;
         Apply(event.pod, event.kind == PodEvent::Kind::kDeleted);
         PublishStarts();
       });
+  // A quiet cluster sends not even bookmarks. A dead connection is silent too, and so is a watch
+  // from a future version, as after etcd has been restored. A list tells them apart.
+  if (has_opened && absl::IsDeadlineExceeded(status)) {
+    resource_version_.clear();
+    status = absl::OkStatus();
+  }
   Count(status);
   // Logs outlast their pods, and only a list tells which of those have gone.
   if (!uids_in_logs_.empty() && status.ok()) resource_version_.clear();
@@ -117,6 +131,7 @@ void PodWatcher::Apply(const Pod& pod, bool is_deleted) {
   if (!directory_->Put(pod)) return Discard("too_many");
   if (is_deleted) directory_->Remove(pod.uid, MonotonicNs());
   std::optional<PodStart> start = is_deleted ? journal_.Remove(pod) : journal_.Observe(pod);
+  if (pod.opted_out) return;
   if (start) starts_.push_back(*std::move(start));
   if (journal_.IsStarting(pod.uid)) options_.on_starting(StartOf(pod));
 }
@@ -146,10 +161,11 @@ void PodWatcher::SetConnected(const absl::Status& status) {
                  ToPrintable(options_.requests.schema.node_name));
     warnings_.Refill();
   } else if (!status.ok() && warnings_.TryTake(MonotonicNs())) {
-    spdlog::warn("kubernetes: new pods lack labels while the API server cannot be read: {}",
+    spdlog::warn("kubernetes: new pods give no stacks while the API server cannot be read: {}",
                  Message(status));
   }
   if (!status.ok()) ReadLogNames();
+  directory_->SetApiServerAway(!status.ok());
   const std::lock_guard lock(mutex_);
   report_.connected = status.ok();
   has_response_ = true;

@@ -62,6 +62,7 @@ class PodWatcher {
   std::vector<PodStart> starts_;
   std::set<std::string> uids_in_logs_;  // Empty unless the logs were read since the last list.
   bool warned_of_journal_ = false;
+  bool warned_of_no_pods_ = false;
   TokenBucket warnings_{300 * kSecond};
 
   mutable std::mutex mutex_;

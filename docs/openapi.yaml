@@ -149,6 +149,13 @@ paths:
       responses:
         '200': {$ref: '#/components/responses/Text'}
         '503': {$ref: '#/components/responses/Text'}
+  /livez:
+    get:
+      summary: Whether the agent makes progress, also while it starts
+      security: []
+      responses:
+        '200': {$ref: '#/components/responses/Text'}
+        '503': {$ref: '#/components/responses/Text'}
   /readyz:
     get:
       summary: Whether the agent can answer

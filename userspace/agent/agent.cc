@@ -11,6 +11,7 @@
 #include "userspace/agent/memory.h"
 #include "userspace/agent/peers.h"
 #include "userspace/agent/pprof_routes.h"
+#include "userspace/agent/probes.h"
 #include "userspace/agent/push.h"
 #include "userspace/agent/reports.h"
 #include "userspace/agent/scrape_routes.h"
@@ -50,17 +51,10 @@ absl::StatusOr<SessionOptions> PlanAgent(const AgentFlags& flags, Kubernetes& ku
 
 using MetricsPage = std::function<std::string(bool with_functions)>;
 
-void AddMonitoringRoutes(HttpServer& server, const Session& session,
-                         const MetricsPage& metrics_page) {
+void AddMetricsRoute(HttpServer& server, const MetricsPage& metrics_page) {
   server.GetPublic("/metrics", [&metrics_page](const HttpRequest& request) {
     return HttpResponse{.body = metrics_page(request.may_read_profiles()),
                         .content_type = "text/plain; version=0.0.4; charset=utf-8"};
-  });
-  server.GetPublic("/healthz|/readyz", [&session](const HttpRequest&) {
-    constexpr int64_t kStalledAfterNs = 60 * kSecond;
-    if (MonotonicNs() - session.stats().updated_ns < kStalledAfterNs)
-      return HttpResponse{.body = "ok\n"};
-    return HttpResponse{.status = 503, .body = "sampling has stalled; restart the agent\n"};
   });
 }
 
@@ -91,6 +85,7 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   StopSignals signals;
   ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> server,
                    HttpServer::Bind(address, WithSudoUser(flags.access)));
+  Probes probes(*server);
   ASSIGN_OR_RETURN(const std::unique_ptr<Peers> peers,
                    PlanPeers(flags, options, [&] { return server->token(); }));
 
@@ -111,6 +106,7 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   LiveProfiles live(memory_limit_bytes / 8, &governor);
   ASSIGN_OR_RETURN(const std::unique_ptr<Session> session,
                    Session::Start(options, [&](const ProfileBatch& batch) {
+                     probes.NoteDelivery();
                      live.Add(batch);
                      metrics.AddUsage(batch.usage);
                      windows.Add(batch);
@@ -125,7 +121,7 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
             SerializeMetrics(kubernetes.Metrics()) + SerializeMetrics(pushers.Metrics()) +
             SerializeMetrics(scrapes.Metrics()));
   };
-  AddMonitoringRoutes(*server, *session, metrics_page);
+  AddMetricsRoute(*server, metrics_page);
   AddUiRoutes(*server);
   AddPprofRoutes(*server, live, SampleTypeNames(options), [&] { return session->RequestCut(); });
   AddScrapeRoutes(*server, scrapes, *peers);
@@ -133,6 +129,7 @@ absl::StatusOr<int> RunAgent(const AgentFlags& flags) {
   const FleetRoutes fleet(*server, *peers, local_history, *captures);
   const PeriodicReports reports(flags.reporting, options.window_ns, local_history);
   pushers.Start();
+  probes.Watch(*session);
   server->Start();
   spdlog::info("listening on {}", server->url());
 

@@ -36,8 +36,11 @@ token:
   existingSecret: ""
   key: token
 
+# The agents take only HTTPS from the pod network. `kubectl port-forward` still takes plain HTTP.
 tls:
-  # A Secret with tls.crt, tls.key and ca.crt, as cert-manager writes it. The certificate must be for
+  enabled: true   # Turn it off only where a mesh or the network plugin encrypts the traffic
+  # The chart makes a certificate, and keeps it as it keeps the token. For your own, name a Secret
+  # with tls.crt, tls.key and ca.crt, as cert-manager writes it. The certificate must be for
   # NAME.NAMESPACE.svc and NAME-peers.NAMESPACE.svc.
   existingSecret: ""
 
@@ -111,10 +114,11 @@ updateStrategy:
   rollingUpdate: {maxUnavailable: 10%}
 minReadySeconds: 10
 
-# Timings only. The startup probe allows three minutes for reading a node's processes.
-startupProbe: {periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 90}
-readinessProbe: {periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 3}
-livenessProbe: {periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 3}
+# Timings only. The agent itself tells a stall from a lack of CPU, so these say only how long it may
+# give no answer at all. The startup probe ends as soon as the port is open.
+startupProbe: {periodSeconds: 5, timeoutSeconds: 30, failureThreshold: 60}
+readinessProbe: {periodSeconds: 10, timeoutSeconds: 30, failureThreshold: 3}
+livenessProbe: {periodSeconds: 30, timeoutSeconds: 30, failureThreshold: 6}
 
 podLabels: {}
 podAnnotations: {}

@@ -1,4 +1,5 @@
 """What the tests of the chart, the dashboards and the node share."""
+import base64
 import json
 import os
 import subprocess
@@ -21,6 +22,14 @@ CONTROL_PLANE = PROJECT / "tests/cluster/control-plane"
 BUILD = Path(os.environ.get("EVERFLAME_BUILD", PROJECT / "build"))
 TOOLS = Path(os.environ.get("EVERFLAME_TOOLS", Path.home() / ".cache/everflame-tools"))
 os.environ["PATH"] = f"{BUILD}:{TOOLS}/bin:{os.environ['PATH']}"
+
+# In place of the pod's service account. No API server is there.
+KUBECONFIG = {
+    "current-context": "test",
+    "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+    "clusters": [{"name": "test", "cluster": {"server": "https://127.0.0.1:1"}}],
+    "users": [{"name": "test", "user": {"token": "secret"}}],
+}
 
 
 class CommandError(Exception):
@@ -70,6 +79,14 @@ def render(values: Json, *options: str, release: str = "everflame") -> list[Json
 def find(objects: list[Json], kind: str, name: str = "everflame") -> Json:
     [found] = [each for each in objects if (each["kind"], each["metadata"]["name"]) == (kind, name)]
     return found
+
+
+def pod(objects: list[Json]) -> Json:
+    return find(objects, "DaemonSet")["spec"]["template"]
+
+
+def secret_file(objects: list[Json], name: str, key: str) -> str:
+    return base64.b64decode(find(objects, "Secret", name)["data"][key]).decode()
 
 
 def kubectl_get(*what: str) -> Json:

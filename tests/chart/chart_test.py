@@ -4,34 +4,31 @@ import json
 import re
 import tempfile
 import unittest
+from datetime import date, timedelta
 from pathlib import Path
+from typing import Any
 
 import yaml
 
-from chart_support import (CHART, HERE, CommandError, Json, WithControlPlane, dashboards, find,
-                           kubectl_get, main, render, run)
+from chart_support import (CHART, HERE, KUBECONFIG, CommandError, Json, WithControlPlane,
+                           dashboards, find, kubectl_get, main, pod, render, run)
 
 EVERYTHING = yaml.safe_load((HERE / "everything.yaml").read_text())
 SMALLEST = {
     "security": {"capabilities": "narrow"}, "token": {"existingSecret": "own", "key": "my.token"},
     "history": {"volume": "emptyDir"}, "peers": {"enabled": False}, "podNamesFromLogs": False,
-    "rbac": {"create": False}, "serviceAccount": {"create": False, "name": "own"},
+    "tls": {"enabled": False}, "rbac": {"create": False},
+    "serviceAccount": {"create": False, "name": "own"},
     "updateStrategy": {"type": "OnDelete"}, "affinity": None, "tolerations": [],
     "image": {"digest": "sha256:" + "0" * 64}, "grafana": {"datasource": {"enabled": True}},
-}
-# In place of the pod's service account. Checking a configuration makes no request.
-KUBECONFIG = {
-    "current-context": "test",
-    "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
-    "clusters": [{"name": "test", "cluster": {"server": "https://127.0.0.1:1"}}],
-    "users": [{"name": "test", "user": {"token": "secret"}}],
 }
 SCHEMA = json.loads((CHART / "values.schema.json").read_text())["properties"]
 APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/agent"
 
 
-def pod(objects: list[Json]) -> Json:
-    return find(objects, "DaemonSet")["spec"]["template"]
+def data_source(provisioning: Json) -> Json:
+    [source] = yaml.safe_load(provisioning["everflame-datasource.yaml"])["datasources"]
+    return source
 
 
 def security(objects: list[Json]) -> Json:
@@ -81,13 +78,13 @@ class Rendering(unittest.TestCase):
         service = find(objects, "Service", "everflame-peers")["spec"]
         self.assertEqual(config["peers"], ["dns:everflame-peers.profiling.svc" + config["listen"]])
         self.assertEqual(service["clusterIP"], "None")
+        self.assertTrue(service["publishNotReadyAddresses"])
         self.assertLessEqual(service["selector"].items(),
                              pod(objects)["metadata"]["labels"].items())
 
     def test_the_data_source_has_the_token_or_names_a_variable(self) -> None:
         def password(data: Json) -> str:
-            [source] = yaml.safe_load(data["everflame-datasource.yaml"])["datasources"]
-            return source["secureJsonData"]["basicAuthPassword"]
+            return data_source(data)["secureJsonData"]["basicAuthPassword"]
 
         objects = render(EVERYTHING)
         self.assertEqual(password(find(objects, "Secret", "everflame-datasource")["stringData"]),
@@ -103,6 +100,18 @@ class Rendering(unittest.TestCase):
                         if volume["name"] == "token"]
             self.assertEqual(endpoint["authorization"]["credentials"],
                              {"name": secret["secretName"], "key": secret["items"][0]["key"]})
+
+    def test_with_existing_secrets_each_rendering_is_the_same(self) -> None:
+        values = {"token": {"existingSecret": "token"}, "tls": {"existingSecret": "certificate"},
+                  "grafana": {"datasource": {"enabled": True}}}
+        objects = render(values)
+        self.assertEqual(objects, render(values))
+        source = data_source(find(objects, "ConfigMap", "everflame-datasource")["data"])
+        self.assertEqual(source["secureJsonData"]["tlsCACert"], "$EVERFLAME_CA")
+
+    def test_without_tls_nothing_asks_for_it(self) -> None:
+        objects = render(SMALLEST | {"podMonitor": {"enabled": True}})
+        self.assertNotRegex(json.dumps(objects), "(?i)tls|https")
 
     def test_the_dashboards_arrive_unchanged(self) -> None:
         shipped = [json.loads(text) for each in render(EVERYTHING)
@@ -122,6 +131,7 @@ class Rendering(unittest.TestCase):
             "maxSurge": {"updateStrategy": {"rollingUpdate": {"maxSurge": 1}}},
             "EverflameGC": {"prometheusRule": {"alerts": {"EverflameGC": {}}}},
             "serviceAccount.name": {"serviceAccount": {"create": False}},
+            "tls.enabled": {"tls": {"enabled": False, "existingSecret": "own"}},
             "embedToken": {"token": {"existingSecret": "own"}, "grafana": EVERYTHING["grafana"]},
         }
         for name, values in cases.items():
@@ -230,16 +240,47 @@ class ApiServer(WithControlPlane):
         with self.assertRaisesRegex(CommandError, "hostPid"):
             self.validate([find(objects, "DaemonSet")])
 
-    def test_the_token_survives_an_upgrade(self) -> None:
-        def state() -> tuple[str, int]:
-            secret, agents = kubectl_get("secret/kept-everflame", "ds/kept-everflame")["items"]
-            return secret["data"]["token"], agents["metadata"]["generation"]
+    def test_an_upgrade_from_the_first_release_keeps_token_and_history_and_adds_tls(self) -> None:
+        def lasting(name: str) -> list[Any]:
+            secret, config, agents = kubectl_get(
+                f"secret/{name}", f"configmap/{name}", f"daemonset/{name}")["items"]
+            spec = agents["spec"]["template"]["spec"]
+            places = spec["volumes"] + spec["containers"][0]["volumeMounts"]
+            return [secret["data"], yaml.safe_load(config["data"]["agent.yaml"])["data_dir"],
+                    [each for each in places if each["name"] == "history"]]
 
-        run("helm", "install", "kept", CHART)
-        token, generation = state()
-        run("helm", "upgrade", "kept", CHART, "--set", "config.frequency=49")
-        self.assertEqual(state(), (token, generation + 1))
+        # The second gives the new chart the old one's defaults.
+        for name, option in ("a-everflame", "--reset-values"), ("b-everflame", "--reuse-values"):
+            with self.subTest(option):
+                run("helm", "install", name, HERE / "first-release.tgz")
+                before = lasting(name)
+                run("helm", "upgrade", name, CHART, option)
+                self.assertEqual(lasting(name), before)
+                config, _ = kubectl_get(f"configmap/{name}", f"secret/{name}-agent-tls")["items"]
+                self.assertIn("tls_cert_file", config["data"]["agent.yaml"])
+
+    def test_the_token_survives_an_upgrade_and_the_certificate_until_its_last_year(self) -> None:
+        def upgrade(*options: str) -> tuple[str, Json, int]:
+            run("helm", "upgrade", "--install", "kept", CHART, "--reuse-values", *options)
+            token, tls, agents, source = kubectl_get(
+                "secret/kept-everflame", "secret/kept-everflame-agent-tls", "ds/kept-everflame",
+                "configmap/kept-everflame-datasource")["items"]
+            self.assertEqual(data_source(source["data"])["secureJsonData"]["tlsCACert"],
+                             base64.b64decode(tls["data"]["ca.crt"]).decode())
+            return token["data"]["token"], tls["data"], agents["metadata"]["generation"]
+
+        token, certificate, generation = upgrade("--set", "grafana.datasource.enabled=true")
         self.assertEqual(len(base64.b64decode(token)), 48)
+        run("openssl", "x509", "-checkend", str(3649 * 86400),
+            text=base64.b64decode(certificate["tls.crt"]).decode())
+        self.assertEqual(upgrade("--set", "config.frequency=49"),
+                         (token, certificate, generation + 1))
+
+        run("kubectl", "annotate", "--overwrite", "secret/kept-everflame-agent-tls",
+            f"everflame.io/expires={date.today() + timedelta(360)}")
+        same_token, renewed, same_generation = upgrade("--force-conflicts")
+        self.assertEqual((same_token, same_generation), (token, generation + 1))
+        self.assertNotEqual(renewed, certificate)
 
 
 if __name__ == "__main__":

@@ -31,9 +31,9 @@ holds their credentials ("sources").
   "token_file" "/etc/everflame/token/token"
   "data_dir" "/var/lib/everflame/history" }}
 {{- if .Values.peers.enabled }}
-  {{- $_ := set $own "peers" (list (printf "dns:%s-peers.%s.svc:7979" (include "everflame.fullname" .) .Release.Namespace)) }}
+  {{- $_ := set $own "peers" (list (printf "dns:%s:7979" (include "everflame.peersHost" .))) }}
 {{- end }}
-{{- if .Values.tls.existingSecret }}
+{{- if include "everflame.tlsSecretName" . }}
   {{- $_ := set $own "tls_cert_file" "/etc/everflame/tls/tls.crt" }}
   {{- $_ := set $own "tls_key_file" "/etc/everflame/tls/tls.key" }}
   {{- if .Values.peers.enabled }}{{ $_ := set $own "peer_ca_file" "/etc/everflame/tls/ca.crt" }}{{ end }}

@@ -54,11 +54,15 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- end }}
 
 {{- define "everflame.scheme" -}}
-{{ empty .Values.tls.existingSecret | ternary "http" "https" }}
+{{ include "everflame.tlsSecretName" . | empty | ternary "http" "https" }}
 {{- end }}
 
 {{- define "everflame.host" -}}
 {{ include "everflame.fullname" . }}.{{ .Release.Namespace }}.svc
+{{- end }}
+
+{{- define "everflame.peersHost" -}}
+{{ include "everflame.fullname" . }}-peers.{{ .Release.Namespace }}.svc
 {{- end }}
 
 {{- define "everflame.url" -}}

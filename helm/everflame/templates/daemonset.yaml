@@ -48,9 +48,9 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: 7979}
-          {{- range $probe, $path := dict "startupProbe" "/healthz" "readinessProbe" "/readyz" "livenessProbe" "/healthz" }}
+          {{- range $probe, $path := dict "startupProbe" "/livez" "readinessProbe" "/readyz" "livenessProbe" "/livez" }}
           {{ $probe }}:
-            httpGet: {path: {{ $path }}, port: http, scheme: {{ include "everflame.scheme" $ | upper }}}
+            httpGet: {path: {{ $path }}, port: http}
             {{- with get $.Values $probe }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -82,7 +82,7 @@ spec:
             - {name: pod-logs, mountPath: /var/log/pods, readOnly: true}
             - {name: container-logs, mountPath: /var/log/containers, readOnly: true}
             {{- end }}
-            {{- if .Values.tls.existingSecret }}
+            {{- if include "everflame.tlsSecretName" . }}
             - {name: tls, mountPath: /etc/everflame/tls, readOnly: true}
             {{- end }}
             {{- if $storeSecrets }}
@@ -115,7 +115,7 @@ spec:
         - name: container-logs
           hostPath: {path: /var/log/containers, type: DirectoryOrCreate}
         {{- end }}
-        {{- with .Values.tls.existingSecret }}
+        {{- with include "everflame.tlsSecretName" . }}
         - name: tls
           secret: {secretName: {{ quote . }}, defaultMode: 256}
         {{- end }}

@@ -20,12 +20,14 @@ metadata:
         basicAuthUser: grafana
         jsonData:
           minStep: {{ $.Values.config.window | default "10s" }}
-          {{- if $.Values.tls.existingSecret }}
+          {{- if include "everflame.tlsSecretName" $ }}
           tlsAuthWithCACert: true
           {{- end }}
         secureJsonData:
           basicAuthPassword: {{ if .embedToken }}{{ include "everflame.token" $ | quote }}{{ else }}$EVERFLAME_TOKEN{{ end }}
-          {{- if $.Values.tls.existingSecret }}
+          {{- if include "everflame.makesCertificate" $ }}
+          tlsCACert: {{ get (include "everflame.certificate" $ | fromYaml).data "ca.crt" | b64dec | quote }}
+          {{- else if include "everflame.tlsSecretName" $ }}
           tlsCACert: $EVERFLAME_CA
           {{- end }}
 {{- end }}

@@ -8,7 +8,7 @@ spec:
   podMetricsEndpoints:
     - port: http
       scheme: {{ include "everflame.scheme" . }}
-      {{- with .Values.tls.existingSecret }}
+      {{- with include "everflame.tlsSecretName" $ }}
       tlsConfig:
         serverName: {{ include "everflame.host" $ }}
         ca:

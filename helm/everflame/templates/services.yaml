@@ -12,12 +12,13 @@ spec:
       targetPort: http
 {{- if .Values.peers.enabled }}
 ---
-# Its name resolves to every ready agent.
+# Its name resolves to every agent. One that is not ready is then reported as missing, not left out.
 apiVersion: v1
 kind: Service
 metadata: {{- include "everflame.metadata" (dict "root" . "suffix" "-peers") | nindent 2 }}
 spec:
   clusterIP: None
+  publishNotReadyAddresses: true
   selector: {{- include "everflame.selectorLabels" . | nindent 4 }}
   ports:
     - name: http

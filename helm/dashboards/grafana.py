@@ -13,12 +13,18 @@ COLOURS = {
     "safepoint": "light-purple", "network": "light-blue", "app": "green", "gc": "purple",
     "jit": "yellow", "vm": "blue", "stopped": "dark-red",
 }
+OUTCOME_COLOURS = {"complete|.*success": "green", ".*(error|denied|rejected|dropped)": "red"}
+
+HEADINGS = {"service_name": "Service", "syscall": "System call"}
+
+COUNTED = "cores", "threads", "pods"  # Units that Grafana lacks, and that label the axis instead.
 
 
 class Column(NamedTuple):
     title: str
     query: Json
     unit: str
+    decimals: int = 2
 
 
 def metric(expression: str, legend: str = "") -> Json:
@@ -29,14 +35,13 @@ def instant(expression: str, legend: str = "") -> Json:
     return metric(expression, legend) | {"instant": True, "range": False}
 
 
-def profile_series(profile_type: str, selector: str, label: str) -> Json:
-    return {"datasource": PROFILES, "queryType": "metrics", "profileTypeId": profile_type,
-            "labelSelector": selector, "groupBy": [label], "limit": 10}
-
-
-def override(name: str, properties: Json) -> Json:
-    return {"matcher": {"id": "byName", "options": name},
+def override(name: str, properties: Json, matcher: str = "byName") -> Json:
+    return {"matcher": {"id": matcher, "options": name},
             "properties": [{"id": key, "value": value} for key, value in properties.items()]}
+
+
+def colour(name: str) -> Json:
+    return {"color": {"mode": "fixed", "fixedColor": name}}
 
 
 def panel(kind: str, title: str, description: str, queries: Sequence[Json], width: int,
@@ -54,51 +59,108 @@ def row(title: str) -> Json:
 
 
 def stat(title: str, description: str, expression: str, unit: str = "short",
-         warn_at: float | None = None) -> Json:
+         warn_at: float | None = None, width: int = 4) -> Json:
     steps: list[Json] = [{"color": "text", "value": None}]
     if warn_at is not None:
         steps = [{"color": "green", "value": None}, {"color": "orange", "value": warn_at}]
-    return panel("stat", title, description, [instant(expression)], 4, 4) | {
-        "fieldConfig": {"defaults": {"unit": unit,
-                                     "thresholds": {"mode": "absolute", "steps": steps}},
-                        "overrides": []},
-        "options": {"reduceOptions": {"calcs": ["lastNotNull"]}, "graphMode": "none"},
+    defaults: Json = {"unit": unit, "thresholds": {"mode": "absolute", "steps": steps}}
+    if unit in COUNTED:
+        defaults |= {"unit": f"suffix: {unit}", "decimals": 2}
+    return panel("stat", title, description, [instant(expression)], width, 3) | {
+        "fieldConfig": {"defaults": defaults, "overrides": []},
+        "options": {"reduceOptions": {"calcs": ["lastNotNull"]}, "graphMode": "none",
+                    "text": {"valueSize": 36}},
     }
 
 
+def series_colours(legend: str) -> list[Json]:
+    if legend in ("{{state}}", "{{activity}}"):
+        return [override(name, colour(each)) for name, each in COLOURS.items()]
+    if "{{outcome}}" in legend:
+        return [override(f"/^({pattern})$/", colour(each), "byRegexp")
+                for pattern, each in OUTCOME_COLOURS.items()]
+    return []
+
+
 def graph(title: str, description: str, *queries: Json, unit: str = "", stacked: bool = False,
-          width: int = 12, style: str = "line") -> Json:
-    """Profile series take no unit: the data source gives them one."""
-    custom = {"drawStyle": style, "fillOpacity": 60 if stacked else 8, "lineWidth": 1,
-              "showPoints": "auto", "stacking": {"mode": "normal" if stacked else "none"}}
-    legends = {query.get("legendFormat") for query in queries}
-    colours = COLOURS if legends & {"{{state}}", "{{activity}}"} else {}
+          width: int = 12, style: str = "line", empty: str = "", full: float | None = None,
+          figures: Sequence[str] = ("mean", "max"), dashed: str = "") -> Json:
+    """`empty` replaces "No data", and the axis reaches at least `full`.
+
+    A wide graph's legend has `figures`. Series whose names end in `dashed` are drawn so.
+    """
+    custom: Json = {"drawStyle": style, "fillOpacity": 60 if stacked else 0,
+                    "lineWidth": 1 if stacked else 2, "showPoints": "never",
+                    "stacking": {"mode": "normal" if stacked else "none"}}
+    if style == "points":
+        custom |= {"pointSize": 8, "showPoints": "always"}
+    if style == "bars":  # A value is that of the step before it.
+        custom |= {"barAlignment": -1, "barWidthFactor": 0.9, "lineWidth": 0, "fillOpacity": 80}
+    if full or unit == "percentunit":
+        custom["axisSoftMax"] = full or 0.01  # Or a graph of zeros reaches up to 10000 %.
+    if unit in COUNTED:
+        custom["axisLabel"], unit = unit, "short"
+        # Or the legend has numbers such as 0.0000162.
+        queries = tuple(query | {"expr": f"round({query['expr']}, 0.001)"} for query in queries)
+    defaults: Json = {"min": 0, "custom": custom, "color": {"mode": "palette-classic"}}
+    defaults |= {key: value for key, value in [("unit", unit), ("noValue", empty)] if value}
+    overrides = series_colours(queries[0].get("legendFormat", ""))
+    if dashed:
+        line = {"custom.lineStyle": {"fill": "dash", "dash": [6, 6]}, "custom.lineWidth": 1}
+        overrides.append(override(f"/.*{dashed}$/", line, "byRegexp"))
     legend: Json = {"showLegend": True, "displayMode": "list", "placement": "bottom"}
     if width >= 12:
-        legend |= {"displayMode": "table", "placement": "right", "calcs": ["mean", "max"],
-                   "sortBy": "Mean", "sortDesc": True}
-    return panel("timeseries", title, description, queries, width, 8) | {
-        "fieldConfig": {
-            "defaults": {"min": 0, "custom": custom} | ({"unit": unit} if unit else {}),
-            "overrides": [override(name, {"color": {"mode": "fixed", "fixedColor": colour}})
-                          for name, colour in colours.items()]},
+        legend |= {"displayMode": "table", "placement": "right", "calcs": figures}
+    if width >= 12 and "mean" in figures:
+        legend |= {"sortBy": "Mean", "sortDesc": True}
+    return panel("timeseries", title, description, queries, width, 9 if width >= 12 else 8) | {
+        "fieldConfig": {"defaults": defaults, "overrides": overrides},
         "options": {"legend": legend, "tooltip": {"mode": "multi", "sort": "desc"}},
     }
 
 
-def table(title: str, description: str, *columns: Column, width: int = 24,
-          link: tuple[str, str] | None = None) -> Json:
-    """Joins the columns by their labels, and sorts by the first. `link` is a label and its URL."""
+def profile_graph(title: str, description: str, profile_type: str, selector: str, label: str,
+                  width: int = 12, empty: str = "") -> Json:
+    """The data source gives the unit, and the agent puts the largest series first.
+
+    A step without work has no point, which a line would bridge and a mean would skip.
+    """
+    query = {"datasource": PROFILES, "queryType": "metrics", "profileTypeId": profile_type,
+             "labelSelector": selector, "groupBy": [label], "limit": 10}
+    made = graph(title, description, query, stacked=True, width=width, style="bars", empty=empty,
+                 figures=["max"])
+    # Otherwise Grafana puts the sample type before each name, as in "cpu worker-1".
+    made["fieldConfig"]["defaults"]["displayName"] = f"${{__field.labels.{label}}}"
+    return made
+
+
+def table(title: str, description: str, labels: str, *columns: Column, width: int = 24,
+          height: int = 10, link: str = "") -> Json:
+    """Joins the columns by `labels`, and sorts by the first. `link` is for the last label."""
     queries = [column.query | {"format": "table"} for column in columns]
+    keys = labels.split(", ")
     names = [f"Value #{name}" for name in ascii_uppercase] if len(columns) > 1 else ["Value"]
-    overrides = [override(name, {"displayName": column.title, "unit": column.unit, "decimals": 2})
-                 for name, column in zip(names, columns)]
+    fields: dict[str, Json] = {
+        key: {"displayName": HEADINGS.get(key, key.title()), "custom.filterable": True}
+        for key in keys}
+    for name, column in zip(names, columns):
+        fields[name] = {"displayName": column.title, "unit": column.unit,
+                        "decimals": column.decimals, "noValue": "-"}
+    fields[names[0]] |= colour("blue") | {
+        "min": 0, "custom.cellOptions": {"type": "gauge", "mode": "basic",
+                                         "valueDisplayMode": "text"}}
+    if len(columns) == 1:  # The first label takes the rest, for functions have long names.
+        for name in keys[-1], names[0]:
+            fields[name]["custom.width"] = 160
     if link:
-        overrides.append(override(link[0], {"links": [{"title": "Open", "url": link[1]}]}))
-    return panel("table", title, description, queries, width, 10) | {
-        "transformations": [{"id": "merge", "options": {}},
-                            {"id": "organize", "options": {"excludeByName": {"Time": True}}}],
-        "fieldConfig": {"defaults": {"custom": {"filterable": True}}, "overrides": overrides},
+        fields[keys[-1]]["links"] = [{"title": "Open", "url": link}]
+    order = {name: index for index, name in enumerate(fields)}
+    return panel("table", title, description, queries, width, height) | {
+        "transformations": [
+            {"id": "merge", "options": {}},
+            {"id": "organize", "options": {"excludeByName": {"Time": True}, "indexByName": order}}],
+        "fieldConfig": {"defaults": {"fieldMinMax": True},
+                        "overrides": [override(name, each) for name, each in fields.items()]},
         "options": {"sortBy": [{"displayName": columns[0].title, "desc": True}]},
     }
 

@@ -30,10 +30,10 @@ def start_quantile(quantile: float, over: str) -> str:
 
 def starts_table(title: str, description: str, labels: str) -> Json:
     count = starts("count", "total", "$__range", labels)
-    return table(title, description,
-                 *(Column(name, instant(mean_start(phase, "$__range", labels)), "s")
+    return table(title, description, labels,
+                 *(Column(name, instant(mean_start(phase, "$__range", labels)), "suffix: s", 1)
                    for phase, name in ({"total": "Total"} | PHASES).items()),
-                 Column("Pods", instant(f"round({count}) > 0"), "short"))
+                 Column("Pods", instant(f"round({count}) > 0"), "short", 0), height=9)
 
 
 def pod_starts() -> Json:
@@ -62,7 +62,8 @@ def pod_starts() -> Json:
               style="points") | step,
         graph("Starts by namespace", "Pods that became ready in each step.",
               metric(f"round({starts('count', 'total', '$__interval', 'namespace')}) > 0",
-                     "{{namespace}}"), unit="short", stacked=True, style="bars") | step,
+                     "{{namespace}}"), unit="pods", stacked=True, style="bars",
+              figures=["sum"]) | step,
         starts_table("By workload", "Means over the range.", "namespace, workload"),
         starts_table("By node", "Means over the range. A slow node has a cold image cache, a slow "
                      "disk or a busy kubelet.", "node"),
@@ -78,17 +79,23 @@ def own_rate(name: str, *matchers: str, over: str = "$__rate_interval") -> str:
     return f"rate({own(name, *matchers)}[{over}])"
 
 
-def highest(title: str, description: str, expression: str, unit: str, width: int = 8) -> Json:
-    return graph(title, f"{description} The ten highest nodes.",
-                 metric(f"topk(10, max by (node) ({expression}))", "{{node}}"), unit=unit,
-                 width=width)
+def highest(title: str, description: str, expression: str, unit: str, width: int = 8,
+            full: float | None = None, empty: str = "") -> Json:
+    """Chooses them over the whole range; topk alone would choose at each step."""
+    each = f"max by (node) ({expression})"
+    query = f"{each} and topk(10, max_over_time({each}[$__range:$__interval] @ end()))"
+    return graph(title, f"{description} The ten highest nodes.", metric(query, "{{node}}"),
+                 unit=unit, width=width, full=full, empty=empty)
 
 
 def counted(title: str, description: str, name: str, *labels: str, width: int = 8) -> Json:
+    """Leaves out what did not happen in the range."""
     legend = " ".join(f"{{{{{label}}}}}" for label in labels)
-    return graph(title, description,
-                 metric(f"sum by ({', '.join(labels)}) ({own_rate(name)})", legend), unit="cps",
-                 width=width)
+    total = f"sum by ({', '.join(labels)})"
+    query = (f"{total} ({own_rate(name)}) "
+             f"and {total} (increase({own(name)}[$__range] @ end())) != 0")
+    return graph(title, description, metric(query, legend), unit="suffix:/s", width=width,
+                 empty="None in this range")
 
 
 def agent_headlines() -> list[Json]:
@@ -120,7 +127,8 @@ def agent_sampling() -> list[Json]:
         counted("Lost samples", "ring_full and waits_shed: the agent did not read the kernel's "
                 "ring in time. naming_too_slow: it read them, but could not name them in time.",
                 "everflame_samples_lost_total", "reason"),
-        counted("Other discards", "Whatever else a limit or a fault dropped.",
+        counted("Other discards", "Whatever else a limit or a fault dropped. allocations_thinned "
+                "is normal: the samples that remain weigh more.",
                 "everflame_discarded_total", "reason"),
         graph("Frequency", "An agent under pressure lowers its rate, and weighs samples more.",
               metric(f"min({frequency})", "lowest"), metric(f"max({frequency})", "highest"),
@@ -133,6 +141,7 @@ def agent_sampling() -> list[Json]:
 
 def agent() -> Json:
     oldest = own("everflame_history_oldest_timestamp_seconds")
+    youngest = f"max by (node) (last_over_time({oldest}[$__range] @ end()))"
     queue = f"{own('everflame_export_queue_bytes')} / {own('everflame_export_queue_limit_bytes')}"
     any_agent = "everflame_tracked_threads"
     return dashboard("agent", "Agents", "What the profiler costs, and whether it is healthy.", [
@@ -145,25 +154,25 @@ def agent() -> Json:
                 "percentunit"),
         highest("CPU of the BPF programs", "Paid by the profiled threads, as a share of one core. "
                 "Needs the portable capabilities.", own_rate("everflame_bpf_cpu_seconds_total"),
-                "percentunit"),
+                "percentunit", empty="Needs the portable capabilities"),
         highest("Memory", "Resident. The pod's limit also counts the BPF maps.",
                 own("process_resident_memory_bytes"), "bytes"),
         highest("Memory limit in use", "From 70 % of memory_limit, an agent gives up detail.",
                 f"{own('everflame_memory_used_bytes')} / {own('everflame_memory_limit_bytes')}",
-                "percentunit", width=12),
+                "percentunit", width=12, full=1),
         counted("Shed for memory", "What gave way to memory_limit. Only samples loses time.",
                 "everflame_memory_sheds_total", "what", width=12),
         *agent_sampling(),
         row("History, stores and Kubernetes"),
         highest("History size", "On disk.", own("everflame_history_disk_bytes"), "bytes"),
         graph("History reach", "How far back the ten shortest histories go.",
-              metric(f"bottomk(10, min by (node) (time() - {oldest}))", "{{node}}"), unit="s",
-              width=8),
+              metric(f"min by (node) (time() - {oldest}) and topk(10, {youngest})", "{{node}}"),
+              unit="s", width=8),
         counted("API server requests", "Lists and watches of pods. A steady agent makes few.",
                 "everflame_kubernetes_requests_total", "outcome"),
         counted("Pushes", "Requests to stores, if any are configured. rejected, dropped and "
                 "expired ones are lost.", "everflame_exports_total", "exporter", "outcome"),
         highest("Push queue", "When it is full, the oldest requests are dropped.", queue,
-                "percentunit"),
+                "percentunit", full=1, empty="No store is configured"),
         highest("Pods", "Those that the agent knows.", own("everflame_kubernetes_pods"), "short"),
     ])

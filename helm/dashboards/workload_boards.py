@@ -1,6 +1,6 @@
 """The dashboards about what is profiled: the cluster, one workload, and JVMs."""
 from grafana import (Column, Json, choice_variable, dashboard, flame_graph, graph, instant,
-                     label_variable, metric, pattern_variable, profile_series, row, stat, table)
+                     label_variable, metric, pattern_variable, profile_graph, row, stat, table)
 
 CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 OFF_CPU = "off_cpu:off_cpu:nanoseconds::"
@@ -14,15 +14,22 @@ PAUSES = "everflame_jvm_gc_pause_seconds"
 
 # In these a thread waits for work or for time to pass, which would dwarf all else.
 WAITING_CALLS = ("futex.*|epoll_p?wait2?|p?poll|p?select6?|(clock_)?nanosleep|wait4|waitid|pause|"
-                 "rt_sig(timedwait|suspend)|accept4?|restart_syscall|io_uring_enter|.other.")
+                 "rt_sig(timedwait|suspend)|accept4?|read|recv(from|m?msg)|restart_syscall|"
+                 "io_uring_enter|.other.")
+
+NO_STACK = " [no stack] is the time of threads that ran too little to be sampled."
 
 WAITS = choice_variable(
     "waits", "The states to show. Those left out at first are mostly threads that wait for work.",
     ["runqueue", "lock", "disk", "gc_pause", "safepoint", "stopped"],
     ["network", "pipe", "poll", "sleep", "idle", "other"])
 
-# Processes outside pods have no pod, so their service stands in.
-POD = "{{service_name}} {{pod}}"
+
+def by_pod(expression: str, suffix: str = "") -> Json:
+    """Processes outside pods have no pod, so their service stands in."""
+    for label in "service_name", "pod":
+        expression = f'label_replace({expression}, "name", "$1", "{label}", "(.+)")'
+    return metric(expression, "{{name}}" + suffix)
 
 
 class Scope:
@@ -54,6 +61,12 @@ class Scope:
         return (f"sum by ({labels}) ({self.rate(name, *matchers)}) "
                 f"and topk(10, sum by ({labels}) ({whole}))")
 
+    def top_gauge(self, total: str, name: str, ranked_by: str = "") -> str:
+        """The same for a gauge, by pod."""
+        total += " by (service_name, pod)"
+        whole = f"avg_over_time({self.series(ranked_by or name)}[$__range] @ end())"
+        return f"{total} ({self.series(name)}) and topk(10, {total} ({whole}))"
+
     def mean(self, labels: str, name: str, *matchers: str) -> Json:
         return instant(f"sum by ({labels}) ({self.rate(name, *matchers, over='$__range')})")
 
@@ -62,23 +75,23 @@ def time_by_state(scope: Scope, width: int) -> Json:
     rate = scope.rate(STATE_SECONDS, 'state=~"running|${waits:pipe}"')
     return graph("Time by state", "The mean number of threads in each state. Waits chooses the "
                  "states beside running.", metric(f"sum by (state) ({rate})", "{{state}}"),
-                 unit="short", stacked=True, width=width)
+                 unit="threads", stacked=True, width=width)
 
 
 def top_functions(scope: Scope) -> Json:
-    used = scope.series("everflame_function_cpu_seconds_total")
-    query = f"topk(25, sum by (function, service_name) (increase({used}[$__range])))"
+    used = scope.series("everflame_function_cpu_seconds_total", 'function!="[no stack]"')
+    query = f"topk(25, sum by (function, service_name) (increase({used}[$__range])) > 0)"
     return table("Top functions", "Own CPU time in the range, of each container's ten hottest "
-                 "functions. The flame graph has all.", Column("CPU time", instant(query), "s"),
-                 width=12)
+                 "functions. The flame graph has all.", "function, service_name",
+                 Column("CPU time", instant(query), "s", 1), width=12)
 
 
 def top_system_calls(scope: Scope) -> Json:
     spent = scope.series("everflame_syscall_seconds_total", f'syscall!~"{WAITING_CALLS}"')
-    query = f"topk(25, sum by (syscall, service_name) (increase({spent}[$__range])))"
-    return table("Top system calls", "Time in the range, on or off the CPU. Calls that only wait, "
-                 "such as futex, epoll_wait and nanosleep, are left out; a blocking read is not.",
-                 Column("Time", instant(query), "s"), width=12)
+    query = f"topk(25, sum by (syscall, service_name) (increase({spent}[$__range])) > 0)"
+    return table("Top system calls", "Time in the range, on or off the CPU. Calls in which idle "
+                 "threads sit, such as futex, epoll_wait and read, are left out.",
+                 "syscall, service_name", Column("Time", instant(query), "s", 1), width=12)
 
 
 def headlines(scope: Scope) -> list[Json]:
@@ -87,16 +100,21 @@ def headlines(scope: Scope) -> list[Json]:
         return f"sum({rate}) or vector(0)"
 
     busiest = scope.series(BUSIEST)
+    agents = "last_over_time(everflame_tracked_threads[$__range])"
     return [
-        stat("Containers and services", "Those being profiled now.", f"count({busiest})"),
-        stat("Cores in use", "Mean of the last five minutes.", threads("running")),
+        stat("Containers", "Those with threads in the last five minutes, and the nodes' own "
+             "services.", f"count({busiest})", width=3),
+        stat("CPU in use", "Mean of the last five minutes.", threads("running"), "cores",
+             width=3),
         stat("Waiting for a CPU", "Threads that could run, but met a CPU limit or a crowded node. "
-             "Mean of the last five minutes.", threads("runqueue")),
-        stat("Waiting for a lock", "Threads; mean of the last five minutes.", threads("lock")),
-        stat("Waiting for a disk", "Threads; mean of the last five minutes.", threads("disk")),
+             "Mean of the last five minutes.", threads("runqueue"), "threads"),
+        stat("Waiting for a lock", "Mean of the last five minutes.", threads("lock"), "threads"),
+        stat("Waiting for a disk", "Mean of the last five minutes.", threads("disk"), "threads"),
         stat("Pinned threads", "Containers whose busiest thread ran over 90 % of the last five "
              "minutes. More cores will not help these.",
-             f"sum(avg_over_time({busiest}[5m]) > bool 0.9)", warn_at=1),
+             f"sum(avg_over_time({busiest}[5m]) > bool 0.9)", warn_at=1, width=3),
+        stat("Agents down", "The flame graphs and the newest metrics lack their nodes.",
+             f'sum(1 - up{{node=~"$node"}} and on (job) {agents})', warn_at=1, width=3),
     ]
 
 
@@ -111,11 +129,10 @@ def workloads_table(scope: Scope) -> Json:
             "&${node:queryparam}&var-namespace=${__data.fields.namespace}"
             "&var-service=${__value.raw:percentencode}")
     return table("Workloads", "Means over the range; waits are in threads. Services of the nodes "
-                 "have no namespace. Click a name for its dashboard.",
+                 "have no namespace. Click a name for its dashboard.", labels,
                  threads("Cores", "running"), threads("Waiting for a CPU", "runqueue"),
                  threads("For a lock", "lock"), threads("For a disk", "disk"),
-                 Column("Busiest thread", instant(busiest), "percentunit"),
-                 link=("service_name", link))
+                 Column("Busiest thread", instant(busiest), "percentunit", 0), link=link)
 
 
 def off_cpu_flame_graph(scope: Scope, *matchers: str) -> Json:
@@ -133,18 +150,18 @@ def cluster() -> Json:
         *headlines(scope),
         graph("CPU by workload", "Cores used by the ten largest.",
               metric(scope.top("namespace, service_name", CPU_SECONDS),
-                     "{{namespace}} {{service_name}}"), unit="short", stacked=True),
+                     "{{namespace}} {{service_name}}"), unit="cores", stacked=True),
         time_by_state(scope, 12),
         graph("CPU by node", "Cores used on the ten busiest.",
-              metric(scope.top("node", CPU_SECONDS), "{{node}}"), unit="short"),
+              metric(scope.top("node", CPU_SECONDS), "{{node}}"), unit="cores"),
         graph("Waiting for a CPU, by node", "Threads, on the ten worst. If a node's cores are not "
-              "all in use, CPU limits are the cause.", metric(starved, "{{node}}"), unit="short"),
+              "all in use, CPU limits are the cause.", metric(starved, "{{node}}"), unit="threads"),
         workloads_table(scope),
         row("Code"),
         top_functions(scope),
         top_system_calls(scope),
         flame_graph("CPU flame graph", "All code that ran. A library that is small in every "
-                    "service adds up in the table.", CPU, scope.selector()),
+                    "service adds up in the table." + NO_STACK, CPU, scope.selector()),
         off_cpu_flame_graph(scope),
     ], start="now-15m")
 
@@ -152,7 +169,7 @@ def cluster() -> Json:
 def workload() -> Json:
     scope = Scope(BUSIEST, "node", "namespace", "service", "pod", "container")
     thread = "thread=~`${thread:raw}`"
-    busiest = f"topk(10, max by (service_name, pod) ({scope.series(BUSIEST)}))"
+    busiest = scope.top_gauge("max", BUSIEST)
     return dashboard("workload", "Workload", "Where one workload's time goes.", [
         *scope.variables, WAITS,
         pattern_variable("thread", "A regular expression for thread names. It narrows the panels "
@@ -161,24 +178,23 @@ def workload() -> Json:
         *headlines(scope),
         time_by_state(scope, 24),
         graph("CPU by pod", "Cores used by the ten largest. A flat top is a CPU limit, and one pod "
-              "above its peers is skew.", metric(scope.top("service_name, pod", CPU_SECONDS), POD),
-              unit="short"),
+              "above its peers is skew.", by_pod(scope.top("service_name, pod", CPU_SECONDS)),
+              unit="cores"),
         graph("Busiest thread", "The share of the time that each pod's busiest thread ran. Near "
-              "100 %, that thread is the bottleneck.", metric(busiest, POD), unit="percentunit"),
+              "100 %, that thread is the bottleneck.", by_pod(busiest), unit="percentunit"),
         top_functions(scope),
         top_system_calls(scope),
         row("On the CPU"),
-        graph("CPU by thread", "The ten busiest thread names.",
-              profile_series(CPU, scope.selector(thread), "thread"), stacked=True),
-        graph("CPU in system calls", "Only the time that the kernel worked, not the waits.",
-              profile_series(CPU, scope.selector(thread, 'syscall!=""'), "syscall"), stacked=True),
-        flame_graph("CPU flame graph", "Java, native and kernel frames in one stack.", CPU,
-                    scope.selector(thread)),
+        profile_graph("CPU by thread", "The ten busiest thread names.", CPU, scope.selector(thread),
+                      "thread"),
+        profile_graph("CPU in system calls", "Only the time that the kernel worked, not the waits.",
+                      CPU, scope.selector(thread, 'syscall!=""'), "syscall"),
+        flame_graph("CPU flame graph", "Java, native and kernel frames in one stack." + NO_STACK,
+                    CPU, scope.selector(thread)),
         row("Off the CPU"),
-        graph("Waits by thread", "The ten thread names that waited longest, in the states that "
-              "Waits chooses.",
-              profile_series(OFF_CPU, scope.selector(thread, "state=~`${waits:pipe}`"), "thread"),
-              stacked=True, width=24),
+        profile_graph("Waits by thread", "The ten thread names that waited longest, in the states "
+                      "that Waits chooses.", OFF_CPU,
+                      scope.selector(thread, "state=~`${waits:pipe}`"), "thread", width=24),
         off_cpu_flame_graph(scope, thread),
     ])
 
@@ -189,21 +205,21 @@ def jvm_collection(scope: Scope) -> list[Json]:
         return metric(f"histogram_quantile({quantile}, sum by (le) ({buckets}))", name)
 
     def heap(kind: str) -> Json:
-        size = scope.series(f"everflame_jvm_heap_{kind}_bytes")
-        return metric(f"sum by (service_name, pod) ({size})", f"{POD} {kind}")
+        name = "everflame_jvm_heap_{}_bytes"
+        return by_pod(scope.top_gauge("sum", name.format(kind), name.format("used")), f" {kind}")
 
     stopped = scope.top("service_name, pod", "everflame_jvm_safepoint_seconds_total")
     return [
         row("Garbage collection"),
         graph("Time paused for GC", "The share of the time that all Java threads stood still.",
-              metric(scope.top("service_name, pod", PAUSES + "_sum"), POD), unit="percentunit"),
+              by_pod(scope.top("service_name, pod", PAUSES + "_sum")), unit="percentunit"),
         graph("Length of a pause", "Estimated from a histogram's buckets.",
               pause(0.5, "median"), pause(0.99, "99th percentile"), unit="s"),
-        graph("Heap", "The troughs are the live data. If they climb, it leaks; if they are near "
-              "the committed size, the collector has no room.", heap("used"), heap("committed"),
-              unit="bytes"),
+        graph("Heap", "The ten largest. The troughs are the live data. If they climb, it leaks; "
+              "if they are near the committed size, the collector has no room.",
+              heap("used"), heap("committed"), unit="bytes", dashed=" committed"),
         graph("Time at safepoints", "All stops. What exceeds the time paused for GC is thread "
-              "dumps, deoptimisation and the like.", metric(stopped, POD), unit="percentunit"),
+              "dumps, deoptimisation and the like.", by_pod(stopped), unit="percentunit"),
     ]
 
 
@@ -212,9 +228,9 @@ def jvm_allocation(scope: Scope) -> list[Json]:
     return [
         row("Allocation"),
         graph("Allocation rate", "Bytes allocated on the Java heap.",
-              metric(scope.top("service_name, pod", ALLOCATED), POD), unit="Bps"),
-        graph("Allocation by class", f"The ten largest. {needs}",
-              profile_series(ALLOCATION, scope.selector(), "class"), stacked=True),
+              by_pod(scope.top("service_name, pod", ALLOCATED)), unit="binBps"),
+        profile_graph("Allocation by class", f"The ten largest. {needs}", ALLOCATION,
+                      scope.selector(), "class", empty="Needs alloc among the agent's events"),
         flame_graph("Allocation flame graph", f"Bytes by the stack that allocated them. {needs}",
                     ALLOCATION, scope.selector()),
     ]
@@ -240,20 +256,20 @@ def jvm() -> Json:
         stat("CPU for GC", f"The collectors' share {recent}", share("gc"), "percentunit", 0.3),
         stat("CPU for JIT", f"The compilers' share {recent}", share("jit"), "percentunit", 0.3),
         stat("Allocating", f"The sum of all {recent}",
-             f"sum({scope.rate(ALLOCATED, over='5m')})", "Bps"),
+             f"sum({scope.rate(ALLOCATED, over='5m')})", "binBps"),
         stat("Heap in use", "The sum of all.",
              f"sum({scope.series('everflame_jvm_heap_used_bytes')})", "bytes"),
         graph("CPU by activity", "Cores for the application, the collector, the compilers and the "
               "JVM's other threads.",
               metric(f"sum by (activity) {cpu(over='$__rate_interval')}", "{{activity}}"),
-              unit="short", stacked=True),
+              unit="cores", stacked=True),
         graph("JIT compilation", "Compiler threads at work. This should fall after warm-up. If it "
               "does not, look for generated classes or a full code cache.",
-              metric(scope.top("service_name, pod", "everflame_jvm_jit_seconds_total"), POD),
-              unit="short"),
+              by_pod(scope.top("service_name, pod", "everflame_jvm_jit_seconds_total")),
+              unit="threads"),
         *jvm_collection(scope),
         *jvm_allocation(scope),
         row("Code"),
-        flame_graph("Application flame graph", "CPU time without the JVM's own threads.", CPU,
-                    scope.selector('runtime="jvm"', 'activity="app"')),
+        flame_graph("Application flame graph", "CPU time without the JVM's own threads." + NO_STACK,
+                    CPU, scope.selector('runtime="jvm"', 'activity="app"')),
     ])

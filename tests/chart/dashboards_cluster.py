@@ -11,8 +11,9 @@ import subprocess
 import threading
 from datetime import datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -53,24 +54,32 @@ def scrape_config(address: str) -> Json:
     secret = endpoint["authorization"]["credentials"]
     labels = {"namespace": "profiling", "pod": "everflame-x7k2p", "container": "agent",
               "__meta_kubernetes_pod_node_name": NODE}
+    down = {"__meta_kubernetes_pod_node_name": "node-without-agent"}
     return {
         "job_name": "profiling/everflame", "scrape_interval": "500ms",
         "honor_labels": endpoint["honorLabels"],
         "authorization": {"credentials_file": f"{secret['name']}.{secret['key']}"},
-        "static_configs": [{"targets": [address], "labels": labels}],
+        "static_configs": [{"targets": [address], "labels": labels},
+                           {"targets": [free_address()], "labels": labels | down}],
         "relabel_configs": [{re.sub("(?=[A-Z])", "_", key).lower(): value
                              for key, value in rule.items()} for rule in endpoint["relabelings"]],
     }
 
 
-def start_pod(namespace: str, name: str) -> str:
-    """Makes a pod that took a second for each phase, and returns its container's cgroup."""
-    run("kubectl", "create", "namespace", namespace)
+def start_pod(namespace: str, name: str, node: str = NODE, owner: str = "",
+              phase_seconds: Sequence[int] = (1, 1, 1, 1, 1)) -> str:
+    """Makes a pod that is ready, and returns its container's cgroup."""
+    run("kubectl", "apply", "-f", "-", text=json.dumps(
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}))
+    owners = [{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": owner, "uid": owner,
+               "controller": True}] if owner else []
     pod = json.loads(run("kubectl", "create", "-o", "json", "-f", "-", text=json.dumps({
-        "apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": namespace, "name": name},
-        "spec": {"nodeName": NODE, "containers": [{"name": "app", "image": "app"}]}})))
+        "apiVersion": "v1", "kind": "Pod",
+        "metadata": {"namespace": namespace, "name": name, "ownerReferences": owners},
+        "spec": {"nodeName": node, "containers": [{"name": "app", "image": "app"}]}})))
     created = datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
-    times = [(created + timedelta(seconds=each)).isoformat() for each in range(6)]
+    times = [(created + timedelta(seconds=each)).isoformat()
+             for each in accumulate(phase_seconds, initial=0)]
     steps = {"PodScheduled": 1, "Initialized": 3, "ContainersReady": 4, "Ready": 5}
     container = secrets.token_hex(32)
     pod["status"] |= {
@@ -87,7 +96,7 @@ def remove_cgroups(root: Path) -> None:
         eventually(lambda: os.rmdir(folder), pause=0.05)
 
 
-class ProfiledCluster(WithControlPlane):
+class LocalServers(WithControlPlane):
     api_flags = ("--disable-admission-plugins=ServiceAccount",)
     agent: str
     prometheus: str
@@ -99,6 +108,8 @@ class ProfiledCluster(WithControlPlane):
         cls.addClassCleanup(process.kill)
         return process
 
+
+class ProfiledCluster(LocalServers):
     @classmethod
     def setUpClass(cls) -> None:
         super().setUpClass()

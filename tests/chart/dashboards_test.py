@@ -34,7 +34,7 @@ def expand(text: str, board: Json, chosen: dict[str, str]) -> str:
         name, _, style = match[1].strip("{}").partition(":")
         return own.get(name) or spell(variables[name], {"job": "everflame"} | chosen, style)
 
-    return re.sub(r"\$(\w+|\{[\w:]+\})", replace, text)
+    return re.sub(r"\$([a-z_]+|\{[\w:]+\})", replace, text)
 
 
 def targets() -> Iterator[tuple[Json, Json, Json]]:
@@ -54,6 +54,7 @@ class Dashboards(ProfiledCluster):
     def series(self, target: Json, query: str) -> list[Json]:
         """The labels of the series that hold a number."""
         query = query.replace(" or vector(0)", "")  # It would answer for a misspelt metric.
+        query = query.removesuffix(" != 0")  # A healthy agent loses nothing.
         now = time.time()
         if target.get("instant"):
             found = self.ask_prometheus("query", query=query)["result"]
@@ -132,6 +133,21 @@ class Dashboards(ProfiledCluster):
 
         eventually(lambda: self.assertEqual(value("Pods started"), ["2"]))
         self.assertEqual(value("Mean start"), ["5"])
+
+    def test_an_agent_that_is_down_shows_beside_the_workloads(self) -> None:
+        board, target = target_of("everflame-cluster", "Agents down")
+
+        def down(chosen: dict[str, str]) -> list[str]:
+            found = self.ask_prometheus("query", query=expand(target["expr"], board, chosen))
+            return [each["value"][1] for each in found["result"]]
+
+        eventually(lambda: self.assertEqual((down({}), down(NARROWED)), (["1"], ["0"])))
+
+    def test_a_legend_of_profile_series_has_only_the_labels_value(self) -> None:
+        for _, panel, target in targets():
+            for label in target.get("groupBy", []):
+                self.assertEqual(panel["fieldConfig"]["defaults"].get("displayName"),
+                                 "${__field.labels." + label + "}")
 
     def test_the_agents_pod_lends_its_labels_to_nothing(self) -> None:
         query = "count by (namespace, pod, container) (everflame_thread_state_seconds_total)"

@@ -17,6 +17,6 @@ export default [
       ],
     },
   },
-  {files: ['userspace/**', 'tests/browser/**'], languageOptions: {globals: globals.browser}},
+  {files: ['userspace/**', 'tests/browser/**', 'tests/dashboards/**'], languageOptions: {globals: globals.browser}},
   {ignores: ['userspace/**'], languageOptions: {globals: globals.node}},
 ];

@@ -170,7 +170,7 @@ TEST_F(Drilldown, ExportsAFlameGraphAsJsonButNotAsDot) {
 TEST_F(Drilldown, GetsThePprofOfOneCallSite) {
   const auto below = [&](const json& call_site) {
     return Call("SelectMergeProfile",
-                Selection({{"stackTraceSelector", {{"call_site", call_site}}}}));
+                Selection({{"stackTraceSelector", {{"call_site", call_site}}}, {"maxNodes", 500}}));
   };
   const json profile = below({{{"name", "main"}}, {{"name", "own2"}}});
   const auto text = [&](const json& index) {

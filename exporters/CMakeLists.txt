@@ -1,11 +1,9 @@
 find_package(OpenSSL 3 REQUIRED)
 find_package(prometheus-cpp REQUIRED)
-pkg_check_modules(EXPORTERS_RE2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(SNAPPY REQUIRED IMPORTED_TARGET snappy)
 include("${PROJECT_SOURCE_DIR}/userspace/protobuf.cmake")
 
 everflame_messages(store_messages)
 everflame_library(exporters everflame::net everflame::profile everflame::store_messages
   prometheus-cpp::core)
-target_link_libraries(everflame_exporters
-  PRIVATE OpenSSL::Crypto PkgConfig::EXPORTERS_RE2 PkgConfig::SNAPPY spdlog::spdlog)
+target_link_libraries(everflame_exporters PRIVATE OpenSSL::Crypto PkgConfig::SNAPPY spdlog::spdlog)

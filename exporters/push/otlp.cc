@@ -1,7 +1,6 @@
 #include "exporters/push/otlp.h"
 
 #include <absl/functional/function_ref.h>
-#include <absl/strings/match.h>
 
 #include <utility>
 
@@ -197,30 +196,6 @@ std::optional<std::string> FindPartialSuccess(std::string_view body) {
   return reason.empty() ? "some profiles were rejected" : reason;
 }
 
-// Two profiles that Pyroscope refuses, for they are of 1970. Their value is 0, which it never
-// stores.
-std::string TwoOutdatedProfiles() {
-  otlp::ExportProfilesServiceRequest request;
-  request.mutable_dictionary()->add_string_table("");
-  request.mutable_dictionary()->add_stack_table();
-  otlp::ScopeProfiles& scope = *request.add_resource_profiles()->add_scope_profiles();
-  for (int i = 0; i < 2; ++i) {
-    otlp::Profile& profile = *scope.add_profiles();
-    profile.set_time_unix_nano(kSecond);
-    profile.mutable_sample_type();
-    profile.mutable_period_type();
-    profile.add_samples()->add_values(0);
-  }
-  return request.SerializeAsString();
-}
-
-// Before 2.2.1, Pyroscope stores the profiles of a request in turn, and stops at the first that it
-// refuses, without saying which one that was. Later releases list all that they refuse.
-bool IsOlderPyroscope(absl::FunctionRef<std::string(std::string)> post) {
-  return absl::StrContains(post(Gzip("")), "missing profile metadata dictionary") &&
-         !absl::StrContains(post(Gzip(TwoOutdatedProfiles())), "2 errors: ");
-}
-
 }  // namespace
 
 otlp::Resource OtlpResource(const StoreLabels& labels) {
@@ -234,8 +209,7 @@ otlp::Resource OtlpResource(const StoreLabels& labels) {
 }
 
 Protocol OtlpProtocol(StoreLabels labels) {
-  // The receiver may be a Pyroscope, so its limits apply. Over gRPC, its list of the series that it
-  // refuses has to fit in a header.
+  // The receiver may be a Pyroscope, so its limits apply.
   return WithProfileParts(
       {.name = "otlp",
        .path = "/v1development/profiles",
@@ -247,7 +221,7 @@ Protocol OtlpProtocol(StoreLabels labels) {
        .max_age_ns = kSecond * 60 * 50,
        .may_retry = [](int status) { return status == 429 || (status >= 502 && status <= 504); },
        .find_refusal = FindPartialSuccess,
-       .needs_single_series = IsOlderPyroscope},
+       .pyroscope_says = "missing profile metadata dictionary"},
       std::move(labels), {.write = WriteExportRequest, .max_parts = 128});
 }
 

@@ -48,7 +48,6 @@ const Payload* Outbox::Due(int64_t now_ns) {
   }
   if (empty() || now_ns < next_attempt_ns()) return nullptr;
   offered_ = &Next();
-  if (sends_singly_) SeparateFirst();
   return offered_->front().payload.get();
 }
 
@@ -61,9 +60,7 @@ void Outbox::Report(const Delivery& delivery, int64_t now_ns) {
     ++counts_.unconfirmed;
     return;
   }
-  if (delivery.refusals.size() != 0 && Next().front().payload->series_count() != 0) {
-    return ReportRefusals(delivery.refusals, now_ns);
-  }
+  if (delivery.refusals.size() != 0) return ReportRefusals(delivery, now_ns);
   switch (delivery.result) {
     case Delivery::kStored:
       if (&Next() == &refused_) refused_pause_.backoff.Reset();
@@ -128,24 +125,6 @@ void Outbox::MakeRoom(size_t spared) {
   if (under_way) offered_->push_front(*std::move(under_way));
 }
 
-void Outbox::SeparateFirst() {
-  const Payload& whole = *Next().front().payload;
-  if (whole.series_count() <= 1) return;
-  Payloads parts;
-  for (RefusedSeries one; one.index < whole.series_count(); ++one.index) {
-    parts.push_back(whole.Only({&one, 1}));
-  }
-  ReplaceFirst(std::move(parts));
-}
-
-void Outbox::ReplaceFirst(Payloads parts) {
-  Queue& queue = Next();
-  const Entry whole = TakeFirst(queue);
-  for (; !parts.empty(); parts.pop_back()) {
-    queue.push_front(NewEntry(std::move(parts.back()), whole.expires_ns, whole.was_refused));
-  }
-}
-
 void Outbox::ReportStored(size_t plain_bytes) {
   if (const size_t rate = protocol_.max_bytes_per_second; rate != 0) {
     not_before_ns_ += static_cast<int64_t>(plain_bytes * kSecond / rate);
@@ -154,11 +133,12 @@ void Outbox::ReportStored(size_t plain_bytes) {
   ++counts_.success;
 }
 
-// The store has kept the series that it does not name, and they must not be sent again.
-void Outbox::ReportRefusals(const SeriesRefusals& refusals, int64_t now_ns) {
+// The store has kept the other series, and they must not be sent again.
+void Outbox::ReportRefusals(const Delivery& delivery, int64_t now_ns) {
+  const SeriesRefusals& refusals = delivery.refusals;
   const size_t sent_series = Next().front().payload->series_count();
-  if (refusals.for_now.size() >= sent_series && refusals.blames_rate && SeemsTooLarge(false) &&
-      DivideFirst(kSmallestSuspectBytes, now_ns)) {
+  if (refusals.for_now.size() >= sent_series && refusals.may_be_too_large &&
+      SeemsTooLarge(delivery.blames_size) && DivideFirst(kSmallestSuspectBytes, now_ns)) {
     return;
   }
   const Entry sent = TakeFirst(Next());
@@ -172,11 +152,11 @@ void Outbox::ReportRefusals(const SeriesRefusals& refusals, int64_t now_ns) {
   if (!rest) return;
 
   ++counts_.retried;
-  // That one series by itself is refused says nothing about the next.
-  if (!took_some && !sent.was_refused && !sends_singly_) pause_.Lengthen(now_ns);
+  if (!took_some && !sent.was_refused) pause_.Lengthen(now_ns);
   if (sent.was_refused || refused_.empty()) refused_pause_.Lengthen(now_ns);
   Entry entry = NewEntry(std::move(rest), sent.expires_ns, true);
   entry.times_throttled = sent.times_throttled;
+  entry.was_ignored = sent.was_ignored;
   // A first refusal may be over in a second. Those that have lasted wait behind it.
   refused_.insert(sent.was_refused ? refused_.end() : refused_.begin(), std::move(entry));
 }
@@ -197,8 +177,11 @@ bool Outbox::DivideFirst(size_t lowest_limit, int64_t now_ns) {
   Payloads parts = queue.front().payload->Divide();
   if (parts.empty()) return false;
 
-  ReplaceFirst(std::move(parts));
+  const Entry whole = TakeFirst(queue);
   ++counts_.split;
+  for (; !parts.empty(); parts.pop_back()) {
+    queue.push_front(NewEntry(std::move(parts.back()), whole.expires_ns, whole.was_refused));
+  }
   max_request_bytes_ = std::min(max_request_bytes_, std::max(refused_bytes / 2, lowest_limit));
   limit_changed_ns_ = now_ns;
   return true;

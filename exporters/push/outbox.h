@@ -51,7 +51,6 @@ class Outbox {
   void Hurry();
   // For a request that stays open. An alert on failures must see a store that hangs.
   void CountTimeout() { ++counts_.retried; }
-  void SendSeriesSingly(bool singly) { sends_singly_ = singly; }
 
   void ForEach(absl::FunctionRef<void(const Entry&)> visit) const;
   bool empty() const { return size() == 0; }
@@ -81,10 +80,8 @@ class Outbox {
   Entry NewEntry(std::unique_ptr<Payload> payload, int64_t expires_ns, bool was_refused);
   Entry TakeFirst(Queue& queue);
   void MakeRoom(size_t spared);
-  void SeparateFirst();
-  void ReplaceFirst(Payloads parts);
   void ReportStored(size_t plain_bytes);
-  void ReportRefusals(const SeriesRefusals& refusals, int64_t now_ns);
+  void ReportRefusals(const Delivery& delivery, int64_t now_ns);
   bool DivideFirst(size_t lowest_limit, int64_t now_ns);
   bool SeemsTooLarge(bool blames_size);
 
@@ -103,7 +100,6 @@ class Outbox {
   Pause pause_;
   Pause refused_pause_;
   bool is_hurried_ = false;
-  bool sends_singly_ = false;
 };
 
 }  // namespace everflame

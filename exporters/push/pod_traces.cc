@@ -112,7 +112,7 @@ Protocol PodTracesProtocol(StoreLabels labels, std::shared_ptr<PodStartQueue> qu
   protocol.grpc_path = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
   protocol.is_gzipped = false;
   protocol.is_cumulative = true;
-  protocol.needs_single_series = nullptr;
+  protocol.pyroscope_says.clear();
   protocol.restore = [](const queue::Request& request) {
     std::vector<std::string> traces;
     for (const queue::Part& part : request.parts()) traces.push_back(part.content());

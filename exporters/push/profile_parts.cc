@@ -3,7 +3,6 @@
 #include <absl/random/random.h>
 
 #include <algorithm>
-#include <set>
 
 #include "exporters/push/queue.pb.h"
 #include "userspace/base/text.h"
@@ -130,14 +129,7 @@ class PartsPayload final : public Payload {
     return Pack(std::move(halves), 0, format_);
   }
 
-  std::unique_ptr<Payload> Only(std::span<const RefusedSeries> series) const override {
-    std::map<std::string, size_t> by_id;
-    for (size_t i = 0; i < parts_.size(); ++i) by_id[parts_[i].IdText()] = i;
-    std::set<size_t> indices;
-    for (const RefusedSeries& one : series) {
-      const auto known = by_id.find(one.id);
-      indices.insert(known != by_id.end() ? known->second : one.index);
-    }
+  std::unique_ptr<Payload> Only(std::span<const size_t> indices) const override {
     Parts chosen;
     for (const size_t index : indices) {
       if (index < parts_.size()) chosen.push_back(parts_[index]);

@@ -1,14 +1,11 @@
 #pragma once
 
-#include <absl/functional/function_ref.h>
-
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <span>
 
-#include "exporters/push/refusals.h"
 #include "userspace/net/http_client.h"
 #include "userspace/profile/profile.h"
 
@@ -33,7 +30,7 @@ class Payload {
   // The same content in smaller requests; none if it cannot be divided.
   virtual Payloads Divide() const = 0;
   // A request of only these series; null if it has none of them.
-  virtual std::unique_ptr<Payload> Only(std::span<const RefusedSeries> /*series*/) const {
+  virtual std::unique_ptr<Payload> Only(std::span<const size_t> /*indices*/) const {
     return nullptr;
   }
   // Adds the parts from which Protocol::restore makes it again.
@@ -73,9 +70,11 @@ struct Protocol {
   bool (*may_retry)(int status) = IsTransientStatus;
   // The reason, if a successful response says that some of the request was refused.
   std::optional<std::string> (*find_refusal)(std::string_view response) = nullptr;
-  // Finds out whether the store needs a request for each series. `post` sends a body that holds no
-  // data, and returns the store's complaint.
-  bool (*needs_single_series)(absl::FunctionRef<std::string(std::string)> post) = nullptr;
+  // Pyroscope takes each series of a request by itself. If one fails it keeps others, and does not
+  // say which; nor does it know a series that comes again. So it gets a request for each.
+  bool is_pyroscope = false;
+  // If a store says this of an empty request, it is a Pyroscope too.
+  std::string pyroscope_says;
 };
 
 // Each adds `labels` to the series that do not have them.

@@ -1,9 +1,11 @@
 #include "exporters/push/pusher.h"
 
+#include <absl/strings/match.h>
 #include <pthread.h>
 #include <spdlog/spdlog.h>
 
 #include "userspace/base/text.h"
+#include "userspace/profile/codec/gzip.h"
 
 namespace everflame {
 
@@ -63,10 +65,9 @@ void Pusher::Run() {
   while (AwaitWork()) {
     TakeWindows();
     const Payload* payload = outbox_.Due(MonotonicNs());
-    const bool must_probe = protocol_.needs_single_series != nullptr && !knows_store_;
-    Mirror(must_probe ? nullptr : payload);
+    Mirror(must_probe_ ? nullptr : payload);
     if (payload == nullptr) continue;
-    if (must_probe) {
+    if (must_probe_) {
       Probe();
     } else {
       Send(*payload);
@@ -130,15 +131,17 @@ bool Pusher::IsPastDeadline() const {
 }
 
 void Pusher::Probe() {
-  Delivery last;
-  const bool singly = protocol_.needs_single_series([&](std::string body) {
-    last = client_->Post(std::move(body), [this] { return IsPastDeadline(); });
-    return last.problem;
-  });
-  knows_store_ = last.has_response;
-  if (knows_store_) return outbox_.SendSeriesSingly(singly);
-  outbox_.Report(last, MonotonicNs());
-  Warn(last.problem);
+  const Delivery delivery =
+      client_->Post(protocol_.is_gzipped ? Gzip("") : "", [this] { return IsPastDeadline(); });
+  must_probe_ = !delivery.has_response;
+  if (delivery.has_response) {
+    // A proxy's 503 says nothing about what is behind it.
+    knows_store_ = delivery.result != Delivery::kUnavailable;
+    if (knows_store_) is_pyroscope_ = absl::StrContains(delivery.problem, protocol_.pyroscope_says);
+    return;
+  }
+  outbox_.Report(delivery, MonotonicNs());
+  Warn(delivery.problem);
   Publish();
 }
 
@@ -152,7 +155,7 @@ Delivery Pusher::PostPatiently(const Payload& payload) {
   bool responds = false;
   bool gave_up = false;
   int64_t next_step_ns = 0;
-  Delivery delivery = client_->Post(payload.Body(), cancelled, [&] {
+  const auto keeps_waiting = [&] {
     if (TakeWindows()) Mirror(&payload);
     const int64_t now_ns = MonotonicNs();
     if (now_ns < next_step_ns) return true;
@@ -164,14 +167,18 @@ Delivery Pusher::PostPatiently(const Payload& payload) {
     responds = client_->Responds(cancelled);
     next_step_ns = (responds ? MonotonicNs() : now_ns) + client_->timeout_ns();
     return true;
-  });
+  };
+  Delivery delivery = is_pyroscope_ ? client_->PostSeries(payload, cancelled, keeps_waiting)
+                                    : client_->Post(payload.Body(), cancelled, keeps_waiting);
   delivery.was_ignored = gave_up;
   return delivery;
 }
 
 void Pusher::Send(const Payload& payload) {
   const Delivery delivery = PostPatiently(payload);
-  knows_store_ = delivery.result == Delivery::kStored || delivery.refusals.size() != 0;
+  // After a failure, another program may be running there.
+  if (delivery.result != Delivery::kStored && delivery.refusals.size() == 0) knows_store_ = false;
+  must_probe_ = !protocol_.pyroscope_says.empty() && !knows_store_;
   if (delivery.is_unconfirmed && !protocol_.is_cumulative && IsPastDeadline()) {
     outbox_.Report({.result = Delivery::kRejected}, MonotonicNs());
     if (spool_) spool_->LeaveUnconfirmed();

@@ -66,7 +66,9 @@ class Pusher final : public Sink {
   std::unique_ptr<StoreClient> client_;
   Outbox outbox_;
   std::optional<Spool> spool_;
-  bool knows_store_ = false;  // After a failure, another release may be running there.
+  bool is_pyroscope_ = protocol_.is_pyroscope;
+  bool must_probe_ = !protocol_.pyroscope_says.empty();
+  bool knows_store_ = false;
   int64_t last_success_unix_ns_ = 0;
   TokenBucket warnings_{60 * kSecond};
   TokenBucket disk_warnings_{600 * kSecond};

@@ -29,7 +29,7 @@ std::string WritePushRequest(std::span<const ProfilePart> parts) {
 
 Protocol PyroscopeProtocol(StoreLabels labels) {
   // By default a tenant may send 4 MiB a second, in bursts of 2 MiB, up to an hour late. It
-  // works on 256 series of a request at once.
+  // takes half a second over a request, so many have to be under way at once.
   return WithProfileParts(
       {.name = "pyroscope",
        .path = "/push.v1.PusherService/Push",
@@ -37,8 +37,9 @@ Protocol PyroscopeProtocol(StoreLabels labels) {
        .max_request_bytes = size_t{1} << 20,
        .max_bytes_per_second = size_t{4} << 20,
        .max_age_ns = kSecond * 60 * 50,
-       .wants_steps = true},
-      std::move(labels), {.write = WritePushRequest, .max_parts = 256});
+       .wants_steps = true,
+       .is_pyroscope = true},
+      std::move(labels), {.write = WritePushRequest, .max_parts = 128});
 }
 
 }  // namespace everflame

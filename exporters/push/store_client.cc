@@ -168,14 +168,36 @@ bool StoreClient::Responds(std::function<bool()> cancelled) const {
 
 Delivery StoreClient::Post(std::string body, std::function<bool()> cancelled,
                            std::function<bool()> awaits_late_response) {
+  std::vector<std::string> bodies;
+  bodies.push_back(std::move(body));
+  return PostEach(std::move(bodies), std::move(cancelled), std::move(awaits_late_response)).front();
+}
+
+Delivery StoreClient::PostSeries(const Payload& payload, std::function<bool()> cancelled,
+                                 std::function<bool()> awaits_late_response) {
+  std::vector<std::string> bodies;
+  bodies.reserve(payload.series_count());
+  for (size_t index = 0; index < payload.series_count(); ++index) {
+    bodies.push_back(payload.Only({&index, 1})->Body());
+  }
+  return JoinDeliveries(
+      PostEach(std::move(bodies), std::move(cancelled), std::move(awaits_late_response)));
+}
+
+std::vector<Delivery> StoreClient::PostEach(std::vector<std::string> bodies,
+                                            std::function<bool()> cancelled,
+                                            std::function<bool()> awaits_late_response) {
   const absl::StatusOr<Credentials> credentials = ReadCredentials();
   if (!credentials.ok()) {  // The file may be in the middle of being replaced.
-    return {.result = Delivery::kUnavailable, .problem = Message(credentials.status())};
+    return std::vector(bodies.size(), Delivery{.result = Delivery::kUnavailable,
+                                               .problem = Message(credentials.status())});
   }
-  if (is_grpc_) {
-    body = GrpcFrame(body, protocol_.is_gzipped);
-  } else if (protocol_.to_plain_http != nullptr) {
-    body = protocol_.to_plain_http(body);
+  for (std::string& body : bodies) {
+    if (is_grpc_) {
+      body = GrpcFrame(body, protocol_.is_gzipped);
+    } else if (protocol_.to_plain_http != nullptr) {
+      body = protocol_.to_plain_http(body);
+    }
   }
   HttpHeaders headers = OwnHeaders(options_, protocol_);
   headers.insert(headers.end(), options_.headers.begin(), options_.headers.end());
@@ -183,26 +205,36 @@ Delivery StoreClient::Post(std::string body, std::function<bool()> cancelled,
   if (!credentials->scheme.empty()) {
     headers.emplace_back("Authorization", credentials->scheme + " " + credentials->encoded);
   }
-  absl::StatusOr<ClientResponse> response =
-      http_.Send({.method = "POST",
-                  .url = url_.ForRequest(),
-                  .headers = std::move(headers),
-                  .body = body,
-                  .timeout_ns = options_.timeout_ns,
-                  .ca_file = options_.ca_file,
-                  .use_environment_proxy = options_.use_environment_proxy,
-                  .cancelled = std::move(cancelled),
-                  .awaits_late_response = std::move(awaits_late_response),
-                  .needs_http2 = is_grpc_});
-  if (response.ok()) return Classify(*std::move(response), *credentials);
+  const ClientRequest request{
+      .method = "POST",
+      .url = url_.ForRequest(),
+      .headers = std::move(headers),
+      .timeout_ns = options_.timeout_ns,
+      .ca_file = options_.ca_file,
+      .max_response_bytes = std::max((size_t{1} << 20) / bodies.size(), size_t{64} << 10),
+      .use_environment_proxy = options_.use_environment_proxy,
+      .cancelled = std::move(cancelled),
+      .awaits_late_response = std::move(awaits_late_response),
+      .needs_http2 = is_grpc_};
+  const std::vector<std::string_view> views(bodies.begin(), bodies.end());
+  std::vector<Delivery> deliveries;
+  for (HttpClient::Exchange& exchange : http_.SendEach(request, views)) {
+    deliveries.push_back(exchange.response.ok()
+                             ? Classify(*std::move(exchange.response), *credentials)
+                             : WithoutResponse(exchange));
+  }
+  return deliveries;
+}
+
+Delivery StoreClient::WithoutResponse(const HttpClient::Exchange& exchange) const {
+  const absl::Status& status = exchange.response.status();
   // Whatever sends an endless response has read the request, and may have stored it.
-  const bool responded = absl::IsResourceExhausted(response.status());
-  const bool may_be_no_grpc =
-      is_grpc_ && absl::IsUnavailable(response.status()) && http_.was_connected();
+  const bool responded = absl::IsResourceExhausted(status);
+  const bool may_be_no_grpc = is_grpc_ && absl::IsUnavailable(status) && exchange.was_connected;
   return {.result = responded ? Delivery::kRejected : Delivery::kUnavailable,
-          .problem = Message(response.status()) + (may_be_no_grpc ? kGrpcHint : ""),
+          .problem = Message(status) + (may_be_no_grpc ? kGrpcHint : ""),
           .has_response = responded,
-          .is_unconfirmed = !responded && http_.sent_whole_request()};
+          .is_unconfirmed = !responded && exchange.was_sent_whole};
 }
 
 Delivery StoreClient::Classify(ClientResponse response, const Credentials& credentials) const {
@@ -234,7 +266,6 @@ Delivery StoreClient::Classify(ClientResponse response, const Credentials& crede
   } else if (protocol_.may_retry(status)) {
     delivery.result = Delivery::kUnavailable;
   }
-  delivery.refusals = ReadRefusals(response.body);
   response.body = WithoutSecrets(std::move(response.body), credentials);
   delivery.problem = response.Describe(outcome);
   return delivery;

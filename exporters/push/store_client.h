@@ -1,5 +1,6 @@
 #pragma once
 
+#include "exporters/push/delivery.h"
 #include "exporters/push/protocol.h"
 #include "userspace/net/url.h"
 
@@ -18,20 +19,6 @@ struct StoreOptions {
   bool use_environment_proxy = false;
 };
 
-// What became of one attempt.
-struct Delivery {
-  enum Result { kStored, kRejected, kTooLarge, kThrottled, kUnavailable };
-
-  Result result = kStored;
-  bool blames_size = false;  // The text of a 429 speaks of a size.
-  int64_t retry_after_ns = 0;
-  std::string problem;      // Safe to log.
-  SeriesRefusals refusals;  // If there are any, the other series were stored.
-  bool has_response = false;
-  bool is_unconfirmed = false;  // All of it went out and nothing came back, so it may be stored.
-  bool was_ignored = false;     // The same, while the store responded to another request.
-};
-
 // Posts to one store, and reads its responses. Secrets are read anew for each request, so that they
 // can be rotated.
 class StoreClient {
@@ -43,6 +30,9 @@ class StoreClient {
   // `body` is a payload's, or empty. See ClientRequest for the two functions.
   Delivery Post(std::string body, std::function<bool()> cancelled,
                 std::function<bool()> awaits_late_response = nullptr);
+  // Sends each series in a request of its own, all at once.
+  Delivery PostSeries(const Payload& payload, std::function<bool()> cancelled,
+                      std::function<bool()> awaits_late_response = nullptr);
   // Sends an empty request on a connection of its own, so it can be called during Post().
   bool Responds(std::function<bool()> cancelled) const;
 
@@ -65,6 +55,9 @@ class StoreClient {
         protocol_(protocol) {}
 
   absl::StatusOr<Credentials> ReadCredentials() const;
+  std::vector<Delivery> PostEach(std::vector<std::string> bodies, std::function<bool()> cancelled,
+                                 std::function<bool()> awaits_late_response);
+  Delivery WithoutResponse(const HttpClient::Exchange& exchange) const;
   Delivery Classify(ClientResponse response, const Credentials& credentials) const;
   std::string WithoutSecrets(std::string text, const Credentials& credentials) const;
 

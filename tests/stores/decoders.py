@@ -86,6 +86,7 @@ def read_pprof(labels: dict[str, str], raw: bytes, profile_id: str = "") -> Reco
     for table in pprof.mappings, pprof.locations, pprof.functions:
         require([row.id for row in table] == list(range(1, len(table) + 1)), "ids from 1 to n")
     require(all(mapping.has_functions for mapping in pprof.mappings), "has_functions")
+    require(pprof.HasField("period_type"), "a period type, without which Parca crashes")
     kind = type_id(strings, *pprof.sample_types, pprof.period_type)
     require(re.fullmatch(r"\w+:\w+:\w*:\w*", kind), "one sample type, without - or :")
     record = Record(
@@ -148,15 +149,6 @@ def check_as_otlp_1_9(plain: bytes) -> None:
         for sample in resource.scope_profiles[0].profiles[0].samples:
             require(sample.values, "sample value is required")
             require(0 <= sample.link < len(links), "could not access link")
-
-
-def count_outdated_otlp(plain: bytes) -> int:
-    return sum(
-        profile.time_unix_nano < time.time_ns() - 3600e9
-        for resource in MESSAGES["Otlp"].FromString(plain).resource_profiles
-        for scope in resource.scope_profiles
-        for profile in scope.profiles
-    )
 
 
 def otlp(plain: bytes) -> Iterator[Record]:

@@ -18,7 +18,8 @@ Profile WindowOf(int functions) {
     samples.push_back({fmt::format("main;f{}", absl::HashOf(i)), {20}, {{"service_name", "a"}}});
   }
   Profile window = MakeProfile(samples);
-  window.start_unix_ns = UnixNs();
+  static int64_t start_ns = UnixNs();
+  window.start_unix_ns = start_ns += kMillisecond;  // A store keeps one profile for each.
   window.period = 10;
   return window;
 }

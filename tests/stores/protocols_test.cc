@@ -58,7 +58,7 @@ class Protocols : public ScratchTest {
   Pushers pushers_;
 };
 
-TEST_F(Protocols, SendAWindowAsOneRequestWithASeriesForEachServiceAndType) {
+TEST_F(Protocols, SendASeriesForEachServiceAndType) {
   Start("");
   std::string deep = "main";
   for (int i = 0; i < 1100; ++i) deep += ";again";
@@ -80,7 +80,7 @@ TEST_F(Protocols, SendAWindowAsOneRequestWithASeriesForEachServiceAndType) {
     for (const auto& row : stand_in_->StoredBy(store, "service_name=a")) {
       lines.insert(fmt::format("{} {} {}", row.labels, row.leaf, row.value));
     }
-    EXPECT_EQ(stand_in_->Responses(store).size(), 1) << store;
+    EXPECT_EQ(stand_in_->Responses(store).size(), store == "pyroscope" ? 4 : 1) << store;
     EXPECT_EQ(stand_in_->DistinctResponses(store), Names{"200"}) << store;
     return lines;
   };
@@ -142,12 +142,9 @@ TEST_F(Protocols, SplitAgainOnA429ThatSpeaksOfSize) {
   ExpectToArrive(500, 100);
 }
 
-class Refusals : public Protocols, public testing::WithParamInterface<std::string> {};
-INSTANTIATE_TEST_SUITE_P(Pyroscope, Refusals, testing::Values("2.0", "2.2.1"));
-
-TEST_P(Refusals, AreAllThatIsSentAgainAndHoldUpNoOther) {
+TEST_F(Protocols, SendOnlyTheRefusedSeriesAgainAndHoldUpNoOther) {
   std::ofstream("refused") << "resource_exhausted =poor\ninvalid_argument =bad\n";
-  Start("--pyroscope-otlp " + GetParam());
+  Start("--pyroscope-otlp");
   const auto total = [&](const char* store, const std::string& service) {
     return stand_in_->Total(store, "service_name=" + service);
   };
@@ -170,9 +167,6 @@ TEST_P(Refusals, AreAllThatIsSentAgainAndHoldUpNoOther) {
     EXPECT_EQ(total(store, "poor"), 60) << store;
     EXPECT_EQ(total(store, "bad"), 0) << store;
   }
-  const bool is_one_series =
-      stand_in_->Responses("otlp").front().ids.find(',') == std::string::npos;
-  EXPECT_EQ(is_one_series, GetParam() == "2.0");
 }
 
 TEST_F(Protocols, WaitForAStoreThatHangsInsteadOfSendingItCopies) {
@@ -315,6 +309,36 @@ TEST_F(StoreAccess, NeedsTheCustomAuthorityAndFollowsRotatedSecrets) {
   const std::string with_password = "https://me:%73econd@" + stand_in.url().substr(8);
   EXPECT_EQ(PostTo(*client({.url = with_password, .ca_file = "certificate"})).result,
             Delivery::kStored);
+}
+
+TEST_F(StoreAccess, SendsManySeriesAtOnceByEveryTransport) {
+  Output(
+      "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=store "
+      "-addext subjectAltName=IP:127.0.0.1 -keyout key -out certificate");
+  std::vector<TestSample> samples;
+  samples.reserve(128);
+  for (int i = 0; i < 128; ++i) {
+    samples.push_back({"main", {0, 1}, {{"service_name", fmt::format("s{:03}", i)}}});
+  }
+  Profile window = MakeProfile(samples);
+  const Protocol otlp = OtlpProtocol({});
+  std::ofstream("refused") << "resource_exhausted =s077\n";
+  int stored = 0;
+  for (const std::string options :
+       {"", "--grpc", "--tls certificate key", "--grpc --tls certificate key"}) {
+    const StandIn stand_in("--pyroscope-otlp " + options);
+    const auto client =
+        StoreClient::Create(
+            {.url = stand_in.url(), .ca_file = "certificate", .timeout_ns = 60 * kSecond}, otlp)
+            .value();
+    for (int round = 0; round < 2; ++round) {
+      window.start_unix_ns = UnixNs();
+      const Delivery delivery = client->PostSeries(*otlp.encode(window, SIZE_MAX).front(), nullptr);
+      EXPECT_THAT(delivery.refusals.for_now, testing::ElementsAre(77))
+          << options << delivery.problem;
+      EXPECT_EQ(stand_in.Total("otlp", "."), stored += 127) << options;
+    }
+  }
 }
 
 TEST_F(StoreAccess, TakesAWebPageForNoSuccess) {

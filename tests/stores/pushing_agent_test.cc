@@ -76,7 +76,11 @@ TEST_F(PushingAgent, DeliversEverySecondOnceAcrossAnOutage) {
     EXPECT_GT(end_ns, stop_ns - 10 * kMillisecond);  // The window that SIGTERM cut short.
     const auto responses = stand_in.Responses(store);
     EXPECT_EQ(stand_in.DistinctResponses(store), (Names{"200", "429 wait", "503", "hang"}));
-    for (const int retry : {2, 3, 4}) EXPECT_EQ(responses[retry].ids, responses[1].ids);
+    for (const auto& failed : std::span(responses).subspan(1, 3)) {
+      EXPECT_TRUE(std::ranges::any_of(responses, [&](const StandIn::Response& later) {
+        return later.text == "200" && later.ids == failed.ids;
+      }));
+    }
   }
   StandIn::ExpectThatPprofOpensEverything();
 }
@@ -119,11 +123,11 @@ TEST_F(PushingAgent, SendsAfterSigkillAndSigtermWhatWaitedOnDiskAndNothingTwice)
 
 TEST_F(PushingAgent, CountsWhatALongOutageCostsAndGoesOnSampling) {
   const StandIn stand_in("503 hang 503 200");
-  Start("--push-timeout 1s --push-queue-size 1KiB --pyroscope " + stand_in.url());
+  Start("--push-timeout 1s --push-queue-size 1KiB --parca " + stand_in.url());
   const Recording run = Spin();
 
   EXPECT_TRUE(Eventually([&] { return Metric("^everflame_exports_total.*success") > 0; }));
-  EXPECT_GT(Metric("^everflame_exports_total.exporter=\"pyroscope\",outcome=\"dropped\""), 0);
+  EXPECT_GT(Metric("^everflame_exports_total.exporter=\"parca\",outcome=\"dropped\""), 0);
   EXPECT_GE(Metric("^everflame_exports_total.*retried"), 3);
   EXPECT_TRUE(Eventually([&] {
     return run.Near(Metric("^everflame_cpu_seconds_total.*twin_a"), run.Truth("spin_a"), 0.05);

@@ -77,16 +77,6 @@ def series_name(record: Record) -> str:
     return ",".join(f"{key}={value}" for key, value in sorted(record.labels.items()))
 
 
-def refusal(store: str, errors: list[tuple[int, str, str]]) -> str:
-    """Pyroscope's response, given the index, the ID if it keeps ours, and the code of each series."""
-    text = (f"{len(errors)} errors: " if len(errors) > 1 else "") + "; ".join(
-        f"push series with index {index} and id {id or uuid.uuid4()} failed: {code}: not now"
-        for index, id, code in reversed(errors)
-    )
-    status = 400 if errors[-1][2] == "invalid_argument" else 429
-    return f"{status} {json.dumps({'message': text}) if store == 'pyroscope' else text}"
-
-
 class Stores:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
@@ -102,10 +92,6 @@ class Stores:
             if is_allowed:
                 if self.options.old_otlp and store == "otlp":
                     decoders.check_as_otlp_1_9(body)
-                if store == "otlp" and (outdated := decoders.count_outdated_otlp(body)):
-                    require(self.options.pyroscope_otlp, "a recent time")
-                    count = 1 if self.options.pyroscope_otlp == "2.0" else outdated
-                    return refusal(store, [(i, "", "invalid_argument") for i in range(count)])
                 records = list(decode(body))
                 if not records:
                     return self.complain_of_emptiness(store)
@@ -114,7 +100,8 @@ class Stores:
                     response = self.decide(store, records)
         except Exception as error:  # Whatever a decoder trips over is the sender's fault.
             response = f"400 {error!r}"
-        append_row("responses.tsv", store, response, ids)
+        with self.lock:
+            append_row("responses.tsv", store, response, ids)
         if response.endswith("hang"):
             time.sleep(3600)
         return response
@@ -133,19 +120,24 @@ class Stores:
         response = script.pop(0) if len(script) > 1 else script[0]
         if response not in ("200", "keep-and-hang"):
             return response
-        release = self.options.pyroscope_otlp if store == "otlp" else None
-        can_refuse = store == "pyroscope" or release
-        rules = [line.split(" ", 1) for line in lines_of("refused") if can_refuse]
+        is_pyroscope = store == "pyroscope" or (store == "otlp" and self.options.pyroscope_otlp)
+        rules = [line.split(" ", 1) for line in lines_of("refused") if is_pyroscope]
         errors = []
-        for index, record in enumerate(records):
+        for record in records:
             codes = [code for code, pattern in rules if re.search(pattern, series_name(record))]
+            errors += codes
             if not codes:
                 self.keep(store, record)
-            elif release == "2.0":  # It stops here, and every series is the first of its own batch.
-                return re.sub("^429", "500", refusal(store, [(0, "", codes[0])]))
-            else:
-                errors.append((index, "" if release else record.id, codes[0]))
-        return refusal(store, errors) if errors else response
+            elif store == "otlp":
+                break  # The rest is not stored.
+        if not errors:
+            return response
+        # Neither says which series it was: by OTLP, each is the first of a batch of its own.
+        is_invalid = errors[0] == "invalid_argument"
+        if store == "pyroscope":
+            return f"{400 if is_invalid else 429} {json.dumps({'code': errors[0], 'message': 'no'})}"
+        text = f"push series with index 0 and id {uuid.uuid4()} failed: {errors[0]}: no"
+        return f"{400 if is_invalid else 500} failed to make a GRPC request: {text}"
 
     def keep(self, store: str, record: Record) -> None:
         labels = series_name(record)
@@ -199,6 +191,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 def serve_http(stores: Stores) -> None:
     Handler.stores = stores
+    http.server.ThreadingHTTPServer.request_queue_size = 1024
     server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     if stores.options.tls:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -272,11 +265,7 @@ def main() -> None:
     parser.add_argument("--tls", nargs=2, metavar=("CERTIFICATE", "KEY"))
     parser.add_argument("--grpc", action="store_true", help="in place of HTTP")
     parser.add_argument("--max-message-bytes", type=int, default=4 << 20, help="with --grpc")
-    parser.add_argument(
-        "--pyroscope-otlp",
-        choices=["2.0", "2.2.1"],
-        help="take OTLP as this release does, instead of as the Collector",
-    )
+    parser.add_argument("--pyroscope-otlp", action="store_true", help="take it as Pyroscope 2.0")
     parser.add_argument("--old-otlp", action="store_true", help="read it as proto 1.9")
     parser.add_argument(
         "script",

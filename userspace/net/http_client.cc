@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "userspace/base/text.h"
 
@@ -18,11 +19,16 @@ struct Releaser {
 namespace {
 
 using HeaderList = std::unique_ptr<curl_slist, Releaser<curl_slist_free_all>>;
+using EasyHandle = std::unique_ptr<CURL, Releaser<curl_easy_cleanup>>;
 
+constexpr long kMaxIdleTlsConnections = 128;
 constexpr size_t kMaxResponseHeaderBytes = size_t{64} << 10;
 constexpr int kCancelPollMs = 100;
 
 struct Transfer {
+  CURL* easy = nullptr;
+  std::string_view body;
+  std::optional<CURLcode> result;
   size_t max_body_bytes = 0;
   std::function<void(std::string_view)> stream;
   bool is_streaming = false;
@@ -90,7 +96,8 @@ void ConfigureTls(CURL* easy, const TlsMaterial& tls) {
   curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
 }
 
-void Configure(CURL* easy, const ClientRequest& request, curl_slist* headers, Transfer& transfer) {
+void Configure(const ClientRequest& request, curl_slist* headers, Transfer& transfer) {
+  CURL* easy = transfer.easy;
   curl_easy_setopt(easy, CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request.method.c_str());
@@ -116,11 +123,11 @@ void Configure(CURL* easy, const ClientRequest& request, curl_slist* headers, Tr
     curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
     curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);  // The file may be replaced.
   }
-  if (!request.body.empty() || request.method == "POST") {
+  if (!transfer.body.empty() || request.method == "POST") {
     curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE,
-                     static_cast<curl_off_t>(request.body.size()));
+                     static_cast<curl_off_t>(transfer.body.size()));
     // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is set above.
-    curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
+    curl_easy_setopt(easy, CURLOPT_POSTFIELDS, transfer.body.empty() ? "" : transfer.body.data());
   }
   curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, OnBody);
   curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transfer);
@@ -129,28 +136,50 @@ void Configure(CURL* easy, const ClientRequest& request, curl_slist* headers, Tr
   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer.error.data());
 }
 
+void ConfigureAsOneOfMany(const ClientRequest& request, CURL* easy) {
+  curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, 16L << 10);
+  if (request.url.starts_with("http://")) {
+    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, long{request.needs_http2});
+    return;
+  }
+  curl_easy_setopt(easy, CURLOPT_PIPEWAIT, 1L);
+  // With a folder of authorities beside their file, each connection would parse that file anew.
+  const char* file = nullptr;
+  curl_easy_getinfo(easy, CURLINFO_CAINFO, &file);
+  if (file != nullptr) curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
+  curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 2L);
+}
+
 bool HasSentHeaders(CURL* easy) {
   long bytes = 0;
   curl_easy_getinfo(easy, CURLINFO_REQUEST_SIZE, &bytes);
   return bytes > 0;
 }
 
-bool HasSentAll(CURL* easy, const ClientRequest& request) {
+bool HasSentAll(const Transfer& transfer) {
   curl_off_t body_bytes = 0;
-  curl_easy_getinfo(easy, CURLINFO_SIZE_UPLOAD_T, &body_bytes);
-  return HasSentHeaders(easy) && body_bytes >= std::ssize(request.body);
+  curl_easy_getinfo(transfer.easy, CURLINFO_SIZE_UPLOAD_T, &body_bytes);
+  return HasSentHeaders(transfer.easy) && body_bytes >= std::ssize(transfer.body);
 }
 
-// curl_easy_perform would notice a cancellation only once a second.
-CURLcode Perform(CURLM* multi, CURL* easy, const ClientRequest& request) {
+// Returns when each has a result, or else what became of those that have none. curl_easy_perform
+// would notice a cancellation only once a second.
+CURLcode Perform(CURLM* multi, std::span<Transfer> transfers, const ClientRequest& request) {
   const int64_t start_ns = MonotonicNs();
   while (!request.cancelled || !request.cancelled()) {
     int count = 0;
     if (curl_multi_perform(multi, &count) != CURLM_OK) return CURLE_FAILED_INIT;
-    if (const CURLMsg* done = curl_multi_info_read(multi, &count)) return done->data.result;
-    if (request.awaits_late_response && MonotonicNs() - start_ns >= request.timeout_ns &&
-        !(HasSentAll(easy, request) && request.awaits_late_response())) {
-      return CURLE_OPERATION_TIMEDOUT;
+    while (const CURLMsg* done = curl_multi_info_read(multi, &count)) {
+      std::ranges::find(transfers, done->easy_handle, &Transfer::easy)->result = done->data.result;
+    }
+    if (std::ranges::all_of(transfers, [](auto& one) { return one.result.has_value(); })) {
+      return CURLE_OK;
+    }
+    if (request.awaits_late_response && MonotonicNs() - start_ns >= request.timeout_ns) {
+      const auto is_awaited = [](const Transfer& one) { return !one.result && HasSentAll(one); };
+      if (std::ranges::none_of(transfers, is_awaited) || !request.awaits_late_response()) {
+        return CURLE_OPERATION_TIMEDOUT;
+      }
     }
     if (curl_multi_poll(multi, nullptr, 0, kCancelPollMs, nullptr) != CURLM_OK) {
       return CURLE_FAILED_INIT;
@@ -176,6 +205,20 @@ absl::Status TransferError(CURLcode code, const ClientRequest& request, const Tr
   }
 }
 
+HttpClient::Exchange Finish(CURLcode code, const ClientRequest& request, Transfer& transfer) {
+  long status = 0;
+  long new_connections = 0;
+  curl_easy_getinfo(transfer.easy, CURLINFO_RESPONSE_CODE, &status);
+  curl_easy_getinfo(transfer.easy, CURLINFO_NUM_CONNECTS, &new_connections);
+  transfer.response.status = static_cast<int>(status);
+  HttpClient::Exchange exchange{
+      .response = std::move(transfer.response),
+      .was_connected = new_connections > 0 || HasSentHeaders(transfer.easy),
+      .was_sent_whole = HasSentAll(transfer)};
+  if (code != CURLE_OK) exchange.response = TransferError(code, request, transfer);
+  return exchange;
+}
+
 }  // namespace
 
 std::string_view ClientResponse::Header(std::string_view name) const {
@@ -192,7 +235,7 @@ std::string ClientResponse::Describe(std::string_view status_text) const {
 
 struct HttpClient::Handles {
   std::unique_ptr<CURLM, Releaser<curl_multi_cleanup>> multi;  // Holds the open connections.
-  std::unique_ptr<CURL, Releaser<curl_easy_cleanup>> easy;
+  EasyHandle easy;
 };
 
 HttpClient::HttpClient() : handles_(std::make_unique<Handles>()) {
@@ -205,30 +248,50 @@ HttpClient::HttpClient() : handles_(std::make_unique<Handles>()) {
 HttpClient::~HttpClient() = default;
 
 absl::StatusOr<ClientResponse> HttpClient::Send(const ClientRequest& request) {
+  return std::move(SendEach(request, {&request.body, 1}).front().response);
+}
+
+std::vector<HttpClient::Exchange> HttpClient::SendEach(const ClientRequest& request,
+                                                       std::span<const std::string_view> bodies) {
   CURLM* multi = handles_->multi.get();
-  CURL* easy = handles_->easy.get();
-  if (multi == nullptr || easy == nullptr) return absl::UnavailableError("libcurl did not start");
-  ASSIGN_OR_RETURN(const HeaderList headers, ListHeaders(request.headers));
-
-  Transfer transfer{.max_body_bytes = request.max_response_bytes, .stream = request.stream};
-  Configure(easy, request, headers.get(), transfer);
+  const auto fail = [&](const absl::Status& status) {
+    return std::vector(bodies.size(), Exchange{status});
+  };
+  if (multi == nullptr || !handles_->easy) {
+    return fail(absl::UnavailableError("libcurl did not start"));
+  }
+  const absl::StatusOr<HeaderList> headers = ListHeaders(request.headers);
+  if (!headers.ok()) return fail(headers.status());
   const HeaderList route(curl_slist_append(nullptr, ("::" + request.connect_to + ":").c_str()));
-  if (!request.connect_to.empty()) curl_easy_setopt(easy, CURLOPT_CONNECT_TO, route.get());
-  const CURLcode code = curl_multi_add_handle(multi, easy) == CURLM_OK
-                            ? Perform(multi, easy, request)
-                            : CURLE_FAILED_INIT;
-  long status = 0;
-  curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
-  long new_connections = 0;
-  curl_easy_getinfo(easy, CURLINFO_NUM_CONNECTS, &new_connections);
-  was_connected_ = new_connections > 0 || HasSentHeaders(easy);
-  sent_whole_request_ = HasSentAll(easy, request);
-  curl_multi_remove_handle(multi, easy);
-  curl_easy_reset(easy);
+  // An idle connection costs the server something, and a new one costs much only with TLS.
+  curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS,
+                    request.url.starts_with("http://") ? 4L : kMaxIdleTlsConnections);
 
-  if (code != CURLE_OK) return TransferError(code, request, transfer);
-  transfer.response.status = static_cast<int>(status);
-  return std::move(transfer.response);
+  std::vector<EasyHandle> further_handles;
+  std::vector<Transfer> transfers;
+  transfers.reserve(bodies.size());  // libcurl holds their addresses.
+  for (const std::string_view body : bodies) {
+    CURL* easy = transfers.empty() ? handles_->easy.get()
+                                   : further_handles.emplace_back(curl_easy_init()).get();
+    transfers.push_back({.easy = easy,
+                         .body = body,
+                         .max_body_bytes = request.max_response_bytes,
+                         .stream = request.stream});
+    Configure(request, headers->get(), transfers.back());
+    if (bodies.size() > 1) ConfigureAsOneOfMany(request, easy);
+    if (!request.connect_to.empty()) curl_easy_setopt(easy, CURLOPT_CONNECT_TO, route.get());
+    if (curl_multi_add_handle(multi, easy) != CURLM_OK) transfers.back().result = CURLE_FAILED_INIT;
+  }
+  const CURLcode otherwise = Perform(multi, transfers, request);
+
+  std::vector<Exchange> exchanges;
+  exchanges.reserve(transfers.size());
+  for (Transfer& transfer : transfers) {
+    exchanges.push_back(Finish(transfer.result.value_or(otherwise), request, transfer));
+    curl_multi_remove_handle(multi, transfer.easy);
+  }
+  curl_easy_reset(handles_->easy.get());
+  return exchanges;
 }
 
 absl::Status CheckHeader(std::string_view name, std::string_view value) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -70,15 +71,20 @@ class HttpClient {
   // messages hold no credentials.
   absl::StatusOr<ClientResponse> Send(const ClientRequest& request);
 
-  // How far the last request got, even if it failed.
-  bool was_connected() const { return was_connected_; }
-  bool sent_whole_request() const { return sent_whole_request_; }
+  struct Exchange {
+    absl::StatusOr<ClientResponse> response;
+    // How far the request got, even if it failed.
+    bool was_connected = false;
+    bool was_sent_whole = false;
+  };
+  // Sends `request` with each of `bodies` in place of its own, all at once. They share a connection
+  // if the server has HTTP/2 over TLS.
+  std::vector<Exchange> SendEach(const ClientRequest& request,
+                                 std::span<const std::string_view> bodies);
 
  private:
   struct Handles;
   std::unique_ptr<Handles> handles_;
-  bool was_connected_ = false;
-  bool sent_whole_request_ = false;
 };
 
 // Refuses a header that would break out of its line. The error does not repeat the value.

@@ -95,7 +95,7 @@ class Server:
 
 
 class Pyroscope(Server):
-    """With its default storage, or with `v1` the ingesters of its releases before 2.0."""
+    """With its new storage, or with `v1` the ingesters of its releases before 2.0."""
 
     TENANTS = "push", "otlp-http", "otlp-grpc"
     RINGS = "compactor distributor overrides-exporter query-scheduler".split()
@@ -103,6 +103,8 @@ class Pyroscope(Server):
     def __init__(self, program: str, port: int, v1: bool) -> None:
         self.v1 = v1
         flags = {
+            # The default reads from both, and hides a new tenant's data for a minute or two.
+            "architecture.storage": "v1" if v1 else "v2",
             "usage-stats.enabled": "false",
             "self-profiling.disable-push": "true",
             "tracing.enabled": "false",
@@ -124,8 +126,7 @@ class Pyroscope(Server):
         for part in "ingester", "metastore", "segment-writer":
             flags[f"{part}.min-ready-duration"] = "0s"
         if v1:
-            flags |= {"architecture.storage": "v1", "write-path": "ingester"}
-            flags |= {"server.grpc-listen-port": port + 2}
+            flags |= {"write-path": "ingester", "server.grpc-listen-port": port + 2}
         command = [program, *(f"-{name}={value}" for name, value in flags.items())]
         super().__init__("pyroscope-v1" if v1 else "pyroscope", port, command)
         self.refuse(False)
@@ -155,8 +156,7 @@ class Pyroscope(Server):
             route("otlp", self.url, "otlp-http"),
             route("otlp", f"grpc://{HOST}:{self.port}", "otlp-grpc"),
         ]
-        # Before 2.2.1, the default storage takes only two series a second by OTLP.
-        return routes if self.v1 else routes[:1]
+        return routes[:1] if self.v1 else routes
 
     def read(self, tenant: str, query: Query) -> Samples:
         kind = {

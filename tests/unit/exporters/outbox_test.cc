@@ -97,7 +97,7 @@ TEST_F(OutboxTest, SendsNewWindowsAheadOfSeriesThatStayRefused) {
   const Profile both = MakeProfile({{"main", {1, 0}, {{"service_name", "allowed"}}},
                                     {"main", {1, 0}, {{"service_name", "over-quota"}}}});
   const auto refusing = [](size_t index) {
-    return Delivery{.result = Delivery::kThrottled, .refusals = {.for_now = {{.index = index}}}};
+    return Delivery{.result = Delivery::kThrottled, .refusals = {.for_now = {index}}};
   };
   for (int window = 0; window < 20; ++window) {
     now_ns_ += kMillisecond;
@@ -129,26 +129,31 @@ TEST_F(OutboxTest, KeepsTheRequestThatIsUnderWayWhileTheQueueOverflows) {
 TEST_F(OutboxTest, DividesASeriesThatAlwaysExceedsTheRate) {
   outbox_.Add(WindowOf(4000), 0);
   for (int i = 0; i < 3; ++i) {
-    Respond({.result = Delivery::kThrottled, .refusals = {.for_now = {{}}, .blames_rate = true}});
+    Respond(
+        {.result = Delivery::kThrottled, .refusals = {.for_now = {0}, .may_be_too_large = true}});
   }
   EXPECT_EQ(outbox_.size(), 2);
 }
 
-TEST(SeriesRefusals, AreReadFromPyroscopesError) {
-  const std::string id = "0b5e4c9a-7d1f-4c3b-9a55-2f6f0e8d1c77";
-  const SeriesRefusals refusals = ReadRefusals(fmt::format(
-      R"({{"code":"resource_exhausted","message":"4 errors: a profile is unreadable; )"
-      "push series with index 12 and id {0} failed: resource_exhausted: push rate limit (4 MiB); "
-      "push series with index 0 and id {0} failed: invalid_argument: too many labels; "
-      R"(push series with index 3 and id {0} failed: unavailable: empty ring"}})",
-      id));
+TEST(JoinDeliveries, NamesTheSeriesToSendAgainUnlessTheStoreIsDown) {
+  // As Pyroscope 2.0.6 words them.
+  const std::string otlp =
+      "HTTP 500: failed to make a GRPC request: push series with index 0 and "
+      "id 1cda8d65-248b-4b2d-8320-83141d09eb57 failed: ";
+  const Delivery quota{
+      .result = Delivery::kRejected,
+      .problem = otlp + "resource_exhausted: Maximum active series limit exceeded"};
+  const Delivery invalid{.result = Delivery::kRejected, .problem = otlp + "invalid_argument: no"};
+  const Delivery down{.result = Delivery::kUnavailable};
 
-  ASSERT_EQ(refusals.for_now.size(), 2);
-  EXPECT_EQ(refusals.for_now[0].index, 12);
-  EXPECT_EQ(refusals.for_now[1].id, id);
-  EXPECT_EQ(refusals.for_good, 2);
-  EXPECT_TRUE(refusals.blames_rate);
-  EXPECT_EQ(ReadRefusals("2 errors: busy; very busy").size(), 0);
+  const SeriesRefusals mixed =
+      JoinDeliveries(std::array{Delivery{}, quota, invalid, down}).refusals;
+  EXPECT_THAT(mixed.for_now, testing::ElementsAre(1, 3));
+  EXPECT_EQ(mixed.for_good, 1);
+  EXPECT_FALSE(mixed.may_be_too_large);
+  EXPECT_EQ(JoinDeliveries(std::array{quota, quota}).refusals.size(), 2);
+  EXPECT_EQ(JoinDeliveries(std::array{down, down}).refusals.size(), 0);
+  EXPECT_EQ(JoinDeliveries(std::array{down, down}).result, Delivery::kUnavailable);
 }
 
 TEST(RetryAfter, IsSecondsOrADateAndNeverAbsurd) {

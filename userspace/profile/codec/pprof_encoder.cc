@@ -38,7 +38,9 @@ class PprofEncoder {
       const uint64_t name = WriteValueType(pprof::profile::kSampleType, profile_.types[i]);
       if (i == profile_.default_type) out_.Number(pprof::profile::kDefaultSampleType, name);
     }
-    if (!profile_.period_type.name.empty()) {
+    if (profile_.period_type.name.empty()) {
+      out_.Flush(pprof::profile::kPeriodType, row_);  // Parca 0.28 crashes if there is none at all.
+    } else {
       WriteValueType(pprof::profile::kPeriodType, profile_.period_type);
     }
     out_.Number(pprof::profile::kPeriod, profile_.period);

@@ -116,9 +116,9 @@ minReadySeconds: 10
 
 # Timings only. The agent itself tells a stall from a lack of CPU, so these say only how long it may
 # give no answer at all. The startup probe ends as soon as the port is open.
-startupProbe: {periodSeconds: 5, timeoutSeconds: 30, failureThreshold: 60}
-readinessProbe: {periodSeconds: 10, timeoutSeconds: 30, failureThreshold: 3}
-livenessProbe: {periodSeconds: 30, timeoutSeconds: 30, failureThreshold: 6}
+startupProbe: {periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 90}
+readinessProbe: {periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 3}
+livenessProbe: {periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 3}
 
 podLabels: {}
 podAnnotations: {}

@@ -1,5 +1,7 @@
 #include "userspace/api/grafana/stacks.h"
 
+#include <ranges>
+
 #include "userspace/profile/builder.h"
 #include "userspace/profile/importer.h"
 
@@ -9,11 +11,10 @@ namespace {
 bool BeginsWith(const Profile& profile, const Profile::Stack& stack,
                 std::span<const std::string> functions) {
   size_t matched = 0;
-  for (auto location = stack.rbegin(); location != stack.rend(); ++location) {
-    const auto& lines = profile.locations[*location].lines;
-    for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
+  for (const uint32_t location : std::views::reverse(stack)) {
+    for (const Profile::Line& line : std::views::reverse(profile.locations[location].lines)) {
       if (matched == functions.size()) return true;
-      if (profile.FunctionName(*line) != functions[matched++]) return false;
+      if (profile.FunctionName(line) != functions[matched++]) return false;
     }
   }
   return matched == functions.size();

@@ -40,7 +40,7 @@ void WriteTargets(const std::vector<ScrapeSeries>& all, const std::string& addre
 // Takes no address and no other label of the scraper's own from a peer: these would let it send
 // the scraper, with its token, to any host.
 absl::StatusOr<std::vector<ScrapeSeries>> ReadTargets(const std::string& body) {
-  const absl::Status malformed = Failure("its list of targets is malformed");
+  absl::Status malformed = Failure("its list of targets is malformed");
   if (JsonNestsTooDeeply(body)) return malformed;
   const auto groups = nlohmann::json::parse(body, nullptr, false);
   if (!groups.is_array() || groups.size() > ScrapeQueues::kMaxSeries) return malformed;
@@ -72,11 +72,11 @@ absl::StatusOr<HttpResponse> GetTargets(const HttpRequest& request, ScrapeQueues
   WriteTargets(own, roll.self ? roll.self->HostAndPort() : request.Header("Host"), scraper,
                json.Array());
   size_t count = own.size();
-  const PeerCall call{
-      .path = fmt::format("{}?local=true&scraper={}", kTargetsPath, EscapeForQuery(scraper))};
+  const std::string path =
+      fmt::format("{}?local=true&scraper={}", kTargetsPath, EscapeForQuery(scraper));
   // An agent that is missing keeps its profiles, and is in a later list again.
   peers.Ask(
-      roll.present, [&](const Peer&) { return call; },
+      roll.present, [&](const Peer&) { return PeerCall{.path = path}; },
       [&](const Peer& peer, const ClientResponse& response) -> absl::Status {
         ASSIGN_OR_RETURN(const std::vector<ScrapeSeries> all, ReadTargets(response.body));
         count += all.size();

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(everflame VERSION 0.1.0 LANGUAGES C CXX)
+project(everflame VERSION 0.2.0 LANGUAGES C CXX)
 
 option(EVERFLAME_TESTS "Build the tests and their workloads" OFF)
 option(EVERFLAME_WERROR "Treat compiler warnings as errors" OFF)

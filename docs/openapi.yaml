@@ -1,7 +1,7 @@
 openapi: 3.0.3
 info:
   title: Everflame agent
-  version: 0.1.0
+  version: 0.2.0
   description: >-
     The HTTP interface of `everflame agent`. The token is needed when the agent has a `--token-file`.
     Without one, only root, the agent's own user and the user who started it with sudo are answered.

@@ -91,4 +91,11 @@ std::optional<GrpcOutcome> ReadGrpcOutcome(const ClientResponse& response) {
   return outcome;
 }
 
+std::string ReadErrorText(const ClientResponse& response) {
+  grpc::Status status;
+  const bool is_status = response.Header("content-type") == "application/x-protobuf" &&
+                         status.ParseFromString(response.body) && !status.message().empty();
+  return is_status ? status.message() : response.body;
+}
+
 }  // namespace everflame

@@ -20,4 +20,7 @@ struct GrpcOutcome {
 // Nothing if it has no gRPC status, and so comes from some other kind of server.
 std::optional<GrpcOutcome> ReadGrpcOutcome(const ClientResponse& response);
 
+// OTLP's errors are such a status over plain HTTP too. Any other body is returned as it is.
+std::string ReadErrorText(const ClientResponse& response);
+
 }  // namespace everflame

@@ -222,7 +222,7 @@ Protocol OtlpProtocol(StoreLabels labels) {
        .may_retry = [](int status) { return status == 429 || (status >= 502 && status <= 504); },
        .find_refusal = FindPartialSuccess,
        .pyroscope_says = "missing profile metadata dictionary"},
-      std::move(labels), {.write = WriteExportRequest, .max_parts = 128});
+      std::move(labels), {.write = WriteExportRequest, .max_parts = kMaxSeriesAtOnce});
 }
 
 }  // namespace everflame

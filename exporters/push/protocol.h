@@ -43,6 +43,9 @@ class Payload {
   virtual size_t plain_bytes() const = 0;
 };
 
+// For a Pyroscope. With more, libcurl would open further HTTP/2 connections.
+inline constexpr size_t kMaxSeriesAtOnce = 100;
+
 inline bool IsTransientStatus(int status) {
   return status == 408 || status == 429 || status >= 500;
 }

@@ -39,7 +39,7 @@ Protocol PyroscopeProtocol(StoreLabels labels) {
        .max_age_ns = kSecond * 60 * 50,
        .wants_steps = true,
        .is_pyroscope = true},
-      std::move(labels), {.write = WritePushRequest, .max_parts = 128});
+      std::move(labels), {.write = WritePushRequest, .max_parts = kMaxSeriesAtOnce});
 }
 
 }  // namespace everflame

@@ -253,6 +253,7 @@ Delivery StoreClient::Classify(ClientResponse response, const Credentials& crede
   }
 
   const int status = response.status;
+  if (status / 100 != 2) response.body = ReadErrorText(response);
   if (status / 100 == 2) {
     const std::optional<std::string> refusal =
         protocol_.find_refusal != nullptr ? protocol_.find_refusal(response.body) : std::nullopt;

@@ -316,14 +316,14 @@ TEST_F(StoreAccess, SendsManySeriesAtOnceByEveryTransport) {
       "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=store "
       "-addext subjectAltName=IP:127.0.0.1 -keyout key -out certificate");
   std::vector<TestSample> samples;
-  samples.reserve(128);
-  for (int i = 0; i < 128; ++i) {
+  samples.reserve(kMaxSeriesAtOnce);
+  for (size_t i = 0; i < kMaxSeriesAtOnce; ++i) {
     samples.push_back({"main", {0, 1}, {{"service_name", fmt::format("s{:03}", i)}}});
   }
   Profile window = MakeProfile(samples);
   const Protocol otlp = OtlpProtocol({});
   std::ofstream("refused") << "resource_exhausted =s077\n";
-  int stored = 0;
+  size_t stored = 0;
   for (const std::string options :
        {"", "--grpc", "--tls certificate key", "--grpc --tls certificate key"}) {
     const StandIn stand_in("--pyroscope-otlp " + options);
@@ -336,7 +336,7 @@ TEST_F(StoreAccess, SendsManySeriesAtOnceByEveryTransport) {
       const Delivery delivery = client->PostSeries(*otlp.encode(window, SIZE_MAX).front(), nullptr);
       EXPECT_THAT(delivery.refusals.for_now, testing::ElementsAre(77))
           << options << delivery.problem;
-      EXPECT_EQ(stand_in.Total("otlp", "."), stored += 127) << options;
+      EXPECT_EQ(stand_in.Total("otlp", "."), stored += kMaxSeriesAtOnce - 1) << options;
     }
   }
 }
@@ -348,6 +348,17 @@ TEST_F(StoreAccess, TakesAWebPageForNoSuccess) {
 
   EXPECT_EQ(delivery.result, Delivery::kRejected);
   EXPECT_THAT(delivery.problem, HasSubstr("web page"));
+}
+
+TEST_F(StoreAccess, QuotesTheTextOfACollectorsError) {
+  const StandIn stand_in("'500 Permanent error: no'");
+  const Protocol otlp = OtlpProtocol({});
+  Profile window = MakeProfile({{"main", {0, 1}, {{"service_name", "a"}}}});
+  window.start_unix_ns = UnixNs();
+  const auto client = StoreClient::Create({.url = stand_in.url()}, otlp).value();
+
+  EXPECT_EQ(client->Post(otlp.encode(window, SIZE_MAX).front()->Body(), nullptr).problem,
+            "HTTP 500: 500 Permanent error: no");
 }
 
 TEST_F(StoreAccess, RetriesOnlyWhatOtlpAllows) {

@@ -173,6 +173,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.respond(401, f"\x1b[2Jwho is\n{self.headers['Authorization']}?".encode(), {})
         else:
             wait = {"Retry-After": "1"} if response == "429 wait" else {}
+            if decode is decoders.otlp and not self.stores.options.pyroscope_otlp:
+                status = decoders.MESSAGES["RpcStatus"](code=2, message=response)
+                return self.respond(int(response[:3]), status.SerializeToString(), wait | PROTOBUF)
             self.respond(int(response[:3]), response.encode(), wait)
 
     def has(self, headers: dict[str, str]) -> bool:

@@ -21,7 +21,7 @@ namespace {
 using HeaderList = std::unique_ptr<curl_slist, Releaser<curl_slist_free_all>>;
 using EasyHandle = std::unique_ptr<CURL, Releaser<curl_easy_cleanup>>;
 
-constexpr long kMaxIdleTlsConnections = 128;
+constexpr long kMaxIdleTlsConnections = 100;
 constexpr size_t kMaxResponseHeaderBytes = size_t{64} << 10;
 constexpr int kCancelPollMs = 100;
 

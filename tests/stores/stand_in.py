@@ -108,7 +108,7 @@ class Stores:
 
     def complain_of_emptiness(self, store: str) -> str:
         if store == "otlp" and self.options.pyroscope_otlp:
-            return "500 rpc error: code = InvalidArgument desc = missing profile metadata dictionary"
+            return "500 rpc error: missing profile metadata dictionary"
         return "400 no profiles received" if store == "pyroscope" else "200"
 
     def decide(self, store: str, records: list[Record]) -> str:
@@ -135,7 +135,8 @@ class Stores:
         # Neither says which series it was: by OTLP, each is the first of a batch of its own.
         is_invalid = errors[0] == "invalid_argument"
         if store == "pyroscope":
-            return f"{400 if is_invalid else 429} {json.dumps({'code': errors[0], 'message': 'no'})}"
+            text = json.dumps({"code": errors[0], "message": "no"})
+            return f"{400 if is_invalid else 429} {text}"
         text = f"push series with index 0 and id {uuid.uuid4()} failed: {errors[0]}: no"
         return f"{400 if is_invalid else 500} failed to make a GRPC request: {text}"
 
@@ -229,7 +230,8 @@ def serve_grpc(stores: Stores) -> None:
             is_allowed = all(sent.get(k.lower()) == v for k, v in expected_headers().items())
             response = stores.take(decode, lambda: message, is_allowed)
             if response == "429 wait":
-                context.set_trailing_metadata([("grpc-status-details-bin", wait.SerializeToString())])
+                details = wait.SerializeToString()
+                context.set_trailing_metadata([("grpc-status-details-bin", details)])
             if response == "401":
                 response += f" \x1b[2Jwho is\n{sent.get('authorization')}?"
             if response not in ("200", "partial"):

@@ -142,7 +142,7 @@ class Comparison:
         print(f"{title:34}" + "".join(f"{measure:>9}" for _, measure in truth))
         for route in routes:
             errors = [stored(route, *key, start) / value - 1 for key, value in truth.items()]
-            worst = max(map(abs, errors))
+            worst = max(abs(error) for error in errors)
             self.worst[route.name] = max(self.worst[route.name], worst)
             cells = "".join(f"{error:+9.2%}" for error in errors)
             self.expect(worst <= TOLERANCE, f"{route.name:32}{cells}")
@@ -188,13 +188,24 @@ class Comparison:
         self.signal_stores(signal.SIGCONT)
         self.settle("The stores hang", truth)
 
+    def steps(self, start: float) -> None:
+        print("A process that only sleeps, in steps of 15 s")
+        for server in self.servers:
+            if isinstance(server, Pyroscope):
+                points = server.graph("sleeper", start, 15)
+                is_flat = len(points) >= 8 and all(abs(p / 15 - 1) <= TOLERANCE for p in points)
+                self.expect(is_flat, f"{server.name:32}{min(points):9.2f} to {max(points):.2f} s")
+
     def run(self) -> None:
         self.start_stores()
         self.start_jvm()
+        subprocess.Popen([shutil.copy("/bin/sleep", "./sleeper"), "1d"])
         self.start_agent()
+        first_step = time.time() + 20  # Away from the moments at which profiles begin.
         self.settle("Undisturbed", self.work())
         self.refusal()
         self.hang()
+        self.steps(first_step)
         self.outage("The stores restart", None)
         self.outage("SIGTERM during an outage", signal.SIGTERM)
         self.outage("SIGKILL during an outage", signal.SIGKILL)

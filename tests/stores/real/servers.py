@@ -158,6 +158,19 @@ class Pyroscope(Server):
         ]
         return routes[:1] if self.v1 else routes
 
+    def graph(self, service: str, start: float, step: int) -> list[float]:
+        """The seconds off the CPU in each step, as Grafana asks for them."""
+        request = {
+            "profileTypeID": "off_cpu:off_cpu:nanoseconds::",
+            "labelSelector": f'{{service_name="{service}"}}',
+            "start": int(start * 1000),
+            "end": int(time.time() * 1000),
+            "step": step,
+        }
+        url = f"{self.url}/querier.v1.QuerierService/SelectSeries"
+        (series,) = json.loads(fetch(url, request, "push"))["series"]
+        return [point["value"] / 1e9 for point in series["points"]]
+
     def read(self, tenant: str, query: Query) -> Samples:
         kind = {
             "cpu": "process_cpu:cpu:nanoseconds:cpu:nanoseconds",

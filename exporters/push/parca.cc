@@ -42,7 +42,7 @@ Protocol ParcaProtocol(StoreLabels labels) {
                            .max_request_bytes = size_t{8} << 20,
                            .max_age_ns = kSecond * 60 * 50},
                           std::move(labels),
-                          {.write = WriteRawRequest, .own_label = OwnLabel::kOnSeries});
+                          {.write = WriteRawRequest, .dialect = Dialect::kParca});
 }
 
 }  // namespace everflame

@@ -189,7 +189,7 @@ std::string ProfilePart::IdText() const {
 }
 
 std::vector<ProfilePart> PartsOfWindow(const Profile& window, const StoreLabels& common,
-                                       size_t max_bytes, OwnLabel own_label) {
+                                       size_t max_bytes, Dialect dialect) {
   Parts parts;
   const auto add = [&](std::string_view name, const StoreLabels& own, const Profile& profile) {
     ProfilePart part{.name = std::string(name), .labels = own};
@@ -203,13 +203,13 @@ std::vector<ProfilePart> PartsOfWindow(const Profile& window, const StoreLabels&
     }
     AddParts(profile, std::move(part), max_bytes, parts);
   };
-  ForEachStoreSeries(window, ProfilePart::kMaxFrames, own_label, add);
+  ForEachStoreSeries(window, ProfilePart::kMaxFrames, dialect, add);
   return parts;
 }
 
 Protocol WithProfileParts(Protocol protocol, StoreLabels labels, PartsFormat format) {
   protocol.encode = [common = std::move(labels), format](const Profile& window, size_t max_bytes) {
-    return Pack(PartsOfWindow(window, common, max_bytes, format.own_label), max_bytes, format);
+    return Pack(PartsOfWindow(window, common, max_bytes, format.dialect), max_bytes, format);
   };
   protocol.restore = [format](const queue::Request& request) {
     Parts parts;

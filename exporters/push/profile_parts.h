@@ -30,12 +30,12 @@ struct ProfilePart {
 // Takes a window apart as ForEachStoreSeries does, into parts of at most `max_bytes` before
 // compression. Each gets those of `common` that it lacks.
 std::vector<ProfilePart> PartsOfWindow(const Profile& window, const StoreLabels& common,
-                                       size_t max_bytes, OwnLabel own_label);
+                                       size_t max_bytes, Dialect dialect);
 
 // How a store of profiles takes parts.
 struct PartsFormat {
   std::string (*write)(std::span<const ProfilePart> parts) = nullptr;  // A request's body.
-  OwnLabel own_label = OwnLabel::kOnSamples;
+  Dialect dialect = Dialect::kPyroscope;
   size_t max_parts = SIZE_MAX;  // In a request.
 };
 

@@ -96,19 +96,22 @@ Profile Extract(const Profile& window, const SampleList& samples, size_t column,
 }  // namespace
 
 void ForEachStoreSeries(
-    const Profile& window, size_t max_frames, OwnLabel own_label,
+    const Profile& window, size_t max_frames, Dialect dialect,
     absl::FunctionRef<void(std::string_view name, const StoreLabels&, const Profile&)> visit) {
   for (const auto& [labels, samples] : GroupBySeries(window)) {
     for (size_t column = 0; column < window.types.size(); ++column) {
-      const schema::StoreType type = schema::StoreTypeOf(window.types[column]);
+      schema::StoreType type = schema::StoreTypeOf(window.types[column]);
       if (!type.is_pushed) continue;
+      if (dialect == Dialect::kParca && type.period_type.name.empty()) {
+        type.period_type = {type.type.name, type.type.unit};
+      }
       std::map<std::string, SampleList> by_own_value;
       for (const Profile::Sample* sample : samples) {
         if (sample->values[column] <= 0) continue;
         by_own_value[std::string(window.LabelValue(*sample, type.label))].push_back(sample);
       }
       for (const auto& [value, counted] : by_own_value) {
-        const bool on_series = own_label == OwnLabel::kOnSeries;
+        const bool on_series = dialect == Dialect::kParca;
         StoreLabels all = labels;
         if (on_series) all[std::string(type.label)] = value;
         visit(type.series, all,

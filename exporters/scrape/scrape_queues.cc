@@ -49,9 +49,8 @@ void ScrapeQueues::Consume(std::shared_ptr<const Profile> window) {
     Expire();
     if (scrapers_.empty()) return;
   }
-  // Parca drops the labels of samples.
   std::vector<ProfilePart> parts =
-      PartsOfWindow(*window, labels_, kMaxResponseBytes, OwnLabel::kOnSeries);
+      PartsOfWindow(*window, labels_, kMaxResponseBytes, Dialect::kParca);
   const std::lock_guard lock(mutex_);
   const int64_t now_ns = clock_();
   for (ProfilePart& part : parts) {

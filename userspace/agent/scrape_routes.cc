@@ -75,7 +75,7 @@ absl::StatusOr<HttpResponse> GetTargets(const HttpRequest& request, ScrapeQueues
   const std::string path =
       fmt::format("{}?local=true&scraper={}", kTargetsPath, EscapeForQuery(scraper));
   // An agent that is missing keeps its profiles, and is in a later list again.
-  peers.Ask(
+  std::vector<std::string> missing = peers.Ask(
       roll.present, [&](const Peer&) { return PeerCall{.path = path}; },
       [&](const Peer& peer, const ClientResponse& response) -> absl::Status {
         ASSIGN_OR_RETURN(const std::vector<ScrapeSeries> all, ReadTargets(response.body));
@@ -87,7 +87,10 @@ absl::StatusOr<HttpResponse> GetTargets(const HttpRequest& request, ScrapeQueues
     return absl::ResourceExhaustedError(fmt::format(
         "the agents have over {} series; ask each with local=true, or let them push", kMaxTargets));
   }
-  return JsonResponse(json.End().Take());
+  HttpResponse response = JsonResponse(json.End().Take());
+  missing.insert(missing.end(), roll.missing.begin(), roll.missing.end());
+  if (!missing.empty()) response.headers[kMissingPeersHeader] = ListPeers(missing);
+  return response;
 }
 
 absl::StatusOr<HttpResponse> GetProfile(const HttpRequest& request, ScrapeQueues& queues) {

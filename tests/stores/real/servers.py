@@ -225,13 +225,19 @@ class Parca(Server):
     def read(self, query: Query, otlp: bool) -> Samples:
         kind = {
             "cpu": ("process_cpu:cpu:nanoseconds", "everflame:samples:count", "cpu:nanoseconds"),
-            "offcpu": ("off_cpu:off_cpu:nanoseconds", "everflame:off_cpu:nanoseconds", ":"),
+            "offcpu": (
+                "off_cpu:off_cpu:nanoseconds",
+                "everflame:off_cpu:nanoseconds",
+                ":" if otlp else "off_cpu:nanoseconds",
+            ),
             "alloc": (
                 "memory:alloc_space:bytes",
                 "everflame:alloc_space:bytes",
                 "memory:bytes" if otlp else "space:bytes",
             ),
         }[query.event]
+        # Its web page begins with this list, which one odd profile can break.
+        assert json.loads(fetch(f"{self.url}/api/profiles/types"))["types"]
         parameters = {
             "mode": "MODE_MERGE",
             "reportType": "REPORT_TYPE_PPROF",

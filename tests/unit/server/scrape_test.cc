@@ -106,6 +106,9 @@ TEST(Scraping, GivesEachServiceAndStateATargetOfItsOwn) {
   EXPECT_THAT(Scrape(agent.Targets()),
               ElementsAre(Pair("a db off_cpu lock", 11), Pair("a db off_cpu sleep", 13),
                           Pair("a db process_cpu -", 5), Pair("a web \"1\"\n process_cpu -", 7)));
+  for (const json& target : agent.Targets()) {
+    EXPECT_NE(Fetch(target).period_type.name, "") << "it would break Parca's list of types";
+  }
 }
 
 TEST(Scraping, GivesEachScraperEverySampleOnceWheneverItComes) {
@@ -267,6 +270,7 @@ TEST(Scraping, ListsEachPeerUnderItsOwnAddressAndGoesOnWithoutOne) {
           .Send({.url = first.url() + "/api/v1/scrape/targets?scraper=x%26y",
                  .headers = {{"Host", "localhost:1"}}})
           .value();
+  EXPECT_EQ(response.Header("x-everflame-missing-peers"), gone);
   json targets = json::parse(response.body);
   for (json& target : targets) {
     EXPECT_EQ(std::exchange(target["labels"]["__param_scraper"], "x%26y"), "x&y");

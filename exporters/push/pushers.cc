@@ -29,7 +29,7 @@ void Pushers::KeepQueuesIn(const std::string& data_directory) {
   // What was meant for one store or tenant must not go to another.
   abandoned_requests_ = Spool::RemoveOthers(parent, names);
   if (abandoned_requests_ != 0) {
-    spdlog::warn("deleted {} requests that waited for a store which is no longer configured",
+    spdlog::warn("deleted {} expired requests for a store which is no longer configured",
                  abandoned_requests_);
   }
 }

@@ -1,6 +1,7 @@
 #include "exporters/push/spool.h"
 
 #include <fcntl.h>
+#include <re2/re2.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,6 +19,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* kRequestSuffix = ".request";
 constexpr const char* kSendingFile = "sending";
+constexpr std::chrono::hours kLongestWait{1};  // Longer than any store takes a request for.
 constexpr size_t kMaxRequestFileBytes = size_t{16} << 20;
 
 std::vector<fs::path> FilesIn(const fs::path& directory) {
@@ -29,6 +31,11 @@ std::vector<fs::path> FilesIn(const fs::path& directory) {
     paths.push_back(entry->path());
   }
   return paths;
+}
+
+// A temporary file is a request that a crash kept from being written.
+bool IsRequestFile(const fs::path& path) {
+  return RE2::FullMatch(path.filename().native(), R"(\d{12,18}\.request(\.tmp)?)");
 }
 
 std::optional<queue::Request> ReadRequest(const fs::path& path) {
@@ -49,6 +56,7 @@ void Spool::Restore(const Protocol& protocol, Outbox& outbox, int64_t now_ns) {
   // The files are read twice, so that no more is in memory than the outbox has room for.
   std::vector<std::pair<int64_t, uint64_t>> by_age;
   for (const fs::path& path : FilesIn(directory_)) {
+    if (!IsRequestFile(path) && path.filename() != kSendingFile) continue;  // Somebody else's.
     if (path.extension() == kRequestSuffix) {
       const auto number = ParseInteger<int64_t>(path.stem().native());
       const auto request = number && path == PathOf(*number) ? ReadRequest(path) : std::nullopt;
@@ -57,7 +65,6 @@ void Spool::Restore(const Protocol& protocol, Outbox& outbox, int64_t now_ns) {
         continue;
       }
     }
-    // A temporary file is a request that a crash kept from being written.
     ++(path.filename() == kSendingFile ? counts_.unconfirmed : counts_.damaged);
     unlink(path.c_str());
   }
@@ -106,7 +113,11 @@ size_t Spool::RemoveOthers(const std::string& parent, const std::set<std::string
   for (const fs::path& directory : FilesIn(parent)) {
     if (kept.contains(directory.filename())) continue;
     for (const fs::path& path : FilesIn(directory)) {
-      if (unlink(path.c_str()) == 0 && path.extension() == kRequestSuffix) ++requests;
+      std::error_code error;
+      if (fs::last_write_time(path, error) > fs::file_time_type::clock::now() - kLongestWait)
+        continue;
+      if (path.filename() == kSendingFile) unlink(path.c_str());
+      if (IsRequestFile(path) && unlink(path.c_str()) == 0) ++requests;
     }
     rmdir(directory.c_str());
   }

@@ -28,7 +28,8 @@ class Spool {
 
   const Counts& counts() const { return counts_; }
 
-  // Deletes all in `parent` but `kept`, and returns the number of requests that were in it.
+  // Deletes the expired requests of all stores in `parent` but `kept`, and returns their number.
+  // Younger ones stay, so that one start with a mistyped URL loses nothing.
   static size_t RemoveOthers(const std::string& parent, const std::set<std::string>& kept);
 
  private:

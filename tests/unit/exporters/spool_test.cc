@@ -119,8 +119,8 @@ TEST_F(SpoolTest, CountsAndDeletesWhatIsDamagedAndKeepsTheRest) {
 
   const Life life(protocol_, directory_);
   EXPECT_THAT(life.Waiting(), ElementsAre(bodies[1]));
-  EXPECT_EQ(life.spool.counts().damaged, 6);
-  EXPECT_EQ(Files(), 1);
+  EXPECT_EQ(life.spool.counts().damaged, 5);
+  EXPECT_EQ(Files(), 2) << "2.request is not ours";
 }
 
 TEST_F(SpoolTest, KeepsToASmallerBoundAndToTheAge) {
@@ -157,8 +157,14 @@ TEST_F(SpoolTest, OfAnotherStoreOrTenantIsDeleted) {
   EXPECT_NE(fingerprint({.url = "http://h"}), fingerprint({.url = "http://h", .tenant = "t"}));
 
   LeaveThree();
+  std::ofstream(directory_ / "notes.txt") << "not ours";
+  EXPECT_EQ(Spool::RemoveOthers(parent_, {"other"}), 0) << "the store may come back in time";
+  for (const fs::directory_entry& file : fs::directory_iterator(directory_)) {
+    fs::last_write_time(file, file.last_write_time() - std::chrono::minutes(61));
+  }
   EXPECT_EQ(Spool::RemoveOthers(parent_, {"store"}), 0);
   EXPECT_EQ(Spool::RemoveOthers(parent_, {"other"}), 3);
+  EXPECT_EQ(Files(), 1);
   EXPECT_THAT(Life(protocol_, directory_).Waiting(), IsEmpty());
 }
 

@@ -119,6 +119,11 @@ class Rendering(unittest.TestCase):
                    for text in each["data"].values()]
         self.assertCountEqual(shipped, dashboards())
 
+    def test_a_section_whose_keys_are_all_commented_out_is_empty(self) -> None:
+        for section in "config", "stores", "tls":
+            with self.subTest(section):
+                self.assertTrue(find(render(EVERYTHING | {section: None}), "DaemonSet"))
+
     def test_wrong_values_are_refused_by_name(self) -> None:
         cases: dict[str, Json] = {
             "toleration": {"toleration": []},
@@ -128,6 +133,8 @@ class Rendering(unittest.TestCase):
             "capabilities": {"security": {"capabilities": "all"}},
             "password": {"stores": {"parca": [{"url": "http://parca", "password": "x"}]}},
             "url": {"stores": {"parca": [{"url": "http://user:secret@parca"}]}},
+            "pyroscope": {"stores": {"pyroscope": [{"url": "grpc://pyroscope:4040"}]}},
+            "k8s-cluster": {"config": {"label": {"k8s-cluster": "x"}}},
             "maxSurge": {"updateStrategy": {"rollingUpdate": {"maxSurge": 1}}},
             "EverflameGC": {"prometheusRule": {"alerts": {"EverflameGC": {}}}},
             "serviceAccount.name": {"serviceAccount": {"create": False}},

@@ -125,7 +125,7 @@ groups:
       - alert: EverflameExportsFailing
         expr: |
           sum by (node, exporter) (
-            rate(everflame_exports_total{outcome=~"retried|dropped|expired"}[5m])
+            rate(everflame_exports_total{outcome=~"retried|dropped|expired|unconfirmed|damaged"}[5m])
             or rate(everflame_exports_total{outcome="rejected", exporter!~"otlp_traces.*"}[5m])
           ) / sum by (node, exporter) (rate(everflame_exports_total[5m]))
           > 0.25

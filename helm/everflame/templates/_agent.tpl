@@ -38,7 +38,7 @@ holds their credentials ("sources").
   {{- $_ := set $own "tls_key_file" "/etc/everflame/tls/tls.key" }}
   {{- if .Values.peers.enabled }}{{ $_ := set $own "peer_ca_file" "/etc/everflame/tls/ca.crt" }}{{ end }}
 {{- end }}
-{{- merge $own (include "everflame.stores" . | fromYaml).config .Values.config | toYaml }}
+{{- merge $own (include "everflame.stores" . | fromYaml).config (.Values.config | default dict) | toYaml }}
 {{- end }}
 
 {{- define "everflame.capabilities" -}}

@@ -19,7 +19,7 @@ metadata:
         basicAuth: true
         basicAuthUser: grafana
         jsonData:
-          minStep: {{ $.Values.config.window | default "10s" }}
+          minStep: {{ ($.Values.config).window | default "10s" }}
           {{- if include "everflame.tlsSecretName" $ }}
           tlsAuthWithCACert: true
           {{- end }}

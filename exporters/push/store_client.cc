@@ -4,6 +4,7 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <array>
@@ -19,7 +20,7 @@ namespace {
 
 constexpr const char* kTenantHeader = "X-Scope-OrgID";
 constexpr const char* kGrpcHint =
-    "; is this a port for gRPC, and grpcs:// given just if it has TLS?";
+    "; is this a port for gRPC? Write grpcs:// if it has TLS, and grpc:// if not";
 constexpr size_t kMaxTenantBytes = 150;
 constexpr size_t kMaxSecretBytes = size_t{16} << 10;
 constexpr size_t kMaxCaFileBytes = size_t{8} << 20;
@@ -80,6 +81,9 @@ absl::StatusOr<Url> CompleteUrl(std::string text, const Protocol& protocol) {
   if (is_grpc && protocol.grpc_path.empty()) {
     return InvalidInput("this kind of store takes no gRPC; give its http:// or https:// URL");
   }
+  if (RE2::PartialMatch(text, "^[^?]*,\\s*(http|grpc)s?://")) {
+    return InvalidInput("give one URL, and repeat the option for each further store");
+  }
   if (is_grpc) text.replace(0, 4, "http");
   if (!protocol.grpc_path.empty() && !text.starts_with("http://") &&
       !text.starts_with("https://")) {
@@ -105,6 +109,14 @@ bool IsWebPage(const ClientResponse& response) {
   return Trim(response.body).starts_with('<') ||
          (!response.body.empty() &&
           absl::StartsWithIgnoreCase(AbslView(response.Header("content-type")), "text/html"));
+}
+
+// What libcurl and OpenSSL make of a port that speaks another protocol.
+std::string_view HintAtProtocol(std::string_view problem) {
+  if (absl::StrContains(AbslView(problem), "wrong version number")) {
+    return "; it does not speak TLS, so try http://";
+  }
+  return absl::StrContains(AbslView(problem), "HTTP/0.9") ? "; this may be its port for gRPC" : "";
 }
 
 // 429 mostly means "too often", but a request above a store's burst size gets it too.
@@ -232,7 +244,8 @@ Delivery StoreClient::WithoutResponse(const HttpClient::Exchange& exchange) cons
   const bool responded = absl::IsResourceExhausted(status);
   const bool may_be_no_grpc = is_grpc_ && absl::IsUnavailable(status) && exchange.was_connected;
   return {.result = responded ? Delivery::kRejected : Delivery::kUnavailable,
-          .problem = Message(status) + (may_be_no_grpc ? kGrpcHint : ""),
+          .problem =
+              Message(status).append(may_be_no_grpc ? kGrpcHint : HintAtProtocol(Message(status))),
           .has_response = responded,
           .is_unconfirmed = !responded && exchange.was_sent_whole};
 }
@@ -247,8 +260,9 @@ Delivery StoreClient::Classify(ClientResponse response, const Credentials& crede
     response = {.status = grpc->http_status, .body = std::move(grpc->content)};
     delivery.retry_after_ns = grpc->retry_after_ns;
   } else if (response.status / 100 == 2 && (is_grpc_ || IsWebPage(response))) {
-    delivery.problem = is_grpc_ ? outcome + " without a gRPC status" + kGrpcHint
-                                : "the response is a web page; check the URL's port and path";
+    delivery.problem = is_grpc_
+                           ? outcome + " without a gRPC status" + kGrpcHint
+                           : "the response is a web page; check the URL's scheme, port and path";
     return delivery;
   }
 

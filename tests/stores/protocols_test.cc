@@ -94,7 +94,7 @@ TEST_F(Protocols, SendASeriesForEachServiceAndType) {
   EXPECT_EQ(summary("parca"),
             (Names{"__name__=process_cpu" + app + "cpu:nanoseconds:cpu:nanoseconds; work 300",
                    "__name__=off_cpu,instance=host,pod=p,service_name=a,state=lock,"
-                   "type=off_cpu:nanoseconds::; wait 50",
+                   "type=off_cpu:nanoseconds:off_cpu:nanoseconds; wait 50",
                    "__name__=memory" + app + "alloc_space:bytes:space:bytes; work 64"}));
   const std::string resource = "host.name=host,k8s.pod.name=p,service_name=a,type=";
   EXPECT_EQ(summary("otlp"),
@@ -339,6 +339,16 @@ TEST_F(StoreAccess, SendsManySeriesAtOnceByEveryTransport) {
       EXPECT_EQ(stand_in.Total("otlp", "."), stored += kMaxSeriesAtOnce - 1) << options;
     }
   }
+}
+
+TEST_F(StoreAccess, NamesTheFixForAWrongSchemeAndForAListOfUrls) {
+  const StandIn stand_in("");
+  const std::string with_tls = "https" + stand_in.url().substr(4);
+
+  EXPECT_THAT(PostTo(*StoreClient::Create({.url = with_tls}, parca_).value()).problem,
+              HasSubstr("try http://"));
+  EXPECT_THAT(Message(StoreClient::Create({.url = "http://a:1,http://b:1"}, parca_).status()),
+              HasSubstr("repeat the option"));
 }
 
 TEST_F(StoreAccess, TakesAWebPageForNoSuccess) {

@@ -38,8 +38,10 @@ absl::Status AddLabel(std::string_view text, std::map<std::string, std::string>&
   std::string_view value = text;
   const std::string key(TakeUntil(value, '='));
   if (value.empty() || !RE2::FullMatch(key, "[a-zA-Z][a-zA-Z0-9_]*")) {
-    return InvalidInput("--label: '{}' is not NAME=VALUE with a name of letters, digits and _",
-                        text);
+    return InvalidInput(
+        "--label: '{}' is not NAME=VALUE with a name of letters, digits and _ that starts with a "
+        "letter",
+        text);
   }
   if (schema::DescribeLabel(key).source == schema::LabelSource::kSampling) {
     return InvalidInput("--label: Everflame sets '{}' itself; choose another name", key);

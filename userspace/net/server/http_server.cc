@@ -98,7 +98,7 @@ HttpResponse HttpServer::RefusePlainHttp(const HttpRequest& request, int socket)
   return ErrorFor(request.path, 400,
                   "this agent takes plain HTTP only on loopback; use https:// on the same port, "
                   "and trust the authority of its certificate (with the Helm chart, ca.crt in the "
-                  "Secret NAME-agent-tls)");
+                  "Secret whose name ends in -agent-tls)");
 }
 
 bool HttpServer::AwaitStart(const HttpRequest& request) const {

@@ -1,171 +1,262 @@
-"""Installs the chart on the node that `run` has booted, and uses it as its NOTES say."""
+"""Takes one release of the chart through its life on two nodes. The classes run in their order."""
+import base64
 import json
 import re
-import subprocess
+import time
 import unittest
-from collections import Counter
 from pathlib import Path
-from urllib.parse import urlencode
 
-from chart_support import CHART, PROJECT, Json, eventually, kubectl_get, run
+from chart_support import PROJECT, CommandError, kubectl_get, run
+from release import (NODES, WORK, Release, agent_on, agent_status, forwarding, in_agent, in_shell,
+                     kubectl, parse_folded, part_of, soon, start_pod, wait_for)
+from traffic import TLS_HANDSHAKE, streams_between_pods
 
-AGENT = ("--namespace", "profiling", "daemonset/everflame")
-PATIENCE = 900  # Seconds. An emulated CPU is slow.
-VALUES = {
-    "image": {"repository": "localhost/everflame", "tag": "test", "pullPolicy": "Never"},
-    "config": {"pod_label": ["component"], "events": ["cpu", "offcpu", "alloc"]},
-    # The pods keep the node's CPU busy, so the agent gets only what it requests.
-    "resources": {"requests": {"cpu": "500m"}},
-    "startupProbe": {"periodSeconds": 10, "timeoutSeconds": 10, "failureThreshold": PATIENCE // 10},
-    "readinessProbe": {"timeoutSeconds": 60},
-    "livenessProbe": {"timeoutSeconds": 60},
-}
+CRUNCHING = "_start;.*;main;descend;descend;descend;at_the_bottom"
+SPIN = ["3", "100000000"]  # Arguments that keep `recursion` busy for longer than any run.
+CAP_SYS_ADMIN = 1 << 21
 
 
-def noted(notes: str, start: str) -> str:
-    [command] = re.findall(rf"^ +({start}.*)", notes, re.M)
-    return command
+def traffic() -> list[bytes]:
+    return streams_between_pods(WORK / "node-1/traffic.pcap")
 
 
-def in_shell(*commands: str) -> str:
-    return run("bash", "-ec", "\n".join([f"cd '{PROJECT}/build/node'", *commands]))
-
-
-def on_node(name: str, command: str) -> str:
-    """Runs a command in a privileged pod, and so in the guest."""
-    run("kubectl", "run", name, "--image=localhost/workloads:test", "--restart=Never",
-        "--privileged", '--overrides={"spec": {"hostPID": true}}', "--command", "--", "sh", "-c",
-        command)
-    run("kubectl", "wait", f"pod/{name}", "--for=jsonpath={.status.phase}=Succeeded",
-        f"--timeout={PATIENCE}s")
-    return run("kubectl", "logs", name)
+def assert_no_restarts() -> None:
+    """Of any agent so far. Only the events tell of those that an upgrade has replaced."""
+    events = kubectl_get("events", "-nprofiling", "--field-selector=reason=Killing")["items"]
+    assert not [each["message"] for each in events if "probe" in each["message"]], events
+    for pod in kubectl_get("pods", "-nprofiling")["items"]:
+        for status in pod["status"].get("containerStatuses", []):
+            assert status["restartCount"] == 0, status
 
 
 def setUpModule() -> None:
-    eventually(lambda: run("kubectl", "wait", "--for=condition=Ready", "node/node-1"), PATIENCE, 5)
-    run("kubectl", "apply", "--filename", Path(__file__).with_name("pods.yaml"))
+    soon(lambda: wait_for("condition=Ready", *(f"node/{node}" for node in NODES)))
 
 
-class Installed(unittest.TestCase):
-    values: Json = {}
-    notes: str
-    token: str
+class Released(Release):
+    """The chart of the first release, with today's image."""
+    chart = PROJECT / "tests/chart/first-release.tgz"
 
     @classmethod
-    def setUpClass(cls) -> None:
-        cls.notes = run("helm", "upgrade", "--install", "everflame", CHART, "--values", "-",
-                        "--namespace", "profiling", "--create-namespace",
-                        text=json.dumps(VALUES | cls.values))
-        in_shell(noted(cls.notes, "kubectl .* rollout") + f" --timeout={PATIENCE}s")
-        cls.token = in_shell(noted(cls.notes, "TOKEN="), 'printf %s "$TOKEN"')
-        tunnel = cls.enterClassContext(subprocess.Popen(
-            noted(cls.notes, "kubectl .* port-forward").split(), stdout=subprocess.DEVNULL))
-        cls.addClassCleanup(tunnel.kill)
-        eventually(lambda: cls.get("/readyz"))
+    def tearDownClass(cls) -> None:
+        # Only now, as this chart's probes do not bear with a busy node.
+        kubectl("apply", "--filename", Path(__file__).with_name("pods.yaml"))
+
+    def test_the_agents_answer_together_in_the_clear(self) -> None:
+        soon(lambda: self.assertEqual(self.nodes_in_history(), set(NODES)))
+        self.assertIn(b"GET /healthz", b"".join(traffic()))
+
+
+class Upgraded(Release):
+    """What must hold after each upgrade."""
+    earlier: type[Release]
+    earlier_streams: int
 
     @classmethod
-    def get(cls, path: str, **query: str) -> str:
-        return run("curl", "--silent", "--fail-with-body", "--user", f":{cls.token}",
-                   f"http://127.0.0.1:7979{path}?{urlencode(query)}")
+    def connect(cls) -> None:
+        super().connect()
+        cls.earlier_streams = len(traffic())
 
-    def stacks(self, selector: str, **query: str) -> Counter[str]:
-        """Those since this agent started, as the history also has its predecessor's."""
-        [start] = re.findall(r"^process_start_time_seconds (\S+)", self.get("/metrics"), re.M)
-        query = {"from": f"{float(start):.0f}", "format": "folded", "selector": selector} | query
-        lines = (line.rpartition(" ") for line in self.get("/api/v1/profile", **query).splitlines())
-        return Counter({stack: int(amount) for stack, _, amount in lines})
+    def test_the_token_and_the_history_outlive_the_upgrade(self) -> None:
+        self.assertEqual(self.token, self.earlier.token)
+        self.assertEqual(self.nodes_in_history(**{"from": "now-2h", "to": self.upgraded}),
+                         set(NODES))
 
-    def assert_mostly(self, pattern: str, selector: str, least: float = 0.8, **query: str) -> None:
-        """Most of the selected time must be in stacks like the pattern, once start-up is past."""
+    def test_one_query_has_the_labels_and_names_of_native_pods_on_both_nodes(self) -> None:
+        pods = kubectl_get("pods", "--selector=app=cruncher")["items"]
+        names = {pod["spec"]["nodeName"]: pod["metadata"]["name"] for pod in pods}
+
         def check() -> None:
-            stacks = self.stacks(selector, **query)
-            self.assertGreater(stacks.total(), 2e6, selector)
-            matching = sum(stacks[each] for each in stacks if re.search(pattern, each))
-            self.assertGreater(matching, least * stacks.total(), stacks.most_common(5))
-            print(f"{matching / stacks.total():.1%} of {stacks.total() / 1e6:.1f} s: {pattern}")
+            stacks = self.stacks('{container="native"}',
+                                 by="node,namespace,workload,service_name,pod,container,component")
+            for node in NODES:
+                self.assert_most(
+                    f"^{node};default;cruncher;cruncher;{names[node]};native;worker;{CRUNCHING}",
+                    part_of(node, stacks), of_at_least=2e6)
 
-        eventually(check, PATIENCE, 10)
-
-    def test_a_native_pod_has_its_labels_and_names(self) -> None:
-        name = kubectl_get("pods", "--selector=app=cruncher")["items"][0]["metadata"]["name"]
-        self.assert_mostly(
-            f"^node-1;default;cruncher;cruncher;{name};native;worker;"
-            "_start;.*;main;descend;descend;descend;at_the_bottom", '{process="recursion"}',
-            by="node,namespace,workload,service_name,pod,container,component")
+        soon(check)
 
     def test_a_jvm_pod_has_its_labels_and_names(self) -> None:
-        # The threads are short-lived, and starting and ending one is dear under emulation.
+        # The other threads that run Java may end before their first sample.
         self.assert_mostly(
-            "^node-1;default;ledger;ledger;ledger-0;jvm;.*;java.lang.Thread.run;.*"
-            "Heap.spinThroughCollections", '{runtime="jvm", thread="bystander"}', least=0.5,
+            "^node-2;default;ledger;ledger;ledger-0;jvm;clone3;.*;JavaMain;.*;Heap.main;Heap.take;",
+            '{runtime="jvm", thread="main"}',
             by="node,namespace,workload,service_name,pod,container")
 
     def test_the_nodes_own_services_have_names_and_no_pod(self) -> None:
-        self.assert_mostly(";manager_loop;.*schedule", '{pid="1", pod=""}', type="offcpu")
+        self.assert_mostly(";manager_loop;.*;do_epoll_wait", '{pid="1", pod=""}', type="offcpu")
 
-    def test_a_pod_that_opted_out_is_absent(self) -> None:
-        self.assertEqual(kubectl_get("pod/private")["status"]["phase"], "Running")
-        self.assertFalse(self.stacks('{pod="private"}', type="wall"))
+    def test_a_pod_that_opts_out_never_appears(self) -> None:
+        # Its twin shows that the agent would have seen the pod's start and its probes.
+        for name, profile in ("private", "false"), ("public", "true"):
+            self.addCleanup(kubectl, "delete", "pod", name)
+            start_pod(name, "node-1", {
+                "command": [f"/app/{name}-main", *SPIN],
+                "resources": {"limits": {"cpu": "100m"}},
+                "readinessProbe": {"exec": {"command": [f"/app/{name}-probe", "3", "1"]},
+                                   "periodSeconds": 5, "timeoutSeconds": 60, "successThreshold": 3},
+            }, {"annotations": {"everflame.io/profile": profile}})
+        wait_for("condition=Ready", "pod/private", "pod/public")
+        self.await_history_until_now()
+        seen = {(target["process"], target["labels"].get("pod"))
+                for target in json.loads(self.history("targets"))["targets"]}
+        self.assertEqual({each for each in seen if each[0].startswith("public-")},
+                         {("public-main", "public"), ("public-probe", "public")})
+        self.assertNotIn("private", str(seen))
+        self.assertNotIn("private", self.get("/metrics"))
 
-    def test_the_agent_has_not_restarted(self) -> None:
-        [agent] = kubectl_get("pods", "--namespace=profiling")["items"]
-        self.assertEqual(agent["status"]["containerStatuses"][0]["restartCount"], 0)
-        print(*re.findall(r"^process_resident.*", self.get("/metrics"), re.M))
+    @classmethod
+    def tearDownClass(cls) -> None:
+        assert_no_restarts()
 
 
-class Portable(Installed):
+class Portable(Upgraded):
     """Debian's perf_event_paranoid of 3 is in force."""
+    earlier = Released
 
     def test_app_armor_confines_other_pods_but_not_the_agent(self) -> None:
-        profile = ("--", "cat", "/proc/self/attr/current")
-        self.assertIn("(enforce)", run("kubectl", "exec", "ledger-0", *profile))
-        self.assertEqual(run("kubectl", "exec", *AGENT, *profile), "unconfined\n")
+        profile = ("cat", "/proc/self/attr/current")
+        self.assertIn("(enforce)", kubectl("exec", "ledger-0", "--", *profile))
+        self.assertEqual(in_agent("node-1", *profile), "unconfined\n")
 
     def test_the_image_has_no_compiler(self) -> None:
-        packages = run("kubectl", "exec", *AGENT, "--", "dpkg-query", "--show")
+        packages = in_agent("node-1", "dpkg-query", "--show")
         self.assertIn("libbpf1", packages)
         self.assertNotRegex(packages, r"(?m)llvm|clang|^binutils|^(gcc|cpp)(-\d+)?\s")
 
     def test_the_commands_of_the_notes_work(self) -> None:
-        self.assert_mostly("at_the_bottom", '{workload="cruncher"}')
-        in_shell(noted(self.notes, "TOKEN="), noted(self.notes, "curl"))
-        self.assertIn("<html", (PROJECT / "build/node/cluster.html").read_text())
-        print(in_shell(noted(self.notes, "kubectl .* exec")))
-
-    def test_the_headless_service_lists_the_agent(self) -> None:
-        [agent] = kubectl_get("pods", "--namespace=profiling")["items"]
-        [peers] = kubectl_get("endpointslices", "--namespace=profiling",
-                              "--selector=kubernetes.io/service-name=everflame-peers")["items"]
-        self.assertEqual(peers["endpoints"][0]["addresses"], [agent["status"]["podIP"]])
+        with forwarding(self.noted("kubectl .* port-forward")):
+            in_shell(self.noted("TOKEN="), self.noted("curl"))
+            self.assertIn("<html", run("curl", "--silent", "--fail", "http://127.0.0.1:7979/"))
+        self.assertIn("<html", (WORK / "cluster.html").read_text())
+        print(in_shell(self.noted("kubectl .* exec")))
 
     def test_uprobes_see_allocation(self) -> None:
-        eventually(lambda: self.assertTrue(self.stacks('{pod="ledger-0"}', type="alloc")), 300, 10)
+        soon(lambda: self.assert_most("Heap.allocate(Bytes|Longs)", self.stacks(
+            '{pod="ledger-0"}', type="alloc"), of_at_least=32 << 20))
 
     def test_a_cpu_limit_shows_as_the_run_queue(self) -> None:
         self.assert_mostly("^runqueue;", '{container="native"}', type="offcpu", by="state")
 
     def test_pod_starts_are_timed(self) -> None:
-        run("kubectl", "run", "late", "--image=localhost/workloads:test")
-        pattern = r'pod_phase_seconds_count\{(?=.*workload="late")(?=.*phase="total").*\} 1\n'
-        eventually(lambda: self.assertRegex(self.get("/metrics"), pattern), 300, 5)
+        pattern = r'pod_phase_seconds_count\{(?=.*workload="public")(?=.*phase="total").*\} 1\n'
+        self.assertRegex(self.get("/metrics"), pattern)
+
+    def test_one_capture_covers_both_nodes(self) -> None:
+        request = {"selector": '{workload="cruncher"}', "duration": "10s"}
+        path = "/api/v1/captures/" + json.loads(
+            self.curl("/api/v1/captures", "--json", json.dumps(request)))["id"]
+        soon(lambda: self.assertNotEqual(json.loads(self.get(path))["status"], "running"))
+        status = json.loads(self.get(path))
+        self.assertEqual((status["status"], status.get("missing_reasons")), ("done", None), status)
+        stacks = parse_folded(self.get(f"{path}/profile", format="folded", by="node"))
+        for node in NODES:
+            self.assert_most(CRUNCHING, part_of(node, stacks))
+        self.curl(path, "--request", "DELETE")
+
+    def test_the_pod_network_gets_profiles_only_through_tls(self) -> None:
+        in_shell(self.noted("kubectl .*ca.crt"))
+        address = agent_on("node-2")["status"]["podIP"]
+        curl = ("curl", "--silent", "--show-error", "--fail-with-body")
+        self.assertIn("at_the_bottom", run(
+            *curl, "--cacert", WORK / "ca.crt", "--user", f":{self.token}",
+            "--connect-to", f"::{address}:",
+            "https://everflame.profiling.svc:7979/api/v1/profile?format=folded"))
+        with self.assertRaisesRegex(CommandError, "https://"):
+            run(*curl, f"http://{address}:7979/metrics")
+
+    def test_the_wire_shows_nothing_in_the_clear(self) -> None:
+        self.assertEqual(self.nodes_in_history(), set(NODES))
+        streams = traffic()[self.earlier_streams:]
+        self.assertEqual({stream[:2] for stream in streams if stream}, {TLS_HANDSHAKE})
+        for node in NODES:
+            wire = (WORK / node / "traffic.pcap").read_bytes()
+            for secret in self.token.encode(), base64.b64encode(f":{self.token}".encode()):
+                self.assertFalse(secret in wire, f"the token crossed the network of {node}")
+        print(f"\n  {len(streams)} streams of {sum(map(len, streams)):,} bytes", end=" ")
 
 
-class Narrow(Installed):
-    """An upgrade of the same release."""
+class AgentDown(Release):
+    def test_a_query_names_the_agent_that_is_down(self) -> None:
+        agent = agent_on("node-2")
+        kubectl("set", "image", "-nprofiling", f"pod/{agent['metadata']['name']}",
+                "agent=localhost/absent:test")
+        soon(lambda: self.assertNotIn("running", agent_status("node-2")["state"]))
+        soon(lambda: self.assertFalse(is_ready_endpoint(agent["status"]["podIP"])))
+        self.assertEqual(self.nodes_in_history(), {"node-1"})
+        self.assertEqual(json.loads(self.history("targets"))["missing_peers"],
+                         [f"https://{agent['status']['podIP']}:7979"])
+
+
+def is_ready_endpoint(address: str) -> bool:
+    [listed] = kubectl_get("endpointslices", "-nprofiling",
+                           "--selector=kubernetes.io/service-name=everflame")["items"]
+    return any(each["conditions"]["ready"] for each in listed["endpoints"]
+               if address in each["addresses"])
+
+
+class Busy(Release):
+    """The upgrade to `narrow` begins while a pod that has requested most of each node uses it all.
+
+    The agent that was down is replaced first, so one agent starts meanwhile and the other runs.
+    """
     values = {"security": {"capabilities": "narrow"}}
+    period: dict[str, str]
 
     @classmethod
     def setUpClass(cls) -> None:
-        on_node("sysctl", "echo 2 >/proc/sys/kernel/perf_event_paranoid")
-        super().setUpClass()
+        # The pod first gives the guest the setting that `narrow` needs.
+        script = "echo 2 >/proc/sys/kernel/perf_event_paranoid && exec /app/recursion $0 $1"
+        hogs = [f"pod/hog-{node}" for node in NODES]
+        cls.addClassCleanup(kubectl, "delete", *hogs)
+        for node in NODES:
+            start_pod(f"hog-{node}", node, {
+                "command": ["sh", "-c", script, *SPIN], "securityContext": {"privileged": True},
+                "resources": {"requests": {"cpu": "850m"}}})
+        wait_for("condition=Ready", *hogs)
+        cls.install()
 
-    def test_the_token_and_the_history_outlive_the_upgrade(self) -> None:
-        self.assertEqual(self.token, Portable.token)
-        self.assertTrue(self.stacks('{pod="ledger-0"}', type="alloc", **{"from": "now-2h"}))
+    def test_no_probe_restarts_an_agent(self) -> None:
+        start = time.time()
+        probe = agent_on("node-1")["spec"]["containers"][0]["livenessProbe"]
+        soon(lambda: self.assertTrue(agent_status("node-2").get("ready")))
+        counts = {node: probe_counts(node) for node in NODES}
+        print(f"\n  ready after {time.time() - start:.0f} s; probes: {counts}", end=" ")
+        # Readiness is asked only after the startup probe, so that one did not wait for the start.
+        self.assertIn("Readiness failed", counts["node-2"])
+        time.sleep(max(0, start + probe["periodSeconds"] * (probe["failureThreshold"] + 1)
+                       - time.time()))
+        Busy.period = {"from": f"{start:.0f}", "to": f"{time.time():.0f}"}
+        assert_no_restarts()
+
+
+def probe_counts(node: str) -> dict[str, int]:
+    metrics = kubectl("get", "--raw", f"/api/v1/nodes/{node}/proxy/metrics/probes")
+    pattern = r'^prober_probe_total.*"profiling".*probe_type="(\w+)",result="(\w+)"} (\d+)'
+    return {f"{kind} {result}": int(count)
+            for kind, result, count in re.findall(pattern, metrics, re.M)}
+
+
+class Narrow(Upgraded):
+    earlier = Portable
+
+    @classmethod
+    def install(cls) -> None:
+        cls.notes, cls.upgraded = Busy.notes, Busy.upgraded
+
+    def test_the_history_shows_what_kept_the_node_busy(self) -> None:
+        self.assert_most(f"^hog-node-1;{CRUNCHING}", self.stacks(
+            '{node="node-1", pod!="", container!="native"}', by="pod", **Busy.period),
+            of_at_least=30e6)
+
+    def test_the_agent_lacks_sys_admin(self) -> None:
+        [mask] = re.findall(r"CapBnd:\s(\w+)", in_agent("node-1", "cat", "/proc/self/status"))
+        self.assertFalse(int(mask, 16) & CAP_SYS_ADMIN)
 
 
 def load_tests(loader: unittest.TestLoader, *_: object) -> unittest.TestSuite:
-    return unittest.TestSuite(map(loader.loadTestsFromTestCase, (Portable, Narrow)))
+    stages = (Released, Portable, AgentDown, Busy, Narrow)
+    return unittest.TestSuite(map(loader.loadTestsFromTestCase, stages))
 
 
 if __name__ == "__main__":

@@ -1,16 +1,9 @@
-# Without a request, the checks' own pods would hardly get the CPU.
-apiVersion: v1
-kind: LimitRange
-metadata: {name: requests}
-spec:
-  limits:
-    - {type: Container, defaultRequest: {cpu: 300m}}
----
 # What the agent is to find. The programs are those of tests/workloads.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: cruncher}
 spec:
+  replicas: 2
   selector:
     matchLabels: {app: cruncher}
   template:
@@ -18,11 +11,17 @@ spec:
       labels: {app: cruncher, component: worker}
     spec:
       securityContext: {runAsUser: 1000}
+      terminationGracePeriodSeconds: 0
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: cruncher}}}
       containers:
         - name: native
           image: localhost/workloads:test
           command: [/app/recursion, "3", "100000000"]
           resources:
+            requests: {cpu: 20m}
             limits: {cpu: 100m, memory: 32Mi}
 ---
 apiVersion: apps/v1
@@ -36,23 +35,13 @@ spec:
       labels: {app: ledger}
     spec:
       securityContext: {runAsUser: 1001}
+      terminationGracePeriodSeconds: 0
+      nodeName: node-2
       containers:
         - name: jvm
           image: localhost/workloads:test
-          command: [sh, -c, "exec /app/jre/bin/java -Xmx32m -cp /app Heap $(yes collect | head -n 5000)"]
+          command: [sh, -c, "exec /app/jre/bin/java -Xmx32m -Darrays=1000000 -cp /app Heap $(yes collect allocate | head -n 2000)"]
           securityContext: {readOnlyRootFilesystem: true}
           resources:
+            requests: {cpu: 50m}
             limits: {cpu: 300m}
----
-apiVersion: v1
-kind: Pod
-metadata:
-  name: private
-  annotations: {everflame.io/profile: "false"}
-spec:
-  containers:
-    - name: native
-      image: localhost/workloads:test
-      command: [/app/recursion, "3", "100000000"]
-      resources:
-        limits: {cpu: 30m}

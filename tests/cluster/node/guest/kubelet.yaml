@@ -6,6 +6,7 @@ authentication:
   webhook: {enabled: false}
   x509: {clientCAFile: /mnt/tls.crt}
 authorization: {mode: AlwaysAllow}
+clusterDomain: cluster.local
 resolvConf: ""
 makeIPTablesUtilChains: false
 evictionHard: {memory.available: 10Mi}

@@ -1,4 +1,3 @@
-find_package(OpenSSL 3 REQUIRED)
 find_package(prometheus-cpp REQUIRED)
 pkg_check_modules(SNAPPY REQUIRED IMPORTED_TARGET snappy)
 include("${PROJECT_SOURCE_DIR}/userspace/protobuf.cmake")
@@ -6,4 +5,4 @@ include("${PROJECT_SOURCE_DIR}/userspace/protobuf.cmake")
 everflame_messages(store_messages)
 everflame_library(exporters everflame::net everflame::profile everflame::store_messages
   prometheus-cpp::core)
-target_link_libraries(everflame_exporters PRIVATE OpenSSL::Crypto PkgConfig::SNAPPY spdlog::spdlog)
+target_link_libraries(everflame_exporters PRIVATE PkgConfig::SNAPPY spdlog::spdlog)

@@ -111,12 +111,10 @@ bool IsWebPage(const ClientResponse& response) {
           absl::StartsWithIgnoreCase(AbslView(response.Header("content-type")), "text/html"));
 }
 
-// What libcurl and OpenSSL make of a port that speaks another protocol.
-std::string_view HintAtProtocol(std::string_view problem) {
-  if (absl::StrContains(AbslView(problem), "wrong version number")) {
-    return "; it does not speak TLS, so try http://";
-  }
-  return absl::StrContains(AbslView(problem), "HTTP/0.9") ? "; this may be its port for gRPC" : "";
+// For a port that speaks another protocol. libcurl takes a gRPC server's answer for HTTP/0.9.
+std::string_view HintAtProtocol(const absl::Status& failure) {
+  if (ServerLacksTls(failure)) return "; it does not speak TLS, so try http://";
+  return absl::StrContains(failure.message(), "HTTP/0.9") ? "; this may be its port for gRPC" : "";
 }
 
 // 429 mostly means "too often", but a request above a store's burst size gets it too.
@@ -244,8 +242,7 @@ Delivery StoreClient::WithoutResponse(const HttpClient::Exchange& exchange) cons
   const bool responded = absl::IsResourceExhausted(status);
   const bool may_be_no_grpc = is_grpc_ && absl::IsUnavailable(status) && exchange.was_connected;
   return {.result = responded ? Delivery::kRejected : Delivery::kUnavailable,
-          .problem =
-              Message(status).append(may_be_no_grpc ? kGrpcHint : HintAtProtocol(Message(status))),
+          .problem = Message(status).append(may_be_no_grpc ? kGrpcHint : HintAtProtocol(status)),
           .has_response = responded,
           .is_unconfirmed = !responded && exchange.was_sent_whole};
 }

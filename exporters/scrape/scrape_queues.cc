@@ -1,12 +1,12 @@
 #include "exporters/scrape/scrape_queues.h"
 
 #include <absl/strings/escaping.h>
-#include <openssl/sha.h>
 
 #include <algorithm>
 
 #include "userspace/base/json_writer.h"
 #include "userspace/base/text.h"
+#include "userspace/net/sha256.h"
 #include "userspace/profile/merge.h"
 
 namespace everflame {
@@ -18,9 +18,8 @@ constexpr size_t kMaxResponseBytes = size_t{1} << 20;
 // Containers choose some labels, and must not be able to choose another series' id.
 std::string IdOf(const ProfilePart& part) {
   const std::string text = JsonWriter().Array().Value(part.name).Value(part.labels).End().Take();
-  std::array<uint8_t, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const uint8_t*>(text.data()), text.size(), digest.data());
-  return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), digest.size() / 2});
+  constexpr size_t kIdBytes = 16;
+  return absl::BytesToHexString(Sha256(text).substr(0, kIdBytes));
 }
 
 bool IsScraperName(std::string_view name) {

@@ -2,20 +2,15 @@
 
 #include <absl/strings/escaping.h>
 #include <absl/time/time.h>
-#include <openssl/sha.h>
 
 #include "userspace/base/clock.h"
+#include "userspace/net/sha256.h"
 #include "userspace/render/html.h"
 
 namespace everflame {
 namespace {
 
-std::string Base64OfSha256(std::string_view text) {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(reinterpret_cast<const uint8_t*>(text.data()), text.size(),
-         reinterpret_cast<uint8_t*>(digest.data()));
-  return absl::Base64Escape(digest);
-}
+std::string Base64OfSha256(std::string_view text) { return absl::Base64Escape(Sha256(text)); }
 
 HttpResponse UiResponse() {
   WebPage page = RenderWebUi();

@@ -142,8 +142,7 @@ absl::Status Peers::Resolve(const DnsName& name, std::vector<Peer>& peers) const
 
 absl::Status Peers::Identify(Peer& peer, int64_t timeout_ns) const {
   absl::StatusOr<ClientResponse> sent = Send(peer, {.path = "/healthz"}, {}, timeout_ns);
-  // That is what OpenSSL makes of an answer in plain HTTP.
-  if (Message(sent.status()).find("wrong version number") != std::string::npos) {
+  if (ServerLacksTls(sent.status())) {
     return Failure("it does not speak TLS; give it a certificate, or ask it with http://");
   }
   ASSIGN_OR_RETURN(const ClientResponse response, std::move(sent));

@@ -309,4 +309,8 @@ absl::Status CheckHeader(std::string_view name, std::string_view value) {
   return absl::OkStatus();
 }
 
+bool ServerLacksTls(const absl::Status& failure) {
+  return Message(failure).find("wrong version number") != std::string::npos;  // OpenSSL's words.
+}
+
 }  // namespace everflame

@@ -90,4 +90,7 @@ class HttpClient {
 // Refuses a header that would break out of its line. The error does not repeat the value.
 absl::Status CheckHeader(std::string_view name, std::string_view value);
 
+// Whether a request to an https:// URL failed because the server answered in plain HTTP.
+bool ServerLacksTls(const absl::Status& failure);
+
 }  // namespace everflame

@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "userspace/base/files.h"
 #include "userspace/base/text.h"
 #include "userspace/net/server/client_user.h"
+#include "userspace/net/sha256.h"
 
 namespace everflame {
 namespace {
@@ -31,12 +31,7 @@ std::string OfferedToken(std::string_view authorization) {
 
 // Digests have one length, so the time that this takes does not even give away the token's.
 bool IsSameSecret(const std::string& left, const std::string& right) {
-  const auto digest = [](const std::string& text) {
-    std::array<uint8_t, SHA256_DIGEST_LENGTH> bytes;
-    SHA256(reinterpret_cast<const uint8_t*>(text.data()), text.size(), bytes.data());
-    return bytes;
-  };
-  return CRYPTO_memcmp(digest(left).data(), digest(right).data(), SHA256_DIGEST_LENGTH) == 0;
+  return CRYPTO_memcmp(Sha256(left).data(), Sha256(right).data(), SHA256_DIGEST_LENGTH) == 0;
 }
 
 HttpResponse Unauthorized(const HttpRequest& request, std::string_view challenge,

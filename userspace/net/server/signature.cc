@@ -9,6 +9,7 @@
 #include <random>
 
 #include "userspace/base/text.h"
+#include "userspace/net/sha256.h"
 
 namespace everflame {
 namespace {
@@ -20,11 +21,7 @@ const uint8_t* BytesOf(std::string_view text) {
   return reinterpret_cast<const uint8_t*>(text.data());
 }
 
-std::string DigestOfBody(std::string_view body) {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(BytesOf(body), body.size(), reinterpret_cast<uint8_t*>(digest.data()));
-  return absl::BytesToHexString(digest);
-}
+std::string DigestOfBody(std::string_view body) { return absl::BytesToHexString(Sha256(body)); }
 
 std::string SignedHeader(std::string_view token, const RequestToSign& request, uint64_t nonce,
                          std::string_view body_digest) {

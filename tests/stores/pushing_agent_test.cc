@@ -76,6 +76,9 @@ TEST_F(PushingAgent, DeliversEverySecondOnceAcrossAnOutage) {
     EXPECT_GT(end_ns, stop_ns - 10 * kMillisecond);  // The window that SIGTERM cut short.
     const auto responses = stand_in.Responses(store);
     EXPECT_EQ(stand_in.DistinctResponses(store), (Names{"200", "429 wait", "503", "hang"}));
+    if (store != "pyroscope") {  // It gets several requests at once, in no order.
+      for (const int retry : {2, 3, 4}) EXPECT_EQ(responses[retry].ids, responses[1].ids);
+    }
     for (const auto& failed : std::span(responses).subspan(1, 3)) {
       EXPECT_TRUE(std::ranges::any_of(responses, [&](const StandIn::Response& later) {
         return later.text == "200" && later.ids == failed.ids;

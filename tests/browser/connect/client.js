@@ -30,8 +30,8 @@ export function connect(service, baseUrl, password, useBinaryFormat) {
 }
 
 /** The self value of each call path. As in Grafana, a box's caller is the one that it lies within. */
-export function foldLevels({names, levels, total, maxSelf}) {
-  assert.match(names[0], /^total( \[.+\])?$/);
+export function foldLevels({names, levels, total, maxSelf}, root = 'total') {
+  assert.equal(names[0], root);
   const folded = new Map();
   let callers = [{left: 0n, right: total, unexplained: total, path: []}];
   let largestSelf = 0n;

@@ -141,8 +141,7 @@ test('with one agent down, the others answer and it is named', async () => {
   const {flamegraph} = await client(a).selectMergeStacktraces(selection(),
       {onHeader: (headers) => missing = headers.get('X-Everflame-Missing-Peers')});
   assert.equal(missing, c.url);
-  assert.equal(flamegraph.names[0], `total [no answer from ${c.url}]`);
-  const folded = foldLevels(flamegraph);
+  const folded = foldLevels(flamegraph, `total [no answer from ${c.url}]`);
   assert.deepEqual(folded, foldLevels(both.flamegraph));
   assertNear(totalOf(folded, /;main;spin_a/) / 1e9, truth.a);
   assertNear(totalOf(folded, /;main;spin_b/) / 1e9, truth.b);

@@ -117,9 +117,10 @@ TEST_P(EveryStore, HasNoSeriesForTheLabelIdle) {
   ASSERT_EQ(pushed.size(), 2);  // One for each state.
   for (const auto& [labels, profile] : pushed) {
     EXPECT_THAT(labels, Not(Contains(Key("idle"))));
-    EXPECT_THAT(profile.LabelKeys(), Not(Contains("idle")));
-    EXPECT_EQ(labels.contains("state"), GetParam().name == "parca");
-    EXPECT_NE(labels.contains("state"), profile.LabelKeys().size() == 1);
+    const bool on_series = GetParam().name == "parca";
+    using Keys = std::vector<std::string_view>;
+    EXPECT_EQ(labels.contains("state"), on_series);
+    EXPECT_EQ(profile.LabelKeys(), on_series ? Keys{} : Keys{"state"});
   }
 }
 

@@ -81,6 +81,8 @@ pageTest('takes a sleep inside a task for idle in no view', tenSeconds([
 async function tapThrough(page, title, selectors) {
   for (const selector of selectors) {
     await page.tap(selector);
+    // A list that the tap has shown replaces its rows in the next frame, when it learns its size.
+    await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))));
     await takeScreenshots(page, `phone ${title} ${selector}`);
     assert.deepEqual(await layoutFaults(page), [], selector);
   }

@@ -124,6 +124,11 @@ Profile::Id ProfileBuilder::AddSample(Profile::Id stack, Profile::Id labels,
   return id;
 }
 
+void ProfileBuilder::AddMoments(Profile::Id sample, std::span<const Profile::Moment> moments) {
+  std::vector<Profile::Moment>& all = profile_.samples[sample].moments;
+  all.insert(all.end(), moments.begin(), moments.end());
+}
+
 Profile ProfileBuilder::Build() && { return std::move(profile_); }
 
 }  // namespace everflame

@@ -34,6 +34,7 @@ class ProfileBuilder {
   // Adds to the sample with this stack and these labels. Missing values are zero. Returns its
   // index.
   Profile::Id AddSample(Profile::Id stack, Profile::Id labels, std::span<const int64_t> values);
+  void AddMoments(Profile::Id sample, std::span<const Profile::Moment> moments);
 
   // What has been added so far.
   const Profile& profile() const { return profile_; }

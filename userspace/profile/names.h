@@ -11,6 +11,8 @@ constexpr std::string_view kOffCpu = "offcpu";
 constexpr std::string_view kWall = "wall";
 constexpr std::string_view kAllocSpace = "alloc_space";
 constexpr std::string_view kSamples = "samples";
+constexpr std::string_view kWakeup = "wakeup";
+constexpr std::string_view kCulprit = "culprit";
 
 constexpr std::string_view kPid = "pid";
 constexpr std::string_view kTid = "tid";
@@ -30,6 +32,19 @@ constexpr std::string_view kPod = "pod";
 constexpr std::string_view kContainer = "container";
 constexpr std::string_view kWorkload = "workload";
 inline constexpr std::array kPodLabels = {kNamespace, kPod, kContainer, kWorkload};
+
+// On a wait.
+constexpr std::string_view kWaker = "waker";
+constexpr std::string_view kLock = "lock";
+constexpr std::string_view kHolder = "holder";  // Of the lock, as a sweep read it.
+constexpr std::string_view kHolderTid = "holder_tid";
+constexpr std::string_view kDeadlock = "deadlock";
+constexpr std::string_view kQuota = "quota";  // In cores, on throttled time.
+// On `wakeup` and `culprit`: the wait that the sample is about.
+constexpr std::string_view kWaiter = "waiter";
+constexpr std::string_view kWaiterPid = "waiter_pid";
+constexpr std::string_view kWaiterFunction = "waiter_function";
+constexpr std::string_view kWaiterState = "waiter_state";
 
 constexpr std::string_view kTruncatedFrame = "[truncated]";
 constexpr std::string_view kPrunedFrame = "[pruned]";  // The leaf of what history has cut short.

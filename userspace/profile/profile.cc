@@ -61,6 +61,9 @@ size_t HeldBytes(const Profile& profile) {
   for (const std::string& text : profile.strings) bytes += text.size();
   for (const Profile::Stack& stack : profile.stacks) bytes += stack.size() * sizeof(Profile::Id);
   for (const Profile::LabelSet& set : profile.label_sets) bytes += set.size() * sizeof(set[0]);
+  for (const Profile::Sample& sample : profile.samples) {
+    bytes += sample.moments.size() * sizeof(Profile::Moment);
+  }
   return bytes;
 }
 

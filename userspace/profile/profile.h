@@ -18,7 +18,7 @@ namespace everflame {
 struct Profile {
   using StringId = uint32_t;  // Strings are valid UTF-8, and string 0 is empty.
   using Id = uint32_t;
-  using Values = absl::InlinedVector<int64_t, 5>;
+  using Values = absl::InlinedVector<int64_t, 6>;
   static constexpr Id kNoMapping = ~Id{0};
 
   struct ValueType {
@@ -74,10 +74,20 @@ struct Profile {
   };
   using Stack = std::vector<Id>;  // Locations, leaf first.
   using LabelSet = std::vector<Label>;
+  // When some of a sample's time was spent.
+  struct Moment {
+    int64_t start_unix_ns = 0;
+    int64_t length_ns = 0;  // 0 for a tick of the CPU timer, or an allocation.
+    // The part of the sample that it stands for, spread evenly over its length. It is of the type
+    // that the sample measures: nanoseconds, or else bytes.
+    int64_t weight = 0;
+    auto operator<=>(const Moment&) const = default;
+  };
   struct Sample {
     Id stack = 0;
     Id labels = 0;
-    Values values;  // One for each of `types`.
+    Values values;                // One for each of `types`.
+    std::vector<Moment> moments;  // In any order.
   };
 
   // Who recorded a sample: the values of its labels `node` and `peer`.
@@ -109,6 +119,9 @@ struct Profile {
   int64_t period = 0;
   int64_t start_unix_ns = 0;
   int64_t duration_ns = 0;
+  // Whether the samples' moments account for all of their values. Otherwise there are none, or only
+  // those of the longest waits and their culprits.
+  bool has_all_moments = false;
   AgentTimes recorded_ns;  // In a sum of agents. One that is not listed recorded all the time.
   std::vector<std::string> comments;  // For people only. No code reads them.
   Omissions omissions;

@@ -159,6 +159,7 @@ namespace everflame::states {
 
 constexpr std::string_view kRunning = "running";
 constexpr std::string_view kRunQueue = "runqueue";
+constexpr std::string_view kThrottled = "throttled";
 constexpr std::string_view kInterrupt = "interrupt";
 constexpr std::string_view kLock = "lock";
 constexpr std::string_view kIdle = "idle";
@@ -173,6 +174,17 @@ constexpr std::string_view kSafepoint = "safepoint";
 constexpr std::string_view kOther = "other";
 
 }  // namespace everflame::states
+
+// The values of the label `waker` that are no thread.
+namespace everflame::wakers {
+
+constexpr std::string_view kTimer = "[timer]";
+constexpr std::string_view kNetwork = "[network]";
+constexpr std::string_view kDisk = "[disk]";
+constexpr std::string_view kInterrupt = "[interrupt]";
+constexpr std::string_view kOutside = "[outside]";
+
+}  // namespace everflame::wakers
 
 // The values of the label `activity`.
 namespace everflame::activities {

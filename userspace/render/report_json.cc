@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "userspace/base/json_writer.h"
 
@@ -19,6 +20,40 @@ std::string SummaryOf(const Finding& finding, const Report& report) {
   return finding.service_name + ": " + finding.summary;
 }
 
+void WriteSeconds(std::string_view name, const StateSeconds& by_key, JsonWriter& json) {
+  json.Object(name);
+  for (const auto& [key, seconds] : by_key) json.Member(key, ToMillionths(seconds));
+  json.End();
+}
+
+void WriteHolder(const Holder& holder, JsonWriter& json) {
+  json.MemberIfAny("thread", holder.thread)
+      .MemberIfAny("process", holder.process)
+      .MemberIfAny("pid", holder.pid)
+      .MemberIfAny("function", holder.function)
+      .MemberIfAny("stack", holder.stack)
+      .MemberIfAny("selector", holder.selector)
+      .MemberIfAny("type", holder.type);
+  WriteSeconds("state_seconds", holder.state_seconds, json);
+}
+
+void WriteCause(const Finding& finding, JsonWriter& json) {
+  json.MemberIfAny("lock", finding.lock)
+      .MemberIfAny("threads", finding.threads)
+      .MemberIfAny("count", finding.count);
+  for (const auto& [name, value] : {std::pair("longest_seconds", finding.longest_seconds),
+                                    std::pair("start_unix_seconds", finding.start_unix_seconds),
+                                    std::pair("quota_cores", finding.quota_cores)}) {
+    if (value) json.Member(name, ToMillionths(*value));
+  }
+  if (!finding.neighbours.empty()) WriteSeconds("neighbours", finding.neighbours, json);
+  if (finding.holders.empty()) return;
+  WriteHolder(finding.holders[0], json.Object("holder"));
+  json.End();
+  if (finding.holders.size() == 1) return;
+  json.Objects("chain", std::span(finding.holders).subspan(1), WriteHolder);
+}
+
 void WriteFinding(const Finding& finding, const Report& report, JsonWriter& json) {
   json.MemberIfAny("kind", finding.kind)
       .MemberIfAny("summary", SummaryOf(finding, report))
@@ -34,16 +69,15 @@ void WriteFinding(const Finding& finding, const Report& report, JsonWriter& json
       .MemberIfAny("function", finding.function)
       .MemberIfAny("stack", finding.stack)
       .Member("process", finding.process);
+  WriteCause(finding, json);
 }
 
 // Of a process, or of a group of its threads.
 template <typename Times>
 void WriteTimes(const Times& times, JsonWriter& json) {
   json.MemberIfAny("selector", times.selector).Member("threads", times.threads);
-  json.Object("state_seconds");
-  for (const auto& [state, seconds] : times.state_seconds)
-    json.Member(state, ToMillionths(seconds));
-  json.End().Member("idle_seconds", ToMillionths(times.idle_seconds));
+  WriteSeconds("state_seconds", times.state_seconds, json);
+  json.Member("idle_seconds", ToMillionths(times.idle_seconds));
 }
 
 void WriteProcess(const ProcessTimes& process, JsonWriter& json) {

@@ -69,8 +69,16 @@ std::string RowTitle(const Report& report, ProcessTimes process) {
   return ProcessTitle(report, process);
 }
 
-std::string FindingLines(const Report& report, size_t index, bool in_full) {
+std::string StackLines(const std::vector<std::string>& stack) {
   constexpr size_t kFrames = 3;
+  std::string lines;
+  for (const std::string& frame : FirstOf(stack, kFrames)) {
+    lines += fmt::format("     at {}\n", ShortenToColumns(frame, kReportColumns - 8));
+  }
+  return lines;
+}
+
+std::string FindingLines(const Report& report, size_t index, bool in_full) {
   const Finding& finding = report.findings[index];
   const std::string title = ProcessTitle(report, finding);
   std::string lines = Paragraph(
@@ -78,10 +86,12 @@ std::string FindingLines(const Report& report, size_t index, bool in_full) {
       fmt::format("{}{}: {}", finding.kind, title.empty() ? "" : " in " + title, finding.summary));
   if (!in_full) return lines;
   // A reader cannot change a compiler's insides, or where a thread was preempted or stopped.
-  const bool shows_stack =
-      finding.kind != "jit" && finding.kind != "runqueue" && finding.kind != "stopped";
-  for (const std::string& frame : FirstOf(finding.stack, shows_stack ? kFrames : 0)) {
-    lines += fmt::format("     at {}\n", ShortenToColumns(frame, kReportColumns - 8));
+  constexpr std::array<std::string_view, 4> kStackless = {"jit", "runqueue", "throttled",
+                                                          "stopped"};
+  if (std::ranges::count(kStackless, finding.kind) == 0) lines += StackLines(finding.stack);
+  for (const Holder& holder : finding.holders) {
+    lines += Paragraph("   ", fmt::format("Waiting for \"{}\":", holder.thread));
+    lines += StackLines(holder.stack);
   }
   return lines + Paragraph("   ", finding.advice);
 }

@@ -63,6 +63,7 @@ struct PauseOverlap {
 struct SampleAnnotations {
   SampleLabels labels;
   PauseOverlap pause;
+  uint64_t lock_id = 0;  // Tells the lock that it waited for from the process's others, if known.
   std::string_view sample_type;  // What the weight of a probe's sample is of.
 };
 

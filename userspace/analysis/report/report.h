@@ -17,8 +17,22 @@ namespace everflame {
 
 using StateSeconds = std::map<std::string, double, std::less<>>;
 
+// A thread that kept others waiting.
+struct Holder {
+  std::string thread;
+  std::string process;
+  std::optional<int64_t> pid;
+  std::vector<std::string> stack;  // Innermost first.
+  std::string function;            // The one in `stack` that is blamed.
+  StateSeconds state_seconds;      // What it did meanwhile, in the waiters' seconds.
+  // The view that shows its stacks.
+  std::string selector;
+  std::string type;
+};
+
 struct Finding {
-  // pinned_thread, skew, gc, jit, lock, stuck, stopped, runqueue, syscall or allocation.
+  // deadlock, stall, pinned_thread, skew, gc, jit, lock, stuck, stopped, throttled, runqueue,
+  // syscall or allocation.
   std::string_view kind;
   std::string summary;  // One sentence with the numbers.
   std::string advice;
@@ -34,6 +48,18 @@ struct Finding {
   std::string type;
   std::vector<std::string> stack;  // Innermost first, as in a stack trace.
   std::string function;            // The one in `stack` that is blamed.
+
+  std::string lock;  // Its symbol or class.
+  // The culprit, and then whoever kept each waiting in turn. In JSON, the first is `holder`, and
+  // the rest is `chain`.
+  std::vector<Holder> holders;
+  std::vector<std::string> threads;  // Of a deadlock.
+  // Of a stall.
+  std::optional<double> longest_seconds;
+  std::optional<int64_t> count;
+  std::optional<double> start_unix_seconds;
+  std::optional<double> quota_cores;
+  StateSeconds neighbours;  // The CPU seconds of the services that had the CPU, by name.
 };
 
 // Threads of one process whose names differ only in numbers.

@@ -84,6 +84,7 @@ void RankFindings(const std::vector<ProcessDigest>& processes, const StackReader
     const size_t first = all.size();
     FindBusyThreads(process, stacks, all);
     FindWaits(process, stacks, all);
+    FindCpuWaits(process, processes, stacks, all);
     FindRuntimeCosts(process, stacks, all);
     for (size_t i = first; i < all.size(); ++i) {
       PlaceInProcess(process, all[i].finding);

@@ -65,9 +65,12 @@ std::string ShareOfSiteText(const SiteTally& sites, const StackReader& stacks,
 // pinned_thread and skew.
 void FindBusyThreads(const ProcessDigest& process, const StackReader& stacks,
                      std::vector<Candidate>& found);
-// stuck, lock, syscall and runqueue.
+// stuck, lock and syscall.
 void FindWaits(const ProcessDigest& process, const StackReader& stacks,
                std::vector<Candidate>& found);
+// throttled and runqueue. `all` are the processes that may have had the CPU.
+void FindCpuWaits(const ProcessDigest& process, const std::vector<ProcessDigest>& all,
+                  const StackReader& stacks, std::vector<Candidate>& found);
 // stopped, gc, jit and allocation.
 void FindRuntimeCosts(const ProcessDigest& process, const StackReader& stacks,
                       std::vector<Candidate>& found);

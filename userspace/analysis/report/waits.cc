@@ -68,7 +68,6 @@ class WaitFinder {
     FindStuck();
     FindLocks();
     FindSyscall();
-    FindRunQueue();
   }
 
  private:
@@ -255,36 +254,6 @@ class WaitFinder {
                      .type = std::string(running < sites.total() ? names::kWall : names::kCpu)},
          .score = 0.7 + share,
          .stack = site.stack,
-         .selected = sites.selected()});
-  }
-
-  void FindRunQueue() {
-    // That it queues says nothing of the programs that it profiles.
-    if (process_.times.process == kOwnProcess || !process_.records_cpu) return;
-    SiteTally sites(stacks_);
-    for (const ThreadDigest& thread : process_.threads) {
-      for (const Stretch& stretch : thread.stretches) {
-        if (stretch.state == states::kRunQueue) sites.Add(stretch);
-      }
-    }
-    const double queued = sites.total();
-    if (queued < 0.4 * process_.span_seconds) return;
-    const double share = queued / (queued + process_.running_seconds);
-    if (share < 0.4) return;
-    found_.push_back(
-        {.finding = {.kind = "runqueue",
-                     .summary = fmt::format(
-                         "Threads that were ready waited {} for a CPU and ran for {}: they wanted "
-                         "{:.1f} cores and got {:.1f}.",
-                         SecondsText(queued), SecondsText(process_.running_seconds),
-                         (queued + process_.running_seconds) / process_.span_seconds,
-                         process_.running_seconds / process_.span_seconds),
-                     .advice = "Check its CPU limit and its neighbours, or run fewer threads.",
-                     .seconds = queued,
-                     .selector = Condition(names::kState, states::kRunQueue),
-                     .type = std::string(names::kOffCpu)},
-         .score = 0.8 * share,
-         .stack = sites.Heaviest().stack,
          .selected = sites.selected()});
   }
 

@@ -13,6 +13,7 @@
 #include "userspace/profile/names.h"
 #include "userspace/profile/schema.h"
 #include "userspace/profile/view/call_paths.h"
+#include "userspace/profile/view/source_lines.h"
 
 namespace everflame {
 namespace {
@@ -173,7 +174,9 @@ class FunctionTableMaker {
   bool AddCaller(const CallPath& path, const std::vector<std::string>& chain, double amount) {
     const auto call =
         std::search(path.begin(), path.end(), chain.rbegin(), chain.rend(),
-                    [&](uint32_t frame, const std::string& name) { return NameOf(frame) == name; });
+                    [&](uint32_t frame, const std::string& name) {
+                      return NameOf(frame) == name || WithoutLine(NameOf(frame)) == name;
+                    });
     if (call == path.end()) return false;
     if (call != path.begin()) {
       RowOf(*(call - 1)).self += amount;

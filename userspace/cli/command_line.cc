@@ -65,12 +65,17 @@ void AddSampling(CLI::App& app, SamplingFlags& flags) {
   AddList(app, "--label", flags.labels, "NAME=VALUE", "A label for every sample");
 }
 
+void AddLines(CLI::App& app, bool& lines) {
+  app.add_flag("--lines", lines, "Tell the source lines of a function apart");
+}
+
 void AddView(CLI::App& app, ViewFlags& flags) {
   app.option_defaults()->group("View");
   AddValue(app, "--type", flags.type, "TYPE", "cpu, offcpu, wall or alloc (default: cpu)");
   AddValue(app, "--selector", flags.selector, "TEXT",
            R"(Samples to keep: {process="redis",thread=~"io.*"})");
   AddList(app, "--by", flags.by, "LABEL[,LABEL]", "Labels that become root frames")->delimiter(',');
+  AddLines(app, flags.lines);
 }
 
 void AddUser(CLI::App& app, std::optional<std::string>& user, const char* role) {
@@ -228,6 +233,7 @@ void DefineCommands(CLI::App& app, Commands& all) {
                              [&] { return RunReport(all.report); });
   report.add_option("FILE", all.report.input, "pprof or folded text; - is stdin")->required();
   AddValue(report, "--selector", all.report.selector, "TEXT", "Samples to keep");
+  AddLines(report, all.report.lines);
   report.add_flag("--json", all.report.json, "Print JSON, which leaves less out");
 
   AddDiffOptions(all.Add(app, "diff", "Say what changed between two profiles, beyond noise",

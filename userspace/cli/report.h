@@ -9,6 +9,7 @@ namespace everflame {
 struct ReportFlags {
   std::string input;
   std::string selector;
+  bool lines = false;
   bool json = false;
 };
 

@@ -142,7 +142,8 @@ void SetEvents(const std::vector<std::string>& events, SessionOptions& options) 
 
 absl::StatusOr<View> ParseView(const ViewFlags& flags) {
   ASSIGN_OR_RETURN(Selector selector, ForOption("--selector", Selector::Parse(flags.selector)));
-  return View{.type = flags.type, .selector = std::move(selector), .by = flags.by};
+  return View{
+      .type = flags.type, .selector = std::move(selector), .by = flags.by, .lines = flags.lines};
 }
 
 absl::StatusOr<std::optional<int64_t>> ParseRunLength(const std::string& text) {

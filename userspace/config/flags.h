@@ -33,6 +33,7 @@ struct ViewFlags {
   std::string type;
   std::string selector;
   std::vector<std::string> by;
+  bool lines = false;
 };
 
 struct OutputFlags {

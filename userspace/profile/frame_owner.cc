@@ -6,6 +6,7 @@
 
 #include "userspace/base/text.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/view/source_lines.h"
 
 namespace everflame {
 namespace {
@@ -99,7 +100,9 @@ Owner OwnerOf(const FrameSource& frame) {
   const Language language = LanguageOf(frame);
   if (language == Language::kKernel) return Owner::kKernel;
   if (language == Language::kLabel) return Owner::kLabel;
-  return IsOfLibrary(frame, language) ? Owner::kLibrary : Owner::kProgram;
+  FrameSource function = frame;
+  function.name = WithoutLine(frame.name);
+  return IsOfLibrary(function, language) ? Owner::kLibrary : Owner::kProgram;
 }
 
 std::optional<std::string_view> FileOfAddress(std::string_view name) {

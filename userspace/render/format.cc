@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "userspace/analysis/report/lines.h"
 #include "userspace/base/status.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/codec/folded.h"
@@ -61,8 +62,11 @@ absl::StatusOr<ShownProfile> ShowView(const Profile& whole, const View& view, bo
   ShownProfile shown;
   ASSIGN_OR_RETURN(shown.profile, ApplyView(whole, view));
   if (note_selection) NoteSelection(view.selector, shown.profile);
-  if (!view.selector.empty() || shown.profile.omissions != whole.omissions) {
-    shown.report = [&whole, selector = view.selector] { return MakeReport(whole, selector); };
+  if (view.lines || !view.selector.empty() || shown.profile.omissions != whole.omissions) {
+    shown.report = [&whole, selector = view.selector,
+                    make = view.lines ? MakeReportWithLines : MakeReport] {
+      return make(whole, selector);
+    };
   }
   return shown;
 }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "userspace/profile/names.h"
+#include "userspace/profile/view/source_lines.h"
 
 namespace everflame {
 namespace {
@@ -56,8 +57,9 @@ class CauseFinder {
       const Owner owner = pair.functions[function].owner;
       const bool mostly_calls =
           Size(sums_[OwnPart(function)]) < Size(sums_[WholePart(function)]) / 2;
-      serves_caller_.push_back(owner == Owner::kLibrary || owner == Owner::kKernel ||
-                               (mostly_calls && IsSpecialMember(pair.functions[function].name)));
+      serves_caller_.push_back(
+          owner == Owner::kLibrary || owner == Owner::kKernel ||
+          (mostly_calls && IsSpecialMember(WithoutLine(pair.functions[function].name))));
     }
   }
 

@@ -14,6 +14,7 @@
 #include "userspace/profile/builder.h"
 #include "userspace/profile/fractions.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/view/source_lines.h"
 
 namespace everflame {
 namespace {
@@ -57,6 +58,7 @@ absl::StatusOr<DiffSides> ChooseSides(const Profile& before, const Profile& afte
     return Failure("{} has no sample types", kSideNames[before.types.empty() ? 0 : 1]);
   }
   View view = options.view;
+  view.lines = false;  // Functions are lined up first.
   if (view.type.empty()) view.type = SharedType(before, after);
   DiffSides sides;
   for (size_t i = 0; i < 2; ++i) {
@@ -104,8 +106,8 @@ void DropCallersOfExit(const std::vector<LinedUpStacks::Function>& functions, Ca
   path.erase(std::find_if_not(path.begin(), exit, is_label), exit);
 }
 
-PairedStacks PairStacks(const DiffSides& sides, std::vector<std::string>& notes) {
-  LinedUpStacks lined_up = LineUpStacks(sides[0].profile, sides[1].profile);
+PairedStacks PairStacks(const DiffSides& sides, bool with_lines, std::vector<std::string>& notes) {
+  LinedUpStacks lined_up = LineUpStacks(sides[0].profile, sides[1].profile, with_lines);
   notes.insert(notes.end(), lined_up.notes.begin(), lined_up.notes.end());
   PairedStacks pair{.functions = std::move(lined_up.functions)};
   const auto no_stack = static_cast<uint32_t>(pair.functions.size());
@@ -158,7 +160,9 @@ Coverage FindCoverage(const PairedStacks& pair, std::vector<std::string>& notes)
 // Whether both sides are JVMs whose compilers are still at work.
 bool IsWarmingUp(const PairedStacks& pair) {
   constexpr double kLeastShare = 0.01;
-  const auto is_compiler = [&](uint32_t id) { return pair.functions[id].name == kJitCompiler; };
+  const auto is_compiler = [&](uint32_t id) {
+    return WithoutLine(pair.functions[id].name) == kJitCompiler;
+  };
   Diff::Amounts total;
   Diff::Amounts compiling;
   for (const auto& [path, amounts] : pair.stacks) {
@@ -224,7 +228,7 @@ Diff::Gate DecideByParts(const PairedStacks& pair, const std::vector<Diff::Chang
 // The cost of a page fault depends on the hypervisor, and how much a JVM compiles on chance.
 PairedStacks SteadyStacks(PairedStacks pair) {
   const auto is_unsteady = [&](uint32_t id) {
-    const std::string& name = pair.functions[id].name;
+    const std::string_view name = WithoutLine(pair.functions[id].name);
     return name == "asm_exc_page_fault" || name == kJitCompiler;
   };
   std::erase_if(pair.stacks, [&](const PairedStacks::Stack& stack) {
@@ -336,17 +340,15 @@ Profile BuildPair(const PairedStacks& pair, const Diff& diff, bool is_level) {
   return profile;
 }
 
-}  // namespace
-
-absl::StatusOr<Diff> CompareProfiles(const Profile& before, const Profile& after,
-                                     const DiffOptions& options) {
+absl::StatusOr<Diff> Compare(const Profile& before, const Profile& after,
+                             const DiffOptions& options) {
   std::vector<std::string> notes;
   ASSIGN_OR_RETURN(const DiffSides sides, ChooseSides(before, after, options, notes));
   Diff diff{.type = sides[0].type(),
             .unit = sides[0].unit,
             .per_second = options.per_second && !ComparesLevels(sides),
             .notes = std::move(notes)};
-  PairedStacks pair = PairStacks(sides, diff.notes);
+  PairedStacks pair = PairStacks(sides, options.view.lines, diff.notes);
   for (const PairedStacks::Stack& stack : pair.stacks) diff.total += stack.amounts;
   const Coverage coverage = FindCoverage(pair, diff.notes);
   diff.noise = FitNoise(sides, pair, diff, coverage, options);
@@ -361,6 +363,22 @@ absl::StatusOr<Diff> CompareProfiles(const Profile& before, const Profile& after
   if (options.fail_above) diff.gate = DecideGate(pair, diff, coverage, *options.fail_above);
   AddDiffNotes(sides, diff);
   diff.pair = BuildPair(pair, diff, ComparesLevels(sides));
+  return diff;
+}
+
+}  // namespace
+
+absl::StatusOr<Diff> CompareProfiles(const Profile& before, const Profile& after,
+                                     const DiffOptions& options) {
+  if (!options.view.lines || !options.fail_above) return Compare(before, after, options);
+  // An edit within a function renumbers its lines, and that must not trip the gate.
+  DiffOptions by_lines = options;
+  by_lines.fail_above.reset();
+  DiffOptions by_functions = options;
+  by_functions.view.lines = false;
+  ASSIGN_OR_RETURN(Diff diff, Compare(before, after, by_lines));
+  ASSIGN_OR_RETURN(const Diff judged, Compare(before, after, by_functions));
+  diff.gate = judged.gate;
   return diff;
 }
 

@@ -8,9 +8,11 @@
 #include <map>
 #include <set>
 
+#include "userspace/analysis/diff/line_shifts.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/frame_kind.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/view/source_lines.h"
 
 namespace everflame {
 namespace {
@@ -73,6 +75,11 @@ class NameMatcher {
 
   const std::set<std::string>& merged_files() const { return merged_files_; }
 
+  bool IsOneBuild(std::string_view mapping) {
+    const auto& [before, after] = builds_[std::string(BaseName(mapping))];
+    return !before.empty() && before == after;
+  }
+
  private:
   bool AddressesAgree(const std::string& name, const std::string& file, bool is_offset) {
     const auto& [before, after] = builds_[file];
@@ -96,6 +103,62 @@ std::string DescribeMergedFiles(const std::set<std::string>& files) {
       fmt::join(listed, ", "), files.size() > kMaxListed ? " and others" : "");
 }
 
+// A frame of one side: the function that both sides share, and its line there.
+struct Frame {
+  uint32_t function = 0;
+  int32_t line = 0;
+};
+using Frames = std::vector<Frame>;
+
+// By function. `lined_up.paths` are still of indices into `frames`.
+std::vector<int32_t> FindLineShifts(const std::array<const Profile*, 2>& profiles,
+                                    const Frames& frames, NameMatcher& matcher,
+                                    LinedUpStacks& lined_up) {
+  std::map<uint32_t, std::array<AmountsByLine, 2>> amounts;
+  for (size_t side = 0; side < 2; ++side) {
+    for (const Profile::Sample& sample : profiles[side]->samples) {
+      const auto amount = static_cast<double>(sample.values[profiles[side]->default_type]);
+      for (const uint32_t id : lined_up.paths[side][sample.stack]) {
+        const auto [function, line] = frames[id];
+        if (line > 0 && amount > 0) amounts[function][side][line] += amount;
+      }
+    }
+  }
+  std::vector<int32_t> shifts(lined_up.functions.size());
+  for (const auto& [function, sides] : amounts) {
+    if (matcher.IsOneBuild(lined_up.functions[function].mapping)) continue;
+    shifts[function] = FindLineShift(sides[0], sides[1]);
+  }
+  if (std::ranges::any_of(shifts, [](int32_t shift) { return shift != 0; })) {
+    lined_up.notes.emplace_back(
+        "Some functions seem to have moved in their files. Their lines have the numbers of AFTER.");
+  }
+  return shifts;
+}
+
+// Makes `lined_up.paths` those of functions, of which each line is one.
+void SplitByLines(const Frames& frames, const std::vector<int32_t>& shifts,
+                  LinedUpStacks& lined_up) {
+  absl::flat_hash_map<std::pair<uint32_t, int32_t>, uint32_t> ids;
+  for (size_t side = 0; side < 2; ++side) {
+    for (CallPath& path : lined_up.paths[side]) {
+      for (uint32_t& id : path) {
+        const auto [function, line] = frames[id];
+        id = function;
+        if (line <= 0) continue;
+        const auto number = static_cast<int32_t>(
+            std::clamp<int64_t>(int64_t{line} + (side == 0 ? shifts[function] : 0), 1, INT32_MAX));
+        const auto [known, is_new] = ids.try_emplace({function, number}, lined_up.functions.size());
+        id = known->second;
+        if (!is_new) continue;
+        LinedUpStacks::Function named = lined_up.functions[function];
+        named.name += LineSuffix(named.name, named.file, number);
+        lined_up.functions.push_back(std::move(named));
+      }
+    }
+  }
+}
+
 }  // namespace
 
 std::string StableName(std::string_view name) {
@@ -111,13 +174,14 @@ std::string StableName(std::string_view name) {
   return stable.empty() ? std::string(name) : stable;
 }
 
-LinedUpStacks LineUpStacks(const Profile& before, const Profile& after) {
+LinedUpStacks LineUpStacks(const Profile& before, const Profile& after, bool with_lines) {
   const std::array<const Profile*, 2> profiles = {&before, &after};
   NameMatcher matcher;
   for (size_t side = 0; side < 2; ++side) matcher.AddProfile(*profiles[side], side);
   matcher.FindRenumberedClosures();
 
   LinedUpStacks result;
+  Frames frames;
   // A program may have a function of the same name as the kernel's. Folded text cannot tell.
   const bool sets_kernel_apart = !before.mappings.empty() && !after.mappings.empty();
   absl::flat_hash_map<std::pair<std::string, bool>, uint32_t> by_name;
@@ -139,10 +203,13 @@ LinedUpStacks LineUpStacks(const Profile& before, const Profile& after) {
         entry->second = named->second;
       }
       result.functions[entry->second].inlined_by_jit |= IsInlinedByJit(profile, location, line);
-      return entry->second;
+      if (!with_lines) return entry->second;
+      frames.push_back({entry->second, line.number});
+      return static_cast<uint32_t>(frames.size() - 1);
     };
     result.paths[side] = ExpandStacks(profile, id_of);
   }
+  if (with_lines) SplitByLines(frames, FindLineShifts(profiles, frames, matcher, result), result);
   if (!matcher.merged_files().empty()) {
     result.notes.push_back(DescribeMergedFiles(matcher.merged_files()));
   }

@@ -26,8 +26,9 @@ struct LinedUpStacks {
 };
 
 // Two builds or runs of one program differ in addresses, in the numbers of closures and generated
-// classes, and in the suffixes of a compiler's clones.
-LinedUpStacks LineUpStacks(const Profile& before, const Profile& after);
+// classes, and in the suffixes of a compiler's clones. With lines, each is a function, under the
+// number that it has in `after`.
+LinedUpStacks LineUpStacks(const Profile& before, const Profile& after, bool with_lines = false);
 
 // The name without what changes from build to build, or from run to run.
 std::string StableName(std::string_view name);

@@ -30,9 +30,16 @@ void SiteTally::Add(Profile::Id stack, double amount, bool selected) {
   site.name = name;
   site.amount += amount;
   site.selected |= selected;
-  if (amount <= site.stack_amount) return;
-  site.stack = stack;
-  site.stack_amount = amount;
+  Line line = LineOf(stack);
+  line.amount += amount;
+  if (amount > line.stack_amount) line = {line.amount, stack, amount};
+  LineOf(stack) = line;
+  if (!site.stack || line.amount >= LineOf(*site.stack).amount) site.stack = line.stack;
+}
+
+SiteTally::Line& SiteTally::LineOf(Profile::Id stack) {
+  const StackFacts& facts = stacks_->Facts(stack);
+  return lines_[{facts.site, facts.site_line ? facts.site_line->number : 0}];
 }
 
 std::vector<SiteTally::Site> SiteTally::Top(size_t count) const {

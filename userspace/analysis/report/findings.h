@@ -28,8 +28,8 @@ class SiteTally {
   struct Site {
     Profile::StringId name = 0;
     double amount = 0;
-    std::optional<Profile::Id> stack;  // The heaviest one. Absent if there is no site.
-    double stack_amount = 0;
+    std::optional<Profile::Id>
+        stack;  // The heaviest one of its heaviest line. Absent if there is no site.
     bool selected = false;
   };
 
@@ -47,7 +47,16 @@ class SiteTally {
  private:
   void Add(Profile::Id stack, double amount, bool selected);
 
+  // All of a site's stacks, unless lines are told apart.
+  struct Line {
+    double amount = 0;
+    Profile::Id stack = 0;
+    double stack_amount = 0;
+  };
+  Line& LineOf(Profile::Id stack);
+
   const StackReader* stacks_;
+  absl::flat_hash_map<std::pair<Profile::StringId, int32_t>, Line> lines_;
   absl::flat_hash_map<Profile::StringId, Site> sites_;
   double total_ = 0;
   bool selected_ = false;

@@ -5,10 +5,12 @@
 #include <algorithm>
 
 #include "userspace/analysis/report/findings.h"
+#include "userspace/analysis/report/lines.h"
 #include "userspace/analysis/report/trust.h"
 #include "userspace/analysis/sample_units.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/view/source_lines.h"
 
 namespace everflame {
 namespace reporting {
@@ -36,7 +38,6 @@ void FindHotspots(const std::vector<ProcessDigest>& processes, const StackReader
   AmountsByName allocated;
   double seconds = 0;
   double truncated = 0;
-  const auto name = [&](Profile::StringId id) { return AbslView(stacks.FunctionName(id)); };
   for (const ProcessDigest& process : processes) {
     for (const ThreadDigest& thread : process.threads) {
       for (const Stretch& stretch : thread.stretches) {
@@ -45,14 +46,14 @@ void FindHotspots(const std::vector<ProcessDigest>& processes, const StackReader
         if (!stretch.traits->is_caused_by_stack()) continue;
         const StackFacts& facts = stacks.Facts(stretch.stack);
         // Every wait ends in the scheduler, so its leaf says nothing.
-        (stretch.running() ? running[name(facts.leaf)] : blocked[name(facts.site)]) +=
-            stretch.seconds;
+        (stretch.running() ? running[stacks.LeafFrame(stretch.stack)]
+                           : blocked[stacks.SiteFrame(stretch.stack)]) += stretch.seconds;
         seconds += stretch.seconds;
         if (facts.truncated) truncated += stretch.seconds;
       }
     }
     for (const Allocation& each : process.allocations) {
-      if (each.selected) allocated[name(stacks.Facts(each.stack).site)] += each.bytes;
+      if (each.selected) allocated[stacks.SiteFrame(each.stack)] += each.bytes;
     }
   }
   AddHotspots({"Hottest functions", std::string(names::kCpu), "seconds"}, running, report);
@@ -77,7 +78,8 @@ void FindPlainHotspots(const Profile& profile, const std::vector<bool>& selected
                           (seconds_each > 0 ? seconds_each : base.factor);
     if (amount <= 0 || !selected[sample.labels]) continue;
     const StackFacts& facts = stacks.Facts(sample.stack);
-    amounts[AbslView(stacks.FunctionName(unit == "count" ? facts.leaf : facts.site))] += amount;
+    amounts[unit == "count" ? stacks.LeafFrame(sample.stack) : stacks.SiteFrame(sample.stack)] +=
+        amount;
     if (facts.truncated) truncated += amount;
   }
   AddHotspots({"Most " + NameText(type), type, seconds_each > 0 ? "seconds" : unit}, amounts,
@@ -99,26 +101,28 @@ void ListProcesses(std::vector<ProcessDigest> processes, Report& report) {
   }
 }
 
-}  // namespace
-}  // namespace reporting
+// Of a finding or a holder.
+template <typename Blamed>
+void BlameLine(Blamed& blamed) {
+  const auto frame = std::ranges::find(blamed.stack, blamed.function, WithoutLine);
+  if (frame != blamed.stack.end()) blamed.function = *frame;
+}
 
-Report MakeReport(const Profile& profile, const Selector& selector) {
+Report ReportOn(const Profile& profile, const Selector& selector, const StackReader& stacks) {
   Report report{.start_unix_ns = profile.start_unix_ns,
                 .duration_seconds = std::max(0.0, static_cast<double>(profile.duration_ns) / 1e9)};
-  const reporting::StackReader stacks(profile);
-  const reporting::Columns columns = reporting::FindColumns(profile);
+  const Columns columns = FindColumns(profile);
   const std::vector<bool> selected = selector.MatchLabelSets(profile);
-  std::vector<reporting::ProcessDigest> processes =
-      DigestProcesses(profile, selected, columns, stacks);
+  std::vector<ProcessDigest> processes = DigestProcesses(profile, selected, columns, stacks);
   if (std::optional<BlindSpot> selection = FindEarlierSelection(profile, columns, processes)) {
     report.trust.blind_spots.push_back(*std::move(selection));
   } else {
     RankFindings(processes, stacks, report);
   }
-  reporting::FindHotspots(processes, stacks, report);
+  FindHotspots(processes, stacks, report);
   if (!columns.cpu && !columns.offcpu && profile.default_type < profile.types.size() &&
       profile.default_type != columns.allocated) {
-    reporting::FindPlainHotspots(profile, selected, stacks, report);
+    FindPlainHotspots(profile, selected, stacks, report);
   }
   WeighTrust(profile, selected, columns, stacks, processes, report.trust);
   if (const Selector within = selector.WithinProcesses(profile.label_types);
@@ -128,7 +132,24 @@ Report MakeReport(const Profile& profile, const Selector& selector) {
         within.ToString()));
   }
   report.trust.judged = !processes.empty() && report.trust.blind_spots.empty();
-  reporting::ListProcesses(std::move(processes), report);
+  ListProcesses(std::move(processes), report);
+  return report;
+}
+
+}  // namespace
+}  // namespace reporting
+
+Report MakeReport(const Profile& profile, const Selector& selector) {
+  return reporting::ReportOn(profile, selector, reporting::StackReader(profile));
+}
+
+Report MakeReportWithLines(const Profile& profile, const Selector& selector) {
+  Report report =
+      reporting::ReportOn(profile, selector, reporting::StackReader(profile, /*with_lines=*/true));
+  for (Finding& finding : report.findings) {
+    reporting::BlameLine(finding);
+    for (Holder& holder : finding.holders) reporting::BlameLine(holder);
+  }
   return report;
 }
 

@@ -4,6 +4,7 @@
 
 #include "userspace/base/text.h"
 #include "userspace/profile/idle.h"
+#include "userspace/profile/view/source_lines.h"
 
 namespace everflame::reporting {
 namespace {
@@ -49,8 +50,11 @@ void StackReader::ForEachFrame(const Profile::Stack& stack, const Visit& visit) 
   }
 }
 
-StackReader::StackReader(const Profile& profile)
-    : profile_(profile), owners_(profile), roles_(profile.functions.size()) {
+StackReader::StackReader(const Profile& profile, bool with_lines)
+    : profile_(profile),
+      with_lines_(with_lines),
+      owners_(profile),
+      roles_(profile.functions.size()) {
   ErrandReader errands(profile);
   facts_.reserve(profile.stacks.size());
   for (const Profile::Stack& stack : profile.stacks) {
@@ -67,6 +71,8 @@ StackFacts StackReader::ReadStack(const Profile::Stack& stack) {
     if (outermost == facts.site && facts.site_caller == 0) facts.site_caller = name;
     outermost = name;
     if (facts.leaf == 0) facts.leaf = name;
+    if (with_lines_ && !facts.leaf_line) facts.leaf_line = line;
+    if (with_lines_ && !facts.site_line && name == facts.site) facts.site_line = line;
     Role& role = roles_[line.function];
     if (role == Role::kUnread) role = RoleOf(SourceOf(profile_, location, line));
     if (role == Role::kCollects) facts.activity = Activity::kGc;
@@ -84,6 +90,21 @@ std::string_view StackReader::Text(Profile::StringId id) const {
   return Utf8Prefix(profile_.strings[id], kMaxTextBytes);
 }
 
+std::string StackReader::FrameText(Profile::StringId name,
+                                   const std::optional<Profile::Line>& line) const {
+  std::string text(FunctionName(name));
+  if (!with_lines_ || !line) return text;
+  return text + LineSuffix(text, Text(profile_.functions[line->function].file), line->number);
+}
+
+std::string StackReader::LeafFrame(Profile::Id stack) const {
+  return FrameText(facts_[stack].leaf, facts_[stack].leaf_line);
+}
+
+std::string StackReader::SiteFrame(Profile::Id stack) const {
+  return FrameText(facts_[stack].site, facts_[stack].site_line);
+}
+
 std::vector<std::string> StackReader::Frames(Profile::Id stack) const {
   std::vector<std::string> frames;
   bool reached_site = false;
@@ -92,7 +113,7 @@ std::vector<std::string> StackReader::Frames(Profile::Id stack) const {
                  reached_site |= name == facts_[stack].site;
                  if (!reached_site) frames.clear();
                  if (!reached_site && owners_.Of(location, line) == Owner::kKernel) return;
-                 if (frames.size() < kMaxFindingFrames) frames.emplace_back(Text(name));
+                 if (frames.size() < kMaxFindingFrames) frames.push_back(FrameText(name, line));
                });
   return frames;
 }

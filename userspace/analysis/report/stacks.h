@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,9 @@ struct StackFacts {
   Profile::StringId leaf = 0;
   Profile::StringId site = 0;  // The program's innermost function.
   Profile::StringId site_caller = 0;
+  // Where lines are told apart, the source lines of those two frames.
+  std::optional<Profile::Line> leaf_line;
+  std::optional<Profile::Line> site_line;
   Activity activity = Activity::kApp;
   Opacity opacity = Opacity::kNone;
   bool in_task = false;  // Of a pool or a framework that is known.
@@ -33,7 +37,7 @@ struct StackFacts {
 // Reads each stack and each function once, however many samples share them.
 class StackReader {
  public:
-  explicit StackReader(const Profile& profile);
+  explicit StackReader(const Profile& profile, bool with_lines = false);
 
   const StackFacts& Facts(Profile::Id stack) const { return facts_[stack]; }
 
@@ -42,6 +46,10 @@ class StackReader {
   std::string_view FunctionName(Profile::StringId id) const {
     return id == 0 ? names::kNoStackFrame : Text(id);
   }
+
+  // As they stand in `Frames`: with their lines, where those are told apart.
+  std::string LeafFrame(Profile::Id stack) const;
+  std::string SiteFrame(Profile::Id stack) const;
 
   // Innermost first, from the call that the site made.
   std::vector<std::string> Frames(Profile::Id stack) const;
@@ -53,8 +61,10 @@ class StackReader {
   template <typename Visit>
   void ForEachFrame(const Profile::Stack& stack, const Visit& visit) const;
   StackFacts ReadStack(const Profile::Stack& stack);
+  std::string FrameText(Profile::StringId name, const std::optional<Profile::Line>& line) const;
 
   const Profile& profile_;
+  const bool with_lines_;
   mutable FrameOwners owners_;
   std::vector<Role> roles_;  // By function.
   std::vector<StackFacts> facts_;

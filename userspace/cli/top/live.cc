@@ -15,6 +15,7 @@
 #include "userspace/cli/selection.h"
 #include "userspace/collector/session/session.h"
 #include "userspace/profile/merge.h"
+#include "userspace/profile/view/source_lines.h"
 
 namespace everflame {
 namespace {
@@ -46,6 +47,7 @@ class RecentWindows {
     for (const auto& window : windows) RETURN_IF_ERROR(merger.Add(*window, view.selector));
     Profile sum = std::move(merger).Build();
     sum.default_type = sum.FindType(view.type).value_or(sum.default_type);
+    if (view.lines) SplitBySourceLines(sum);
     return sum;
   }
 

@@ -10,6 +10,7 @@
 #include "userspace/profile/importer.h"
 #include "userspace/profile/names.h"
 #include "userspace/profile/schema.h"
+#include "userspace/profile/view/source_lines.h"
 
 namespace everflame {
 namespace {
@@ -140,6 +141,7 @@ absl::StatusOr<Profile> ApplyView(const Profile& profile, const View& view) {
   Profile result = SelectSamples(profile, view);
   CopyHeader(profile, result);
   result.default_type = type;
+  if (view.lines) SplitBySourceLines(result);
   for (const std::string& function : {view.site, view.callees_of, view.callers_of}) {
     if (!function.empty()) result.omissions.selections.insert("the function " + function);
   }

@@ -17,6 +17,7 @@ struct View {
   std::string type;  // A sample type's name or alias. Empty for the profile's default.
   Selector selector;
   std::vector<std::string> by;  // Labels whose values become root frames, outermost first.
+  bool lines = false;           // Each source line becomes a function.
 
   // Names of functions. Each keeps only the stacks that have it, and empty keeps all.
   std::string site;        // As the one that the report blames for the stack.
@@ -24,7 +25,7 @@ struct View {
   std::string callers_of;  // Its callees are cut off.
 
   bool ChangesStacks() const {
-    return !by.empty() || !site.empty() || !callees_of.empty() || !callers_of.empty();
+    return lines || !by.empty() || !site.empty() || !callees_of.empty() || !callers_of.empty();
   }
 };
 

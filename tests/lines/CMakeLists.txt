@@ -1,0 +1,1 @@
+everflame_test(source_lines_test integration integration_support)

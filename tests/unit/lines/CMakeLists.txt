@@ -1,0 +1,1 @@
+everflame_test(lines_test unit everflame::render)

@@ -11,6 +11,7 @@
 #include "userspace/base/text.h"
 #include "userspace/config/flags.h"
 #include "userspace/profile/merge.h"
+#include "userspace/profile/time/moments.h"
 
 namespace everflame {
 namespace {
@@ -102,6 +103,14 @@ class CaptureRunner::Capture {
  private:
   bool ends_early() const { return dropped_ || !status_.error.empty() || !status_.warning.empty(); }
 
+  // They take at most half of what the samples leave, so that they end no capture early.
+  size_t RoomForMoments(const Profile& sum) const {
+    const size_t samples_bytes =
+        HeldBytes(sum) - CountMoments(sum.samples) * sizeof(Profile::Moment);
+    return (limits_.max_profile_bytes - std::min(samples_bytes, limits_.max_profile_bytes)) / 2 /
+           sizeof(Profile::Moment);
+  }
+
   void Add(const Profile& part) {
     std::unique_lock lock(mutex_);
     if (ends_early()) return;
@@ -114,6 +123,7 @@ class CaptureRunner::Capture {
     merged.Update(merger.Add(part, selector_));
     auto sum = std::make_shared<Profile>(std::move(merger).Build());
     NoteSelection(selector_, *sum);
+    BoundMoments(sum->samples, RoomForMoments(*sum));
     const size_t bytes = HeldBytes(*sum);
     // For adding the next part.
     const absl::Status room =

@@ -8,6 +8,7 @@
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
 #include "userspace/profile/schema.h"
+#include "userspace/profile/time/moments.h"
 #include "userspace/profile/view/view.h"
 
 namespace everflame {
@@ -38,12 +39,14 @@ absl::StatusOr<HttpResponse> Pull(const HttpRequest& request, std::string_view t
   }
   ASSIGN_OR_RETURN(const Selector selector, Selector::Parse(request.Parameter("selector")));
   ASSIGN_OR_RETURN(const Format format, FormatOfName(request.Parameter("format", "pprof")));
+  RETURN_IF_ERROR(CheckFormat(format, {}));  // Windows have no moments.
   // A page's findings are made from the whole time of its threads.
   const Selector collected = format == Format::kHtml ? selector.OfProcesses() : selector;
   ASSIGN_OR_RETURN(Profile profile,
                    live.Collect(duration_ns, collected, request_cut, request.client_gone));
   profile.default_type = profile.FindType(type).value_or(0);
   if (format == Format::kHtml) NoteSelection(collected, profile);
+  if (format == Format::kPprof) DropMoments(profile);  // A scraper would store them.
   return ViewResponse(profile, {.selector = selector}, format);
 }
 

@@ -6,6 +6,7 @@
 #include "userspace/api/profile_response.h"
 #include "userspace/api/report_response.h"
 #include "userspace/base/text.h"
+#include "userspace/profile/time/cut.h"
 #include "userspace/profile/view/view.h"
 
 namespace everflame {
@@ -42,13 +43,19 @@ CaptureResponse RespondFromResult(
     CaptureService& service, const HttpRequest& request, View view,
     absl::FunctionRef<CaptureResponse(const Profile&, const View&)> respond) {
   ASSIGN_OR_RETURN(view.selector, Selector::Parse(request.Parameter("selector")));
+  ASSIGN_OR_RETURN(const Cut cut,
+                   Cut::Parse(request.Parameter("from"), request.Parameter("to"), ""));
   ASSIGN_OR_RETURN(const CaptureStatus status, service.Status(request.matches.at(1)));
   ASSIGN_OR_RETURN(const Selector captured, Selector::Parse(status.request.selector));
   view.selector.Add(captured.WithinProcesses());
   const absl::StatusOr<CaptureResult> result = service.Result(request.matches.at(1));
   if (absl::IsFailedPrecondition(result.status())) return JsonError(409, Message(result.status()));
   RETURN_IF_ERROR(result.status());
-  const Profile& profile = *result->profile;
+  std::optional<Profile> part;
+  if (!cut.is_whole()) {
+    ASSIGN_OR_RETURN(part, ApplyCut(*result->profile, cut));
+  }
+  const Profile& profile = part ? *part : *result->profile;
   ASSIGN_OR_RETURN(HttpResponse response, respond(profile, view));
   response.headers[kRecordedHeader] = fmt::format("{}", ToSeconds(profile.duration_ns));
   if (!result->missing_peers.empty()) {
@@ -100,9 +107,11 @@ void AddCaptureRoutes(HttpServer& server, CaptureService& all, CaptureService& l
   server.Post("/api/v1/captures", route(PostCapture, "local part_of"));
   server.Get("/api/v1/captures", route(GetCaptures, "local"));
   server.Get("/api/v1/captures/([^/]+)", route(GetCapture, "local"));
-  server.Get("/api/v1/captures/([^/]+)/profile",
-             route(GetCaptureProfile, "selector type by site callees_of callers_of format local"));
-  server.Get("/api/v1/captures/([^/]+)/report", route(GetCaptureReport, "selector format local"));
+  server.Get(
+      "/api/v1/captures/([^/]+)/profile",
+      route(GetCaptureProfile, "from to selector type by site callees_of callers_of format local"));
+  server.Get("/api/v1/captures/([^/]+)/report",
+             route(GetCaptureReport, "from to selector format local"));
   server.Delete("/api/v1/captures/([^/]+)", route(DeleteCapture, "local part_of"));
 }
 

@@ -53,6 +53,7 @@ absl::StatusOr<HttpResponse> HandleProfile(const HttpRequest& request, ProfileSo
       RefuseUnknownParameters(request, "type by site callees_of callers_of format labels"));
   ASSIGN_OR_RETURN(ProfileQuery query, ParseProfileQuery(request));
   ASSIGN_OR_RETURN(const Format format, FormatOfName(request.Parameter("format", "pprof")));
+  RETURN_IF_ERROR(CheckFormat(format, {}));  // History has no moments.
   ASSIGN_OR_RETURN(View view, ViewParameters(request));
   if (query.labels) query.labels->insert(query.labels->end(), view.by.begin(), view.by.end());
 

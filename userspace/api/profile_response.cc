@@ -3,6 +3,7 @@
 #include "userspace/api/history_routes.h"
 #include "userspace/profile/codec/folded.h"
 #include "userspace/render/speedscope.h"
+#include "userspace/render/trace_events.h"
 
 namespace everflame {
 
@@ -22,6 +23,8 @@ HttpResponse ProfileResponse(const Profile& profile, Format format, std::string_
     response.parts = FoldedParts(profile);
   } else if (format == Format::kSpeedscope) {
     response.parts = SpeedscopeParts(profile, title);
+  } else if (format == Format::kTrace) {
+    response.parts = TraceEventParts(profile);
   } else {
     response.body = Render(profile, format, title, report);
   }
@@ -30,6 +33,7 @@ HttpResponse ProfileResponse(const Profile& profile, Format format, std::string_
 
 absl::StatusOr<HttpResponse> ViewResponse(const Profile& whole, const View& view, Format format,
                                           std::string_view title) {
+  RETURN_IF_ERROR(CheckFormat(format, whole));
   // The UI shows its selector.
   ASSIGN_OR_RETURN(const ShownProfile shown, ShowView(whole, view, format != Format::kWeb));
   return ProfileResponse(shown.profile, format, title, shown.report);

@@ -78,15 +78,20 @@ void AddView(CLI::App& app, ViewFlags& flags) {
   AddLines(app, flags.lines);
 }
 
+void AddCut(CLI::App& app, CutFlags& flags) {
+  AddValue(app, "--from", flags.from, "T", "Begin this far into the recording, such as 3050ms");
+  AddValue(app, "--to", flags.to, "T", "End this far into the recording");
+}
+
 void AddUser(CLI::App& app, std::optional<std::string>& user, const char* role) {
   app.add_option("--user", user, fmt::format("Who {} (default: the user who ran sudo)", role))
       ->type_name("NAME");
 }
 
 CLI::Option* AddOutputs(CLI::App& app, OutputFlags& flags, const char* role = "owns the outputs") {
-  CLI::Option* paths =
-      AddList(app, "-o,--output", flags.paths, "FILE",
-              ".pb.gz, .pprof, .html, .folded or .speedscope.json; - is folded text on stdout");
+  CLI::Option* paths = AddList(app, "-o,--output", flags.paths, "FILE",
+                               ".pb.gz, .pprof, .html, .folded, .speedscope.json or .trace.json; - "
+                               "is folded text on stdout");
   AddUser(app, flags.user, role);
   return paths;
 }
@@ -121,6 +126,7 @@ void AddQueryOptions(CLI::App& app, QueryFlags& flags) {
 void AddDiffOptions(CLI::App& app, DiffFlags& flags) {
   app.add_option("BEFORE", flags.before, "pprof or folded text; - is stdin")->required();
   app.add_option("AFTER", flags.after, "The same")->required();
+  AddCut(app, flags.cut);
   AddOutputs(app, flags.outputs)
       ->description(".html, .pb.gz, .pprof or .folded; - is folded text on stdout");
   app.add_flag("--json", flags.json, "Print JSON");
@@ -137,6 +143,7 @@ void AddDiffOptions(CLI::App& app, DiffFlags& flags) {
 void AddTopOptions(CLI::App& app, TopFlags& flags) {
   app.footer("To watch a command, put it last: everflame top -- make -j8");
   app.add_option("FILE", flags.file, "pprof or folded text, instead of a target; - is stdin");
+  AddCut(app, flags.cut);
   app.add_flag("--once", flags.once, "Print one plain table");
   AddValue(app, "-d,--duration", flags.duration, "DURATION", "Stop after this long (--once: 3s)");
   AddValue(app, "--interval", flags.interval, "DURATION", "The time between updates");
@@ -226,12 +233,14 @@ void DefineCommands(CLI::App& app, Commands& all) {
   CLI::App& convert = all.Add(app, "convert", "Merge and filter profiles, and change their format",
                               [&] { return RunConvert(all.convert); });
   convert.add_option("FILE", all.convert.inputs, "pprof or folded text; - is stdin")->required();
+  AddCut(convert, all.convert.cut);
   AddOutputs(convert, all.convert.outputs)->required();
   AddView(convert, all.convert.view);
 
   CLI::App& report = all.Add(app, "report", "Say where the time went, and what looks wrong",
                              [&] { return RunReport(all.report); });
   report.add_option("FILE", all.report.input, "pprof or folded text; - is stdin")->required();
+  AddCut(report, all.report.cut);
   AddValue(report, "--selector", all.report.selector, "TEXT", "Samples to keep");
   AddLines(report, all.report.lines);
   report.add_flag("--json", all.report.json, "Print JSON, which leaves less out");

@@ -10,7 +10,7 @@ namespace everflame {
 absl::StatusOr<int> RunConvert(const ConvertFlags& flags) {
   ASSIGN_OR_RETURN(const View view, ParseView(flags.view));
   ASSIGN_OR_RETURN(const Outputs outputs, PlanOutputs(flags.outputs));
-  ASSIGN_OR_RETURN(const Profile merged, LoadMergedInputs(flags.inputs));
+  ASSIGN_OR_RETURN(const Profile merged, LoadMergedInputs(flags.inputs, flags.cut));
   RETURN_IF_ERROR(CheckSelector(view.selector, {&merged}));
   RETURN_IF_ERROR(WriteOutputs(outputs, merged, view, BaseName(flags.inputs[0])));
   return 0;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include "userspace/cli/inputs.h"
 #include "userspace/config/flags.h"
 
 namespace everflame {
 
 struct ConvertFlags {
   std::vector<std::string> inputs;
+  CutFlags cut;
   ViewFlags view;
   OutputFlags outputs;
 };

@@ -35,6 +35,9 @@ absl::StatusOr<Outputs> PlanDiffOutputs(const DiffFlags& flags) {
     if (FormatOfPath(path).value() == Format::kSpeedscope) {
       return InvalidInput("speedscope cannot show a difference; use .html, .pb.gz or .folded");
     }
+    if (FormatOfPath(path).value() == Format::kTrace) {
+      return InvalidInput("a trace cannot show a difference; convert each side to one");
+    }
     if (IsStandardOutput(path) && flags.json)
       return InvalidInput("-o - and --json both want stdout; drop one");
   }
@@ -56,8 +59,8 @@ absl::StatusOr<int> RunDiff(const DiffFlags& flags) {
   ASSIGN_OR_RETURN(const Outputs outputs, PlanDiffOutputs(flags));
   if (flags.before == "-" && flags.after == "-") return InvalidInput("only one side can be stdin");
 
-  ASSIGN_OR_RETURN(const Profile before, LoadInput(flags.before));
-  ASSIGN_OR_RETURN(const Profile after, LoadInput(flags.after));
+  ASSIGN_OR_RETURN(const Profile before, LoadInput(flags.before, flags.cut));
+  ASSIGN_OR_RETURN(const Profile after, LoadInput(flags.after, flags.cut));
   RETURN_IF_ERROR(CheckSelector(options.view.selector, {&before, &after}));
   ASSIGN_OR_RETURN(const Diff diff, CompareProfiles(before, after, options));
   // A mistyped selector or a failed recording must not pass for ever.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "userspace/cli/inputs.h"
 #include "userspace/config/flags.h"
 
 namespace everflame {
@@ -7,6 +8,7 @@ namespace everflame {
 struct DiffFlags {
   std::string before;
   std::string after;
+  CutFlags cut;
   ViewFlags view;
   OutputFlags outputs;
   bool json = false;

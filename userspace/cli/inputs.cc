@@ -7,6 +7,7 @@
 #include "userspace/profile/codec/load.h"
 #include "userspace/profile/fractions.h"
 #include "userspace/profile/merge.h"
+#include "userspace/profile/time/cut.h"
 #include "userspace/profile/view/negative_values.h"
 
 namespace everflame {
@@ -46,22 +47,44 @@ absl::Status AlignFractions(ProfileMerger& merger, Profile& part) {
   return merger.Add(sum);
 }
 
+absl::Status CannotCut(const std::string& name, const absl::Status& why) {
+  return Failure("cannot apply --from and --to to {}: {}", name, Message(why));
+}
+
+absl::StatusOr<Profile> PartOf(Profile profile, const Cut& cut, const std::string& name) {
+  if (cut.is_whole()) return profile;
+  absl::StatusOr<Profile> part = ApplyCut(profile, cut);
+  if (!part.ok()) return CannotCut(name, part.status());
+  return part;
+}
+
+absl::StatusOr<Profile> LoadPart(const std::string& path, const Cut& cut) {
+  ASSIGN_OR_RETURN(Profile profile, LoadAsWritten(path));
+  return PartOf(std::move(profile), cut, NameOfInput(path));
+}
+
 }  // namespace
 
-absl::StatusOr<Profile> LoadInput(const std::string& path) {
-  ASSIGN_OR_RETURN(Profile profile, LoadAsWritten(path));
+absl::StatusOr<Profile> LoadInput(const std::string& path, const CutFlags& flags) {
+  ASSIGN_OR_RETURN(const Cut cut, Cut::Parse(flags.from, flags.to));
+  ASSIGN_OR_RETURN(Profile profile, LoadPart(path, cut));
   if (!HasNegativeValues(profile)) return profile;
   profile = IncreasesOf(std::move(profile));
   WarnOfInput(path, profile.comments.front());
   return profile;
 }
 
-absl::StatusOr<Profile> LoadMergedInputs(const std::vector<std::string>& paths) {
-  if (paths.size() == 1) return LoadAsWritten(paths[0]);
+absl::StatusOr<Profile> LoadMergedInputs(const std::vector<std::string>& paths,
+                                         const CutFlags& flags) {
+  ASSIGN_OR_RETURN(const Cut cut, Cut::Parse(flags.from, flags.to));
+  if (paths.size() == 1) return LoadPart(paths[0], cut);
   ProfileMerger merger;
   std::optional<bool> all_folded;
   for (const std::string& path : paths) {
     ASSIGN_OR_RETURN(Profile part, LoadAsWritten(path));
+    if (!cut.is_whole() && !part.has_all_moments) {
+      return CannotCut(NameOfInput(path), CheckHasAllMoments(part));
+    }
     const bool is_folded = HasOnlyFoldedCounts(part);
     if (all_folded.value_or(is_folded) != is_folded) {
       return is_folded ? RefuseMixedInputs(path, paths[0]) : RefuseMixedInputs(paths[0], path);
@@ -76,7 +99,7 @@ absl::StatusOr<Profile> LoadMergedInputs(const std::vector<std::string>& paths) 
     if (!status.ok()) return Failure("{}: {}", NameOfInput(path), Message(status));
     all_folded = is_folded;
   }
-  return std::move(merger).Build();
+  return PartOf(std::move(merger).Build(), cut, "their sum");
 }
 
 }  // namespace everflame

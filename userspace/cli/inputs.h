@@ -10,10 +10,17 @@
 // failure, not wrong usage.
 namespace everflame {
 
-// To be analysed, so without negative values.
-absl::StatusOr<Profile> LoadInput(const std::string& path);
+// --from and --to, as the user wrote them.
+struct CutFlags {
+  std::string from;
+  std::string to;
+};
 
-// Their sum, with its signs.
-absl::StatusOr<Profile> LoadMergedInputs(const std::vector<std::string>& paths);
+// To be analysed, so without negative values.
+absl::StatusOr<Profile> LoadInput(const std::string& path, const CutFlags& flags);
+
+// Their sum, with its signs. The cut counts from the earliest start.
+absl::StatusOr<Profile> LoadMergedInputs(const std::vector<std::string>& paths,
+                                         const CutFlags& flags);
 
 }  // namespace everflame

@@ -65,13 +65,24 @@ absl::Status WriteOutputs(const Outputs& outputs, absl::FunctionRef<std::string(
   return status;
 }
 
+absl::Status CheckOutputs(const Outputs& outputs, const Profile& profile) {
+  for (const std::string& path : outputs.paths) {
+    ASSIGN_OR_RETURN(const Format format, FormatOfPath(path));
+    const absl::Status status = CheckFormat(format, profile);
+    if (!status.ok()) return Failure("{}: {}", ToPrintable(path), Message(status));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status WriteOutputs(const Outputs& outputs, const Profile& profile, std::string_view title) {
+  RETURN_IF_ERROR(CheckOutputs(outputs, profile));
   return WriteOutputs(outputs,
                       [&](Format format) { return RenderWithWarnings(profile, format, title); });
 }
 
 absl::Status WriteOutputs(const Outputs& outputs, const Profile& whole, const View& view,
                           std::string_view title) {
+  RETURN_IF_ERROR(CheckOutputs(outputs, whole));
   ASSIGN_OR_RETURN(const ShownProfile shown, ShowView(whole, view));
   return WriteOutputs(outputs, [&](Format format) {
     return RenderWithWarnings(shown.profile, format, title, shown.report);

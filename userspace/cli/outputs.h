@@ -20,6 +20,9 @@ struct Outputs {
 // Refuses an output that could not be written, before any work is done.
 absl::StatusOr<Outputs> PlanOutputs(const OutputFlags& flags);
 
+// Refuses a format for which the profile lacks something.
+absl::Status CheckOutputs(const Outputs& outputs, const Profile& profile);
+
 // Writes each path in the format of its extension. One failure does not stop the others.
 absl::Status WriteOutputs(const Outputs& outputs, absl::FunctionRef<std::string(Format)> render);
 absl::Status WriteOutputs(const Outputs& outputs, const Profile& profile, std::string_view title);

@@ -102,6 +102,7 @@ absl::StatusOr<QueryResult> CaptureOnAgents(const QueryFlags& flags, Peers& agen
 absl::StatusOr<int> RunQuery(const QueryFlags& flags) {
   ASSIGN_OR_RETURN(const View view, ParseView(flags.view));
   ASSIGN_OR_RETURN(const Outputs outputs, PlanOutputs(flags.outputs));
+  if (!flags.capture) RETURN_IF_ERROR(CheckOutputs(outputs, {}));  // History has no moments.
   ASSIGN_OR_RETURN(const std::unique_ptr<Peers> agents, ConnectToAgents(flags));
   ASSIGN_OR_RETURN(const QueryResult result,
                    flags.capture ? CaptureOnAgents(flags, *agents) : QueryHistory(flags, *agents));

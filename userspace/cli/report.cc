@@ -14,7 +14,7 @@ namespace everflame {
 
 absl::StatusOr<int> RunReport(const ReportFlags& flags) {
   ASSIGN_OR_RETURN(const View view, ParseView({.selector = flags.selector}));
-  ASSIGN_OR_RETURN(const Profile profile, LoadInput(flags.input));
+  ASSIGN_OR_RETURN(const Profile profile, LoadInput(flags.input, flags.cut));
   RETURN_IF_ERROR(CheckSelector(view.selector, {&profile}));
   const Report report = (flags.lines ? MakeReportWithLines : MakeReport)(profile, view.selector);
   RETURN_IF_ERROR(

@@ -3,11 +3,13 @@
 #include <string>
 
 #include "userspace/base/status.h"
+#include "userspace/cli/inputs.h"
 
 namespace everflame {
 
 struct ReportFlags {
   std::string input;
+  CutFlags cut;
   std::string selector;
   bool lines = false;
   bool json = false;

@@ -53,6 +53,7 @@ absl::Status ProfileMerger::AddHeader(const Profile& profile) {
   if (header_.period_type == profile.period_type) {
     header_.period = std::max(header_.period, profile.period);
   }
+  header_.has_all_moments = profile.has_all_moments && (parts_ == 0 || header_.has_all_moments);
   AddTimes(profile);
   AddNotes(profile);
   ++parts_;
@@ -85,6 +86,7 @@ void ProfileMerger::AddSamples(const Profile& profile, std::span<const Profile::
                          : ImportKeptLabels(profile, sample.labels, filter, builder_);
     }
     const Profile::Id row = builder_.AddSample(stack, *labels, values);
+    if (filter.stacks) builder_.AddMoments(row, sample.moments);
     for (size_t i = 0; i < columns.size(); ++i) {
       if (!profile.types[i].is_level || sample.values[i] == 0) continue;
       std::vector<double>& sums = level_sums_[columns[i]];

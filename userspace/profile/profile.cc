@@ -73,6 +73,7 @@ void CopyHeader(const Profile& from, Profile& to) {
   to.period = from.period;
   to.start_unix_ns = from.start_unix_ns;
   to.duration_ns = from.duration_ns;
+  to.has_all_moments = from.has_all_moments;
   to.recorded_ns = from.recorded_ns;
   to.comments = from.comments;
   to.omissions = from.omissions;

@@ -9,8 +9,10 @@
 #include "userspace/base/text.h"
 #include "userspace/profile/codec/folded.h"
 #include "userspace/profile/codec/pprof.h"
+#include "userspace/profile/time/cut.h"
 #include "userspace/render/html.h"
 #include "userspace/render/speedscope.h"
+#include "userspace/render/trace_events.h"
 #include "userspace/render/web_profile.h"
 
 namespace everflame {
@@ -22,14 +24,15 @@ absl::StatusOr<Format> FormatOfPath(std::string_view path) {
       {".html", Format::kHtml},
       {".folded", Format::kFolded},
       {".speedscope.json", Format::kSpeedscope},
+      {".trace.json", Format::kTrace},
   };
   if (IsStandardOutput(path)) return Format::kFolded;
   for (const auto& [extension, format] : kExtensions) {
     if (absl::EndsWithIgnoreCase(AbslView(path), extension)) return format;
   }
   return InvalidInput(
-      "cannot tell the format of \"{}\"; end it in .html, .pb.gz, .pprof, .folded or "
-      ".speedscope.json",
+      "cannot tell the format of \"{}\"; end it in .html, .pb.gz, .pprof, .folded, "
+      ".speedscope.json or .trace.json",
       ToPrintable(path));
 }
 
@@ -37,9 +40,10 @@ absl::StatusOr<Format> FormatOfName(std::string_view name) {
   if (name == "pprof") return Format::kPprof;
   if (name == "folded") return Format::kFolded;
   if (name == "speedscope") return Format::kSpeedscope;
+  if (name == "trace") return Format::kTrace;
   if (name == "html") return Format::kHtml;
   if (name == "web") return Format::kWeb;
-  return InvalidInput("there is no format \"{}\"; use pprof, folded, html or speedscope",
+  return InvalidInput("there is no format \"{}\"; use pprof, folded, html, speedscope or trace",
                       ToPrintable(name));
 }
 
@@ -48,6 +52,7 @@ std::string_view ContentType(Format format) {
     case Format::kFolded:
       return "text/plain; charset=utf-8";
     case Format::kSpeedscope:
+    case Format::kTrace:
     case Format::kWeb:
       return "application/json";
     case Format::kHtml:
@@ -56,6 +61,12 @@ std::string_view ContentType(Format format) {
       break;
   }
   return "application/octet-stream";
+}
+
+absl::Status CheckFormat(Format format, const Profile& profile) {
+  const absl::Status status =
+      format == Format::kTrace ? CheckHasAllMoments(profile) : absl::OkStatus();
+  return status.ok() ? status : InvalidInput("cannot make a trace: {}", Message(status));
 }
 
 absl::StatusOr<ShownProfile> ShowView(const Profile& whole, const View& view, bool note_selection) {
@@ -78,6 +89,8 @@ std::string Render(const Profile& profile, Format format, std::string_view title
       return EncodeFolded(profile);
     case Format::kSpeedscope:
       return RenderSpeedscope(profile, title);
+    case Format::kTrace:
+      return RenderTraceEvents(profile);
     case Format::kHtml:
       return RenderHtml(profile, report ? report() : MakeReport(profile), title);
     case Format::kWeb:

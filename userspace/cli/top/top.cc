@@ -49,6 +49,9 @@ absl::StatusOr<TopPlan> PlanTop(const TopFlags& flags) {
   ASSIGN_OR_RETURN(plan.duration_ns, ParseRunLength(flags.duration));
   const TargetFlags& target = flags.target;
   if (flags.file.empty()) {
+    if (!flags.cut.from.empty() || !flags.cut.to.empty()) {
+      return InvalidInput("--from and --to choose a part of a file; for a target, use -d");
+    }
     RETURN_IF_ERROR(PlanLiveTop(flags, plan));
   } else if (ParseInteger<pid_t>(flags.file) && access(flags.file.c_str(), F_OK) != 0) {
     return InvalidInput("there is no file {0}; to watch that process, use -p {0}", flags.file);
@@ -59,7 +62,7 @@ absl::StatusOr<TopPlan> PlanTop(const TopFlags& flags) {
 }
 
 absl::Status TopOfFile(const TopFlags& flags, const TopPlan& plan) {
-  ASSIGN_OR_RETURN(const Profile loaded, LoadInput(flags.file));
+  ASSIGN_OR_RETURN(const Profile loaded, LoadInput(flags.file, flags.cut));
   RETURN_IF_ERROR(CheckSelector(plan.view.selector, {&loaded}));
   ASSIGN_OR_RETURN(Profile profile, ApplyView(loaded, plan.view));
   if (profile.types.empty()) return Failure("{} has no sample types", flags.file);

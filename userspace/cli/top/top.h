@@ -2,12 +2,14 @@
 
 #include <set>
 
+#include "userspace/cli/inputs.h"
 #include "userspace/config/flags.h"
 
 namespace everflame {
 
 struct TopFlags {
   std::string file;
+  CutFlags cut;
   TargetFlags target;
   std::vector<std::string> command;
   std::optional<std::string> user;

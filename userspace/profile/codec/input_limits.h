@@ -11,6 +11,7 @@ constexpr size_t kMaxProfileRows = 8'000'000;  // Strings, functions, locations,
 constexpr size_t kMaxProfileTypes = 64;
 constexpr size_t kMaxProfileComments = 4096;
 constexpr size_t kMaxSampleLabels = 256;
+constexpr size_t kMaxProfileMoments = 32'000'000;
 constexpr size_t kMaxStackFrames = 1'000'000;
 constexpr size_t kMaxProfileFrames = 200'000'000;      // In all distinct stacks together.
 constexpr size_t kMaxSpeltOutBytes = size_t{4} << 30;  // The names of those frames.

@@ -66,6 +66,9 @@ class PprofDecoder {
       case pprof::profile::kDurationNanos:
         header_.duration_ns = std::max<int64_t>(number, 0);
         return;
+      case pprof::profile::kHasAllMoments:
+        header_.has_all_moments = number == 1;
+        return;
       case pprof::profile::kDefaultSampleType:
         default_type_ = HeaderText(field.number);
         return;
@@ -151,6 +154,7 @@ class PprofDecoder {
   void ReadSample(std::string_view message) {
     stack_.clear();
     labels_.clear();
+    moments_.clear();
     Profile::Values values;
     ForEachField(message, [&](const ProtoField& field) {
       if (field.id == pprof::sample::kLocationId) {
@@ -166,13 +170,38 @@ class PprofDecoder {
       } else if (field.id == pprof::sample::kLabel) {
         labels_.push_back(ReadLabel(field.bytes));
         Limit(labels_.size(), kMaxSampleLabels, "labels on one sample");
+      } else if (field.id == pprof::sample::kMoments) {
+        ReadMoments(field);
       }
     });
     if (values.size() != built().types.size()) {
       Fail(fmt::format("a sample has {} values for {} types", values.size(), built().types.size()));
     }
-    if (ok()) builder_.AddSample(AddStack(), builder_.AddLabels(labels_), values);
+    if (!ok()) return;
+    builder_.AddMoments(builder_.AddSample(AddStack(), builder_.AddLabels(labels_), values),
+                        moments_);
   }
+
+  void ReadMoments(const ProtoField& field) {
+    Profile::Moment moment{.start_unix_ns = header_.start_unix_ns};
+    size_t numbers = 0;
+    ForEachNumber(field, [&](uint64_t number) {
+      const size_t place = numbers++ % 3;
+      if (place == 0) moment.start_unix_ns = pprof::FromDifference(number, moment.start_unix_ns);
+      if (place == 1) moment.length_ns = pprof::FromDifference(number, 0);
+      if (place != 2) return;
+      moment.weight = pprof::FromDifference(number, moment.length_ns);
+      if (!IsTime(moment.start_unix_ns) || !IsTime(moment.length_ns) || !IsTime(moment.weight)) {
+        Fail("one of its moments is out of range");
+      }
+      Limit(++all_moments_, kMaxProfileMoments, "moments");
+      moments_.push_back(moment);
+    });
+    if (numbers % 3 != 0) malformed_ = true;
+  }
+
+  // The sum or the difference of any two fits.
+  static bool IsTime(int64_t ns) { return ns >= 0 && ns <= INT64_MAX / 2; }
 
   Profile::Label ReadLabel(std::string_view message) {
     const Numbers row = ReadNumbers(message);
@@ -196,6 +225,7 @@ class PprofDecoder {
   Profile Finish() {
     Profile profile = std::move(builder_).Build();
     CopyHeader(header_, profile);
+    profile.has_all_moments &= IsTime(profile.start_unix_ns) && IsTime(profile.duration_ns);
     profile.default_type = profile.FindType(default_type_).value_or(profile.types.size() - 1);
     DecodeComments(profile);
     return profile;
@@ -280,6 +310,7 @@ class PprofDecoder {
   Profile header_;
   std::string default_type_;
   size_t frames_ = 0;
+  size_t all_moments_ = 0;
   size_t spelt_out_bytes_ = 0;
 
   // From the file's numbering to the builder's.
@@ -290,6 +321,7 @@ class PprofDecoder {
 
   Profile::Stack stack_;
   Profile::LabelSet labels_;
+  std::vector<Profile::Moment> moments_;
 };
 
 }  // namespace

@@ -46,6 +46,7 @@ class PprofEncoder {
     out_.Number(pprof::profile::kPeriod, profile_.period);
     out_.Number(pprof::profile::kTimeNanos, profile_.start_unix_ns);
     out_.Number(pprof::profile::kDurationNanos, profile_.duration_ns);
+    out_.Number(pprof::profile::kHasAllMoments, profile_.has_all_moments ? 1 : 0);
     for (const std::string& comment : EncodeComments(profile_)) {
       out_.Number(pprof::profile::kComment, AddHeaderString(comment));
     }
@@ -71,8 +72,21 @@ class PprofEncoder {
       for (const int64_t value : values) part_.Varint(value);
       row_.Flush(pprof::sample::kValue, part_);
       WriteLabels(profile_.label_sets[sample.labels]);
+      if (!sample.moments.empty()) WriteMoments(sample.moments);
       out_.Flush(pprof::profile::kSample, row_);
     }
+  }
+
+  void WriteMoments(std::vector<Profile::Moment> moments) {
+    std::ranges::sort(moments);
+    int64_t previous_unix_ns = profile_.start_unix_ns;
+    for (const auto& [start_unix_ns, length_ns, weight] : moments) {
+      part_.Varint(
+          pprof::ToDifference(start_unix_ns, std::exchange(previous_unix_ns, start_unix_ns)));
+      part_.Varint(pprof::ToDifference(length_ns, 0));
+      part_.Varint(pprof::ToDifference(weight, length_ns));
+    }
+    row_.Flush(pprof::sample::kMoments, part_);
   }
 
   // Neighbouring samples share most of their labels, so each place remembers its last encoding.

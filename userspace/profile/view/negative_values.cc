@@ -48,6 +48,7 @@ void CancelOut(Profile& profile) {
     for (size_t i = 0; i < sum.size(); ++i) sum[i] = SaturatingAdd(sum[i], sample.values[i]);
   }
   profile.samples = std::move(sums);
+  profile.has_all_moments = false;
 }
 
 }  // namespace

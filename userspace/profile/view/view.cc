@@ -116,7 +116,9 @@ Profile SelectSamples(const Profile& profile, const View& view) {
     Profile::Stack& roots = roots_by_labels[sample.labels];
     if (roots.size() != view.by.size()) roots = AddRootFrames(profile, sample, view.by, builder);
     stack.insert(stack.end(), roots.begin(), roots.end());
-    builder.AddSample(builder.AddStack(stack), importer.ImportLabels(sample.labels), sample.values);
+    builder.AddMoments(builder.AddSample(builder.AddStack(stack),
+                                         importer.ImportLabels(sample.labels), sample.values),
+                       sample.moments);
   }
   return std::move(builder).Build();
 }

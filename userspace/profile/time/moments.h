@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "userspace/base/clock.h"
+#include "userspace/profile/profile.h"
+
+// A wait whose weight is above its length also stands for others like it, which were not sampled or
+// were thinned out.
+namespace everflame {
+
+using Moments = std::vector<Profile::Moment>;
+
+constexpr size_t kMaxMoments = 1'000'000;  // Of a recording.
+
+// Shorter waits are sampled. Of longer ones, each is seen.
+constexpr int64_t kLongWaitNs = 20 * kMillisecond;
+
+inline int64_t EndOf(const Profile::Moment& moment) {
+  return SaturatingAdd(moment.start_unix_ns, moment.length_ns);
+}
+
+// Whether `later` is the next piece of a wait that a sweep has cut.
+bool Continues(const Profile::Moment& earlier, const Profile::Moment& later);
+
+size_t CountMoments(std::span<const Profile::Sample> samples);
+
+// If the samples have more than `limit` moments beyond one each, lets some stand for their
+// neighbours until half as many are left. Each sample's weights keep their sum, and a long wait
+// only ever gives way to a slightly longer one.
+void BoundMoments(std::span<Profile::Sample> samples, size_t limit = kMaxMoments);
+
+void DropMoments(Profile& profile);
+
+}  // namespace everflame

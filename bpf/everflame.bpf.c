@@ -3,6 +3,7 @@
 #include "bpf/emit.h"
 #include "bpf/lock_survey.h"
 #include "bpf/runtime/hotspot.h"
+#include "bpf/wakers.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -85,24 +86,28 @@ static __always_inline int after_wait(void* context, __u32 capture) {
   struct thread_state* state = find_profiled_thread(task);
   if (!state || !state->off_since_ns) return 0;
   void_wait_ticket(state);
+  struct wait_end end = {.woken_ns = state->woken_ns, .waker = state->woken_ns ? state->waker : 0};
+  __u64 expected_ns = expected_blocked_ns(state);
   struct wait_times wait = end_wait(task, state, state->resumed_ns ?: bpf_ktime_get_ns());
-  __u64 weight_ns = weigh_wait(state, wait);
-  if (!weight_ns || !may_take_stack(task, state)) return 0;
+  __u64 weight_ns = weigh_wait(task, state, wait, expected_ns, &end);
+  if ((!weight_ns && end.waker != WAKER_THREAD) || !may_take_stack(task, state)) return 0;
   count_sample();
-  /* Short waits give way to on-CPU samples. A long one is worth more than any of them. */
-  if (weight_ns < LONG_WAIT_NS && ring_level() >= RING_IS_FILLING) {
+  if (must_give_way(weight_ns)) {
     __sync_fetch_and_add(&losses.wait_samples, 1);
     return 0;
   }
 
   struct bpf_dynptr slot;
-  struct record* record = begin_record(context, &slot, RECORD_WAIT, task, state, capture,
-                                       SECTION_BYTES(wait) + SECTION_BYTES(weight_ns));
-  if (!record || !add_wait(&slot, record, wait) ||
+  struct record* record =
+      begin_record(context, &slot, RECORD_WAIT, task, state, capture,
+                   SECTION_BYTES(wait) + SECTION_BYTES(weight_ns) + SECTION_BYTES(end));
+  struct wait_end* out = record ? add_section(&slot, record, SECTION_WAIT_END, sizeof(end)) : NULL;
+  if (!out || !add_wait(&slot, record, wait) ||
       !add_word(&slot, record, SECTION_WEIGHT, weight_ns)) {
     state->blocked_unseen_ns += wait.blocked_ns;
     return give_up(&slot, &losses.wait_samples);
   }
+  *out = end;
   record->flags |= state->wait_flags;
   submit_sample(&slot, record, state, false);
   return 0;

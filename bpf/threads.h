@@ -6,7 +6,14 @@
 #include "bpf/picker.h"
 #include "bpf/targets.h"
 
-/* With more than 128 bytes, Linux 6.1 allocates 512 for each thread in place of 256. */
+enum { LONG_WAIT_PLACES = 4 };
+
+struct long_wait {
+  __u16 place;
+  __u16 second; /* When the thread last waited long there. */
+};
+
+/* With more than 384 bytes, Linux 6.1 allocates 1,024 for each thread in place of 512. */
 struct thread_state {
   __u64 key;
   __u64 tracked_since_ns;
@@ -23,6 +30,12 @@ struct thread_state {
   __u64 runqueue_ns;
   __u64 blocked_unseen_ns;
 
+  /* The waker sets these, while the thread cannot run. */
+  __u64 woken_ns;  /* 0 unless the current wait has had its wake-up. */
+  __u64 picked_ns; /* What the wait stood for at that moment. */
+  __u64 handed_ns; /* As in struct wake. */
+
+  struct long_wait long_waits[LONG_WAIT_PLACES];
   struct picker waits;
   struct picker allocations;
   __u32 code_pages; /* Of its process, when it last reported a large library. */
@@ -37,8 +50,9 @@ struct thread_state {
   __u8 excluded;
   __u8 renamed;
   __u8 allocation_doublings;
+  __u8 waker;
 };
-ABI_ASSERT_SIZE(struct thread_state, 128);
+ABI_ASSERT_SIZE(struct thread_state, 168);
 
 struct thread_map {
   __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
@@ -79,7 +93,7 @@ static __always_inline void open_account(struct task_struct* task, struct thread
   state->tracked_since_ns = bpf_ktime_get_ns();
   state->cpu_before_ns = task->se.sum_exec_runtime;
   state->run_delay_seen_ns = run_delay_ns(task);
-  state->off_since_ns = state->resumed_ns = state->swept_at_switches = 0;
+  state->off_since_ns = state->resumed_ns = state->woken_ns = state->swept_at_switches = 0;
   state->blocked_ns = state->runqueue_ns = state->blocked_unseen_ns = 0;
   barrier(); /* The key publishes the state. */
   state->key = __sync_fetch_and_add(&last_thread_key, 1) + 1;

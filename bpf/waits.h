@@ -2,11 +2,12 @@
 /* Times each wait exactly, and picks the ones whose stack is taken. */
 #pragma once
 
-#include "bpf/threads.h"
+#include "bpf/stalls.h"
 
 enum {
-  LONG_WAIT_NS = 50 * 1000 * 1000,
   WAIT_UNIT_NS = 16, /* Lets the picker's 31 bits hold half a minute. */
+  /* A thread stays blocked for about this long after its wake-up, until a CPU has taken it. */
+  WAKE_LATENCY_NS = 4000,
 };
 
 static __always_inline __u16 stopped_flag(struct task_struct* task) {
@@ -47,13 +48,12 @@ static __always_inline void begin_wait(struct task_struct* task, struct thread_s
   state->off_since_ns = now_ns;
 }
 
-/* The scheduler's own run_delay tells how much of the wait came after the wake-up, which saves a
- * third hook on every switch. */
+/* The scheduler's own run_delay tells how much of the wait was spent in a run queue. */
 static __always_inline struct wait_times end_wait(struct task_struct* task,
                                                   struct thread_state* state, __u64 end_ns) {
   __u64 length_ns = end_ns > state->off_since_ns ? end_ns - state->off_since_ns : 0;
   __u64 delay_ns = run_delay_ns(task);
-  struct wait_times wait;
+  struct wait_times wait = {};
   wait.runqueue_ns =
       state->preempted ? length_ns : min_u64(length_ns, delay_ns - state->run_delay_seen_ns);
   wait.blocked_ns = length_ns - wait.runqueue_ns;
@@ -63,18 +63,41 @@ static __always_inline struct wait_times end_wait(struct task_struct* task,
   barrier();
   state->blocked_ns += wait.blocked_ns;
   state->runqueue_ns += wait.runqueue_ns;
-  state->off_since_ns = 0;
+  state->off_since_ns = state->woken_ns = 0;
   barrier();
   state->version++;
   return wait;
 }
 
-/* The time that this wait's stack would stand for; 0 if it is not to be taken. */
-static __always_inline __u64 weigh_wait(struct thread_state* state, struct wait_times wait) {
-  __u64 length_ns = wait.blocked_ns + wait.runqueue_ns;
+/* The time that this part of a wait would stand for; 0 if its stack is not to be taken. */
+static __always_inline __u64 pick_wait(struct task_struct* task, struct thread_state* state,
+                                       __u64 length_ns) {
   __u64 threshold_ns = controls.wait_threshold_ns;
   if (length_ns >= threshold_ns) return length_ns;
+  if (length_ns >= LONG_WAIT_NS && may_be_stall(task, state)) return length_ns;
   return pick(&state->waits, length_ns / WAIT_UNIT_NS, threshold_ns / WAIT_UNIT_NS) * WAIT_UNIT_NS;
+}
+
+static __always_inline __u64 expected_blocked_ns(struct thread_state* state) {
+  return state->woken_ns - state->off_since_ns + WAKE_LATENCY_NS;
+}
+
+/* The blocked part is picked at the wake-up, while the waker's stack is there to be taken, and so
+ * by an expected length. This corrects for the true one, and picks the runnable part. */
+static __always_inline __u64 weigh_wait(struct task_struct* task, struct thread_state* state,
+                                        struct wait_times wait, __u64 expected_ns,
+                                        struct wait_end* end) {
+  if (end->woken_ns) {
+    enum { ONE = 1024 };
+    end->blocked_weight_ns =
+        state->picked_ns ? state->picked_ns * ONE / expected_ns * wait.blocked_ns / ONE : 0;
+  } else {
+    end->blocked_weight_ns = pick_wait(task, state, wait.blocked_ns);
+  }
+  /* A long wait gets a stack anyway. */
+  bool is_whole = end->blocked_weight_ns && end->blocked_weight_ns == wait.blocked_ns;
+  return end->blocked_weight_ns +
+         (is_whole ? wait.runqueue_ns : pick_wait(task, state, wait.runqueue_ns));
 }
 
 static __always_inline __u64 cpu_time_ns(struct task_struct* task, struct thread_state* state) {
@@ -106,6 +129,7 @@ static __always_inline struct wait_times read_totals(struct task_struct* task,
     if (version % 2 == 0 && version == state->version) break;
   }
   totals->blocked_unseen_ns = state->blocked_unseen_ns;
+  totals->throttled_ns = 0;
   totals->cpu_ns = cpu_time_ns(task, state);
 
   struct wait_times wait = {};

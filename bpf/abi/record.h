@@ -39,6 +39,7 @@ enum record_kind {
   RECORD_LARGE_LIBRARY, /* The process may have loaded a runtime. */
   RECORD_PAUSE_POINT,   /* From a uprobe, with registers but no stack. */
   RECORD_ALLOCATION,
+  RECORD_WAKE, /* The thread wakes another, whose RECORD_WAIT will follow. */
 };
 
 enum record_flag {
@@ -98,6 +99,8 @@ enum section_tag {
   /* The names of the thread's cgroup and of those above it, each with a NUL, and then an empty one.
    * There is a section for each hierarchy that a container's runtime may use. */
   SECTION_CGROUP,
+  SECTION_WAIT_END, /* wait_end */
+  SECTION_WAKE,     /* wake */
 };
 
 struct section {
@@ -111,12 +114,37 @@ struct thread_totals {
   __u64 blocked_ns;
   __u64 runqueue_ns;
   __u64 blocked_unseen_ns; /* The part of blocked_ns whose stacks found no room in the ring. */
+  __u64 throttled_ns;      /* The part of runqueue_ns in which a CPU quota was used up. */
 };
 
 /* A wait that ends at the record's time: first blocked, then runnable. */
 struct wait_times {
   __u64 blocked_ns;
   __u64 runqueue_ns;
+  __u64 throttled_ns; /* A part of runqueue_ns. */
+};
+
+enum waker_kind {
+  WAKER_UNKNOWN, /* It was preempted, or woken before it had left the CPU. */
+  WAKER_THREAD,  /* A RECORD_WAKE has more. */
+  WAKER_TIMER,
+  WAKER_NETWORK,
+  WAKER_DISK,
+  WAKER_INTERRUPT,
+  WAKER_OUTSIDE,
+};
+
+struct wait_end {
+  __u64 blocked_weight_ns; /* Of the sample's weight. The rest is for the runnable part. */
+  __u64 woken_ns;
+  __u64 waker; /* A waker_kind. */
+};
+
+struct wake {
+  __u64 thread_key; /* Of the thread that is woken. */
+  __u64 woken_ns;
+  /* When the waker was itself last woken through a futex, and so may have been handed a lock. */
+  __u64 handed_ns;
 };
 
 struct probe_hit {

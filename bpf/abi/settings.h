@@ -32,6 +32,16 @@ struct settings {
 };
 ABI_ASSERT_SIZE(struct settings, 56);
 
+/* Kernel code that tells, by being on the stack of a wake-up, on whose behalf that happens. */
+enum wake_path_kind { PATH_TIMER, PATH_DISK, PATH_RECEIVE, PATH_LOOPBACK, PATH_INTERRUPT };
+enum { MAX_WAKE_PATHS = 32 };
+
+struct wake_path {
+  __u64 address;
+  __u32 bytes;
+  __u32 kind;
+};
+
 /* The decision that a process is not to be profiled. It lapses when any of this changes. */
 struct exclusion {
   __u64 process_start_ns;

@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstring>
@@ -13,6 +14,7 @@
 #include "userspace/kernel/cpus/cpu_list.h"
 #include "userspace/kernel/uprobes/link.h"
 #include "userspace/kernel/uprobes/uprobes.h"
+#include "userspace/kernel/wake_paths.h"
 #include "userspace/process/cgroup.h"
 #include "userspace/process/descendants.h"
 
@@ -48,6 +50,13 @@ absl::StatusOr<settings> MakeSettings(const KernelOptions& options, const Hooks&
 
 // Before Linux 6.16 each CPU sets this many places of an LRU map aside, whatever its size.
 uint32_t ExclusionPlaces() { return MAX_EXCLUSIONS + 128 * OnlineCpus().size(); }
+
+// Returns whether there are any.
+bool SetWakePaths(everflame_bpf& skeleton) {
+  static const std::vector<wake_path> kPaths = FindWakePaths();
+  std::ranges::copy(kPaths, skeleton.rodata->wake_paths);
+  return !kPaths.empty();
+}
 
 absl::Status ExplainLoadFailure(int error) {
   if (IsLockedDownForConfidentiality()) {
@@ -137,6 +146,8 @@ absl::Status Programs::Open(const KernelOptions& options) {
 void Programs::ChoosePrograms(const KernelOptions& options) {
   bpf_program__set_autoload(skeleton_->progs.on_cpu_tick, options.sample_cpu);
   bpf_program__set_autoload(skeleton_->progs.on_switch, options.track_waits);
+  bpf_program__set_autoload(skeleton_->progs.on_waking,
+                            !IsLate(hooks_.resume_hook) && SetWakePaths(*skeleton_));
   bpf_program__set_autoload(skeleton_->progs.on_task_free, !options.track_waits);
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, skeleton_->obj) {
@@ -202,10 +213,10 @@ absl::Status Programs::AttachAll(Refusals& refusals) {
   };
   const auto& programs = skeleton_->progs;
   // Exits and wake-ups come first, so that no thread is tracked without them.
-  for (bpf_program* program :
-       {programs.on_begin_exit, programs.on_exit, programs.on_scheduler_exit,
-        programs.on_user_return, programs.on_switch, programs.on_prepare_exec, programs.on_exec,
-        programs.on_task_free, programs.on_rename, programs.on_new_task, programs.on_cgroup_move}) {
+  for (bpf_program* program : {programs.on_begin_exit, programs.on_exit, programs.on_scheduler_exit,
+                               programs.on_user_return, programs.on_waking, programs.on_switch,
+                               programs.on_prepare_exec, programs.on_exec, programs.on_task_free,
+                               programs.on_rename, programs.on_new_task, programs.on_cgroup_move}) {
     if (!bpf_program__autoload(program)) continue;
     RETURN_IF_ERROR(keep(program, bpf_program__attach(program)));
   }

@@ -75,8 +75,15 @@ bool DecodeSection(uint32_t tag, Bytes content, Record& record) {
       const auto wait = reader.Read<wait_times>();
       record.wait.blocked_ns = static_cast<int64_t>(wait.blocked_ns);
       record.wait.runqueue_ns = static_cast<int64_t>(wait.runqueue_ns);
+      record.wait.throttled_ns = static_cast<int64_t>(wait.throttled_ns);
       break;
     }
+    case SECTION_WAIT_END:
+      record.ended = reader.Read<wait_end>();
+      break;
+    case SECTION_WAKE:
+      record.woke = reader.Read<wake>();
+      break;
     case SECTION_TOTALS:
       record.totals = reader.Read<thread_totals>();
       break;

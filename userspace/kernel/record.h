@@ -15,10 +15,12 @@ namespace everflame {
 // A wait that lasted until `end_ns`: first blocked, then runnable.
 struct Wait {
   int64_t length_ns() const { return blocked_ns + runqueue_ns; }
+  int64_t start_ns() const { return end_ns - length_ns(); }
 
   int64_t end_ns = 0;
   int64_t blocked_ns = 0;
   int64_t runqueue_ns = 0;
+  int64_t throttled_ns = 0;  // A part of runqueue_ns.
 };
 
 // One record from the kernel, decoded. What its sections did not have is zero or empty. The stacks
@@ -30,7 +32,8 @@ struct Record {
   bool Has(record_flag flag) const { return (flags & flag) != 0; }
   // Whether the kernel has counted it among the samples taken.
   bool IsSample() const {
-    return kind == RECORD_ON_CPU || kind == RECORD_WAIT || kind == RECORD_ALLOCATION;
+    return kind == RECORD_ON_CPU || kind == RECORD_WAIT || kind == RECORD_WAKE ||
+           kind == RECORD_ALLOCATION;
   }
   bool IsProbeHit() const { return kind == RECORD_PAUSE_POINT || kind == RECORD_ALLOCATION; }
   // For a checkpoint, which has no copy: a stack that is all gap.
@@ -48,6 +51,8 @@ struct Record {
 
   int64_t weight = 0;  // The time, or the bytes, that a sample stands for.
   Wait wait;
+  wait_end ended{};
+  wake woke{};
   thread_totals totals{};
   pid_t parent_pid = 0;
   probe_hit probe{};

@@ -35,6 +35,22 @@ static __always_inline void read_user_registers(struct task_struct* task,
   bpf_probe_read_kernel(out, sizeof(*out), (void*)bpf_task_pt_regs(task));
 }
 
+static __always_inline __u64 read_user_register(struct task_struct* task, __u32 offset) {
+  __u64 value = 0;
+  bpf_probe_read_kernel(&value, sizeof(value), (char*)bpf_task_pt_regs(task) + offset);
+  return value;
+}
+
+static __always_inline __u64 user_stack_pointer(struct task_struct* task) {
+  return read_user_register(task, __builtin_offsetof(struct saved_registers, sp));
+}
+
+static __always_inline bool is_in_futex(struct task_struct* task) {
+  enum { SYSCALL_FUTEX = 202 };
+  return read_user_register(task, __builtin_offsetof(struct saved_registers, orig_ax)) ==
+         SYSCALL_FUTEX;
+}
+
 static __always_inline __u64 first_syscall_argument(const struct saved_registers* regs) {
   return regs->di;
 }

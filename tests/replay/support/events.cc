@@ -14,7 +14,8 @@ constexpr std::pair<record_kind, pb::Record::Kind> kRecordKinds[] = {
     {RECORD_EXITING, pb::Record::EXITING},
     {RECORD_LARGE_LIBRARY, pb::Record::LARGE_LIBRARY},
     {RECORD_PAUSE_POINT, pb::Record::PAUSE_POINT},
-    {RECORD_ALLOCATION, pb::Record::ALLOCATION}};
+    {RECORD_ALLOCATION, pb::Record::ALLOCATION},
+    {RECORD_WAKE, pb::Record::WAKE}};
 
 constexpr std::pair<record_flag, pb::Record::Flag> kRecordFlags[] = {
     {FLAG_USER_STACK, pb::Record::HAS_USER_STACK},
@@ -45,6 +46,8 @@ constexpr std::pair<MappingEvent::Kind, pb::MappingEvent::Kind> kMappingKinds[] 
 #define CLUES_FIELDS(F) \
   F(sp)                 \
   F(goroutine_register) F(thread_pointer) F(main_stack_top) F(signal_stack) F(signal_stack_bytes)
+#define WAIT_END_FIELDS(F) F(blocked_weight_ns) F(woken_ns) F(waker)
+#define WAKE_FIELDS(F) F(thread_key) F(woken_ns) F(handed_ns)
 #define RECORD_FIELDS(F) F(time_ns) F(syscall) F(file_mode) F(parent_pid) F(wait_ticket)
 #define MAPPING_FIELDS(F) F(start) F(end) F(file_offset) F(device) F(inode) F(path)
 #define STORE(field) to.set_##field(from.field);
@@ -56,6 +59,8 @@ constexpr std::pair<MappingEvent::Kind, pb::MappingEvent::Kind> kMappingKinds[] 
 CONVERSIONS(thread_identity, pb::Record::Thread, THREAD_FIELDS)
 CONVERSIONS(thread_totals, pb::Record::Totals, TOTALS_FIELDS)
 CONVERSIONS(stack_clues, pb::Record::StackClues, CLUES_FIELDS)
+CONVERSIONS(wait_end, pb::Record::WaitEnd, WAIT_END_FIELDS)
+CONVERSIONS(wake, pb::Record::Wake, WAKE_FIELDS)
 CONVERSIONS(KernelRecord, pb::Record, RECORD_FIELDS)
 CONVERSIONS(Mapping, pb::Mapping, MAPPING_FIELDS)
 // NOLINTEND(bugprone-macro-parentheses,bugprone-narrowing-conversions)
@@ -92,6 +97,8 @@ void StoreRecord(const KernelRecord& from, pb::Record& to) {
   Store(from.who, *to.mutable_thread());
   Store(from.totals, *to.mutable_totals());
   Store(from.clues, *to.mutable_clues());
+  Store(from.ended, *to.mutable_ended());
+  Store(from.woke, *to.mutable_woke());
   const auto name = [](const char* text) { return std::string(text, strnlen(text, NAME_BYTES)); };
   to.mutable_thread()->set_thread_name(name(from.who.thread_name));
   to.mutable_thread()->set_process_name(name(from.who.process_name));
@@ -132,6 +139,13 @@ KernelRecord LoadRecord(const pb::Record& from, uint64_t cookie, std::vector<uin
       .kernel_stack = {from.kernel_stack().data(), static_cast<size_t>(from.kernel_stack_size())},
       .user_stack = LoadStack(from, unreadable),
       .is_stack_blind = from.stack_size() > 0 && from.stack(0).is_blind()};
+  Load(from.ended(), to.ended);
+  Load(from.woke(), to.woke);
+  if (!from.has_ended() && to.wait.length_ns() > 0) {
+    to.ended.blocked_weight_ns = to.weight == to.wait.length_ns()
+                                     ? to.wait.blocked_ns
+                                     : to.weight * to.wait.blocked_ns / to.wait.length_ns();
+  }
   for (const auto& [ours, stored] : kRecordKinds) {
     if (from.kind() == stored) to.kind = ours;
   }

@@ -48,7 +48,9 @@ class SimulatedThread {
     truth.runqueue_ns += runqueue_ns;
     const Wait wait{now_ns_, std::exchange(blocked_ns_, 0), runqueue_ns};
     if (Below(kRates.wait_threshold_ns) >= wait.length_ns() || IsLost()) return;
-    ledger_.AddWait({.syscall = place}, wait, std::max(wait.length_ns(), kRates.wait_threshold_ns));
+    const int64_t weight_ns = std::max(wait.length_ns(), kRates.wait_threshold_ns);
+    const int64_t blocked_ns = weight_ns * wait.blocked_ns / wait.length_ns();
+    ledger_.AddWait({.syscall = place}, wait, {blocked_ns, weight_ns - blocked_ns});
   }
   void RunAndWaitBriefly(int times) {
     for (int i = 0; i < times; ++i) {

@@ -115,6 +115,9 @@ void LocationTable::AddAll(const RawBatch& raw) {
   for (const RawSample& sample : raw.samples) {
     add(sample.key.user);
     add(sample.key.kernel);
+    if (!sample.waiter) continue;
+    add(sample.waiter->key.user);
+    add(sample.waiter->key.kernel);
   }
   for (const ProcessReport& report : raw.reports) {
     for (const LevelSample& level : report.content.levels) add(level.stack);

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "userspace/collector/build/idle_waiters.h"
 #include "userspace/profile/idle.h"
 #include "userspace/profile/merge.h"
 #include "userspace/profile/names.h"
@@ -28,14 +29,20 @@ void ProfileAssembler::LoadKernelSymbols() {
 
 void ProfileAssembler::Add(const RawBatch& raw) {
   if (!kernel_symbols_ && !kernel_warning_) LoadKernelSymbols();
-  if (duration_ns_ == 0) start_unix_ns_ = raw.start_unix_ns;
+  if (duration_ns_ == 0) {
+    start_unix_ns_ = raw.start_unix_ns;
+    monotonic_epoch_unix_ns_ = raw.monotonic_epoch_unix_ns;
+  }
+  const Profile::Moment whole_batch{start_unix_ns_ + duration_ns_, raw.duration_ns};
   duration_ns_ += raw.duration_ns;
 
   LocationTable locations(builder_, symbolizer_, kernel_symbols_ ? &*kernel_symbols_ : nullptr,
                           options_.name_generated_code_late ? &unnamed_ : nullptr);
   locations.AddAll(raw);
   SampleWriter writer(builder_, locations,
-                      {options_.labels, options_.own_programs, kernel_symbols_.has_value()});
+                      {options_.labels, options_.own_programs, kernel_symbols_.has_value(),
+                       monotonic_epoch_unix_ns_,
+                       options_.has_all_moments ? std::optional(whole_batch) : std::nullopt});
   for (const RawSample& sample : raw.samples) writer.Add(sample);
   for (const ProcessReport& report : raw.reports) AddReport(report, writer);
   CountTruncated(raw, truncated_);
@@ -87,6 +94,7 @@ Profile ProfileAssembler::Finish() {
   profile.period_type = schema::FindType(names::kCpu).value();
   profile.period = options_.period_ns;
   profile.start_unix_ns = start_unix_ns_;
+  profile.has_all_moments = options_.has_all_moments;
   profile.duration_ns = std::exchange(duration_ns_, 0);
   for (const Profile::LabelType& type : options_.label_types) {
     if (std::ranges::count(profile.strings, type.name) != 0) profile.label_types.push_back(type);
@@ -95,6 +103,7 @@ Profile ProfileAssembler::Finish() {
   if (kernel_warning_) profile.comments.push_back(*kernel_warning_);
   NameGeneratedCode(profile);
   MarkIdle(profile);
+  FollowIdleWaits(profile);
   return profile;
 }
 

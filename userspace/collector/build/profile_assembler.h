@@ -16,6 +16,7 @@ struct ProfileOptions {
   // Look again for the names of generated code when the profile is finished. Sampling must
   // have stopped by then.
   bool name_generated_code_late = false;
+  bool has_all_moments = false;
 };
 
 // Symbolizes and labels RawBatches, and sums them into a Profile.
@@ -50,6 +51,7 @@ class ProfileAssembler {
   std::map<std::tuple<Profile::Id, Profile::Id, size_t>, double> levels_;
   int64_t start_unix_ns_ = 0;
   int64_t duration_ns_ = 0;
+  int64_t monotonic_epoch_unix_ns_ = 0;  // One for a whole profile, even if the clock is set.
 };
 
 }  // namespace everflame

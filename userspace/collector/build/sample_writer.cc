@@ -25,6 +25,14 @@ std::optional<std::string_view> StateInPause(const RawSample& sample, FunctionNa
   return std::nullopt;
 }
 
+// One key serves all parts of a wait, but some labels are about one part only.
+bool AppliesTo(std::string_view label, TimePart part) {
+  if (label == names::kQuota) return part == TimePart::kThrottled;
+  constexpr std::array kOfBlocked = {names::kWaker, names::kLock, names::kHolder, names::kHolderTid,
+                                     names::kDeadlock};
+  return part == TimePart::kBlocked || std::ranges::count(kOfBlocked, label) == 0;
+}
+
 }  // namespace
 
 SampleWriter::SampleWriter(ProfileBuilder& builder, const LocationTable& locations,
@@ -37,7 +45,8 @@ SampleWriter::SampleWriter(ProfileBuilder& builder, const LocationTable& locatio
             builder.AddString(names::kSyscall)},
       columns_{builder.profile().FindType(names::kCpu), builder.profile().FindType(names::kOffCpu),
                builder.profile().FindType(names::kWall),
-               builder.profile().FindType(names::kSamples)} {}
+               builder.profile().FindType(names::kSamples)},
+      owners_(builder.profile()) {}
 
 std::vector<std::string_view> SampleWriter::NamesOf(std::span<const Profile::Id> stack,
                                                     size_t limit) const {
@@ -54,12 +63,12 @@ std::vector<std::string_view> SampleWriter::NamesOf(std::span<const Profile::Id>
 std::span<const Profile::Id> SampleWriter::KernelPart(const SampleKey& key) const {
   const std::span<const Profile::Id> frames = locations_.Of(key.kernel);
   if (!options_.kernel_has_names) return frames.first(std::min<size_t>(frames.size(), 1));
-  if (!key.after_wait) return frames;
+  if (!key.from_scheduler) return frames;
   // Above the scheduler lie only our hook's own frames.
   constexpr size_t kHookFunctions = 12;
   const std::vector<std::string_view> functions = NamesOf(frames, kHookFunctions);
   const auto scheduler = std::ranges::find_if(functions, [](std::string_view name) {
-    return name == "__schedule" || name == "schedule_tail";
+    return name == "__schedule" || name == "schedule_tail" || name == "try_to_wake_up";
   });
   return scheduler == functions.end() ? frames : frames.subspan(scheduler - functions.begin());
 }
@@ -92,9 +101,9 @@ Profile::Id SampleWriter::AddStack(std::vector<Profile::Id> kernel, const StackP
 
 SampleWriter::Reading& SampleWriter::ReadingOf(const RawSample& sample) {
   const SampleKey& key = sample.key;
-  const auto [known, is_new] = readings_.try_emplace(
-      ReadingKey(key.user.get(), key.kernel.get(), key.syscall, key.compat_syscall, key.after_wait,
-                 key.hint, key.pause.kind, key.pause.coincides, sample.process->runtimes));
+  const auto [known, is_new] = readings_.try_emplace(ReadingKey(
+      key.user.get(), key.kernel.get(), key.syscall, key.compat_syscall, key.from_scheduler,
+      key.hint, key.pause.kind, key.pause.coincides, sample.process->runtimes));
   if (!is_new) return known->second;
   const std::span<const Profile::Id> kernel = KernelPart(key);
   return known->second = {.stack = AddStack({kernel.begin(), kernel.end()}, key.user),
@@ -169,8 +178,61 @@ Profile::Values SampleWriter::ValuesOf(
   return values;
 }
 
-void SampleWriter::Add(const RawSample& sample) {
+Profile::StringId SampleWriter::StateOf(const RawSample& sample, TimePart part) {
+  switch (part) {
+    case TimePart::kCpu:
+      return builder_.AddString(states::kRunning);
+    case TimePart::kRunQueue:
+      return builder_.AddString(RunnableState(sample));
+    case TimePart::kThrottled:
+      return builder_.AddString(states::kThrottled);
+    case TimePart::kInterrupt:
+      return builder_.AddString(states::kInterrupt);
+    case TimePart::kBlocked:
+      break;
+  }
   Reading& reading = ReadingOf(sample);
+  if (reading.blocked_state == 0) reading.blocked_state = builder_.AddString(BlockedState(sample));
+  return reading.blocked_state;
+}
+
+void SampleWriter::DescribeWaiter(const RawSample& waiter, Profile::LabelSet& labels) {
+  Reading& reading = ReadingOf(waiter);
+  if (!reading.site) {
+    const std::span<const Profile::Id> frames =
+        waiter.key.user ? locations_.Of(waiter.key.user) : KernelPart(waiter.key);
+    reading.site = owners_.SiteOf({frames.begin(), frames.end()});
+  }
+  const auto add = [&](std::string_view key, Profile::StringId text, int64_t number = 0) {
+    labels.push_back({builder_.AddString(key), text, number});
+  };
+  add(names::kWaiter, builder_.AddString(waiter.key.ThreadName()));
+  add(names::kWaiterPid, 0, waiter.process->pid);
+  add(names::kWaiterFunction, *reading.site);
+  add(names::kWaiterState, StateOf(waiter, TimePart::kBlocked));
+  for (const auto& [name, value] : waiter.key.labels.all()) {
+    if (name == names::kLock) add(name, builder_.AddString(value));
+  }
+}
+
+void SampleWriter::AddMoments(const RawSample& sample, TimePart part, int64_t amount,
+                              Profile::Id row) {
+  for (const RawMoment& raw : sample.moments) {
+    if (raw.part != part) continue;
+    const Profile::Moment moment{options_.monotonic_epoch_unix_ns + raw.start_ns, raw.length_ns,
+                                 raw.weight};
+    builder_.AddMoments(row, {&moment, 1});
+  }
+  if (!sample.moments.empty() || !options_.whole_batch) return;
+  Profile::Moment moment = *options_.whole_batch;
+  moment.weight = amount;
+  builder_.AddMoments(row, {&moment, 1});
+}
+
+void SampleWriter::Add(const RawSample& sample) {
+  const auto has_time = [&](TimePart part) { return sample.*RawSample::FieldOf(part) > 0; };
+  if (sample.ticks == 0 && sample.amount <= 0 && std::ranges::none_of(kTimeParts, has_time)) return;
+  const Reading& reading = ReadingOf(sample);
   const std::array<Profile::Label, 5> of_thread = {
       {{keys_.state},
        {.key = keys_.tid, .number = sample.tid},
@@ -178,31 +240,29 @@ void SampleWriter::Add(const RawSample& sample) {
        {keys_.activity, builder_.AddString(ActivityOf(sample))},
        {keys_.syscall, reading.syscall}}};
   Profile::LabelSet labels = LabelsOf(*sample.process, of_thread, sample.key.labels);
-  const auto add = [&](Profile::LabelSet set, Profile::StringId state,
-                       const Profile::Values& values) {
-    set.front().text = state;
-    builder_.AddSample(reading.stack, builder_.AddLabels(std::move(set)), values);
+  if (sample.waiter) DescribeWaiter(*sample.waiter, labels);
+  const auto add = [&](TimePart part, int64_t amount, const Profile::Values& values) {
+    Profile::LabelSet set = labels;
+    set.front().text = StateOf(sample, part);
+    std::erase_if(set, [&](const Profile::Label& label) {
+      return !sample.waiter && !AppliesTo(builder_.profile().strings[label.key], part);
+    });
+    AddMoments(sample, part, amount,
+               builder_.AddSample(reading.stack, builder_.AddLabels(std::move(set)), values));
   };
-  const auto off_cpu = [&](int64_t ns) {
-    return ValuesOf({{columns_.offcpu, ns}, {columns_.wall, ns}});
-  };
-  if (sample.cpu_ns > 0 || sample.ticks > 0 || sample.amount > 0) {
-    const Column measured =
-        sample.amount > 0 ? builder_.profile().FindType(sample.amount_type) : std::nullopt;
-    add(labels, builder_.AddString(states::kRunning),
+  if (sample.amount > 0) {
+    add(sample.amount_part, sample.amount,
+        ValuesOf({{builder_.profile().FindType(sample.amount_type), sample.amount}}));
+  }
+  if (sample.cpu_ns > 0 || sample.ticks > 0) {
+    add(TimePart::kCpu, sample.cpu_ns,
         ValuesOf({{columns_.cpu, sample.cpu_ns},
                   {columns_.wall, sample.cpu_ns},
-                  {columns_.ticks, sample.ticks},
-                  {measured, sample.amount}}));
+                  {columns_.ticks, sample.ticks}}));
   }
-  if (sample.runqueue_ns > 0)
-    add(labels, builder_.AddString(RunnableState(sample)), off_cpu(sample.runqueue_ns));
-  if (sample.interrupt_ns > 0)
-    add(labels, builder_.AddString(states::kInterrupt), off_cpu(sample.interrupt_ns));
-  if (sample.blocked_ns > 0) {
-    if (reading.blocked_state == 0)
-      reading.blocked_state = builder_.AddString(BlockedState(sample));
-    add(std::move(labels), reading.blocked_state, off_cpu(sample.blocked_ns));
+  for (const TimePart part : std::span(kTimeParts).subspan(1)) {
+    const int64_t ns = sample.*RawSample::FieldOf(part);
+    if (ns > 0) add(part, ns, ValuesOf({{columns_.offcpu, ns}, {columns_.wall, ns}}));
   }
 }
 

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <absl/container/node_hash_map.h>
+
 #include <map>
 
 #include "userspace/collector/build/location_table.h"
+#include "userspace/profile/frame_owner.h"
 
 namespace everflame {
 
@@ -13,6 +16,9 @@ class SampleWriter {
     const std::map<std::string, std::string>& labels;  // Added to every sample.
     std::span<const std::string> own_programs;
     bool kernel_has_names = false;
+    int64_t monotonic_epoch_unix_ns = 0;
+    // With all moments: the batch's time, which a sample that has lost its own moments gets.
+    std::optional<Profile::Moment> whole_batch;
   };
 
   // All must outlive this.
@@ -27,7 +33,8 @@ class SampleWriter {
   struct Reading {
     Profile::Id stack = 0;
     Profile::StringId syscall = 0;
-    Profile::StringId blocked_state = 0;  // Worked out when first needed.
+    Profile::StringId blocked_state = 0;    // Worked out when first needed.
+    std::optional<Profile::StringId> site;  // The same.
   };
   using ReadingKey = std::tuple<const Stack*, const Stack*, int32_t, bool, bool, WaitHint,
                                 PauseOverlap::Kind, bool, RuntimeTypes>;
@@ -48,6 +55,9 @@ class SampleWriter {
   std::vector<std::string_view> NamesOf(std::span<const Profile::Id> stack, size_t limit) const;
   std::string_view BlockedState(const RawSample& sample) const;
   std::string_view RunnableState(const RawSample& sample) const;
+  Profile::StringId StateOf(const RawSample& sample, TimePart part);
+  void DescribeWaiter(const RawSample& waiter, Profile::LabelSet& labels);
+  void AddMoments(const RawSample& sample, TimePart part, int64_t amount, Profile::Id row);
   std::string_view ActivityOf(const RawSample& sample) const;
   const Profile::LabelSet& LabelsOf(const ProcessLabels& process);
   Profile::LabelSet LabelsOf(const ProcessLabels& process,
@@ -59,7 +69,8 @@ class SampleWriter {
   const Options options_;
   const Keys keys_;
   const Columns columns_;
-  absl::flat_hash_map<ReadingKey, Reading> readings_;
+  FrameOwners owners_;  // Of the functions in `locations_`.
+  absl::node_hash_map<ReadingKey, Reading> readings_;
   absl::flat_hash_map<const ProcessLabels*, Profile::LabelSet> process_labels_;
 };
 

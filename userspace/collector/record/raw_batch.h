@@ -34,7 +34,7 @@ struct SampleKey {
   uint64_t image = 0;                          // Which of the programs that the process has run.
   int32_t syscall = -1;
   bool compat_syscall = false;
-  bool after_wait = false;  // The kernel stack ends in our own hook.
+  bool from_scheduler = false;  // The kernel stack ends in our own hook.
   WaitHint hint = WaitHint::kNone;
   PauseOverlap pause;
   SampleLabels labels;
@@ -47,13 +47,35 @@ struct SampleKey {
   }
 };
 
+// Each becomes a sample of its own in a profile.
+enum class TimePart : uint8_t { kCpu, kBlocked, kRunQueue, kThrottled, kInterrupt };
+inline constexpr std::array kTimeParts = {TimePart::kCpu, TimePart::kBlocked, TimePart::kRunQueue,
+                                          TimePart::kThrottled, TimePart::kInterrupt};
+
+// A session that does not keep all moments keeps those of waits from this length on.
+constexpr int64_t kShortestKeptWaitNs = 20'000'000;
+
+// As Profile::Moment, on the monotonic clock.
+struct RawMoment {
+  TimePart part = TimePart::kCpu;
+  bool is_measured = false;  // Its weight is no estimate.
+  int64_t start_ns = 0;
+  int64_t length_ns = 0;
+  int64_t weight = 0;
+};
+
 struct RawSample {
+  static constexpr int64_t RawSample::* FieldOf(TimePart part) {
+    return std::array{&RawSample::cpu_ns, &RawSample::blocked_ns, &RawSample::runqueue_ns,
+                      &RawSample::throttled_ns,
+                      &RawSample::interrupt_ns}[static_cast<size_t>(part)];
+  }
+
   void AddAmountsOf(const RawSample& other) {
-    for (const auto field :
-         {&RawSample::ticks, &RawSample::cpu_ns, &RawSample::blocked_ns, &RawSample::runqueue_ns,
-          &RawSample::interrupt_ns, &RawSample::amount}) {
-      this->*field += other.*field;
-    }
+    for (const TimePart part : kTimeParts) this->*FieldOf(part) += other.*FieldOf(part);
+    ticks += other.ticks;
+    amount += other.amount;
+    moments.insert(moments.end(), other.moments.begin(), other.moments.end());
   }
 
   SampleKey key;
@@ -63,11 +85,15 @@ struct RawSample {
   int64_t ticks = 0;
   int64_t cpu_ns = 0;
   int64_t blocked_ns = 0;
-  int64_t runqueue_ns = 0;
+  int64_t runqueue_ns = 0;  // Without throttled_ns.
+  int64_t throttled_ns = 0;
   int64_t interrupt_ns = 0;
-  // What a probe measured, such as allocated bytes.
+  // What is not the thread's own time, such as allocated bytes, or the time of a `waiter`.
   int64_t amount = 0;
   std::string_view amount_type;
+  TimePart amount_part = TimePart::kCpu;  // What the thread was doing meanwhile.
+  std::shared_ptr<const RawSample> waiter;
+  std::vector<RawMoment> moments;
 };
 
 // What the runtimes of one process said as a batch ended.
@@ -82,6 +108,7 @@ struct ProcessReport {
 struct RawBatch {
   int64_t start_unix_ns = 0;
   int64_t duration_ns = 0;
+  int64_t monotonic_epoch_unix_ns = 0;
   std::vector<RawSample> samples;
   std::vector<ProcessReport> reports;  // Oldest first.
   // Of finished programs. They close once this is symbolized.

@@ -1,10 +1,14 @@
 #include "userspace/collector/record/recorder.h"
 
+#include <sys/syscall.h>
+
 #include <algorithm>
 #include <bit>
 
 #include "userspace/base/clock.h"
 #include "userspace/collector/record/wait_hint.h"
+#include "userspace/profile/names.h"
+#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
@@ -13,14 +17,39 @@ namespace {
 constexpr int64_t kExitGraceNs = kSecond;
 // A thread that misses its checkpoints for this long has left the target.
 constexpr int64_t kForgetThreadNs = 60 * kSecond;
+// What a thread did is kept for this long, beyond its batch, for those that still wait for it.
+constexpr int64_t kRememberDoingsNs = 3 * kSecond;
 constexpr uint64_t kRecordsPerReview = 8;
 
 WaitHint HintOf(const Record& record, const Stack* user, ProcessImage& image) {
-  if (record.kind == RECORD_ON_CPU) return WaitHint::kNone;
+  if (record.kind == RECORD_ON_CPU || record.kind == RECORD_WAKE) return WaitHint::kNone;
   const WaitHint hint = HintOfWait(record);
   const bool is_rust_lock = hint == WaitHint::kNone && user != nullptr && MayBeRustLock(record) &&
                             image.WaitsInRustLock(*user);
   return is_rust_lock ? WaitHint::kContendedFutex : hint;
+}
+
+std::string_view NameOfWakerKind(uint64_t kind) {
+  switch (kind) {
+    case WAKER_TIMER:
+      return wakers::kTimer;
+    case WAKER_NETWORK:
+      return wakers::kNetwork;
+    case WAKER_DISK:
+      return wakers::kDisk;
+    case WAKER_INTERRUPT:
+      return wakers::kInterrupt;
+    case WAKER_OUTSIDE:
+      return wakers::kOutside;
+    default:
+      return {};
+  }
+}
+
+std::shared_ptr<RawSample> WhoIs(const TrackedThread& thread, SampleKey key) {
+  auto who = std::make_shared<RawSample>(RawSample{.key = std::move(key)});
+  thread.Label(*who);
+  return who;
 }
 
 void StopProbing(ProcessImage& image) {
@@ -32,6 +61,7 @@ void StopProbing(ProcessImage& image) {
 Recorder::Recorder(const RecorderOptions& options, KernelControl& kernel)
     : kernel_(kernel),
       all_cpus_sampled_(options.all_cpus_sampled),
+      keeps_all_moments_(options.keeps_all_moments),
       context_(options.max_open_files, options.max_rule_bytes, options.runtimes,
                options.runtime_options, kernel),
       processes_(context_),
@@ -39,7 +69,13 @@ Recorder::Recorder(const RecorderOptions& options, KernelControl& kernel)
       undecided_(options.max_undecided_bytes),
       lost_cpu_(options.clocks_omit_interrupts),
       walker_(options.max_depth, stacks_, kernel),
-      pools_(options.max_idle_samples) {}
+      pools_(options.max_idle_samples),
+      culprits_(options.keeps_all_moments) {}
+
+void Recorder::ReleaseCaches(Pressure pressure) {
+  processes_.ReleaseCaches(pressure);
+  culprits_.ForgetBefore(MonotonicNs() - kSecond / 2);
+}
 
 // A process is sampled while it is undecided, but not probed.
 bool Recorder::Admit(const Record& record, const std::shared_ptr<ProcessImage>& image) {
@@ -65,7 +101,7 @@ TrackedThread& Recorder::ThreadFor(const Record& record,
                                    const std::shared_ptr<ProcessImage>& image) {
   constexpr size_t kBytesPerProcess = 2048;
   const auto [found, is_new] = threads_.try_emplace(
-      record.who.thread_key, std::max(record.tracked_since_ns, last_sweep_ns_));
+      record.who.thread_key, std::max(record.tracked_since_ns, last_sweep_ns_), keeps_all_moments_);
   if (is_new) new_bytes_ += record.who.tid == record.who.pid ? kBytesPerProcess : sizeof(RawSample);
   found->second.Observe(record, image);
   return found->second;
@@ -91,7 +127,7 @@ StackPtr Recorder::InternKernelStack(const Record& record) {
 }
 
 SampleKey Recorder::Capture(const Record& record, ProcessImage& image, TrackedThread& thread,
-                            std::string_view* sample_type) {
+                            SampleAnnotations* annotations) {
   SampleKey key = thread.Named(record);
   if (record.Has(FLAG_EXITING) && thread.exiting() != nullptr) {
     key = *thread.exiting();
@@ -101,14 +137,14 @@ SampleKey Recorder::Capture(const Record& record, ProcessImage& image, TrackedTh
     key.compat_syscall = record.Has(FLAG_COMPAT_SYSCALL);
   }
   key.kernel = InternKernelStack(record);
-  key.after_wait = record.kind == RECORD_WAIT;
+  key.from_scheduler = record.kind == RECORD_WAIT || record.kind == RECORD_WAKE;
   key.hint = HintOf(record, key.user.get(), image);
-  SampleAnnotations annotations;
-  for (Runtime* runtime : image.runtimes()) runtime->Annotate(record, key.user, annotations);
-  key.pause = annotations.pause;
-  key.labels = std::move(annotations.labels);
+  SampleAnnotations said;
+  for (Runtime* runtime : image.runtimes()) runtime->Annotate(record, key.user, said);
+  key.pause = said.pause;
+  key.labels = std::move(said.labels);
   new_bytes_ += key.labels.MemoryBytes();
-  if (sample_type != nullptr) *sample_type = annotations.sample_type;
+  if (annotations != nullptr) *annotations = std::move(said);
   return key;
 }
 
@@ -132,13 +168,67 @@ ThreadLedger::Output Recorder::OutputOf(const TrackedThread& thread) {
   };
 }
 
-void Recorder::OnWait(const Record& record, ProcessImage& image, TrackedThread& thread) {
-  const SampleKey key = Capture(record, image, thread);
-  const Wait wait = record.wait;
+void Recorder::OnTick(const Record& record, ProcessImage& image, TrackedThread& thread) {
+  SampleKey key = Capture(record, image, thread);
+  thread.ledger.AddTick(key, record.weight, record.time_ns);
+  if (rates_.wait_threshold_ns == 0) return;
+  culprits_.AddTick(record.who.thread_key, WhoIs(thread, std::move(key)), record.time_ns,
+                    record.weight);
+}
+
+void Recorder::OnWake(const Record& record, ProcessImage& image, TrackedThread& thread) {
+  SampleKey key = Capture(record, image, thread);
   ++wait_samples_;
   thread.ledger.CountStack(key);
-  thread.ledger.AddWait(key, wait, record.weight);
-  if (wait.blocked_ns > 0) thread.last_wait = Share(key);
+  culprits_.AddWaker({WhoIs(thread, std::move(key)), record.who.thread_key, record.woke});
+}
+
+// Another process's samples must not tell of one that may yet be left out, or gives only totals.
+bool Recorder::MayBeNamedElsewhere(const RawSample& who) const {
+  const ProcessFilter::Outcome outcome = filter_.Resolve(who.key.image, who.process, MonotonicNs());
+  return outcome.decision == ProcessFilter::Decision::kIncluded && !outcome.GivesOnlyTotals();
+}
+
+// Returns the waker if it is a thread, and may be paired with this waiter.
+std::optional<Culprits::Waker> Recorder::LabelWithWaker(const Record& record, RawSample& waiter) {
+  std::string_view name = NameOfWakerKind(record.ended.waker);
+  std::optional<Culprits::Waker> waker =
+      culprits_.TakeWaker(record.who.thread_key, record.ended.woken_ns);
+  const bool is_local = waker && waker->who->key.image == waiter.key.image;
+  if (waker && !is_local && !MayBeNamedElsewhere(*waker->who)) waker.reset();
+  if (waker) name = waker->who->key.ThreadName();
+  if (!name.empty()) waiter.key.labels.Add(names::kWaker, std::string(name));
+  if (waker && !is_local && !MayBeNamedElsewhere(waiter)) waker.reset();
+  return waker;
+}
+
+void Recorder::OnWait(const Record& record, ProcessImage& image, TrackedThread& thread) {
+  SampleAnnotations annotations;
+  const std::shared_ptr<RawSample> who =
+      WhoIs(thread, Capture(record, image, thread, &annotations));
+  const SampleKey& key = who->key;
+  ++wait_samples_;
+  // It may stand for other waits, whose wakers are unknown.
+  if (record.wait.blocked_ns > 0) thread.last_wait = Share(key);
+  const std::optional<Culprits::Waker> waker = LabelWithWaker(record, *who);
+  const auto blocked_weight_ns = static_cast<int64_t>(record.ended.blocked_weight_ns);
+  const Culprits::EndedWait wait{
+      .who = who,
+      .thread_key = record.who.thread_key,
+      .wait = record.wait,
+      .weights = {blocked_weight_ns, record.weight - blocked_weight_ns},
+      .woken_ns = static_cast<int64_t>(record.ended.woken_ns),
+      .is_on_futex = key.syscall == SYS_futex && !key.compat_syscall,
+      .lock_id = annotations.lock_id == 0 && key.hint == WaitHint::kContendedFutex
+                     ? record.registers.SyscallArgument(0)
+                     : annotations.lock_id};
+  thread.ledger.CountStack(key);
+  thread.ledger.AddWait(key, wait.wait, wait.weights);
+  culprits_.AddWait(wait);
+  if (!waker) return;
+  const size_t known = batch_.samples.size();
+  culprits_.Blame(wait, *waker, batch_.samples);
+  new_bytes_ += (batch_.samples.size() - known) * sizeof(RawSample);
 }
 
 void Recorder::WalkNewWait(const Record& record, ProcessImage& image, TrackedThread& thread) {
@@ -169,7 +259,8 @@ Checkpoint Recorder::CheckpointOf(const Record& record, const TrackedThread& thr
   Checkpoint checkpoint{.tracked_since_ns = record.tracked_since_ns,
                         .totals = {.cpu_ns = static_cast<int64_t>(totals.cpu_ns),
                                    .blocked_ns = static_cast<int64_t>(totals.blocked_ns),
-                                   .runqueue_ns = static_cast<int64_t>(totals.runqueue_ns)},
+                                   .runqueue_ns = static_cast<int64_t>(totals.runqueue_ns),
+                                   .throttled_ns = static_cast<int64_t>(totals.throttled_ns)},
                         .wait = record.wait,
                         .is_final = record.kind != RECORD_CHECKPOINT || sweep_ == Sweep::kLast,
                         .blocked_unseen_ns = static_cast<int64_t>(totals.blocked_unseen_ns),
@@ -206,8 +297,12 @@ void Recorder::OnCheckpoint(const Record& record, ProcessImage& image, TrackedTh
 
 // Its weight is final, so it does not wait in the ledger.
 void Recorder::OnProbeSample(const Record& record, ProcessImage& image, TrackedThread& thread) {
-  RawSample sample{.stacks = 1, .amount = record.weight};
-  sample.key = Capture(record, image, thread, &sample.amount_type);
+  SampleAnnotations annotations;
+  RawSample sample{.key = Capture(record, image, thread, &annotations),
+                   .stacks = 1,
+                   .amount = record.weight,
+                   .amount_type = annotations.sample_type};
+  if (keeps_all_moments_) sample.moments = {{.start_ns = record.time_ns, .weight = record.weight}};
   thread.Label(sample);
   batch_.samples.push_back(std::move(sample));
 }
@@ -248,7 +343,9 @@ void Recorder::OnRecord(const Record& record) {
   if (record.IsSample()) new_bytes_ += sizeof(RawSample);
   switch (record.kind) {
     case RECORD_ON_CPU:
-      return thread.ledger.AddTick(Capture(record, image, thread), record.weight);
+      return OnTick(record, image, thread);
+    case RECORD_WAKE:
+      return OnWake(record, image, thread);
     case RECORD_WAIT:
       return OnWait(record, image, thread);
     case RECORD_CHECKPOINT:
@@ -314,8 +411,10 @@ RawBatch Recorder::TakeBatch(int64_t sweep_start_ns, int64_t duration_ns, bool i
   ResolveLabels(is_last);
   batch_.bytes = stacks_.bytes();
   for (const RawSample& sample : batch_.samples) {
-    batch_.bytes += sizeof(sample) + sample.key.labels.MemoryBytes();
+    batch_.bytes += sizeof(sample) * (sample.waiter ? 2 : 1) + sample.key.labels.MemoryBytes() +
+                    sample.moments.size() * sizeof(RawMoment);
   }
+  culprits_.ForgetBefore(is_last ? INT64_MAX : sweep_start_ns - kRememberDoingsNs);
   stacks_.Clear();
   sample_keys_.clear();
   walker_.EndBatch();

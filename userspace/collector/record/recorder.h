@@ -2,6 +2,7 @@
 
 #include <absl/container/node_hash_map.h>
 
+#include "userspace/collector/record/culprits.h"
 #include "userspace/collector/record/stack_walker.h"
 #include "userspace/collector/record/thread_pools.h"
 #include "userspace/collector/record/tracked_thread.h"
@@ -19,6 +20,7 @@ struct RecorderOptions {
   size_t max_undecided_bytes = 32 << 20;
   bool all_cpus_sampled = true;
   bool clocks_omit_interrupts = false;
+  bool keeps_all_moments = false;  // Otherwise only those of long waits.
   RuntimeTypes runtimes;
   RuntimeOptions runtime_options;
   ProcessRules rules;
@@ -45,7 +47,7 @@ class Recorder final : public KernelSource::Reader {
   void SetRates(SamplingRates rates) { rates_ = rates; }
   void ExpectSweep(Sweep sweep) { sweep_ = sweep; }
   void IgnoreNewThreads(bool ignore) { ignores_new_threads_ = ignore; }
-  void ReleaseCaches(Pressure pressure) { processes_.ReleaseCaches(pressure); }
+  void ReleaseCaches(Pressure pressure);
   // One drain can take seconds, so `review` is called every few records. It may use the above.
   void ReviewWith(std::function<void()> review) { review_ = std::move(review); }
 
@@ -77,10 +79,14 @@ class Recorder final : public KernelSource::Reader {
   bool Admit(const Record& record, const std::shared_ptr<ProcessImage>& image);
   TrackedThread& ThreadFor(const Record& record, const std::shared_ptr<ProcessImage>& image);
   SampleKey Capture(const Record& record, ProcessImage& image, TrackedThread& thread,
-                    std::string_view* sample_type = nullptr);
+                    SampleAnnotations* annotations = nullptr);
   StackPtr WalkUserStack(const Record& record, ProcessImage& image, TrackedThread& thread);
   StackPtr InternKernelStack(const Record& record);
   SharedSampleKey Share(SampleKey key);
+  void OnTick(const Record& record, ProcessImage& image, TrackedThread& thread);
+  void OnWake(const Record& record, ProcessImage& image, TrackedThread& thread);
+  bool MayBeNamedElsewhere(const RawSample& who) const;
+  std::optional<Culprits::Waker> LabelWithWaker(const Record& record, RawSample& waiter);
   void OnWait(const Record& record, ProcessImage& image, TrackedThread& thread);
   Checkpoint CheckpointOf(const Record& record, const TrackedThread& thread);
   void OnCheckpoint(const Record& record, ProcessImage& image, TrackedThread& thread);
@@ -96,6 +102,7 @@ class Recorder final : public KernelSource::Reader {
 
   KernelControl& kernel_;
   const bool all_cpus_sampled_;
+  const bool keeps_all_moments_;
   ImageContext context_;
   ProcessTable processes_;
   ProcessFilter filter_;
@@ -111,6 +118,7 @@ class Recorder final : public KernelSource::Reader {
   std::vector<Frame> kernel_frames_;
   absl::flat_hash_set<SharedSampleKey, ByContent, ByContent> sample_keys_;
   ThreadPools pools_;
+  Culprits culprits_;
   RawBatch batch_;
   size_t new_bytes_ = 0;  // Of this batch's samples, threads and processes.
   int64_t last_sweep_ns_ = 0;

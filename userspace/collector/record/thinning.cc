@@ -22,8 +22,9 @@ size_t HeldBytesOf(const SamplesToThin& samples) {
   absl::flat_hash_set<const Stack*> seen = {nullptr};
   size_t bytes = samples.size() * kBytesPerThinnedSample;
   for (const auto& [sample, wait_site] : samples) {
-    bytes += sample.key.labels.MemoryBytes();
-    for (const Stack* stack : {sample.key.user.get(), sample.key.kernel.get()}) {
+    bytes += sample.key.labels.MemoryBytes() + sample.moments.size() * sizeof(RawMoment);
+    const Stack* awaited = sample.waiter ? sample.waiter->key.user.get() : nullptr;
+    for (const Stack* stack : {sample.key.user.get(), sample.key.kernel.get(), awaited}) {
       if (seen.insert(stack).second) bytes += stack->MemoryBytes();
     }
   }
@@ -60,12 +61,12 @@ auto KindOf(const SampleToThin& item) {
   const SampleKey& key = sample.key;
   return std::tuple(key.image, sample.tid, sample.tid == 0 ? key.ThreadName() : "", key.syscall,
                     key.hint, key.user || key.kernel, sample.cpu_ns > 0, sample.amount_type,
-                    item.wait_site);
+                    sample.amount_part, item.wait_site);
 }
 
 int64_t WeightOf(const RawSample& sample) {
   if (sample.cpu_ns > 0) return sample.cpu_ns;
-  return sample.amount + sample.blocked_ns + sample.runqueue_ns;
+  return sample.amount + sample.blocked_ns + sample.runqueue_ns + sample.throttled_ns;
 }
 
 // Returns whether any pair was found.
@@ -102,6 +103,7 @@ void CutToWaitSite(RawSample& sample, StackInterner& stacks) {
     key.user = stacks.Intern(frames, is_whole ? key.user->end : WalkEnd::kDepthLimit);
   }
   key.labels = {};
+  sample.waiter = nullptr;
   sample.stacks = 0;
 }
 
@@ -122,6 +124,8 @@ size_t ThinSamples(SamplesToThin& samples, size_t max_bytes, std::mt19937& rando
     }
     return true;
   };
+  if (HeldBytesOf(samples) <= max_bytes) return 0;
+  for (SampleToThin& item : samples) item.sample.moments = std::vector<RawMoment>();
   if (halve_until_it_fits()) return 0;
   StackInterner stacks;
   for (SampleToThin& item : samples) CutToWaitSite(item.sample, stacks);

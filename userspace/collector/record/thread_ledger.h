@@ -16,7 +16,24 @@ struct ThreadTimes {
   int64_t cpu_ns = 0;
   int64_t blocked_ns = 0;
   int64_t runqueue_ns = 0;
+  int64_t throttled_ns = 0;  // A part of runqueue_ns.
 };
+
+// What the two parts of a wait stand for. One that differs from its part's length was sampled.
+struct WaitWeights {
+  int64_t blocked_ns = 0;
+  int64_t runqueue_ns = 0;
+};
+
+struct WaitPart {
+  TimePart part = TimePart::kBlocked;
+  int64_t start_ns = 0;
+  int64_t length_ns = 0;
+  int64_t weight_ns = 0;  // 0 if it is absent, or was not picked.
+};
+
+// In the order of time.
+std::array<WaitPart, 3> PartsOfWait(Wait wait, WaitWeights weights);
 
 // The kernel's exact account of a thread at one moment.
 struct Checkpoint {
@@ -45,11 +62,12 @@ class ThreadLedger {
  public:
   using Output = std::function<void(RawSample)>;
 
-  explicit ThreadLedger(int64_t start_ns) : settled_until_ns_(start_ns) {}
+  explicit ThreadLedger(int64_t start_ns, bool keeps_all_moments = false)
+      : settled_until_ns_(start_ns), keeps_all_moments_(keeps_all_moments) {}
 
-  void AddTick(const SampleKey& key, int64_t weight_ns);
-  // A weight that differs from the wait's length means that it was sampled.
-  void AddWait(const SampleKey& key, Wait wait, int64_t weight_ns);
+  void AddTick(const SampleKey& key, int64_t weight_ns, int64_t time_ns = 0);
+  void AddWait(const SampleKey& key, Wait wait, WaitWeights weights);
+  // It counts only if the wait's end, which tells more, does not come before the next Settle().
   void AddWaitInProgress(const SampleKey& key, Wait wait);
 
   // Call this for a wait that is a sample. A checkpoint may book the same wait again.
@@ -57,11 +75,11 @@ class ThreadLedger {
 
   void Settle(const Checkpoint& checkpoint, SamplingRates rates, const Output& output);
   // Gives out the samples as they are, when no checkpoint will come.
-  void Flush(const Output& output);
+  void Flush(const Output& output) { Flush(output, settled_until_ns_); }
 
   bool has_ticks() const { return pending_ && Sum(&Amounts::cpu).estimated_ns > 0; }
   bool HasBookedStartOf(Wait wait) const {
-    return wait.end_ns - wait.length_ns() < waits_reported_until_ns_;
+    return wait.start_ns() < waits_reported_until_ns_ || ContinuesProvisional(wait);
   }
   int64_t settled_until_ns() const { return settled_until_ns_; }
 
@@ -75,12 +93,20 @@ class ThreadLedger {
   struct Amounts {
     uint32_t stacks = 0;
     uint32_t ticks = 0;
-    Amount cpu, blocked, runqueue;
+    Amount cpu, blocked, runqueue, throttled;
     double interrupt_ns = 0;
+    std::vector<RawMoment> moments;
   };
   using Field = Amount Amounts::*;
   using Pending = absl::flat_hash_map<SampleKey, Amounts>;
 
+  bool ContinuesProvisional(Wait wait) const {
+    return provisional_ && wait.start_ns() < provisional_->second.end_ns;
+  }
+  void BookProvisional();
+  void Book(const SampleKey& key, Wait wait, WaitWeights weights, bool has_ended);
+  void BookInProgress(const SampleKey& key, Wait wait);
+  void Flush(const Output& output, int64_t from_ns);
   Pending& pending();
   Amounts& AmountsOf(const SampleKey& key) { return pending()[key]; }
   Amount Sum(Field field) const;
@@ -91,12 +117,14 @@ class ThreadLedger {
   void AddLostCpu(const Checkpoint& checkpoint, int64_t length_ns);
 
   std::unique_ptr<Pending> pending_;  // Null if it would be empty.
+  std::unique_ptr<std::pair<SampleKey, Wait>> provisional_;
   int64_t settled_until_ns_;
   int64_t waits_reported_until_ns_ = 0;
   ThreadTimes reported_;
   int64_t reported_lost_ns_ = 0;
   int64_t reported_unseen_ns_ = 0;
   int64_t deferred_ns_ = 0;  // Of a wait that the last checkpoint saw without a stack.
+  bool keeps_all_moments_;
 };
 
 }  // namespace everflame

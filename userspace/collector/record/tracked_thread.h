@@ -20,7 +20,7 @@ class TrackedThread {
     StackHistory stacks;
   };
 
-  explicit TrackedThread(int64_t start_ns) : ledger(start_ns) {}
+  TrackedThread(int64_t start_ns, bool keeps_all_moments) : ledger(start_ns, keeps_all_moments) {}
 
   // Call this with each of its records.
   void Observe(const Record& record, const std::shared_ptr<ProcessImage>& image);

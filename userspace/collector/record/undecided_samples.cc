@@ -39,6 +39,7 @@ void UndecidedSamples::SortOut(RawBatch& batch, Resolve resolve) {
       withheld_stacks_ += std::exchange(sample.stacks, 0);
       sample.key.user = sample.key.kernel = nullptr;
       sample.key.labels = {};
+      sample.waiter = nullptr;
     }
     return outcome.decision;
   });

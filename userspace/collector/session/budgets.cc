@@ -122,6 +122,7 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
       .max_depth = options.max_depth,
       .max_open_files = MaxOpenFiles(cpus, max_descriptors),
       .max_rule_bytes = 128 * kMiB,
+      .keeps_all_moments = detailed,
       .runtimes = options.runtimes,
       .runtime_options = {.probe_pauses = options.probe_pauses,
                           .sample_allocations = options.alloc,
@@ -140,7 +141,8 @@ Budgets PlanBudgets(const SessionOptions& options, size_t cpus, size_t max_descr
                                            .max_open_bytes = options.max_dwarf_bytes,
                                            .max_names_bytes = 256 * kMiB,
                                            .governor = options.governor},
-                     .name_generated_code_late = !continuous};
+                     .name_generated_code_late = !continuous,
+                     .has_all_moments = detailed};
   budgets.drain = detailed ? DrainIntervals{10 * kMillisecond, 10 * kMillisecond, kSecond / 2}
                            : DrainIntervals{100 * kMillisecond, 250 * kMillisecond, 2 * kSecond};
   budgets.anticipates_exits = !continuous;

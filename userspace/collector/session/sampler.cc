@@ -124,6 +124,7 @@ RawBatch Sampler::EndBatch(bool is_last) {
   RawBatch batch = recorder_.TakeBatch(now_ns, duration_ns, is_last);
   batch.start_unix_ns = std::exchange(batch_start_unix_ns_, now_unix_ns);
   batch.duration_ns = duration_ns;
+  batch.monotonic_epoch_unix_ns = batch.start_unix_ns - (now_ns - duration_ns);
   return batch;
 }
 

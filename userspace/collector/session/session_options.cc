@@ -17,6 +17,10 @@ std::vector<Profile::ValueType> SampleTypes(const SessionOptions& options) {
     }
   }
   if (options.cpu) add(names::kSamples);
+  if (options.offcpu) {
+    add(names::kWakeup);
+    add(names::kCulprit);
+  }
   return types;
 }
 

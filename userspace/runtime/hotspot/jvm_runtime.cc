@@ -105,7 +105,8 @@ void JvmRuntime::AttachProbes() {
 
 void JvmRuntime::Probe(const Record& record) {
   if (!probes_ && !is_over_probe_limit_ && std::exchange(may_probe_, false)) AttachProbes();
-  if (probes_ && record.kind != RECORD_ON_CPU && record.kind != RECORD_WAIT)
+  if (probes_ && record.kind != RECORD_ON_CPU && record.kind != RECORD_WAIT &&
+      record.kind != RECORD_WAKE)
     probes_->Check(record, jvm());
 }
 

@@ -19,6 +19,60 @@ void PlaceInProcess(const ProcessDigest& process, Finding& finding) {
   finding.selector = SelectorOf(process.conditions + finding.selector);
 }
 
+// A wait for another process only shows that process's work, so whatever was found there comes
+// first.
+void RankWorkBeforeWaits(const CulpritFinder& culprits, std::vector<Candidate>& all) {
+  std::vector<std::set<ProcessId>> behind;
+  std::map<ProcessId, Candidate*> best_work;
+  for (Candidate& each : all) {
+    behind.push_back(each.awaited ? culprits.ProcessesBehind(*each.awaited)
+                                  : std::set<ProcessId>());
+    const std::string_view kind = each.finding.kind;
+    if (!behind.back().empty() || kind == "jit" || kind == "stuck" || each.score <= 0) continue;
+    Candidate*& best = best_work[each.process];
+    if (best == nullptr || each.score > best->score) best = &each;
+  }
+  std::set<ProcessId> has_sentence;
+  for (size_t i = 0; i < all.size(); ++i) {
+    for (const ProcessId& process : behind[i]) {
+      const auto work = best_work.find(process);
+      if (work == best_work.end()) continue;
+      all[i].score = std::min(all[i].score, 0.99 * work->second->score);
+      if (!has_sentence.insert(process).second) continue;
+      const Finding& wait = all[i].finding;
+      work->second->finding.summary += fmt::format(
+          " Meanwhile {} [{}] waited {} in {}.", NameText(wait.process), wait.pid.value_or(0),
+          SecondsText(wait.seconds), NameText(all[i].awaited.value_or(Awaited{}).function));
+    }
+  }
+}
+
+std::string_view AdviceOnHolder(const Finding& finding, std::string_view state) {
+  const Holder& last = finding.holders.back();
+  if (state != states::kLock) {
+    return last.pid == finding.pid ? "That thread sets the pace. Look there."
+                                   : "That process sets the pace. Look there.";
+  }
+  const auto most =
+      std::ranges::max_element(last.state_seconds, {}, [](auto& row) { return row.second; });
+  if (most == last.state_seconds.end()) return finding.advice;
+  const schema::State& doing = schema::DescribeState(most->first);
+  if (doing.kind == schema::StateKind::kRunnable) return "The holder lacks CPU time. Give it more.";
+  if (doing.kind == schema::StateKind::kRunning) {
+    return "Move that work out of the lock, or split the lock. More threads will not help.";
+  }
+  return "Do not wait while holding the lock: move that call out of it.";
+}
+
+void NameCulprit(const CulpritFinder& culprits, const Awaited& waits, Finding& finding) {
+  finding.lock = culprits.LockOf(waits);
+  finding.holders = culprits.Holders(waits, finding.longest_seconds.value_or(finding.seconds));
+  if (!finding.lock.empty()) finding.summary += " The lock is " + NameText(finding.lock) + ".";
+  if (finding.holders.empty()) return;
+  finding.summary += HoldersText(finding, waits.state);
+  finding.advice = std::string(AdviceOnHolder(finding, waits.state));
+}
+
 }  // namespace
 
 void SiteTally::Add(Profile::Id stack, double amount, bool selected) {
@@ -95,9 +149,14 @@ void RankFindings(const std::vector<ProcessDigest>& processes, const StackReader
     FindRuntimeCosts(process, stacks, all);
     for (size_t i = first; i < all.size(); ++i) {
       PlaceInProcess(process, all[i].finding);
+      all[i].process = process.id;
       // Every machine that is profiled has the profiler on it, and nobody was looking for that.
       all[i].score *= process.times.process == kOwnProcess ? 0 : process.span_seconds;
     }
+  }
+  std::optional<CulpritFinder> culprits;
+  if (std::ranges::any_of(all, [](const Candidate& each) { return each.awaited.has_value(); })) {
+    RankWorkBeforeWaits(culprits.emplace(stacks.profile(), stacks), all);
   }
   std::ranges::sort(all, std::greater(), &Candidate::score);
 
@@ -113,6 +172,8 @@ void RankFindings(const std::vector<ProcessDigest>& processes, const StackReader
       candidate.finding.stack = stacks.Frames(*candidate.stack);
       candidate.finding.function = stacks.Text(stacks.Facts(*candidate.stack).site);
     }
+    if (culprits && candidate.awaited)
+      NameCulprit(*culprits, *candidate.awaited, candidate.finding);
     findings.push_back(std::move(candidate.finding));
   }
   if (!findings.empty() || all.empty()) return;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "userspace/analysis/report/culprits.h"
 #include "userspace/analysis/report/report.h"
 #include "userspace/analysis/report/stacks.h"
 #include "userspace/analysis/report/threads.h"
@@ -20,6 +21,9 @@ struct Candidate {
   double score = 0;
   std::optional<Profile::Id> stack;
   bool selected = false;  // Some of its evidence is.
+  // The waits that it is about. Their culprit and their lock are added to the finding.
+  std::optional<Awaited> awaited;
+  ProcessId process;  // Set in ranking.
 };
 
 // Sums amounts by the site of their stacks. What has no stack counts only in the total.

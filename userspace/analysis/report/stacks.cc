@@ -105,6 +105,14 @@ std::string StackReader::SiteFrame(Profile::Id stack) const {
   return FrameText(facts_[stack].site, facts_[stack].site_line);
 }
 
+std::vector<std::string_view> StackReader::Functions(Profile::Id stack) const {
+  std::vector<std::string_view> names;
+  ForEachFrame(profile_.stacks[stack], [&](Profile::StringId name, const auto&, const auto&) {
+    names.push_back(Text(name));
+  });
+  return names;
+}
+
 std::vector<std::string> StackReader::Frames(Profile::Id stack) const {
   std::vector<std::string> frames;
   bool reached_site = false;

@@ -53,6 +53,10 @@ class StackReader {
 
   // Innermost first, from the call that the site made.
   std::vector<std::string> Frames(Profile::Id stack) const;
+  // All of them, innermost first, and without lines.
+  std::vector<std::string_view> Functions(Profile::Id stack) const;
+
+  const Profile& profile() const { return profile_; }
 
  private:
   enum class Role : uint8_t { kUnread, kNone, kCollects, kCompiles, kInterprets };

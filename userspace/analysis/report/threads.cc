@@ -17,44 +17,6 @@
 namespace everflame::reporting {
 namespace {
 
-struct SampleLabels {
-  std::string_view node, peer, pod, process, service_name, runtime;
-  std::string_view thread, state, syscall, activity, idle, allocated_type;
-  std::optional<int64_t> pid, tid;
-  bool selected = false;
-};
-
-SampleLabels ReadLabels(const Profile& profile, const Profile::LabelSet& labels,
-                        const StackReader& stacks) {
-  static constexpr std::pair<std::string_view, std::string_view SampleLabels::*> kTexts[] = {
-      {names::kNode, &SampleLabels::node},
-      {names::kPeer, &SampleLabels::peer},
-      {names::kPod, &SampleLabels::pod},
-      {names::kProcess, &SampleLabels::process},
-      {names::kServiceName, &SampleLabels::service_name},
-      {names::kRuntime, &SampleLabels::runtime},
-      {names::kThread, &SampleLabels::thread},
-      {names::kState, &SampleLabels::state},
-      {names::kSyscall, &SampleLabels::syscall},
-      {names::kActivity, &SampleLabels::activity},
-      {names::kIdle, &SampleLabels::idle},
-      {names::kClass, &SampleLabels::allocated_type},
-  };
-  SampleLabels read;
-  for (const Profile::Label& label : labels) {
-    const std::string_view key = profile.strings[label.key];
-    const std::string_view text = stacks.Text(label.text);
-    if (key == names::kPid || key == names::kTid) {
-      (key == names::kPid ? read.pid : read.tid) =
-          text.empty() ? label.number : ParseInteger<int64_t>(text);
-    }
-    for (const auto& [name, member] : kTexts) {
-      if (key == name) read.*member = text;
-    }
-  }
-  return read;
-}
-
 Activity ActivityOf(const SampleLabels& labels, const StackFacts& facts) {
   if (labels.activity == activities::kGc) return Activity::kGc;
   if (labels.activity == activities::kJit) return Activity::kJit;
@@ -115,6 +77,7 @@ class ProcessDigester {
                       .pod = std::string(labels.pod),
                       .selector = SelectorOf(process_.conditions)};
     process_.runtime = labels.runtime;
+    process_.id = {labels.node, labels.peer, labels.pid.value_or(0)};
     process_.period_seconds = std::max(
         0.0, static_cast<double>(profile_.RecordedNs(profile_.label_sets[label_set])) / 1e9);
     process_.records_cpu = columns_.cpu.has_value();
@@ -180,7 +143,8 @@ class ProcessDigester {
     if (state == states::kRunning) thread.running_seconds += seconds;
     if (state == states::kRunQueue) thread.runqueue_seconds += seconds;
     thread.stretches.push_back({sample.stack, ActivityOf(labels, stacks_.Facts(sample.stack)),
-                                state, labels.syscall, seconds, labels.selected});
+                                state, labels.syscall, seconds, labels.selected, labels.holder_tid,
+                                labels.deadlock == "true"});
   }
 
   // A thread that only began under its parent's name is no member of its parent's group.

@@ -4,14 +4,19 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
+#include "userspace/analysis/report/labels.h"
 #include "userspace/analysis/report/report.h"
 #include "userspace/analysis/report/stacks.h"
 #include "userspace/profile/schema.h"
 
 // A profile's time, sorted by process and thread. Views point into the profile.
 namespace everflame::reporting {
+
+// A node, a peer and a PID.
+using ProcessId = std::tuple<std::string_view, std::string_view, int64_t>;
 
 // Time that one thread spent in one stack and state, other than waiting for work.
 struct Stretch {
@@ -21,6 +26,8 @@ struct Stretch {
   std::string_view syscall;
   double seconds = 0;
   bool selected = false;
+  std::optional<int64_t> holder_tid;
+  bool in_deadlock = false;
 
   const schema::State* traits = &schema::DescribeState(state);
 
@@ -51,6 +58,7 @@ struct ProcessDigest {
   ProcessTimes times;      // Of what was selected.
   std::string conditions;  // Those of `times.selector`, each followed by a comma.
   std::string_view runtime;
+  ProcessId id;
   double period_seconds = 0;  // For which its agent recorded; 0 if unknown.
   double span_seconds = 0;    // How much of the period it lived.
   double running_seconds = 0;

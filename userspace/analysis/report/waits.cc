@@ -102,6 +102,28 @@ class WaitFinder {
     return wait;
   }
 
+  Awaited AwaitedAt(Profile::StringId site, std::string_view state) const {
+    return {process_.id, state, stacks_.Text(site)};
+  }
+
+  // The threads of a deadlock, and those that wait behind it. They have a finding of their own.
+  absl::flat_hash_set<std::optional<int64_t>> FindDoomed() const {
+    absl::flat_hash_set<std::optional<int64_t>> doomed;
+    const auto is_doomed = [&](const Stretch& stretch) {
+      return stretch.in_deadlock || (stretch.holder_tid && doomed.contains(stretch.holder_tid));
+    };
+    constexpr int kMostSteps = 16;
+    bool has_grown = true;
+    for (int step = 0; has_grown && step < kMostSteps; ++step) {
+      has_grown = false;
+      for (const ThreadDigest& thread : process_.threads) {
+        if (!thread.tid || std::ranges::none_of(thread.stretches, is_doomed)) continue;
+        has_grown |= doomed.insert(thread.tid).second;
+      }
+    }
+    return doomed;
+  }
+
   // Leaves in `moving_` the threads that are not stuck.
   void FindStuck() {
     struct Stuck {
@@ -109,7 +131,9 @@ class WaitFinder {
       Threads threads;
     };
     std::map<std::pair<Profile::StringId, std::string_view>, Stuck> by_place;
+    const auto doomed = FindDoomed();
     for (const ThreadDigest& thread : process_.threads) {
+      if (doomed.contains(thread.tid)) continue;
       const std::optional<Stretch> wait = EndlessWait(thread);
       if (!wait) {
         moving_.push_back(&thread);
@@ -156,7 +180,8 @@ class WaitFinder {
                      .type = std::string(names::kOffCpu)},
          .score = NeverLastsLong(state) ? 1.5 : 0.3,
          .stack = wait.stack,
-         .selected = wait.selected});
+         .selected = wait.selected,
+         .awaited = AwaitedAt(SiteOf(wait), state)});
   }
 
   void FindLocks() {
@@ -193,7 +218,8 @@ class WaitFinder {
                        .type = std::string(names::kOffCpu)},
            .score = 1 + share,
            .stack = site.stack,
-           .selected = site.selected});
+           .selected = site.selected,
+           .awaited = AwaitedAt(site.name, states::kLock)});
     }
   }
 
@@ -231,15 +257,22 @@ class WaitFinder {
     const Threads callers = ThreadsWith(moving_, in_call);
     SiteTally sites(stacks_);
     double running = 0;
+    std::map<std::string_view, double> blocked;  // By state.
     for (const ThreadDigest* thread : callers) {
       for (const Stretch& stretch : thread->stretches) {
         if (!in_call(stretch)) continue;
         sites.Add(stretch);
-        if (stretch.running()) running += stretch.seconds;
+        (stretch.running() ? running : blocked[stretch.state]) += stretch.seconds;
       }
     }
     const SiteTally::Site site = sites.Heaviest();
     const bool computes = running >= sites.total() / 2;
+    std::optional<Awaited> awaited;
+    if (!computes && !blocked.empty()) {
+      const auto most = std::ranges::max_element(blocked, {}, [](auto& row) { return row.second; });
+      // The kernel's own threads finish the disk's requests, and are not to blame for them.
+      if (most->first != states::kDisk) awaited = AwaitedAt(site.name, most->first);
+    }
     found_.push_back(
         {.finding = {.kind = "syscall",
                      .summary = fmt::format(
@@ -254,7 +287,8 @@ class WaitFinder {
                      .type = std::string(running < sites.total() ? names::kWall : names::kCpu)},
          .score = 0.7 + share,
          .stack = site.stack,
-         .selected = sites.selected()});
+         .selected = sites.selected(),
+         .awaited = awaited});
   }
 
   const ProcessDigest& process_;

@@ -1,0 +1,324 @@
+#include "userspace/analysis/report/culprits.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "userspace/analysis/report/findings.h"
+#include "userspace/profile/pool_name.h"
+
+namespace everflame::reporting {
+namespace {
+
+constexpr size_t kLongestChain = 5;
+
+ProcessId ProcessOf(const SampleLabels& labels) {
+  return {labels.node, labels.peer, labels.pid.value_or(0)};
+}
+
+double Total(const auto& parts) {
+  double seconds = 0;
+  for (const auto& part : parts) seconds += part.seconds;
+  return seconds;
+}
+
+// Those that share the heaviest key.
+template <typename Parts>
+Parts Heaviest(Parts parts, const auto& key_of) {
+  if (parts.empty()) return parts;
+  std::map<decltype(key_of(parts[0])), double> sums;
+  for (const auto& part : parts) sums[key_of(part)] += part.seconds;
+  const auto key = std::ranges::max_element(sums, {}, [](auto& row) { return row.second; })->first;
+  std::erase_if(parts, [&](const auto& part) { return key_of(part) != key; });
+  return parts;
+}
+
+double SecondsDuring(const Profile::Sample& sample, size_t type, UnixRange during) {
+  if (sample.values[type] <= 0) return 0;
+  if (during == UnixRange{}) return static_cast<double>(sample.values[type]) / 1e9;
+  double ns = 0;
+  for (const auto& [start_ns, length_ns, weight] : sample.moments) {
+    const double from = std::max<double>(start_ns, during.from_ns);
+    const double to = std::min<double>(SaturatingAdd(start_ns, length_ns), during.to_ns);
+    if (from > to) continue;
+    ns += static_cast<double>(weight) *
+          (length_ns <= 0 ? 1 : (to - from) / static_cast<double>(length_ns));
+  }
+  return ns / 1e9;
+}
+
+// History folds the names of threads into those of their pools.
+bool IsThread(std::string_view label, std::string_view wanted) {
+  return wanted.empty() || label == wanted || label == PoolName(wanted) ||
+         PoolName(label) == wanted;
+}
+
+std::string DoingText(const Holder& holder) {
+  const auto most =
+      std::ranges::max_element(holder.state_seconds, {}, [](auto& row) { return row.second; });
+  if (most == holder.state_seconds.end()) return {};
+  constexpr std::pair<std::string_view, std::string_view> kPhrases[] = {
+      {states::kRunning, "running"},
+      {states::kRunQueue, "waiting for a CPU"},
+      {states::kThrottled, "throttled by its CPU quota"},
+      {states::kSleep, "asleep"},
+      {states::kPoll, "polling"},
+      {states::kIdle, "waiting for another thread"},
+      {states::kGcPause, "stopped for garbage collection"},
+      {states::kSafepoint, "stopped at a safepoint"},
+      {states::kStopped, "stopped"},
+      {states::kOther, "blocked"}};
+  const auto* phrase = std::ranges::find(kPhrases, std::string_view(most->first),
+                                         [](const auto& row) { return row.first; });
+  if (phrase != std::end(kPhrases)) return fmt::format(", mostly {}", phrase->second);
+  return fmt::format(", mostly waiting {}", schema::DescribeState(most->first).waits);
+}
+
+}  // namespace
+
+CulpritFinder::CulpritFinder(const Profile& profile, const StackReader& stacks)
+    : stacks_(stacks),
+      cpu_(profile.FindType(names::kCpu)),
+      offcpu_(profile.FindType(names::kOffCpu)),
+      wakeup_(profile.FindType(names::kWakeup)),
+      culprit_(profile.FindType(names::kCulprit)) {
+  if (!offcpu_ || !wakeup_) return;
+  labels_.reserve(profile.label_sets.size());
+  for (const Profile::LabelSet& set : profile.label_sets) {
+    labels_.push_back(ReadLabels(profile, set, stacks));
+  }
+  for (const Profile::Sample& sample : profile.samples) {
+    const SampleLabels& labels = labels_[sample.labels];
+    if (labels.waiter_state.empty()) {
+      own_[ProcessOf(labels)].push_back(&sample);
+    } else {
+      by_waiter_[{labels.node, labels.peer, labels.waiter_pid.value_or(0)}].push_back(&sample);
+    }
+  }
+}
+
+std::string_view CulpritFinder::SiteOf(const Part& part) const {
+  return stacks_.Text(stacks_.Facts(part.sample->stack).site);
+}
+
+CulpritFinder::Parts CulpritFinder::Waits(const Awaited& waits) const {
+  Parts parts;
+  const auto own = own_.find(waits.process);
+  if (own == own_.end() || !offcpu_) return parts;
+  for (const Profile::Sample* sample : own->second) {
+    const Part part{sample, SecondsDuring(*sample, *offcpu_, waits.during)};
+    const SampleLabels& labels = LabelsOf(part);
+    if (part.seconds > 0 && labels.state == waits.state && SiteOf(part) == waits.function &&
+        IsThread(labels.thread, waits.thread)) {
+      parts.push_back(part);
+    }
+  }
+  return parts;
+}
+
+CulpritFinder::Parts CulpritFinder::About(const Awaited& waits, std::optional<size_t> type) const {
+  Parts parts;
+  const auto about = by_waiter_.find(waits.process);
+  if (about == by_waiter_.end() || !type) return parts;
+  for (const Profile::Sample* sample : about->second) {
+    const SampleLabels& labels = labels_[sample->labels];
+    if (labels.waiter_state != waits.state || labels.waiter_function != waits.function ||
+        !IsThread(labels.waiter, waits.thread)) {
+      continue;
+    }
+    const double seconds = SecondsDuring(*sample, *type, waits.during);
+    if (seconds > 0) parts.push_back({sample, seconds});
+  }
+  return parts;
+}
+
+// A wait that has not ended has no waker, but its lock's owner was read. All of the owner's own
+// time then stands for what it did meanwhile.
+CulpritFinder::Parts CulpritFinder::OfOwner(const Awaited& waits) const {
+  Parts held = Waits(waits);
+  std::erase_if(held, [&](const Part& part) { return !LabelsOf(part).holder_tid; });
+  held = Heaviest(std::move(held), [&](const Part& part) { return LabelsOf(part).holder_tid; });
+  Parts parts;
+  if (held.empty() || !offcpu_) return parts;
+  for (const Profile::Sample* sample : own_.at(waits.process)) {
+    if (labels_[sample->labels].tid != LabelsOf(held[0]).holder_tid) continue;
+    const double seconds =
+        SecondsDuring(*sample, *offcpu_, {}) + (cpu_ ? SecondsDuring(*sample, *cpu_, {}) : 0);
+    if (seconds > 0) parts.push_back({sample, seconds});
+  }
+  const double factor = Total(held) / Total(parts);
+  for (Part& part : parts) part.seconds *= factor;
+  return parts;
+}
+
+// Those of one thread if it stands out, and otherwise those of its pool.
+CulpritFinder::Parts CulpritFinder::OfBusiestThreads(const Parts& parts, std::string& name) const {
+  Parts pool = Heaviest(parts, [&](const Part& part) {
+    return std::pair(ProcessOf(LabelsOf(part)), PoolName(LabelsOf(part).thread));
+  });
+  Parts thread = Heaviest(pool, [&](const Part& part) { return LabelsOf(part).thread; });
+  const bool stands_out = Total(thread) >= 0.6 * Total(pool);
+  name = LabelsOf(thread[0]).thread;
+  if (!stands_out) name = PoolName(name);
+  return stands_out ? thread : pool;
+}
+
+Profile::Id CulpritFinder::HeaviestStack(const Parts& parts) const {
+  const Parts at_site = Heaviest(parts, [&](const Part& part) { return SiteOf(part); });
+  return Heaviest(at_site, [](const Part& part) { return part.sample->stack; })[0].sample->stack;
+}
+
+// While a lock changes hands quickly, its holder is also caught outside it. So only a stack under
+// the function that released it will do, or under that one's callers, if it is a mere wrapper.
+Profile::Id CulpritFinder::HoldingStack(const Parts& meanwhile, const Parts& releases,
+                                        std::string& function) const {
+  constexpr ptrdiff_t kMostWrappers = 4;
+  const Profile::Id release = HeaviestStack(releases);
+  const std::vector<std::string_view> frames = stacks_.Functions(release);
+  const auto site = std::ranges::find(frames, stacks_.Text(stacks_.Facts(release).site));
+  for (auto frame = site; frame != frames.end() && frame - site <= kMostWrappers; ++frame) {
+    Parts under = meanwhile;
+    std::erase_if(under, [&](const Part& part) {
+      return std::ranges::count(stacks_.Functions(part.sample->stack), *frame) == 0;
+    });
+    if (under.empty() || Total(under) < Total(meanwhile) / 3) continue;
+    function = *frame;
+    return HeaviestStack(under);
+  }
+  return release;
+}
+
+std::optional<CulpritFinder::Link> CulpritFinder::FindLink(const Awaited& waits,
+                                                           double seconds) const {
+  Parts wakeups = About(waits, wakeup_);
+  const Parts owner = OfOwner(waits);
+  const bool by_owner = Total(owner) > Total(wakeups);
+  const double explained = by_owner ? Total(owner) : Total(wakeups);
+  if (explained <= 0 || explained < seconds / 4) return std::nullopt;
+  const Parts meanwhile = by_owner ? owner : About(waits, culprit_);
+  const bool was_seen = Total(meanwhile) >= explained / 50;
+
+  Link link;
+  Holder& holder = link.holder;
+  const Parts parts = OfBusiestThreads(was_seen ? meanwhile : wakeups, holder.thread);
+  const SampleLabels& labels = LabelsOf(parts[0]);
+  std::erase_if(wakeups, [&](const Part& part) {
+    return ProcessOf(LabelsOf(part)) != ProcessOf(labels) ||
+           !IsThread(LabelsOf(part).thread, holder.thread);
+  });
+  const bool has_release = waits.state == states::kLock && !by_owner && !wakeups.empty();
+  const Profile::Id stack =
+      has_release ? HoldingStack(parts, wakeups, holder.function) : HeaviestStack(parts);
+  holder.process = labels.process;
+  holder.pid = labels.pid;
+  holder.stack = stacks_.Frames(stack);
+  if (holder.function.empty()) holder.function = stacks_.Text(stacks_.Facts(stack).site);
+  holder.type = by_owner   ? (cpu_ ? names::kWall : names::kOffCpu)
+                : was_seen ? names::kCulprit
+                           : names::kWakeup;
+  const auto number = [](int64_t id) { return id == 0 ? "" : std::to_string(id); };
+  std::string conditions = Condition(names::kNode, labels.node) +
+                           Condition(names::kPid, number(labels.pid.value_or(0))) +
+                           Condition(names::kThread, holder.thread);
+  if (!by_owner) {
+    conditions += Condition(names::kWaiterPid, number(std::get<2>(waits.process))) +
+                  Condition(names::kWaiterFunction, waits.function) +
+                  Condition(names::kWaiterState, waits.state);
+  }
+  holder.selector = SelectorOf(conditions);
+  if (!was_seen) return link;
+
+  const double factor = std::min(explained, seconds) / Total(meanwhile);
+  for (const Part& part : parts) {
+    holder.state_seconds[std::string(LabelsOf(part).state)] += part.seconds * factor;
+  }
+  const Parts place = Heaviest(
+      parts, [&](const Part& part) { return std::pair(LabelsOf(part).state, SiteOf(part)); });
+  const schema::State& state = schema::DescribeState(LabelsOf(place[0]).state);
+  if (state.is_blocked() && Total(place) >= Total(parts) / 2) {
+    const bool is_one = holder.thread == labels.thread;
+    link.own_waits = {ProcessOf(labels), LabelsOf(place[0]).state, SiteOf(place[0]),
+                      is_one ? labels.thread : "", waits.during};
+    link.was_idle = state.may_be_idle();
+  }
+  return link;
+}
+
+std::vector<Holder> CulpritFinder::Holders(const Awaited& waits, double seconds) const {
+  std::vector<Holder> holders;
+  std::optional<Link> link = FindLink(waits, seconds);
+  bool passes_on = waits.state != states::kLock;
+  for (size_t step = 0; link && step < kLongestChain; ++step) {
+    const auto is_known = [&](const Holder& known) {
+      return std::tie(known.pid, known.thread, known.function) ==
+             std::tie(link->holder.pid, link->holder.thread, link->holder.function);
+    };
+    if (std::ranges::any_of(holders, is_known)) break;
+    std::optional<Link> next;
+    if (link->own_waits) next = FindLink(*link->own_waits, Total(Waits(*link->own_waits)));
+    // A thread that hands on another's answer, as an event loop does, is no culprit.
+    passes_on = passes_on && link->was_idle && next;
+    if (!passes_on) holders.push_back(std::move(link->holder));
+    link = std::move(next);
+  }
+  return holders;
+}
+
+std::string CulpritFinder::LockOf(const Awaited& waits) const {
+  Parts parts = Waits(waits);
+  const double all = Total(parts);
+  std::erase_if(parts, [&](const Part& part) { return LabelsOf(part).lock.empty(); });
+  parts = Heaviest(std::move(parts), [&](const Part& part) { return LabelsOf(part).lock; });
+  return parts.empty() || Total(parts) < all / 4 ? "" : std::string(LabelsOf(parts[0]).lock);
+}
+
+std::set<ProcessId> CulpritFinder::ProcessesBehind(const Awaited& waits) const {
+  constexpr size_t kMostProcesses = 256;
+  Parts wakeups = About(waits, wakeup_);
+  std::erase_if(wakeups,
+                [&](const Part& part) { return ProcessOf(LabelsOf(part)) == waits.process; });
+  // A wait that is still going on has no waker, and says nothing.
+  Parts ended = Waits(waits);
+  std::erase_if(ended, [&](const Part& part) { return LabelsOf(part).waker.empty(); });
+  if (!wakeup_ || wakeups.empty() || Total(wakeups) < Total(ended) / 2) return {};
+
+  std::set<ProcessId> behind = {waits.process};
+  std::vector<ProcessId> open;
+  const auto reach = [&](const SampleLabels& labels) {
+    if (behind.size() < kMostProcesses && behind.insert(ProcessOf(labels)).second) {
+      open.push_back(ProcessOf(labels));
+    }
+  };
+  for (const Part& part : wakeups) reach(LabelsOf(part));
+  while (!open.empty()) {
+    const auto about = by_waiter_.find(open.back());
+    open.pop_back();
+    if (about == by_waiter_.end()) continue;
+    for (const Profile::Sample* sample : about->second) {
+      const SampleLabels& labels = labels_[sample->labels];
+      if (sample->values[*wakeup_] > 0 && labels.idle != "true") reach(labels);
+    }
+  }
+  behind.erase(waits.process);
+  return behind;
+}
+
+std::string HoldersText(const Finding& finding, std::string_view state) {
+  std::string text;
+  std::optional<int64_t> pid = finding.pid;
+  for (const Holder& holder : finding.holders) {
+    std::string who = fmt::format("\"{}\"", NameText(holder.thread));
+    if (std::exchange(pid, holder.pid) != holder.pid) {
+      who += fmt::format(" of {} [{}]", NameText(holder.process), holder.pid.value_or(0));
+    }
+    const std::string where =
+        (holder.function.empty() ? "" : " in " + NameText(holder.function)) + DoingText(holder);
+    const char* form = !text.empty()            ? " That one waited for {}{}."
+                       : state == states::kLock ? " It was held by {}{}."
+                                                : " The wait was for {}{}.";
+    text += fmt::format(fmt::runtime(form), who, where);
+  }
+  return text;
+}
+
+}  // namespace everflame::reporting

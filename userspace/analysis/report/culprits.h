@@ -1,0 +1,69 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <set>
+
+#include "userspace/analysis/report/stacks.h"
+#include "userspace/analysis/report/threads.h"
+#include "userspace/profile/view/unix_range.h"
+
+namespace everflame::reporting {
+
+// Some of one process's waits.
+struct Awaited {
+  ProcessId process;
+  std::string_view state;
+  std::string_view function;  // The site of their stacks.
+  std::string_view thread;    // Empty for all.
+  UnixRange during;           // None for the whole profile.
+};
+
+// Answers whom threads waited for, from the types `wakeup` and `culprit` and from locks' owners.
+class CulpritFinder {
+ public:
+  // Both must outlive this.
+  CulpritFinder(const Profile& profile, const StackReader& stacks);
+
+  // The culprit of `seconds` of such waits, and then whoever kept each waiting in turn. Empty if no
+  // thread is known to have caused a good part of them.
+  std::vector<Holder> Holders(const Awaited& waits, double seconds) const;
+  // The name that most of them give their lock, if any.
+  std::string LockOf(const Awaited& waits) const;
+  // The other processes whose work they mostly wait for, directly or through further ones.
+  std::set<ProcessId> ProcessesBehind(const Awaited& waits) const;
+
+ private:
+  struct Part {
+    const Profile::Sample* sample;
+    double seconds;
+  };
+  using Parts = std::vector<Part>;
+  struct Link {
+    Holder holder;
+    std::optional<Awaited> own_waits;  // If that is what it mostly did.
+    bool was_idle = false;
+  };
+
+  const SampleLabels& LabelsOf(const Part& part) const { return labels_[part.sample->labels]; }
+  std::string_view SiteOf(const Part& part) const;
+  Parts Waits(const Awaited& waits) const;
+  Parts About(const Awaited& waits, std::optional<size_t> type) const;
+  Parts OfOwner(const Awaited& waits) const;
+  Parts OfBusiestThreads(const Parts& parts, std::string& name) const;
+  Profile::Id HeaviestStack(const Parts& parts) const;
+  Profile::Id HoldingStack(const Parts& meanwhile, const Parts& releases,
+                           std::string& function) const;
+  std::optional<Link> FindLink(const Awaited& waits, double seconds) const;
+
+  const StackReader& stacks_;
+  const std::optional<size_t> cpu_, offcpu_, wakeup_, culprit_;
+  std::vector<SampleLabels> labels_;  // By label set.
+  absl::flat_hash_map<ProcessId, std::vector<const Profile::Sample*>> own_;
+  absl::flat_hash_map<ProcessId, std::vector<const Profile::Sample*>> by_waiter_;
+};
+
+// Sentences such as `Thread "loader" held it in refresh, mostly asleep.`, each after a space.
+std::string HoldersText(const Finding& finding, std::string_view state);
+
+}  // namespace everflame::reporting

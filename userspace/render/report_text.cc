@@ -127,7 +127,8 @@ std::string TimesRow(std::string_view indent, std::string_view name, const Times
                                           states::kGcPause, states::kDisk,     states::kNetwork};
   std::array<double, std::size(kStates) + 1> cells{};
   for (const auto& [state, seconds] : times.state_seconds) {
-    cells[std::ranges::find(kStates, state) - std::begin(kStates)] += seconds;
+    const std::string_view column = state == states::kThrottled ? states::kRunQueue : state;
+    cells[std::ranges::find(kStates, column) - std::begin(kStates)] += seconds;
   }
   const size_t room = kTimesNameColumns - indent.size();
   std::string row =

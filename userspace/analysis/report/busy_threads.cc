@@ -18,10 +18,19 @@ double RunnableSeconds(const ThreadDigest& thread) {
   return thread.running_seconds + thread.runqueue_seconds;
 }
 
-// It hardly ever blocks. One that seldom gets the CPU is starved rather than pinned.
+double ThrottledSeconds(const ThreadDigest& thread) {
+  double seconds = 0;
+  for (const Stretch& stretch : thread.stretches) {
+    if (stretch.state == states::kThrottled) seconds += stretch.seconds;
+  }
+  return seconds;
+}
+
+// It hardly ever blocks. One that seldom gets the CPU is starved rather than pinned, and more cores
+// do help one that a quota holds back.
 bool FillsACore(const ThreadDigest& thread, const ProcessDigest& process) {
   return thread.life_seconds >= process.span_seconds / 2 &&
-         RunnableSeconds(thread) >= 0.9 * thread.life_seconds &&
+         RunnableSeconds(thread) - ThrottledSeconds(thread) >= 0.9 * thread.life_seconds &&
          thread.running_seconds >= thread.life_seconds / 3;
 }
 

@@ -139,13 +139,14 @@ bool HasEnoughData(const ProcessDigest& process) {
 void RankFindings(const std::vector<ProcessDigest>& processes, const StackReader& stacks,
                   Report& report) {
   constexpr int kMaxAlike = 3;
+  const CpuUsers cpu_users(stacks.profile());
   std::vector<Candidate> all;
   for (const ProcessDigest& process : processes) {
     if (!HasEnoughData(process)) continue;
     const size_t first = all.size();
     FindBusyThreads(process, stacks, all);
     FindWaits(process, stacks, all);
-    FindCpuWaits(process, processes, stacks, all);
+    FindCpuWaits(process, cpu_users, stacks, all);
     FindRuntimeCosts(process, stacks, all);
     for (size_t i = first; i < all.size(); ++i) {
       PlaceInProcess(process, all[i].finding);

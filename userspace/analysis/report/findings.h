@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "userspace/analysis/report/cpu_users.h"
 #include "userspace/analysis/report/culprits.h"
 #include "userspace/analysis/report/report.h"
 #include "userspace/analysis/report/stacks.h"
@@ -81,9 +82,9 @@ void FindBusyThreads(const ProcessDigest& process, const StackReader& stacks,
 // stuck, lock and syscall.
 void FindWaits(const ProcessDigest& process, const StackReader& stacks,
                std::vector<Candidate>& found);
-// throttled and runqueue. `all` are the processes that may have had the CPU.
-void FindCpuWaits(const ProcessDigest& process, const std::vector<ProcessDigest>& all,
-                  const StackReader& stacks, std::vector<Candidate>& found);
+// throttled and runqueue.
+void FindCpuWaits(const ProcessDigest& process, const CpuUsers& users, const StackReader& stacks,
+                  std::vector<Candidate>& found);
 // stopped, gc, jit and allocation.
 void FindRuntimeCosts(const ProcessDigest& process, const StackReader& stacks,
                       std::vector<Candidate>& found);

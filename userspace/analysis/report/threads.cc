@@ -76,6 +76,7 @@ class ProcessDigester {
                       .service_name = std::string(labels.service_name),
                       .pod = std::string(labels.pod),
                       .selector = SelectorOf(process_.conditions)};
+    process_.peer = labels.peer;
     process_.runtime = labels.runtime;
     process_.id = {labels.node, labels.peer, labels.pid.value_or(0)};
     process_.period_seconds = std::max(
@@ -141,7 +142,8 @@ class ProcessDigester {
     }
     if (idle) return;
     if (state == states::kRunning) thread.running_seconds += seconds;
-    if (state == states::kRunQueue) thread.runqueue_seconds += seconds;
+    if (state == states::kRunQueue || state == states::kThrottled)
+      thread.runqueue_seconds += seconds;
     thread.stretches.push_back({sample.stack, ActivityOf(labels, stacks_.Facts(sample.stack)),
                                 state, labels.syscall, seconds, labels.selected, labels.holder_tid,
                                 labels.deadlock == "true"});

@@ -42,7 +42,7 @@ struct ThreadDigest {
   Activity activity = Activity::kApp;
   double life_seconds = 0;
   double running_seconds = 0;
-  double runqueue_seconds = 0;
+  double runqueue_seconds = 0;  // With the throttled ones.
   std::vector<Stretch> stretches;
 };
 
@@ -57,12 +57,13 @@ struct Allocation {
 struct ProcessDigest {
   ProcessTimes times;      // Of what was selected.
   std::string conditions;  // Those of `times.selector`, each followed by a comma.
+  std::string_view peer;
   std::string_view runtime;
   ProcessId id;
   double period_seconds = 0;  // For which its agent recorded; 0 if unknown.
   double span_seconds = 0;    // How much of the period it lived.
   double running_seconds = 0;
-  double runqueue_seconds = 0;
+  double runqueue_seconds = 0;  // With the throttled ones.
   double child_wait_seconds = 0;
   bool records_cpu = false;
   bool records_allocations = false;

@@ -39,7 +39,6 @@ class StackReader {
  public:
   explicit StackReader(const Profile& profile, bool with_lines = false);
 
-  const Profile& profile() const { return profile_; }
   const StackFacts& Facts(Profile::Id stack) const { return facts_[stack]; }
 
   // A string of the profile, of a bounded length.

@@ -46,12 +46,15 @@ absl::StatusOr<TimelineResult> HistorySource::Timeline(const ProfileQuery& query
     return InvalidInput("the range has more than {} steps; take a longer step", kMaxSteps);
   }
   if (step_ns > INT64_MAX - range.to_ns) return InvalidInput("the step is too long");
+  std::vector<Stall> stalls;
   const auto run = [&](size_t /*max_bytes*/) {
-    return QueryTimeline(store_, range, step_ns, {query.selector, query.labels});
+    return QueryTimeline(store_, range, step_ns, {query.selector, query.labels},
+                         query.wants_stalls ? &stalls : nullptr);
   };
   ASSIGN_OR_RETURN(auto result, WithReservation(run));
   query.ScaleSteps(result.content, step_ns);
-  return TimelineResult{.timeline = std::move(result.content), .covered = result.covered};
+  return TimelineResult{
+      .timeline = std::move(result.content), .covered = result.covered, .stalls = MarksOf(stalls)};
 }
 
 }  // namespace everflame

@@ -96,6 +96,7 @@ absl::StatusOr<HttpResponse> HandleTimeline(const HttpRequest& request, ProfileS
   RETURN_IF_ERROR(RefuseUnknownParameters(request, "step labels per_second"));
   ASSIGN_OR_RETURN(ProfileQuery query, ParseProfileQuery(request));
   ASSIGN_OR_RETURN(query.whole_steps, FlagParameter(request, "per_second"));
+  query.wants_stalls = true;
   int64_t step_ns =
       ((query.to_unix_ns - query.from_unix_ns - 1) / kDefaultSteps / kSecond + 1) * kSecond;
   if (const std::string step = request.Parameter("step"); !step.empty()) {

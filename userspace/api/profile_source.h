@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "userspace/api/stall_marks.h"
 #include "userspace/base/status.h"
 #include "userspace/profile/profile.h"
 #include "userspace/profile/view/selector.h"
@@ -33,6 +34,7 @@ struct ProfileQuery {
   // The same for only the last of several steps. Steps for which an agent is still to close a
   // window are left out.
   bool whole_last_step = false;
+  bool wants_stalls = false;  // With a timeline.
 
   void ScaleSteps(Timeline& timeline, int64_t step_ns) const {
     if (whole_steps) {
@@ -59,6 +61,7 @@ struct TimelineResult {
   std::vector<std::string> missing_peers;
   UnixRange covered;
   Profile::AgentTimes recorded_ns;  // Of each agent that replied, if there are peers.
+  StallMarks stalls;
 
   int64_t RecordedNs() const { return timeline.RecordedNs(); }
 };

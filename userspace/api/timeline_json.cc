@@ -7,6 +7,7 @@
 #include "userspace/api/time_range.h"
 #include "userspace/base/clock.h"
 #include "userspace/base/json_nesting.h"
+#include "userspace/base/text.h"
 #include "userspace/profile/codec/input_limits.h"
 #include "userspace/profile/schema.h"
 #include "userspace/render/schema_json.h"
@@ -34,6 +35,29 @@ absl::StatusOr<std::vector<int64_t>> ReadNumbers(const nlohmann::json& list, siz
     return MalformedTimeline();
   }
   return list.get<std::vector<int64_t>>();
+}
+
+constexpr std::pair<const char*, std::string StallMark::*> kMarkTexts[] = {
+    {"thread", &StallMark::thread},
+    {"process", &StallMark::process},
+    {"service_name", &StallMark::service_name},
+    {"state", &StallMark::state},
+    {"function", &StallMark::function},
+    {"selector", &StallMark::selector}};
+
+StallMark ReadMark(const nlohmann::json& json) {
+  StallMark mark{json.at("start_unix_seconds").get<double>(), json.at("seconds").get<double>()};
+  for (const auto& [name, member] : kMarkTexts) {
+    mark.*member = Utf8Prefix(json.at(name).get<std::string>(), Selector::kMaxBytes);
+  }
+  if (FitsInt64(json.at("pid"))) mark.pid = json.at("pid").get<int64_t>();
+  return mark;
+}
+
+void WriteMark(const StallMark& mark, JsonWriter& json) {
+  json.Member("start_unix_seconds", mark.start_unix_seconds).Member("seconds", mark.seconds);
+  json.Member("pid", mark.pid);
+  for (const auto& [name, member] : kMarkTexts) json.Member(name, mark.*member);
 }
 
 // Throws if a field is missing or of another kind.
@@ -66,6 +90,11 @@ absl::StatusOr<TimelineResult> ReadTimeline(const nlohmann::json& json) {
     if (numbers[1] < 0 || numbers[2] < 1) return MalformedTimeline();
     result.timeline.recorded[numbers[0]] = {numbers[1], numbers[2]};
   }
+  StallMarks marks;
+  for (const nlohmann::json& mark : json.value("stalls", nlohmann::json::array())) {
+    marks.push_back(ReadMark(mark));
+  }
+  AddMarks(marks, result.stalls);
   return result;
 }
 
@@ -96,7 +125,7 @@ std::string TimelineToJson(const TimelineResult& result, std::optional<int64_t> 
   WriteTypes(timeline.types, json);
   if (!timeline.label_types.empty())
     json.Objects("label_types", timeline.label_types, WriteLabelType);
-  json.Array("recorded");
+  json.Objects("stalls", result.stalls, WriteMark).Array("recorded");
   for (const auto& [end_unix_ns, step] : timeline.recorded) {
     json.Array().Value(end_unix_ns).Value(step.ns).Value(step.agents).End();
   }

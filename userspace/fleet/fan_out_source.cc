@@ -109,6 +109,7 @@ void AddAgentsTimeline(const TimelineResult& part, const Profile::Agent& agent,
   if (KeepsNodes(query) && !agent.node.empty()) own.emplace(names::kNode, agent.node);
   if (KeepsNodes(query) && !agent.peer.empty()) own.emplace(names::kPeer, agent.peer);
   sum.timeline.Add(part.timeline, own);
+  AddMarks(part.stalls, sum.stalls);
   sum.covered.Widen(part.covered);
   sum.recorded_ns[agent] = part.RecordedNs();
 }

@@ -1,6 +1,7 @@
 #include "userspace/history/downsample.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <numeric>
 #include <span>
@@ -9,6 +10,8 @@
 #include "userspace/profile/importer.h"
 #include "userspace/profile/merge.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/time/longest_waits.h"
+#include "userspace/profile/time/moments.h"
 
 namespace everflame {
 namespace {
@@ -120,7 +123,9 @@ Profile MergeAlike(Profile profile, size_t max_label_sets, std::vector<Profile::
   const std::vector<Profile::Id> labels =
       LimitLabelSets(profile, max_label_sets, importer, builder);
   for (const Profile::Sample& sample : profile.samples) {
-    builder.AddSample(importer.ImportStack(sample.stack), labels[sample.labels], sample.values);
+    builder.AddMoments(
+        builder.AddSample(importer.ImportStack(sample.stack), labels[sample.labels], sample.values),
+        sample.moments);
   }
   pooled.resize(builder.profile().label_sets.size());
   for (const Profile::Id set : labels) {
@@ -147,8 +152,10 @@ class Pruner {
     for (const uint32_t index : order) {
       const Profile::Sample& sample = profile_.samples[index];
       if (shares_[index] >= least_share_) {
-        builder_.AddSample(importer_.ImportStack(sample.stack),
-                           importer_.ImportLabels(sample.labels), sample.values);
+        builder_.AddMoments(
+            builder_.AddSample(importer_.ImportStack(sample.stack),
+                               importer_.ImportLabels(sample.labels), sample.values),
+            sample.moments);
         continue;
       }
       if (pooled[sample.labels] != labels_) FinishLabels();
@@ -165,6 +172,7 @@ class Pruner {
     size_t depth = 0;
     double share = 0;
     Profile::Values values;
+    std::vector<Profile::Moment> tallies;
     bool is_whole = false;  // All of it has the current stack.
   };
 
@@ -176,7 +184,7 @@ class Pruner {
       ClimbTo(fork.first - stack.rbegin());
     }
     stack_ = &stack;
-    Gather({stack.size(), share, sample.values, true});
+    Gather({stack.size(), share, sample.values, sample.moments, true});
   }
 
   void Gather(Gathering more) {
@@ -184,6 +192,7 @@ class Pruner {
     Gathering& sum = path_.back();
     sum.share += more.share;
     sum.is_whole &= more.is_whole;
+    for (const Profile::Moment& tally : more.tallies) AddTally(tally, sum.tallies);
     for (size_t i = 0; i < sum.values.size(); ++i) {
       sum.values[i] = SaturatingAdd(sum.values[i], more.values[i]);
     }
@@ -216,8 +225,9 @@ class Pruner {
     for (const Profile::Id location : std::span(*stack_).last(gathering.depth)) {
       frames.push_back(importer_.ImportLocation(location));
     }
-    builder_.AddSample(builder_.AddStack(frames), importer_.ImportLabels(labels_),
-                       gathering.values);
+    builder_.AddMoments(builder_.AddSample(builder_.AddStack(frames),
+                                           importer_.ImportLabels(labels_), gathering.values),
+                        gathering.tallies);
   }
 
   const Profile& profile_;
@@ -257,16 +267,26 @@ double GuessLeastShare(std::vector<double> shares, double fitting_part) {
   return std::max(shares[rank] * 1.01, kSmallestShare);
 }
 
-}  // namespace
+// Takes the samples of the longest waits and of their culprits out of the profile.
+Profile TakeLongestWaits(Profile& profile, size_t max_bytes) {
+  for (size_t episodes = kEpisodesInSum;; episodes /= 2) {
+    KeepLongestWaits(profile, episodes);
+    const auto dated = std::ranges::stable_partition(profile.samples, std::not_fn(IsDated));
+    if (dated.empty()) return {};
+    ProfileMerger merger = ProfileMerger::InSequence(profile.types);
+    merger.AddHeader(profile).IgnoreError();  // The types are its own.
+    merger.AddSamples(profile, dated, {});
+    if (HeldBytes(merger.partial_sum()) > max_bytes) continue;
+    profile.samples.erase(dated.begin(), dated.end());
+    return std::move(merger).Build();
+  }
+}
 
-Profile Downsample(Profile profile, SizeLimit limit) {
+// The profile's moments are all tallies.
+Profile FoldAndPrune(Profile profile, SizeLimit limit) {
   const auto excess = [&](const Profile& each) {
     return static_cast<double>(HeldBytes(each)) / static_cast<double>(limit.bytes);
   };
-  if (schema::HasHighCardinality(profile)) {
-    profile = WithoutHighCardinality(profile);
-    if (excess(profile) <= 1) return profile;
-  }
   std::vector<Profile::Id> pooled;
   const Profile merged = MergeAlike(std::move(profile), limit.label_sets, pooled);
   const std::vector<double> shares = SampleShares(merged);
@@ -279,6 +299,29 @@ Profile Downsample(Profile profile, SizeLimit limit) {
     if (excess(pruned) <= 1 || least_share > 1 || least_share == 0) return pruned;
     least_share *= 1.5 * excess(pruned);
   }
+}
+
+}  // namespace
+
+Profile Downsample(Profile profile, SizeLimit limit) {
+  if (schema::HasHighCardinality(profile)) {
+    profile = WithoutHighCardinality(profile);
+    if (HeldBytes(profile) <= limit.bytes) return profile;
+  }
+  const Profile longest = TakeLongestWaits(profile, limit.bytes / 4);
+  if (longest.samples.empty()) return FoldAndPrune(std::move(profile), limit);
+  limit.bytes -= HeldBytes(longest);
+  const Profile rest = FoldAndPrune(std::move(profile), limit);
+  ProfileBuilder builder(rest.types);
+  for (const Profile* part : {&rest, &longest}) {
+    ProfileImporter importer(*part, builder);
+    for (const Profile::Sample& sample : part->samples) {
+      builder.AddMoments(builder.AddSample(importer.ImportStack(sample.stack),
+                                           importer.ImportLabels(sample.labels), sample.values),
+                         sample.moments);
+    }
+  }
+  return std::move(builder).Build();
 }
 
 }  // namespace everflame

@@ -13,7 +13,8 @@ struct SizeLimit {
 
 // Gives up detail until the profile fits: first all labels of high cardinality, and then whatever
 // is lightest. The total of each type stays, also by the labels that are never folded, such as
-// `state`. The header is not carried over.
+// `state`. The longest waits and their culprits stay whole, in up to a quarter of the room. The
+// header is not carried over.
 Profile Downsample(Profile profile, SizeLimit limit);
 
 }  // namespace everflame

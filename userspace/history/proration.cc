@@ -1,8 +1,10 @@
 #include "userspace/history/proration.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "userspace/profile/scale.h"
+#include "userspace/profile/time/moments.h"
 
 namespace everflame {
 
@@ -25,6 +27,16 @@ void Prorate(Profile& profile, const Block& block, UnixRange part) {
     Profile::Values& values = profile.samples[row].values;
     for (size_t i = 0; i < values.size(); ++i) {
       if (!profile.types[i].is_level) values[i] = ShareOf(values[i], block, part, row);
+    }
+    for (const Profile::Moment& moment : std::exchange(profile.samples[row].moments, {})) {
+      if (!IsTally(moment) && moment.start_unix_ns < part.to_ns && EndOf(moment) > part.from_ns) {
+        profile.samples[row].moments.push_back(moment);
+      } else {
+        // The share of a long wait outside the part must not pass for many brief ones.
+        AddTally({.length_ns = IsTally(moment) ? moment.length_ns : 0,
+                  .weight = ShareOf(moment.weight, block, part, row)},
+                 profile.samples[row].moments);
+      }
     }
   }
   profile.start_unix_ns = part.from_ns;

@@ -13,7 +13,8 @@ UnixRange Within(UnixRange range, const Block& block);
 // its own, or else every count of 1 would fall into the last part.
 int64_t ShareOf(int64_t value, const Block& block, UnixRange part, size_t row = 0);
 
-// Reduces a block's profile to that share of each sample, and of the duration. Levels stay.
+// Reduces a block's profile to that share of each sample, and of the duration. Levels stay, and
+// so do the moments that overlap the part.
 void Prorate(Profile& profile, const Block& block, UnixRange part);
 
 }  // namespace everflame

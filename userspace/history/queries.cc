@@ -87,19 +87,26 @@ absl::StatusOr<HistoryResult<Profile>> QueryProfile(HistoryStore& store, UnixRan
 }
 
 absl::StatusOr<HistoryResult<Timeline>> QueryTimeline(HistoryStore& store, UnixRange range,
-                                                      int64_t step_ns, const SampleFilter& filter) {
+                                                      int64_t step_ns, const SampleFilter& filter,
+                                                      std::vector<Stall>* stalls) {
   return AgainAfterDamage(store, [&]() -> absl::StatusOr<HistoryResult<Timeline>> {
     const Blocks blocks = store.blocks();
     TimelineSum sum(store.options().types, range, step_ns);
+    StallFinder finder;
     const auto add = [&](const Block& block, Profile& totals) -> absl::StatusOr<UnixRange> {
       RETURN_IF_ERROR(sum.Add(block, totals, filter));
-      return Within(range, block);
+      const UnixRange counted = Within(range, block);
+      if (stalls == nullptr) return counted;
+      if (counted != block.time()) Prorate(totals, block, counted);
+      finder.Add(totals, filter.selector);
+      return counted;
     };
     const BlockChoice chosen = PlanReading(blocks, range, kTimelineBudget, [&](const Block& block) {
       return sum.IsWithinOneStep(block);
     });
     ASSIGN_OR_RETURN(const RangesRead read,
                      ReadEach(store, blocks, chosen, range, BlockSection::kTotals, add));
+    if (stalls != nullptr) *stalls = finder.Find();
     return HistoryResult<Timeline>{std::move(sum).Build(), read.covered, read.sampled};
   });
 }

@@ -2,6 +2,7 @@
 
 #include "userspace/history/bounded_sum.h"
 #include "userspace/history/store.h"
+#include "userspace/profile/time/stalls.h"
 #include "userspace/profile/view/timeline.h"
 
 namespace everflame {
@@ -21,8 +22,10 @@ absl::StatusOr<HistoryResult<Profile>> QueryProfile(HistoryStore& store, UnixRan
                                                     const SampleFilter& filter,
                                                     size_t max_bytes = kLargestResultBytes);
 
-// Each step has its share of the totals of the blocks that overlap it.
+// Each step has its share of the totals of the blocks that overlap it. `stalls`, if given, gets
+// those of the range.
 absl::StatusOr<HistoryResult<Timeline>> QueryTimeline(HistoryStore& store, UnixRange range,
-                                                      int64_t step_ns, const SampleFilter& filter);
+                                                      int64_t step_ns, const SampleFilter& filter,
+                                                      std::vector<Stall>* stalls = nullptr);
 
 }  // namespace everflame

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "userspace/history/totals.h"
+
 namespace everflame {
 namespace {
 
@@ -17,10 +19,11 @@ int64_t BytesOf(const Blocks& blocks, bool on_disk) {
   return bytes;
 }
 
-Profile SectionOf(const Profile& window, int64_t start_unix_ns, size_t max_bytes,
-                  const SampleFilter& filter) {
+// Nothing if it can be stored as it is.
+std::optional<Profile> Fit(const Profile& window, int64_t start_unix_ns, size_t max_bytes) {
+  if (HeldBytes(window) <= max_bytes && window.start_unix_ns == start_unix_ns) return std::nullopt;
   BoundedSum sum(window.types, {max_bytes, max_bytes / 512});
-  sum.Add(window, filter);
+  sum.Add(window);
   Profile profile = std::move(sum).BuildWithinLimit();
   profile.start_unix_ns = start_unix_ns;
   return profile;
@@ -77,11 +80,9 @@ void HistoryStore::Append(const Profile& window, Moment now) {
     Expire(now.boot_ns);
   }
   const size_t max_bytes = options_.max_window_bytes;
-  const Profile totals = SectionOf(window, block.start_unix_ns, max_bytes, {.stacks = false});
-  std::optional<Profile> fitted;
-  if (HeldBytes(window) > max_bytes || window.start_unix_ns != block.start_unix_ns) {
-    fitted = SectionOf(window, block.start_unix_ns, max_bytes, {});
-  }
+  Profile totals = TotalsOf(window);
+  if (auto smaller = Fit(totals, block.start_unix_ns, max_bytes)) totals = *std::move(smaller);
+  const std::optional<Profile> fitted = Fit(window, block.start_unix_ns, max_bytes);
   const Profile& stacks = fitted ? *fitted : window;
   Add(block, EncodeBlock(stacks, totals));
   RollUpWhatIsDue(now);

@@ -42,6 +42,7 @@ bool TimelineSum::IsWithinOneStep(const Block& block) const {
 absl::Status TimelineSum::Add(const Block& block, const Profile& totals, SampleFilter filter) {
   ProfileMerger merger = ProfileMerger::InSequence(timeline_.types);
   if (!merger.AddHeader(totals).ok()) return absl::OkStatus();  // A gap, as in BoundedSum.
+  filter.stacks = false;
   filter.high_cardinality_labels = false;
   merger.AddSamples(totals, totals.samples, filter);
   const Profile selected = std::move(merger).Build();

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "userspace/base/text.h"
+#include "userspace/profile/time/moments.h"
 
 namespace everflame {
 namespace {
@@ -126,7 +127,9 @@ Profile::Id ProfileBuilder::AddSample(Profile::Id stack, Profile::Id labels,
 
 void ProfileBuilder::AddMoments(Profile::Id sample, std::span<const Profile::Moment> moments) {
   std::vector<Profile::Moment>& all = profile_.samples[sample].moments;
-  all.insert(all.end(), moments.begin(), moments.end());
+  for (const Profile::Moment& moment : moments) {
+    IsTally(moment) ? AddTally(moment, all) : all.push_back(moment);
+  }
 }
 
 Profile ProfileBuilder::Build() && { return std::move(profile_); }

@@ -63,6 +63,7 @@ std::vector<Lane> LayOutLanes(const Profile& profile) {
     auto& [lane, events] = threads.try_emplace(key, named, std::vector<Event>()).first->second;
     const std::string_view state = schema::DescribeState(label(names::kState)).name;
     for (const Profile::Moment& moment : sample.moments) {
+      if (IsSpread(moment)) continue;
       if (is_time) {
         events.push_back({moment, &sample, state});
       } else {

@@ -27,7 +27,8 @@ struct Lane {
   std::vector<Span> wakeups;  // The waits of others that it ended, in any order.
 };
 
-// A tick reaches back as far as its weight, or to what came before it.
+// A tick reaches back as far as its weight, or to what came before it. Time without a moment of
+// its own is left out.
 std::vector<Lane> LayOutLanes(const Profile& profile);
 
 }  // namespace everflame

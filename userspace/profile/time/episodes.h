@@ -1,0 +1,68 @@
+#pragma once
+
+#include <compare>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "userspace/profile/frame_owner.h"
+#include "userspace/profile/profile.h"
+#include "userspace/profile/schema.h"
+
+// Long waits that matter, by where and when they happened.
+namespace everflame {
+
+constexpr int64_t kShortestStallNs = 100'000'000;
+
+// Whether a wait is too long to count as brief beside one of `length_ns`.
+inline bool IsComparable(int64_t other_ns, int64_t length_ns) { return other_ns >= length_ns / 4; }
+
+struct WaitPlace {
+  auto operator<=>(const WaitPlace&) const = default;
+
+  Profile::Agent agent;
+  std::string process;
+  std::string pid;
+  std::string state;
+  std::string function;  // Empty if it is chance where the state strikes.
+};
+
+// Reads a label set once, however many samples have it.
+class WaitReader {
+ public:
+  explicit WaitReader(const Profile& profile);
+
+  int64_t WaitedNs(const Profile::Sample& sample) const {
+    return offcpu_ ? sample.values[*offcpu_] : 0;
+  }
+  // Whether it is a wait, and not for work.
+  bool Matters(const Profile::Sample& sample) const {
+    return WaitedNs(sample) > 0 && !labels_[sample.labels].is_idle;
+  }
+  const schema::State& StateOf(const Profile::Sample& sample) const {
+    return *labels_[sample.labels].state;
+  }
+  std::string_view SiteOf(const Profile::Sample& sample);
+  WaitPlace PlaceOf(const Profile::Sample& sample);
+
+ private:
+  struct Labels {
+    const schema::State* state = nullptr;
+    bool is_idle = false;
+  };
+
+  const Profile& profile_;
+  const std::optional<size_t> offcpu_;
+  std::vector<Labels> labels_;
+  FrameOwners owners_;
+  std::vector<std::optional<Profile::StringId>> sites_;  // By stack.
+};
+
+// The waits of several threads at one time, as indices. The first is the longest.
+using Episode = std::vector<size_t>;
+
+// Longest first. A wait joins a longer one that covers half of it.
+std::vector<Episode> FormEpisodes(std::span<const Profile::Moment> waits);
+
+}  // namespace everflame

@@ -1,0 +1,180 @@
+#include "userspace/profile/time/longest_waits.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "userspace/profile/names.h"
+#include "userspace/profile/pool_name.h"
+#include "userspace/profile/time/episodes.h"
+#include "userspace/profile/time/moments.h"
+
+namespace everflame {
+namespace {
+
+constexpr size_t kWaitsInEpisode = 8;
+constexpr size_t kCulpritsInEpisode = 12;
+
+struct SampleMoment {
+  Profile::Sample* sample = nullptr;
+  Profile::Moment moment;
+};
+
+struct PlaceWaits {
+  std::vector<Profile::Sample*> samples;  // For each of `waits`.
+  Moments waits;
+  Moments tallies;
+};
+
+struct Choice {
+  std::vector<SampleMoment> waits;  // Longest first.
+  bool is_common = false;
+  size_t turn = 0;  // How many come before it: at first of its place, and then of its service.
+
+  const Profile::Moment& longest() const { return waits[0].moment; }
+};
+
+class WaitChooser {
+ public:
+  explicit WaitChooser(Profile& profile) : profile_(profile), reader_(profile) {}
+
+  void Keep(size_t max_episodes) {
+    TakeMoments();
+    for (const auto& [place, waits] : places_) AddChoices(waits);
+    TakeTurns();
+    size_t kept = 0;
+    for (const Choice& choice : choices_) {
+      const bool stays = kept < max_episodes && choice.longest().length_ns >= kShortestStallNs;
+      kept += stays ? 1 : 0;
+      Restore(choice, stays ? kWaitsInEpisode : 0);
+      if (stays) RestoreCulprits(choice.waits[0]);
+    }
+  }
+
+ private:
+  using Waiter = std::tuple<Profile::Agent, std::string, std::string>;  // With PID and state.
+
+  std::string Label(const Profile::Sample& sample, std::string_view key) const {
+    return profile_.LabelValue(sample, key);
+  }
+  Profile::Agent AgentOf(const Profile::Sample& sample) const {
+    return profile_.AgentOf(profile_.label_sets[sample.labels]);
+  }
+
+  // Leaves the samples only tallies.
+  void TakeMoments() {
+    for (Profile::Sample& sample : profile_.samples) {
+      if (sample.moments.empty()) continue;
+      Moments moments = std::exchange(sample.moments, {});
+      if (reader_.WaitedNs(sample) == 0) {
+        const std::string state = Label(sample, names::kWaiterState);
+        if (state.empty() || Label(sample, names::kIdle) == "true") continue;
+        culprits_[{AgentOf(sample), Label(sample, names::kWaiterPid), state}].emplace_back(
+            &sample, std::move(moments));
+        continue;
+      }
+      PlaceWaits* place = reader_.Matters(sample) ? &places_[reader_.PlaceOf(sample)] : nullptr;
+      for (const Profile::Moment& moment : moments) {
+        if (place == nullptr || IsTally(moment)) {
+          AddTally(moment, sample.moments);
+          if (place != nullptr) AddTally(moment, place->tallies);
+        } else {
+          place->samples.push_back(&sample);
+          place->waits.push_back(moment);
+        }
+      }
+    }
+  }
+
+  void AddChoices(const PlaceWaits& place) {
+    const std::vector<Episode> episodes = FormEpisodes(place.waits);
+    Moments tallies = place.tallies;
+    for (const Episode& episode : episodes) AddTally(place.waits[episode[0]], tallies);
+    for (size_t rank = 0; rank < episodes.size(); ++rank) {
+      Choice& choice = choices_.emplace_back(Choice{.turn = rank});
+      for (const size_t i : episodes[rank])
+        choice.waits.push_back({place.samples[i], place.waits[i]});
+      int64_t others_ns = -choice.longest().weight;
+      for (const Profile::Moment& tally : tallies) {
+        if (!IsComparable(tally.length_ns, choice.longest().length_ns)) continue;
+        others_ns = SaturatingAdd(others_ns, tally.weight);
+      }
+      choice.is_common = others_ns > profile_.duration_ns / 4;
+      // More of these would fill a quiet machine's every window, and tell nothing.
+      if (!choice.is_common || rank < 2) continue;
+      Restore(choice, 0);
+      choices_.pop_back();
+    }
+  }
+
+  void TakeTurns() {
+    std::ranges::stable_sort(choices_, {}, [](const Choice& choice) {
+      return std::tuple(choice.is_common, choice.turn, -choice.longest().length_ns);
+    });
+    std::map<std::string, size_t> turns;
+    for (Choice& choice : choices_) {
+      choice.turn = turns[Label(*choice.waits[0].sample, names::kServiceName)]++;
+    }
+    std::ranges::stable_sort(choices_, {}, &Choice::turn);
+  }
+
+  static void Restore(const Choice& choice, size_t dated) {
+    for (size_t i = 0; i < choice.waits.size(); ++i) {
+      const auto& [sample, moment] = choice.waits[i];
+      if (i < dated) {
+        sample->moments.push_back(moment);
+      } else {
+        AddTally(i == 0 ? moment : Profile::Moment{.weight = moment.weight}, sample->moments);
+      }
+    }
+  }
+
+  // Each culprit's moments within the wait become one.
+  void RestoreCulprits(const SampleMoment& wait) {
+    const Profile::Sample& waiter = *wait.sample;
+    const auto culprits =
+        culprits_.find({AgentOf(waiter), Label(waiter, names::kPid), Label(waiter, names::kState)});
+    if (culprits == culprits_.end()) return;
+    const std::string thread = Label(waiter, names::kThread);
+    std::vector<SampleMoment> found;
+    for (auto& [sample, moments] : culprits->second) {
+      const std::string of_thread = Label(*sample, names::kWaiter);
+      if (of_thread != thread && of_thread != PoolName(thread)) continue;
+      const Profile::Moment sum = TakeWithin(wait.moment, moments);
+      if (sum.weight > 0) found.push_back({sample, sum});
+    }
+    std::ranges::stable_sort(found, std::greater(), [](auto& each) { return each.moment.weight; });
+    found.resize(std::min(found.size(), kCulpritsInEpisode));
+    for (const auto& [sample, moment] : found) sample->moments.push_back(moment);
+  }
+
+  static Profile::Moment TakeWithin(const Profile::Moment& wait, Moments& moments) {
+    int64_t start_unix_ns = INT64_MAX;
+    int64_t end_unix_ns = 0;
+    int64_t weight = 0;
+    std::erase_if(moments, [&](const Profile::Moment& moment) {
+      const int64_t middle = SaturatingAdd(moment.start_unix_ns, moment.length_ns / 2);
+      if (middle < wait.start_unix_ns || middle > EndOf(wait)) return false;
+      start_unix_ns = std::min(start_unix_ns, moment.start_unix_ns);
+      end_unix_ns = std::max(end_unix_ns, EndOf(moment));
+      weight = SaturatingAdd(weight, moment.weight);
+      return true;
+    });
+    return {start_unix_ns, end_unix_ns - start_unix_ns, weight};
+  }
+
+  Profile& profile_;
+  WaitReader reader_;
+  std::map<WaitPlace, PlaceWaits> places_;
+  std::map<Waiter, std::vector<std::pair<Profile::Sample*, Moments>>> culprits_;
+  std::vector<Choice> choices_;
+};
+
+}  // namespace
+
+void KeepLongestWaits(Profile& profile, size_t max_episodes) {
+  profile.has_all_moments = false;
+  if (CountMoments(profile.samples) > 0) WaitChooser(profile).Keep(max_episodes);
+}
+
+}  // namespace everflame

@@ -8,6 +8,10 @@ foreach(test IN LISTS tests)
   if(test MATCHES "(^Reports|/PeriodicWork)\\.")
     set_tests_properties("${test}" PROPERTIES RUN_SERIAL TRUE)
   endif()
+  # A holder or a server that another test keeps from the CPU is a stall too.
+  if(test MATCHES "^Stalls\\.(On|AreNot)")
+    set_tests_properties("${test}" PROPERTIES RUN_SERIAL TRUE)
+  endif()
   # Its waits for the disk are far shorter than those for a CPU that another test keeps busy.
   if(test MATCHES "/WaitStates\\..*/disk")
     set_tests_properties("${test}" PROPERTIES RUN_SERIAL TRUE)

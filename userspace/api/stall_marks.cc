@@ -38,7 +38,7 @@ StallMarks MarksOf(const std::vector<Stall>& stalls) {
 
 void AddMarks(const StallMarks& more, StallMarks& marks) {
   marks.insert(marks.end(), more.begin(), more.end());
-  std::ranges::stable_sort(marks, std::greater(), &StallMark::seconds);
+  std::ranges::sort(marks, std::greater(), &StallMark::seconds);
   marks.resize(std::min(marks.size(), kMaxMarks));
 }
 

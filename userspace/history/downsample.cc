@@ -271,7 +271,7 @@ double GuessLeastShare(std::vector<double> shares, double fitting_part) {
 Profile TakeLongestWaits(Profile& profile, size_t max_bytes) {
   for (size_t episodes = kEpisodesInSum;; episodes /= 2) {
     KeepLongestWaits(profile, episodes);
-    const auto dated = std::ranges::stable_partition(profile.samples, std::not_fn(IsDated));
+    const auto dated = std::ranges::partition(profile.samples, std::not_fn(IsDated));
     if (dated.empty()) return {};
     ProfileMerger merger = ProfileMerger::InSequence(profile.types);
     merger.AddHeader(profile).IgnoreError();  // The types are its own.

@@ -132,6 +132,8 @@ void ProfileBuilder::AddMoments(Profile::Id sample, std::span<const Profile::Mom
   }
 }
 
+void ProfileBuilder::BoundMoments() { everflame::BoundMoments(profile_.samples); }
+
 Profile ProfileBuilder::Build() && { return std::move(profile_); }
 
 }  // namespace everflame

@@ -35,6 +35,8 @@ class ProfileBuilder {
   // index.
   Profile::Id AddSample(Profile::Id stack, Profile::Id labels, std::span<const int64_t> values);
   void AddMoments(Profile::Id sample, std::span<const Profile::Moment> moments);
+  // As BoundMoments() in time/moments.h, for a recording that may go on for ever.
+  void BoundMoments();
 
   // What has been added so far.
   const Profile& profile() const { return profile_; }

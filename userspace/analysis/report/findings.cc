@@ -137,9 +137,10 @@ bool HasEnoughData(const ProcessDigest& process) {
 }
 
 void RankFindings(const std::vector<ProcessDigest>& processes, const StackReader& stacks,
-                  Report& report) {
+                  const Selector& selector, Report& report) {
   constexpr int kMaxAlike = 3;
   const CpuUsers cpu_users(stacks.profile());
+  const std::vector<Stall> stalls = FindStalls(stacks.profile(), selector);
   std::vector<Candidate> all;
   for (const ProcessDigest& process : processes) {
     if (!HasEnoughData(process)) continue;
@@ -148,6 +149,7 @@ void RankFindings(const std::vector<ProcessDigest>& processes, const StackReader
     FindWaits(process, stacks, all);
     FindCpuWaits(process, cpu_users, stacks, all);
     FindRuntimeCosts(process, stacks, all);
+    DescribeStalls(process, stacks, stalls, all);
     for (size_t i = first; i < all.size(); ++i) {
       PlaceInProcess(process, all[i].finding);
       all[i].process = process.id;

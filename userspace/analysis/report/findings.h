@@ -10,6 +10,7 @@
 #include "userspace/analysis/report/report.h"
 #include "userspace/analysis/report/stacks.h"
 #include "userspace/analysis/report/threads.h"
+#include "userspace/profile/time/stalls.h"
 
 namespace everflame::reporting {
 
@@ -85,6 +86,9 @@ void FindWaits(const ProcessDigest& process, const StackReader& stacks,
 // throttled and runqueue.
 void FindCpuWaits(const ProcessDigest& process, const CpuUsers& users, const StackReader& stacks,
                   std::vector<Candidate>& found);
+// stall. `all` are those of every process.
+void DescribeStalls(const ProcessDigest& process, const StackReader& stacks,
+                    const std::vector<Stall>& all, std::vector<Candidate>& found);
 // stopped, gc, jit and allocation.
 void FindRuntimeCosts(const ProcessDigest& process, const StackReader& stacks,
                       std::vector<Candidate>& found);
@@ -94,6 +98,6 @@ bool HasEnoughData(const ProcessDigest& process);
 
 // Lists the findings, or says that the selector left all of them out.
 void RankFindings(const std::vector<ProcessDigest>& processes, const StackReader& stacks,
-                  Report& report);
+                  const Selector& selector, Report& report);
 
 }  // namespace everflame::reporting

@@ -117,7 +117,7 @@ Report ReportOn(const Profile& profile, const Selector& selector, const StackRea
   if (std::optional<BlindSpot> selection = FindEarlierSelection(profile, columns, processes)) {
     report.trust.blind_spots.push_back(*std::move(selection));
   } else {
-    RankFindings(processes, stacks, report);
+    RankFindings(processes, stacks, selector, report);
   }
   FindHotspots(processes, stacks, report);
   if (!columns.cpu && !columns.offcpu && profile.default_type < profile.types.size() &&

@@ -9,6 +9,7 @@
 #include "userspace/profile/merge.h"
 #include "userspace/profile/names.h"
 #include "userspace/profile/schema.h"
+#include "userspace/profile/time/longest_waits.h"
 
 namespace everflame {
 
@@ -45,6 +46,7 @@ void ProfileAssembler::Add(const RawBatch& raw) {
                        options_.has_all_moments ? std::optional(whole_batch) : std::nullopt});
   for (const RawSample& sample : raw.samples) writer.Add(sample);
   for (const ProcessReport& report : raw.reports) AddReport(report, writer);
+  if (options_.has_all_moments) builder_.BoundMoments();
   CountTruncated(raw, truncated_);
   symbolizer_.Trim();
 }
@@ -104,6 +106,7 @@ Profile ProfileAssembler::Finish() {
   NameGeneratedCode(profile);
   MarkIdle(profile);
   FollowIdleWaits(profile);
+  if (!options_.has_all_moments) KeepLongestWaits(profile);
   return profile;
 }
 

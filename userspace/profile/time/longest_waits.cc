@@ -108,14 +108,16 @@ class WaitChooser {
   }
 
   void TakeTurns() {
-    std::ranges::stable_sort(choices_, {}, [](const Choice& choice) {
+    std::ranges::sort(choices_, {}, [](const Choice& choice) {
       return std::tuple(choice.is_common, choice.turn, -choice.longest().length_ns);
     });
     std::map<std::string, size_t> turns;
     for (Choice& choice : choices_) {
       choice.turn = turns[Label(*choice.waits[0].sample, names::kServiceName)]++;
     }
-    std::ranges::stable_sort(choices_, {}, &Choice::turn);
+    std::ranges::sort(choices_, {}, [](const Choice& choice) {
+      return std::pair(choice.turn, -choice.longest().length_ns);
+    });
   }
 
   static void Restore(const Choice& choice, size_t dated) {
@@ -143,7 +145,7 @@ class WaitChooser {
       const Profile::Moment sum = TakeWithin(wait.moment, moments);
       if (sum.weight > 0) found.push_back({sample, sum});
     }
-    std::ranges::stable_sort(found, std::greater(), [](auto& each) { return each.moment.weight; });
+    std::ranges::sort(found, std::greater(), [](auto& each) { return each.moment.weight; });
     found.resize(std::min(found.size(), kCulpritsInEpisode));
     for (const auto& [sample, moment] : found) sample->moments.push_back(moment);
   }

@@ -263,8 +263,15 @@ void StallFinder::Judge(const WaitPlace& where, const Place& place,
 std::vector<Stall> StallFinder::Find() const {
   std::vector<Stall> stalls;
   for (const auto& [where, place] : places_) Judge(where, place, stalls);
-  std::ranges::stable_sort(stalls, std::greater(), &Stall::length_ns);
+  std::ranges::sort(stalls, std::greater(), &Stall::length_ns);
   return stalls;
+}
+
+std::vector<Stall> FindStalls(const Profile& profile, const Selector& selector) {
+  if (CountMoments(profile.samples) == 0) return {};
+  StallFinder finder;
+  finder.Add(profile, selector);
+  return finder.Find();
 }
 
 }  // namespace everflame

@@ -71,4 +71,6 @@ class StallFinder {
   size_t long_waits_ = 0;
 };
 
+std::vector<Stall> FindStalls(const Profile& profile, const Selector& selector = {});
+
 }  // namespace everflame

@@ -1,0 +1,1 @@
+native_workload(stalls stalls.c)

@@ -48,8 +48,8 @@ components:
     format:
       name: format
       in: query
-      description: '`web` is the JSON that the web UI reads. It may change with any release.'
-      schema: {type: string, enum: [pprof, folded, html, speedscope, web], default: pprof}
+      description: '`web` is the JSON that the web UI reads. It may change with any release. Only a capture has `trace`.'
+      schema: {type: string, enum: [pprof, folded, html, speedscope, trace, web], default: pprof}
     reportFormat:
       name: format
       in: query
@@ -63,6 +63,16 @@ components:
       name: to
       in: query
       schema: {type: string, default: now}
+    offsetFrom:
+      name: from
+      in: query
+      description: Where the part begins, as an offset from the capture's start, such as `3050ms`.
+      schema: {type: string}
+    offsetTo:
+      name: to
+      in: query
+      description: Where the part ends, in the same way.
+      schema: {type: string}
     labels:
       name: labels
       in: query
@@ -227,6 +237,10 @@ paths:
   /api/v1/timeline:
     get:
       summary: Totals by step and label set, as `types`, `recorded` and `series`
+      description: >-
+        `stalls` lists up to 100 rare, long waits that the selector matches, longest first. Each has
+        `start_unix_seconds`, `seconds`, `thread`, `process`, `service_name`, `pid`, `state`,
+        `function` and `selector`. `pid` is null if it is unknown.
       parameters:
         - $ref: '#/components/parameters/from'
         - $ref: '#/components/parameters/to'
@@ -478,6 +492,8 @@ paths:
         - $ref: '#/components/parameters/calleesOf'
         - $ref: '#/components/parameters/callersOf'
         - $ref: '#/components/parameters/selector'
+        - $ref: '#/components/parameters/offsetFrom'
+        - $ref: '#/components/parameters/offsetTo'
         - $ref: '#/components/parameters/format'
       responses:
         '200': {$ref: '#/components/responses/Profile'}
@@ -488,6 +504,8 @@ paths:
       parameters:
         - {name: id, in: path, required: true, schema: {type: string}}
         - $ref: '#/components/parameters/selector'
+        - $ref: '#/components/parameters/offsetFrom'
+        - $ref: '#/components/parameters/offsetTo'
         - $ref: '#/components/parameters/reportFormat'
       responses:
         '200': {$ref: '#/components/responses/Report'}

@@ -11,6 +11,8 @@ export class RowList {
   #extent = element('div', 'rows-extent');
   /** @type {Item[]} */ #items = [];
   /** @type {(item: Item) => boolean} */ #isChosen = () => false;
+  /** @type {Map<number, HTMLElement>} By index. A row that is replaced under a finger loses the tap. */
+  #rows = new Map();
   #cursor = 0;
   #options;
 
@@ -39,6 +41,7 @@ export class RowList {
     this.#items = items;
     this.#isChosen = isChosen;
     if (this.#cursor >= items.length) this.#cursor = 0;
+    this.#rows.clear();
     this.#draw();
   }
 
@@ -48,22 +51,30 @@ export class RowList {
   }
 
   #draw() {
-    const {id, cells} = this.#options;
     const rowHeight = this.#rowHeight();
     this.#extent.style.height = `${this.#items.length * rowHeight}px`;
     const first = Math.floor(this.root.scrollTop / rowHeight);
     const inSight = this.#items.slice(first, first + Math.ceil(innerHeight / rowHeight) + 1);
-    fill(this.#extent, ...inSight.map((item, offset) => {
+    const rows = inSight.map((_, offset) => {
       const index = first + offset;
-      const row = element('div', {
-        id: `${id}-${index}`, className: index === this.#cursor ? 'row cursor' : 'row', role: 'option',
-        ariaSelected: String(this.#isChosen(item)), onclick: () => this.#choose(index),
-        ariaPosInSet: String(index + 1), ariaSetSize: String(this.#items.length),
-      }, ...cells(item));
+      const row = this.#rows.get(index) ?? this.#makeRow(index);
+      row.className = index === this.#cursor ? 'row cursor' : 'row';
       Object.assign(row.style, {top: `${index * rowHeight}px`, height: `${rowHeight}px`});
       return row;
-    }));
-    this.root.setAttribute('aria-activedescendant', `${id}-${this.#cursor}`);
+    });
+    this.#rows = new Map(rows.map((row, offset) => [first + offset, row]));
+    const {children} = this.#extent;
+    if (rows.length !== children.length || rows.some((row, offset) => row !== children[offset])) fill(this.#extent, ...rows);
+    this.root.setAttribute('aria-activedescendant', `${this.#options.id}-${this.#cursor}`);
+  }
+
+  /** @param {number} index */
+  #makeRow(index) {
+    const [{id, cells}, item] = [this.#options, this.#items[index]];
+    return element('div', {
+      id: `${id}-${index}`, role: 'option', ariaSelected: String(this.#isChosen(item)), onclick: () => this.#choose(index),
+      ariaPosInSet: String(index + 1), ariaSetSize: String(this.#items.length),
+    }, ...cells(item));
   }
 
   /** @param {number} index */

@@ -77,6 +77,7 @@ export const PHONE = {width: 390, height: 780, isMobile: true, hasTouch: true};
 /** With SCREENSHOTS=FOLDER, saves the page there, light and dark. */
 export async function takeScreenshots(page, name) {
   for (const value of process.env.SCREENSHOTS ? ['dark', 'light'] : []) {
+    await page.evaluate(() => localStorage.removeItem('everflame.theme'));  // A test may have chosen one.
     await page.emulateMediaFeatures([{name: 'prefers-color-scheme', value}]);
     await page.waitForSelector(`html[data-theme=${value}]`);
     await page.screenshot({path: join(process.env.SCREENSHOTS, `${name.replace(/\W+/g, '-')}-${value}.png`)});

@@ -1,7 +1,7 @@
 // The findings of the HTML page, and that page on a phone.
 import assert from 'node:assert/strict';
-import {PHONE, point, press, takeScreenshots, textOf, textsOf} from './browser.js';
-import {layoutFaults} from './layout.js';
+import {PHONE, point, press, textOf, textsOf} from './browser.js';
+import {tapThrough} from './layout.js';
 import {pageTest} from './page_test.js';
 import {writePprof} from './pprof_writer.js';
 
@@ -57,6 +57,16 @@ pageTest('names two JVMs by their services', tenSeconds([...ORDERS, ...BILLING])
   assert.equal(await textOf(page, '#threads-0 .owner > :first-child'), 'BillingService');
 });
 
+const LIMITED = jvmThreads('Limited', 300, 1, [java('Batch.run'), 'running', 5], [java('Batch.run'), 'throttled', 5])
+    .map((sample) => sample.offcpu ? {...sample, labels: {...sample.labels, quota: '0.5'}} : sample);
+const CROWDED = jvmThreads('Crowded', 400, 1, [java('Batch.run'), 'running', 2], [java('Batch.run'), 'runqueue', 8]);
+pageTest('names a quota, and the neighbours that had the CPU', tenSeconds([...LIMITED, ...CROWDED, ...BILLING]), async (page) => {
+  await press(page, '3');
+  const facts = await textsOf(page, '.cause-facts');
+  assert.ok(facts.includes('Quota0.5 cores'), String(facts));
+  assert.ok(facts.some((text) => text.startsWith('Had the CPUBillingService 10.0 s')), String(facts));
+});
+
 const HALF_BUSY = (stack) => tenSeconds(jvmThreads('App', 100, 1, [stack, 'running', 5], [java('Server.run'), 'idle', 5]));
 pageTest('says what the report cannot see, in place of a clean bill', HALF_BUSY(['[truncated]', ...java('Deep.call')]), async (page) => {
   await press(page, '3');
@@ -78,15 +88,16 @@ pageTest('takes a sleep inside a task for idle in no view', tenSeconds([
   assert.deepEqual(await textsOf(page, '#threads .owner > :first-child'), ['App']);
 });
 
-async function tapThrough(page, title, selectors) {
-  for (const selector of selectors) {
-    await page.tap(selector);
-    // A list that the tap has shown replaces its rows in the next frame, when it learns its size.
-    await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))));
-    await takeScreenshots(page, `phone ${title} ${selector}`);
-    assert.deepEqual(await layoutFaults(page), [], selector);
-  }
-}
+pageTest('keeps the rows of a list that has just been shown, so that no tap is lost', tenSeconds(ORDERS), async (page) => {
+  const kept = await page.evaluate(async () => {
+    document.querySelector('#table').click();
+    const row = document.querySelector('#functions-1');
+    const {top} = row.getBoundingClientRect();
+    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+    return row.isConnected && row.getBoundingClientRect().top === top;
+  });
+  assert.ok(kept);
+}, PHONE);
 
 pageTest('fits a phone', tenSeconds([...ORDERS, ...BILLING]), (page) => tapThrough(page, 'page',
     ['#tab-flame', '#table', '#functions-0', '#tab-threads', '#tab-findings', '#times .head', '#times .process', '#graph canvas']), PHONE);

@@ -1,4 +1,6 @@
 // Finds what makes a page hard to use on a phone.
+import assert from 'node:assert/strict';
+import {takeScreenshots} from './browser.js';
 
 /** Runs in the page. */
 function inspectLayout(screenWidth) {
@@ -48,3 +50,11 @@ function inspectLayout(screenWidth) {
 }
 
 export const layoutFaults = (page) => page.evaluate(inspectLayout, page.viewport().width);
+
+export async function tapThrough(page, title, selectors) {
+  for (const selector of selectors) {
+    await page.tap(selector);
+    await takeScreenshots(page, `phone ${title} ${selector}`);
+    assert.deepEqual(await layoutFaults(page), [], selector);
+  }
+}

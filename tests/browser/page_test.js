@@ -1,7 +1,7 @@
 // The set-up of tests of the HTML page.
 import assert from 'node:assert/strict';
 import {after, before, test} from 'node:test';
-import {launchBrowser} from './browser.js';
+import {launchBrowser, takeScreenshots} from './browser.js';
 
 let browser;
 before(async () => (browser = await launchBrowser()));
@@ -13,6 +13,7 @@ export function pageTest(name, profile, check, viewport) {
     const {page, problems} = await browser.open(
         Array.isArray(profile) ? browser.render('diff', ...profile) : browser.render('convert', profile), viewport);
     await check(page);
+    await takeScreenshots(page, name);
     assert.deepEqual(problems, []);
     await page.close();
   });

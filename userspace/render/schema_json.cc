@@ -21,6 +21,7 @@ std::string SchemaJson() {
   json.Objects("states", schema::States(), [](const schema::State& state, JsonWriter& each) {
     each.Member("name", state.name).Member("title", state.title);
     each.Member("isCausedByStack", state.is_caused_by_stack());
+    each.Member("isBlocked", state.is_blocked());
   });
   return json.End().Take();
 }

@@ -3,8 +3,10 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
+#include <compare>
 #include <numeric>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "userspace/base/clock.h"
@@ -15,27 +17,18 @@
 #include "userspace/profile/frame_owner.h"
 #include "userspace/profile/view/call_paths.h"
 #include "userspace/render/schema_json.h"
+#include "userspace/render/web_moments.h"
+#include "userspace/render/web_packing.h"
 
 namespace everflame {
 namespace {
-
-// Five bits a character, lowest first. The second half of the alphabet says that more follow.
-template <typename... Numbers>
-void Pack(std::string& packed, Numbers... numbers) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  for (uint64_t number : {static_cast<uint64_t>(numbers)...}) {
-    for (; number >= 32; number /= 32) packed += kDigits[32 + number % 32];
-    packed += kDigits[number];
-  }
-}
 
 class WebProfileEncoder {
  public:
   explicit WebProfileEncoder(const Profile& profile)
       : profile_(profile), names_(SortFunctionNames(profile, ToValidUtf8)) {}
 
-  // The members that hold frames, stacks, labels and samples.
+  // The members that hold frames, stacks, labels, samples and moments.
   void WriteTables(JsonWriter& json) {
     const std::vector<CallPath> paths = ExpandStacks(
         profile_, [&](const auto& location, const auto& line) { return AddFrame(location, line); });
@@ -44,7 +37,9 @@ class WebProfileEncoder {
     const std::string labels = PackLabelSets();
     json.Member("names", names_.sorted).Member("texts", texts_).Member("frames", frames_);
     json.Member("stacks", stacks).Member("sites", sites_).Member("labelSets", labels);
-    json.Member("samples", PackSamples(positions));
+    const std::vector<const Profile::Sample*> samples = SortSamples(paths, positions);
+    json.Member("samples", PackSamples(samples, positions));
+    json.Member("moments", PackMoments(profile_, samples));
   }
 
  private:
@@ -54,11 +49,12 @@ class WebProfileEncoder {
     const bool mapped = location.mapping != Profile::kNoMapping;
     const uint32_t binary = AddText(mapped ? profile_.mappings[location.mapping].path : 0);
     const uint32_t source = AddText(profile_.functions[line.function].file);
+    const int32_t number = std::max(line.number, 0);
     const auto [frame, added] =
-        frame_ids_.try_emplace(std::tuple(name, kind, binary, source), frame_names_.size());
+        frame_ids_.try_emplace(std::tuple(name, kind, binary, source, number), frame_names_.size());
     if (added) {
       frame_names_.push_back(name);
-      Pack(frames_, name, kind, binary, source);
+      Pack(frames_, name, kind, binary, source, number);
     }
     return frame->second;
   }
@@ -69,11 +65,13 @@ class WebProfileEncoder {
     return text->second;
   }
 
-  // Sorted by name, stacks are in the order of the graph, and each repeats most of the last one.
+  // Once sorted, each stack repeats most of the last one, and they are nearly in the graph's order.
   std::string PackStacks(const std::vector<CallPath>& paths, std::vector<uint32_t>& positions) {
     std::vector<uint32_t> order(paths.size());
     std::iota(order.begin(), order.end(), 0);
-    const auto by_name = [&](uint32_t a, uint32_t b) { return frame_names_[a] < frame_names_[b]; };
+    const auto by_name = [&](uint32_t a, uint32_t b) {
+      return std::pair(frame_names_[a], a) < std::pair(frame_names_[b], b);
+    };
     std::sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) {
       return std::lexicographical_compare(paths[a].begin(), paths[a].end(), paths[b].begin(),
                                           paths[b].end(), by_name);
@@ -122,19 +120,36 @@ class WebProfileEncoder {
     return text->second;
   }
 
-  std::string PackSamples(const std::vector<uint32_t>& positions) const {
-    std::vector<std::tuple<uint32_t, Profile::Id, const Profile::Sample*>> order;
+  // In the order of the graph, which goes by names alone: one box has all of a function's lines.
+  std::vector<const Profile::Sample*> SortSamples(const std::vector<CallPath>& paths,
+                                                  const std::vector<uint32_t>& positions) const {
+    std::vector<const Profile::Sample*> order;
     order.reserve(profile_.samples.size());
-    for (const Profile::Sample& sample : profile_.samples) {
-      order.emplace_back(positions[sample.stack], sample.labels, &sample);
-    }
-    std::sort(order.begin(), order.end());
+    for (const Profile::Sample& sample : profile_.samples) order.push_back(&sample);
+    const auto by_name = [&](uint32_t a, uint32_t b) {
+      return frame_names_[a] <=> frame_names_[b];
+    };
+    std::ranges::sort(order, [&](const Profile::Sample* a, const Profile::Sample* b) {
+      if (positions[a->stack] == positions[b->stack])
+        return std::pair(a->labels, a) < std::pair(b->labels, b);
+      const CallPath& left = paths[a->stack];
+      const CallPath& right = paths[b->stack];
+      const auto names = std::lexicographical_compare_three_way(
+          left.begin(), left.end(), right.begin(), right.end(), by_name);
+      return names != 0 ? names < 0 : positions[a->stack] < positions[b->stack];
+    });
+    return order;
+  }
+
+  static std::string PackSamples(const std::vector<const Profile::Sample*>& samples,
+                                 const std::vector<uint32_t>& positions) {
     std::string packed;
-    uint32_t last = 0;
-    for (const auto& [position, labels, sample] : order) {
-      Pack(packed, position - last, labels);
+    int64_t last = 0;
+    for (const Profile::Sample* sample : samples) {
+      const int64_t step = positions[sample->stack] - last;
+      Pack(packed, step < 0 ? -2 * step - 1 : 2 * step, sample->labels);
       for (const int64_t value : sample->values) Pack(packed, std::max<int64_t>(value, 0));
-      last = position;
+      last += step;
     }
     return packed;
   }
@@ -147,7 +162,8 @@ class WebProfileEncoder {
   std::string frames_;
   std::string sites_;
   std::vector<uint32_t> frame_names_;
-  absl::flat_hash_map<std::tuple<uint32_t, FrameKind, uint32_t, uint32_t>, uint32_t> frame_ids_;
+  absl::flat_hash_map<std::tuple<uint32_t, FrameKind, uint32_t, uint32_t, int32_t>, uint32_t>
+      frame_ids_;
 };
 
 }  // namespace
@@ -155,6 +171,11 @@ class WebProfileEncoder {
 std::string EncodeWebProfile(const Profile& profile, std::string_view title) {
   std::vector<std::string> notes = DescribeOmissions(profile.omissions);
   notes.insert(notes.end(), profile.comments.begin(), profile.comments.end());
+  if (HasTooManyMoments(profile)) {
+    notes.emplace_back(
+        "To keep this page small, some moments stand for their neighbours, so a short range is "
+        "less exact than with --from and --to.");
+  }
   JsonWriter json;
   json.Object().Member("title", title);
   WriteTypes(profile.types, json);

@@ -3,6 +3,7 @@ import {AgentError, Question, measureClockOffset, onLockout} from './api.js';
 import {AgentViews} from './app_views.js';
 import {describeCapture, explainMissingPeers} from '../captures/capture_view.js';
 import {button, clipped, element, fill, find, printable} from '../common/dom.js';
+import {LaneView} from '../lanes/lane_view.js';
 import {Moment} from './moment.js';
 import {BaselineBar, QueryBar} from './query_bar.js';
 import {joinSelectors} from '../common/selector.js';
@@ -34,6 +35,7 @@ class App {
   #baseline = new BaselineBar();
   #targets = new TargetList();
   #timeline = new Timeline();
+  #lanes = new LaneView();
   #stage = new Stage();
   #views = new AgentViews(() => this.#moment.agentTime());
   #captureBanner = element('p', {id: 'capture-banner', className: 'banner'});
@@ -66,11 +68,13 @@ class App {
     document.body.classList.add('app');
     find('header', HTMLElement).append(this.#queryBar.root);
     find('main', HTMLElement).append(this.#targets.root, element('div', {id: 'content'}, this.#peersBanner,
-        this.#captureBanner, this.#timeline.root, this.#tabs.root, this.#baseline.root, this.#stage.root));
+        this.#captureBanner, this.#timeline.root, this.#lanes.root, this.#tabs.root, this.#baseline.root,
+        this.#stage.root));
     addShortcuts([...this.#tabs.shortcuts,
       {key: 'g', help: 'Go to the targets', run: () => this.#targets.focus()},
       {key: 's', help: 'Edit the selector', run: () => this.#queryBar.focus()},
-      {key: 'l', help: 'Go to the timeline: ← → move, Shift resizes', run: () => find('#plot', HTMLElement).focus()},
+      {key: 'l', help: 'Go to the timeline or the lanes: ← → move, Shift resizes',
+        run: () => currentView().capture ? this.#lanes.focus() : find('#plot', HTMLElement).focus()},
       {key: 'r', help: 'Refresh', run: () => this.#refresh()},
       ...this.#views.flame.shortcuts]);
   }
@@ -90,6 +94,7 @@ class App {
     document.title = [printable(view.selector), 'Everflame'].filter(Boolean).join(' · ');
     this.#timeline.root.hidden = Boolean(view.capture);
     this.#captureBanner.hidden = !view.capture;
+    if (view.capture !== this.#capture?.id) this.#lanes.show(null, view);
     this.#baseline.root.hidden = tab !== 'compare';
     clearTimeout(this.#retry);
     this.#stage.root.ariaBusy = 'true';
@@ -124,10 +129,10 @@ class App {
     if (compared) this.#baseline.show(compared);
 
     // Started now, to run beside the timeline. Its error is met below.
-    const loading = compared ? this.#views.loadComparison(view, compared, types) : this.#views.load(tab, view, range);
+    const loading = compared ? this.#views.loadComparison(view, compared, types) : this.#views.load(tab, view, range, axis);
     loading.catch(() => {});
     const [recorded, series] = await Promise.all([this.#showTargets(range, isLatest),
-      view.capture ? this.#showCapture(view.capture, isLatest) : this.#loadSeries(view, axis)]);
+      view.capture ? this.#showCapture(view, isLatest) : this.#loadSeries(view, axis)]);
     if (!isLatest()) return;
     this.#timeline.show(series, compared ?? (view.axis_from ? {after: range} : {}));
     this.#timeline.tellRecorded(recorded ?? 0, endsNow ? {from: asked.from, to: range.to} : asked);
@@ -168,15 +173,18 @@ class App {
   }
 
   /**
-   * @param {string} id
+   * @param {View} view
    * @param {() => boolean} isLatest
    */
-  async #showCapture(id, isLatest) {
+  async #showCapture(view, isLatest) {
     const back = button('link', () => navigate({...WHOLE_GRAPH, capture: ''}), 'Back to the history');
-    const capture = await this.#questions.capture.ask(`captures/${encodeURIComponent(id)}`, {}).catch(() => null);
+    const [capture, profile] = await Promise.all([
+      this.#questions.capture.ask(`captures/${encodeURIComponent(view.capture)}`, {}).catch(() => null),
+      this.#views.loadCapture(view.capture).catch(() => null)]);
     const about = capture ? `${capture.selector || 'Everything'} · ${describeCapture(capture)}` : '';
     if (!isLatest()) return null;
     this.#capture = capture;
+    this.#lanes.show(profile, view);
     fill(this.#captureBanner, element('strong', '', 'Capture'), clipped('name', about), back);
     return null;
   }

@@ -6,6 +6,7 @@ import {element} from '../common/dom.js';
 import {FindingsView} from '../findings/findings_view.js';
 import {FlamePanel} from '../flame/flame_panel.js';
 import {unpackProfile} from '../common/profile.js';
+import {momentsInRecording, parsePart, partParameters} from '../common/recording_part.js';
 import {ProfileFilter} from '../common/reshape.js';
 import {AGENT_TYPES, explainMissingType, hasWaits, typeOfView} from '../common/sample_types.js';
 import {compileName} from '../flame/search.js';
@@ -13,7 +14,8 @@ import {joinSelectors} from '../common/selector.js';
 import {NOT_IDLE} from '../common/states.js';
 import {ThreadView, includesWaits} from '../threads/thread_view.js';
 import {threadsOfProfile, threadsOfResponse} from '../threads/threads.js';
-import {formatTime, spanParameters} from './time_range.js';
+import {formatTime, rangeOnAxis, spanAround, spanParameters} from './time_range.js';
+import {currentView} from '../page/view.js';
 
 /** @typedef {import('./time_range.js').TimeSpan} TimeSpan */
 /** @typedef {import('../page/view.js').View} View */
@@ -30,15 +32,17 @@ import {formatTime, spanParameters} from './time_range.js';
 const NO_GRAPH = {by: '', idle: '', site: '', function: '', reversed: '', search: '', mark: '', zoom: '', table: ''};
 
 /**
- * Where a route is, and which samples to ask it for: the history's, or a capture's.
+ * Where a route is, and which samples to ask it for: the history's, or a capture's. A wait's
+ * culprits can be outside the target.
  * @param {string} route
  * @param {View} view
  * @param {TimeSpan} range
  * @returns {[string, Record<string, string>]}
  */
-export function requestFor(route, {capture, selector, filter}, range) {
-  return capture ? [`captures/${encodeURIComponent(capture)}/${route}`, {selector: filter}] :
-      [route, {...spanParameters(range), selector: joinSelectors(selector, filter)}];
+export function requestFor(route, {capture, selector, filter, cause, part}, range) {
+  return capture ? [`captures/${encodeURIComponent(capture)}/${route}`,
+    {...partParameters(parsePart(part)), selector: joinSelectors(cause, filter)}] :
+      [route, {...spanParameters(range), selector: joinSelectors(cause || selector, filter)}];
 }
 
 /**
@@ -68,8 +72,6 @@ export class AgentViews {
   #changes = new ChangeList();
   #captures;
   #filter = new ProfileFilter();
-  /** @type {WeakMap<object, import('../threads/threads.js').Thread[]>} */
-  #threadsOfCapture = new WeakMap();
 
   questions = {
     flame: new Question(unpackProfile),
@@ -88,9 +90,10 @@ export class AgentViews {
    * @param {string} tab
    * @param {View} view
    * @param {TimeSpan} range
+   * @param {TimeSpan} axis The timeline's.
    * @returns {Promise<Loaded>}
    */
-  async load(tab, view, range) {
+  async load(tab, view, range, axis) {
     if (tab === 'captures') return {panel: this.#captures, draw: () => this.#captures.show(view.selector)};
     if (tab === 'threads') {
       const threads = await this.#loadThreads(view, range);
@@ -100,7 +103,10 @@ export class AgentViews {
     if (tab === 'findings') {
       const report = await this.questions.findings.ask(...requestFor('report', view, range));
       const type = report.findings[0]?.type ?? report.hotspots[0]?.type ?? 'cpu';
-      return {panel: this.#findings, draw: () => this.#findings.show(report),
+      /** @type {import('../findings/findings_view.js').MomentFinder} */
+      const findMoment = view.capture ? momentsInRecording(await this.loadCapture(view.capture)) :
+          (span) => ({title: formatTime(span.from), view: () => rangeOnAxis(currentView(), spanAround(span, axis), axis)});
+      return {panel: this.#findings, draw: () => this.#findings.show(report, findMoment),
         drawn: () => ({...view, ...NO_GRAPH, view: tab, type})};
     }
     const profile = await this.#loadProfile(view, range);
@@ -135,14 +141,22 @@ export class AgentViews {
   }
 
   /**
+   * All of it. The page cuts and filters it by itself.
+   * @param {string} id
+   */
+  loadCapture(id) {
+    return this.questions.flame.ask(`captures/${encodeURIComponent(id)}/profile`, {format: 'web'});
+  }
+
+  /**
    * The history is filtered by the agent, since a narrower question gets more detail.
    * @param {View} view
    * @param {TimeSpan} range
    */
   async #loadProfile(view, range) {
+    if (view.capture) return this.#filter.apply(await this.loadCapture(view.capture), view);
     const [path, parameters] = requestFor('profile', view, range);
-    const profile = await this.questions.flame.ask(path, {...(view.capture ? {} : parameters), format: 'web'});
-    return view.capture ? this.#filter.apply(profile, view.filter) : profile;
+    return this.questions.flame.ask(path, {...parameters, format: 'web'});
   }
 
   /**
@@ -151,9 +165,6 @@ export class AgentViews {
    */
   async #loadThreads(view, range) {
     if (!view.capture) return this.questions.threads.ask(...requestFor('threads', view, range));
-    const profile = await this.#loadProfile(view, range);
-    const threads = this.#threadsOfCapture.get(profile) ?? threadsOfProfile(profile);
-    this.#threadsOfCapture.set(profile, threads);
-    return threads;
+    return threadsOfProfile(await this.#loadProfile(view, range));
   }
 }

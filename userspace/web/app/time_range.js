@@ -5,6 +5,7 @@
 
 const SECONDS_IN_UNIT = new Map([['ms', 0.001], ['s', 1], ['m', 60], ['h', 3600], ['d', 86400], ['', 1]]);
 const DEFAULT_SPAN_SECONDS = 300;
+const AROUND_STALL_SECONDS = 5;
 
 /** A change of view that forgets the ranges which were dragged. */
 export const NO_SELECTION = {axis_from: '', axis_to: '', recent: '', before_from: '', before_to: ''};
@@ -51,6 +52,27 @@ export function recentRangeOf({from, to}) {
 /** @param {TimeSpan} span */
 export function spanParameters({from, to}) {
   return {from: String(Number(from.toFixed(3))), to: String(Number(to.toFixed(3)))};
+}
+
+/**
+ * Chooses a range within an axis. That stops following the clock, so that a link shows the same later.
+ * @param {View} view
+ * @param {TimeSpan} range
+ * @param {TimeSpan} axis
+ */
+export function rangeOnAxis(view, range, axis) {
+  const {from, to} = spanParameters(axis);
+  return {...spanParameters(range), axis_from: from, axis_to: to, recent: view.recent || recentRangeOf(view)};
+}
+
+/**
+ * A stall with some of the usual time on each side, by which it is known for one.
+ * @param {TimeSpan} stall
+ * @param {TimeSpan} axis
+ */
+export function spanAround({from, to}, axis) {
+  return {from: Math.max(Math.floor(from - AROUND_STALL_SECONDS), Math.min(axis.from, from)),
+    to: Math.min(Math.ceil(to + AROUND_STALL_SECONDS), Math.max(axis.to, to))};
 }
 
 /**

@@ -12,6 +12,14 @@ export function withoutPackage(name) {
 }
 
 /**
+ * A function's own name, without what `--lines` adds to it.
+ * @param {string} name
+ */
+export function withoutLine(name) {
+  return name.replace(/ \((?:(?! \().)*:\d+\)$/, '');
+}
+
+/**
  * A line whose start is cut before its end is.
  * @param {string} className
  * @param {string} start
@@ -26,6 +34,12 @@ function twoParts(className, start, end) {
 export function functionName(name) {
   const short = withoutPackage(name);
   return twoParts('name function', name.slice(0, name.length - short.length), short);
+}
+
+/** @param {string} path */
+export function fileName(path) {
+  const cut = path.lastIndexOf('/') + 1;
+  return twoParts('name function', path.slice(0, cut), path.slice(cut));
 }
 
 /**

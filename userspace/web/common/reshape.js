@@ -1,6 +1,8 @@
 // Profiles made from profiles.
+import {withoutLine} from './long_names.js';
+import {cutProfile} from './recording_part.js';
 import {compileName} from '../flame/search.js';
-import {compileSelector} from './selector.js';
+import {compileSelector, joinSelectors} from './selector.js';
 
 /** @typedef {import('./profile.js').Profile} Profile */
 
@@ -39,7 +41,8 @@ export function selectSamples(profile, keep) {
  */
 export function selectSite(profile, name) {
   if (!name) return profile;
-  const kept = profile.sites.map(compileName(name));
+  const isSite = compileName(name);
+  const kept = profile.sites.map((site) => isSite(site) || isSite(withoutLine(site)));
   const {stack} = profile.samples;
   const order = [...stack.keys()].filter((sample) => kept[stack[sample]]);
   return {...profile, samples: pickSamples(profile, order), wholeValues: wholeValuesOf(profile)};
@@ -76,17 +79,19 @@ export function rerootProfile(profile, name, reversed) {
   return {...profile, stacks, samples: pickSamples(profile, order), ...(name && {wholeValues: wholeValuesOf(profile)})};
 }
 
-/** Applies a selector, and gives the same object for the same question, so that nothing is redrawn. */
+/** Cuts and selects as a view says. The same question gets the same object, so that nothing is redrawn. */
 export class ProfileFilter {
-  /** @type {{profile: Profile, selector: string, result: Profile} | null} */ #last = null;
+  /** @type {{profile: Profile, question: string, result: Profile} | null} */ #last = null;
 
   /**
    * @param {Profile} profile
-   * @param {string} selector
+   * @param {{part: string, filter?: string, cause?: string}} view
    */
-  apply(profile, selector) {
-    if (profile !== this.#last?.profile || selector !== this.#last.selector) {
-      this.#last = {profile, selector, result: selectSamples(profile, compileSelector(selector))};
+  apply(profile, {part, filter = '', cause = ''}) {
+    const question = JSON.stringify([part, cause, filter]);
+    if (profile !== this.#last?.profile || question !== this.#last.question) {
+      const result = selectSamples(cutProfile(profile, part), compileSelector(joinSelectors(cause, filter)));
+      this.#last = {profile, question, result};
     }
     return this.#last.result;
   }

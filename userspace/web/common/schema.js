@@ -15,6 +15,7 @@ import {embedded} from './dom.js';
  * @typedef {object} State
  * @property {string} name
  * @property {string} title
+ * @property {boolean} isBlocked Something has to wake the thread.
  * @property {boolean} isCausedByStack Otherwise it is chance in which function it struck.
  */
 

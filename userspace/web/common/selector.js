@@ -48,6 +48,21 @@ export function selectorOfLabels(labels) {
     (label === 'peer' ? value === undefined : (value ?? '') === '') ? '' : `${label}=${JSON.stringify(String(value))}`));
 }
 
+/** @param {string} text */
+function escapePattern(text) {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+}
+
+/**
+ * For any of some values of a label.
+ * @param {string} label
+ * @param {string[]} values
+ */
+export function selectorOfValues(label, values) {
+  if (values.length === 1) return selectorOfLabels({[label]: values[0]});
+  return `{${label}=~${JSON.stringify(values.map(escapePattern).join('|'))}}`;
+}
+
 /**
  * What is no pattern matches nothing.
  * @param {string} pattern
@@ -65,7 +80,7 @@ function compileWholeMatch(pattern) {
  * @param {string} name
  */
 function compilePoolName(name) {
-  return compileWholeMatch(name.replace(/[\\^$.+?()[\]{}|]/g, '\\$&').replace(/\*+/g, '[0-9*]+'));
+  return compileWholeMatch(name.split(/\*+/).map(escapePattern).join('[0-9*]+'));
 }
 
 /**

@@ -56,6 +56,11 @@ export function sumStates(seconds, counts = () => true) {
   return Object.entries(seconds).reduce((sum, [state, each]) => sum + (counts(state) ? each : 0), 0);
 }
 
+/** @param {string} state As it is shown. */
+export function titleOfState(state) {
+  return STATES.find(({name}) => name === state)?.title ?? state;
+}
+
 /** @param {string} state */
 export function stateSwatch(state) {
   return element('i', `swatch state-${state}`);

@@ -35,7 +35,7 @@ export function compareProfile(pair, diff) {
   // The formula of analysis/diff/noise.h.
   const noiseOf = (/** @type {number} */ before, /** @type {number} */ after) => Math.sqrt(
       z * z * parts * (coarse * Math.max(before, after) + fine * Math.min(before, after)) + (drift * before) ** 2);
-  return {...pair, types: pair.types.map(() => typeOfDiff({...diff, unit})), defaultType: 0,
+  return {...pair, types: pair.types.map(() => typeOfDiff({...diff, unit})), defaultType: 0, moments: undefined,
     comments: [...new Set([...diff.notes, ...pair.comments])], comparison: {type: diff.type, noiseOf}};
 }
 

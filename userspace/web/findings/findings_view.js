@@ -1,5 +1,6 @@
 // The report of analysis/report.h: what looks wrong, where the time went, and how far to trust it.
 import {button, clipped, element, fill} from '../common/dom.js';
+import {causeFacts, holderRows, stackList} from './finding_causes.js';
 import {functionName} from '../common/long_names.js';
 import {NO_SAMPLES, hasWaits} from '../common/sample_types.js';
 import {SCHEMA} from '../common/schema.js';
@@ -23,7 +24,22 @@ import {WHOLE_GRAPH, currentView, navigate} from '../page/view.js';
  * @property {string} [type]
  * @property {string} [function] The one in `stack` that is blamed.
  * @property {string[]} [stack] Innermost first.
+ * @property {string} [lock]
+ * @property {import('./finding_causes.js').Holder} [holder]
+ * @property {import('./finding_causes.js').Holder[]} [chain]
+ * @property {string[]} [threads] Of a deadlock.
+ * @property {number} [start_unix_seconds] Of the longest stall.
+ * @property {number} [longest_seconds]
+ * @property {number} [quota_cores]
+ * @property {Record<string, number>} [neighbours] CPU seconds, by service.
  */
+
+/**
+ * How a page names a moment, and which change of view goes there.
+ * @typedef {(span: import('../app/time_range.js').TimeSpan) => {title: string, view: () => Partial<View>}} MomentFinder
+ */
+
+/** @typedef {import('../page/view.js').View} View */
 
 /**
  * Of a process, or of a group of its threads.
@@ -71,24 +87,28 @@ import {WHOLE_GRAPH, currentView, navigate} from '../page/view.js';
 const FINDING_TITLES = new Map(Object.entries({
   pinned_thread: 'Pinned thread', skew: 'Skew', gc: 'Garbage collection', jit: 'JIT compilation',
   lock: 'Contended lock', stuck: 'Stuck thread', runqueue: 'Waiting for a CPU', syscall: 'System call',
-  allocation: 'Allocation', stopped: 'Stopped',
+  allocation: 'Allocation', stopped: 'Stopped', deadlock: 'Deadlock', stall: 'Stall', throttled: 'CPU quota',
 }));
 // These count one function's stacks. The others count all that their selector chooses.
-const KINDS_OF_ONE_SITE = new Set(['lock', 'stuck', 'allocation']);
+const KINDS_OF_ONE_SITE = new Set(['lock', 'stuck', 'stall', 'allocation']);
 // Where the others strike is chance, so the report's table of waits blames them on no function.
 const STATES_OF_NO_SITE = SCHEMA.states.filter((state) => !state.isCausedByStack).map(({name}) => name);
 const WAITS_OF_SITES = `{state!~"${STATES_OF_NO_SITE.join('|')}"}`;
-const SHOWN_FRAMES = 6;
 const SHOWN_PROCESSES = 8;
 const SHOWN_GROUPS = 5;
 
-/** @param {Partial<import('../page/view.js').View>} change */
+/** Only the agent can report on a part of a recording. A page's report is of the whole, and so is its evidence. */
+function timeOfReport() {
+  return currentView().capture ? {} : {part: ''};
+}
+
+/** @param {Partial<View>} change */
 function openEvidence(change) {
   // What the target says already would only be more chips.
   const {selector, capture} = currentView();
   const known = conditionsOf(capture ? '' : selector).map(({text}) => text);
   const filter = joinSelectors(...conditionsOf(change.filter ?? '').flatMap(({text}) => known.includes(text) ? [] : text));
-  navigate({...WHOLE_GRAPH, view: 'flame', by: '', idle: '', search: '', reversed: '', ...change, filter});
+  navigate({...WHOLE_GRAPH, ...timeOfReport(), view: 'flame', by: '', idle: '', search: '', reversed: '', ...change, filter});
 }
 
 /**
@@ -103,22 +123,26 @@ function namesOfProcess({service_name: service, process, pod, pid, node}, manyNo
 /**
  * @param {Finding} finding
  * @param {boolean} manyNodes
+ * @param {MomentFinder} findMoment
  */
-function findingCard(finding, manyNodes) {
-  const {kind, summary, advice, selector = '', type = '', function: blamed = '', stack = []} = finding;
+function findingCard(finding, manyNodes, findMoment) {
+  const {kind, summary, advice, selector = '', type = '', function: blamed = '', start_unix_seconds: from} = finding;
+  const moment = from === undefined ? null : findMoment({from, to: from + (finding.longest_seconds ?? finding.seconds)});
   const place = namesOfProcess(finding, manyNodes).join(' · ');
-  // The line above it names the service already, and a number stays with its unit.
-  const headline = summary.replace(`${finding.service_name}: `, '').replace(/(\d) (?=%|m?s\b)/g, '$1\u00a0');
+  // The line above it names the service already, a time is told as elsewhere on the page, and a number
+  // stays with its unit.
+  const headline = summary.replace(`${finding.service_name}: `, '').replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/, (time) => moment?.title ?? time)
+      .replace(/(\d) (?=%|m?s\b)/g, '$1\u00a0');
   const evidence = {filter: selector, type, [KINDS_OF_ONE_SITE.has(kind) ? 'site' : 'mark']: blamed};
-  const frames = stack.slice(0, SHOWN_FRAMES).map((name) => element('li', name === blamed ? 'blamed' : '', functionName(name)));
-  if (stack.length > SHOWN_FRAMES) frames.push(element('li', 'muted', `… ${stack.length - SHOWN_FRAMES} more`));
   return element('li', 'card finding',
       element('div', '',
           element('p', 'finding-head', element('span', 'badge', FINDING_TITLES.get(kind) ?? kind), clipped('muted', place)),
           element('h3', '', headline),
           element('p', 'muted', advice ?? ''),
-          button('link', () => openEvidence(evidence), 'Show in the flame graph →')),
-      element('ol', {className: 'stack', ariaLabel: 'Stack, innermost first'}, ...frames));
+          causeFacts(finding),
+          element('p', 'finding-links', button('link', () => openEvidence(evidence), 'Show in the flame graph →'),
+              moment ? button('link moment', () => openEvidence({...evidence, ...moment.view()}), `Go to ${moment.title} →`) : '')),
+      stackList(finding), ...holderRows(finding, () => moment?.view() ?? timeOfReport()));
 }
 
 /**
@@ -220,7 +244,7 @@ function conclusionCard({findings, processes, hotspots, trust}) {
   if (findings.length > 0) return blind.length > 0 ? card('There may be more that this report cannot see', ...blind) : '';
   if (blind.length > 0) return card('This report cannot tell whether anything is wrong', ...blind);
   return card('Nothing stands out',
-      'No thread is pinned, stuck or stopped, and no lock, collector, system call or run queue takes enough time for a finding.');
+      'No thread is pinned, stuck, stalled or stopped, and no lock, collector, system call, quota or run queue takes enough time for a finding.');
 }
 
 export class FindingsView {
@@ -231,13 +255,16 @@ export class FindingsView {
     this.root.focus({preventScroll: true});
   }
 
-  /** @param {Report} report */
-  show(report) {
+  /**
+   * @param {Report} report
+   * @param {MomentFinder} findMoment
+   */
+  show(report, findMoment) {
     if (report === this.#report) return;
     this.#report = report;
     const {findings, processes, hotspots} = report;
     const manyNodes = new Set(processes.map(({node}) => node)).size > 1;
-    const cards = findings.map((finding) => findingCard(finding, manyNodes));
+    const cards = findings.map((finding) => findingCard(finding, manyNodes, findMoment));
     fill(this.root, cards.length > 0 ? element('ol', '', ...foldAfter(cards, 3, '')) : '', conclusionCard(report),
         ...timesSection(processes, manyNodes), element('div', 'hotspots', ...hotspots.map(hotspotsCard)),
         trustSection(report));

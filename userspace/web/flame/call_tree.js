@@ -38,6 +38,8 @@ function countNodes(paths, nameIds) {
  * root at 0, so the subtree of `node` is the range [node, end[node]).
  */
 export class CallTree {
+  #samples;
+  #leaves;  // The node at which each of those ends.
   #before;  // Only in a comparison, where `total` is the sum of both sides.
 
   /**
@@ -46,6 +48,7 @@ export class CallTree {
    * @param {string[]} groupBy Labels whose values become root frames, outermost first.
    */
   constructor(profile, type, groupBy) {
+    this.profile = profile;
     this.type = profile.types[type];
     this.comparison = profile.comparison;
     this.frames = [...profile.frames];
@@ -66,7 +69,8 @@ export class CallTree {
     this.end = new Int32Array(this.size);
     this.start = new Float64Array(this.size);
     this.self = new Float64Array(this.size);
-    const leaves = this.#addPaths(paths, weights);
+    const leaves = this.#leaves = this.#addPaths(paths, weights);
+    this.#samples = paths.map(({sample}) => sample);
     this.total = this.#sumSubtrees(this.self.slice());
     const wholeColumns = profile.wholeValues?.filter((_, each) => this.comparison || each === type);
     /** What shares are of: more than the root has, if the graph shows only one function. */
@@ -91,6 +95,14 @@ export class CallTree {
       children.push(child);
     }
     return children;
+  }
+
+  /**
+   * The profile's samples that end in a node or below it.
+   * @param {number} node
+   */
+  samplesUnder(node) {
+    return this.#samples.filter((_, index) => this.#leaves[index] >= node && this.#leaves[index] < this.end[node]);
   }
 
   /**
@@ -163,7 +175,7 @@ export class CallTree {
   /** @param {string} name */
   #addLabelFrame(name) {
     const nameId = -1 - this.frames.length;
-    return this.frames.push({name, nameId, kind: LABEL_KIND, binary: '', source: ''}) - 1;
+    return this.frames.push({name, nameId, kind: LABEL_KIND, binary: '', source: '', line: 0}) - 1;
   }
 
   /**
@@ -203,6 +215,7 @@ export class CallTree {
    */
   #addPaths(paths, weights) {
     const {frame, parent, depth, self} = this;
+    const kinds = Uint8Array.from(this.frames, ({kind}) => kind);
     const open = [0];  // The last path's nodes, by depth.
     const leads = [0];
     let count = 1;
@@ -210,7 +223,7 @@ export class CallTree {
       const weight = weights[sample];
       // A method can be interpreted, compiled and inlined in one box, which shows the majority's kind.
       for (let level = 1; level <= shared; level++) {
-        const lead = leads[level] + (frame[open[level]] === frames[level - 1] ? weight : -weight);
+        const lead = leads[level] + (kinds[frame[open[level]]] === kinds[frames[level - 1]] ? weight : -weight);
         if (lead < 0) frame[open[level]] = frames[level - 1];
         leads[level] = Math.abs(lead);
       }

@@ -7,7 +7,8 @@ import {Tooltip} from './tooltip.js';
 
 /**
  * An interactive flame graph, root at the top, that fills and scrolls its container. It fires
- * "change" when its tree, zoom, selection or search does, and "zoom" when the reader zooms.
+ * "change" when its tree, zoom, selection or search does, "zoom" when the reader zooms, and "follow"
+ * on a click with Shift.
  */
 export class FlameGraph extends EventTarget {
   /** @type {import('./flame_painter.js').Scene} */ #scene;
@@ -40,7 +41,10 @@ export class FlameGraph extends EventTarget {
     this.#canvas.addEventListener('mouseleave', () => this.#tooltip.hide());
     this.#canvas.addEventListener('click', (event) => {
       const node = this.#nodeAt(event);
-      if (node >= 0) this.#zoomByHand(node);
+      if (node < 0) return;
+      if (!event.shiftKey) return this.#zoomByHand(node);
+      this.#selected = node;
+      this.dispatchEvent(new Event('follow'));
     });
     container.addEventListener('keydown', (event) => this.#onKey(event));
     container.addEventListener('scroll', () => this.paint());

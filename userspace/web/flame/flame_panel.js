@@ -1,25 +1,34 @@
 // The flame graph with its controls, for a profile or a comparison.
 import {CallTree} from './call_tree.js';
+import {openCulprits, waitOfCause, waitsAmong} from '../common/causes.js';
 import {button, clipped, element, fill, find, printable, searchField, setOptions} from '../common/dom.js';
 import {FlameGraph} from './flame_graph.js';
 import {FunctionTable, chooseFunction} from './function_table.js';
 import {FRAME_KINDS, LABEL_KIND, colorOfChange, colorOfFrame} from './palette.js';
 import {rerootProfile, selectSamples, selectSite, wholeValuesOf} from '../common/reshape.js';
-import {NO_SAMPLES, explainMissingType, hasWaits, titleOfType, typeOfView} from '../common/sample_types.js';
+import {NO_SAMPLES, explainMissingType, explainType, hasWaits, mayBeIdle, titleOfType, typeOfView} from '../common/sample_types.js';
 import {compileName, compileQuery} from './search.js';
-import {conditionsOf, joinSelectors} from '../common/selector.js';
+import {conditionsOf, joinSelectors, selectorOfLabels} from '../common/selector.js';
 import {isDark, onThemeChange} from '../page/theme.js';
 import {formatAmount, formatGrowth, formatShare} from '../common/units.js';
-import {bindField, currentView, navigate, toggleInView} from '../page/view.js';
+import {WHOLE_GRAPH, bindField, currentView, navigate, toggleInView} from '../page/view.js';
+import {WaitList, culpritsInGraph} from './wait_list.js';
 
 /** @typedef {import('../common/profile.js').Profile} Profile */
 /** @typedef {import('../page/view.js').View} View */
 
-const USUAL_GROUPINGS = ['process', 'thread', 'state', 'process,thread', 'process,state', 'thread,state'];
+const USUAL_GROUPINGS = ['process', 'thread', 'state', 'process,thread', 'process,state', 'thread,state',
+  'process,thread,state'];
+const CULPRITS_FROM_SHARE = 0.02;  // Of the wakers' time. Less is chance.
 
-/** @param {Profile} profile */
-function listGroupings(profile) {
-  const keys = new Set(profile.labelSets.flatMap((labels) => [...labels.keys()]));
+/**
+ * Only by the labels that the type's samples have.
+ * @param {Profile} profile
+ * @param {number} type
+ */
+function listGroupings({labelSets, samples}, type) {
+  const used = new Set(samples.labels.filter((_, sample) => type < 0 || samples.values[type][sample] > 0));
+  const keys = new Set([...used].flatMap((labels) => [...labelSets[labels].keys()]));
   const usual = USUAL_GROUPINGS.filter((grouping) => grouping.split(',').every((key) => keys.has(key)));
   return ['', ...usual, ...[...keys].filter((key) => !usual.includes(key)).sort()];
 }
@@ -37,6 +46,27 @@ function isIdle(labels) {
 function chip(key, value, remove) {
   return button({className: 'chip', ariaLabel: `Remove ${key} ${printable(value)}`}, remove,
       element('span', 'muted', key), clipped('', value), '×');
+}
+
+/**
+ * Its removal leads back to the wait.
+ * @param {string} cause
+ */
+function causeChip(cause) {
+  const wait = waitOfCause(cause);
+  if (!wait) return chip('culprit', conditionsOf(cause).map(({text}) => text).join(' '), () => navigate({cause: '', zoom: ''}));
+  return chip('kept waiting', [wait.thread, wait.site].filter(Boolean).join(' in '), () => navigate({...WHOLE_GRAPH,
+    type: 'offcpu', by: '', site: wait.site, filter: selectorOfLabels({pid: wait.pid, thread: wait.thread})}));
+}
+
+/**
+ * A lock that is held only briefly has no culprit's stack, but it has a waker's.
+ * @param {Profile} profile Only what a wait's culprits and wakers did.
+ */
+function typeOfCause(profile) {
+  const totals = wholeValuesOf(profile);
+  const [wakeup, culprit] = ['wakeup', 'culprit'].map((name) => totals[profile.types.findIndex((type) => type.name === name)] ?? 0);
+  return culprit >= CULPRITS_FROM_SHARE * wakeup ? 'culprit' : 'wakeup';
 }
 
 /**
@@ -62,9 +92,13 @@ export class FlamePanel {
     navigate({zoom: ''});
     this.focus();
   }, 'Reset zoom');
+  #lines = button({id: 'lines', className: 'link', title: 'This function\'s lines, callers and callees (o)'},
+      () => this.#openFunction(this.#graph?.zoomed ?? 0), 'Lines');
   #search = searchField('search', 'Search: text or pattern');
   #matched = element('output', {id: 'matched'});
   #chips = element('div', {id: 'chips'});
+  #about = element('p', {id: 'about-type', className: 'muted'});
+  #waits = new WaitList();
   #notes = element('details', {id: 'notes'});
   #area = element('div', {id: 'graph'});
   #empty = element('div', {id: 'empty', className: 'message'});
@@ -73,8 +107,8 @@ export class FlamePanel {
   #legend = element('ul', {id: 'legend', className: 'legend', ariaLabel: 'Colours'});
   root = element('div', 'panel',
       element('div', 'toolbar', this.#types, this.#grouping, ...Object.values(this.#toggles), this.#search),
-      this.#chips, this.#notes, this.#body,
-      element('footer', '', this.#status, this.#matched, this.#reset, this.#legend));
+      this.#about, this.#chips, this.#notes, this.#body, this.#waits.root,
+      element('footer', '', this.#status, this.#matched, this.#lines, this.#reset, this.#legend));
 
   #table = new FunctionTable();
   /** @type {FlameGraph | null} */ #graph = null;
@@ -82,6 +116,7 @@ export class FlamePanel {
   /** @type {string[]} */ #typeNames = [];
   #typeName = '';
   #highlighted = {query: '', marked: ''};
+  /** @type {{tree: CallTree | undefined, node: number} | null} */ #waitsShown = null;
 
   shortcuts = [
     {key: 't', help: 'Next sample type', run: () => {
@@ -91,10 +126,8 @@ export class FlamePanel {
     {key: 'v', help: 'Reverse the graph', run: () => toggleInView('reversed')},
     {key: 'f', help: 'Table of functions', run: () => toggleInView('table')},
     {key: 'i', help: 'Hide or show idle time', run: () => toggleInView('idle')},
-    {key: 'o', help: 'Only this function, from all its callers', run: () => {
-      const frame = this.#graph?.tree.frameOf(this.#graph.current);
-      if (frame && frame.nameId >= 0) navigate({function: frame.name, zoom: '', table: '1'});
-    }},
+    {key: 'o', help: 'Only this function, with its lines', run: () => this.#openFunction(this.#graph?.current ?? 0)},
+    {key: 'w', help: 'The culprit of this wait', run: () => this.#followWait()},
     {key: 'c', help: 'Copy the function\'s name', run: () => {
       navigator.clipboard?.writeText(printable(this.#graph?.tree.frameOf(this.#graph.current).name ?? ''));
     }},
@@ -136,8 +169,10 @@ export class FlamePanel {
     const own = comparison ? [comparison.type] : profile.types.map(({name}) => name);
     // Another tool's file can have waits but no wall time, which is what rows of waits ask for.
     const lacksWall = view.type === 'wall' && !own.includes('wall') && own.includes('offcpu');
-    this.#typeName = (!comparison && (lacksWall ? 'offcpu' : typeOfView(view))) || own[profile.defaultType] || own[0];
+    const wanted = lacksWall ? 'offcpu' : typeOfView(view) || (waitOfCause(view.cause) && typeOfCause(profile));
+    this.#typeName = (!comparison && wanted) || own[profile.defaultType] || own[0];
     this.#typeNames = [...new Set(comparison ? [...offered, ...own] : [...own, ...offered])];
+    if (waitOfCause(view.cause)) this.#typeNames = this.#typeNames.filter((name) => explainType(name) || name === this.#typeName);
     const type = own.indexOf(this.#typeName);
 
     const shape = JSON.stringify([this.#typeName, view.by, view.site, view.function, view.reversed, view.idle]);
@@ -146,19 +181,19 @@ export class FlamePanel {
       if (profile !== this.#built?.profile) this.#showNotes(profile.comments);
       const whole = view.idle ? selectSamples(profile, (labels) => !isIdle(labels)) : profile;
       this.#built = {profile, selected: selectSite(whole, view.site), shape};
-      this.#showChoices(profile, whole, view);
+      this.#showChoices(profile, whole, type, view);
       this.#rebuild(this.#built.selected, type, view);
     }
     const hasTable = view.table && !side && type >= 0;
-    if (hasTable) this.#table.show(this.#built.selected, type, view);
     const aside = hasTable ? this.#table.root : side;
     const shownAside = this.#body.querySelector('aside');
     if (shownAside !== aside) shownAside?.remove();
     if (aside && shownAside !== aside) this.#body.append(aside);
+    if (hasTable) this.#table.show(this.#built.selected, type, view);  // Its rows have a height only on the page.
     this.#toggles.table.hidden = Boolean(side);
     // A comparison has no labels, but the agent can make it anew.
     const canHideIdle = comparison ? offered.length > 0 : profile.labelSets.some(isIdle);
-    this.#toggles.idle.hidden = !hasWaits(this.#typeName) || !canHideIdle;
+    this.#toggles.idle.hidden = !mayBeIdle(this.#typeName) || !canHideIdle;
     this.#showState(view);
     if (this.#built !== last) this.#graph?.revealMatch();
   }
@@ -200,6 +235,7 @@ export class FlamePanel {
       const graph = this.#graph = new FlameGraph(this.#area, tree);
       graph.addEventListener('change', () => this.#showStatus());
       graph.addEventListener('zoom', () => navigate({zoom: graph.tree.addressOf(graph.zoomed)}));
+      graph.addEventListener('follow', () => this.#followWait());
     }
     this.#showLegend();
   }
@@ -210,11 +246,16 @@ export class FlamePanel {
    */
   #explainEmptiness(type, view) {
     if (type < 0) return explainMissingType(this.#typeName);
+    if (waitOfCause(view.cause)) {
+      return `No ${titleOfType(this.#typeName)} samples were recorded for this wait. Short waits are only sampled, and ` +
+          'a culprit has a stack only if its process was recorded too.';
+    }
     if (this.#built?.profile.samples.stack.length === 0) return NO_SAMPLES;
+    if (view.part && !view.filter) return `There are no ${titleOfType(this.#typeName)} samples in this range. Choose another type above, or clear the range.`;
     if (view.filter) return `No ${titleOfType(this.#typeName)} samples match ${view.filter}. Choose another type above, or remove that filter.`;
     const name = view.function || view.site;
     const [where, mend] = name ? [` in ${name}`, ', or remove the function'] :
-        ['', view.idle && hasWaits(this.#typeName) ? ', or show idle time' : ''];
+        ['', view.idle && mayBeIdle(this.#typeName) ? ', or show idle time' : ''];
     return `There are no ${titleOfType(this.#typeName)} samples${where}. Choose another type above${mend}.`;
   }
 
@@ -225,21 +266,23 @@ export class FlamePanel {
     fill(this.#types, ...this.#typeNames.map((name) => {
       const index = profile?.types.findIndex((type) => type.name === name) ?? -1;
       const total = profile && index >= 0 ? formatAmount(totals[index], {...profile.types[index], name: ''}) : '';
-      return button({ariaPressed: String(name === this.#typeName)}, () => navigate({type: name}),
+      return button({ariaPressed: String(name === this.#typeName), title: explainType(name)}, () => navigate({type: name}),
           titleOfType(name), total && element('small', '', total));
     }));
+    fill(this.#about, explainType(this.#typeName));
     if (hadFocus) find('#types [aria-pressed=true]', HTMLElement).focus();
   }
 
   /**
    * @param {Profile} profile
    * @param {Profile} selected
+   * @param {number} type
    * @param {View} view
    */
-  #showChoices(profile, selected, view) {
+  #showChoices(profile, selected, type, view) {
     this.#showTypes(profile.comparison ? null : selected);
-    const groupings = [...new Set([...listGroupings(profile), view.by])];
-    setOptions(this.#group, groupings.map((keys) => [keys, keys.replace(',', ', ') || 'nothing']), view.by);
+    const groupings = [...new Set([...listGroupings(profile, profile.comparison ? -1 : type), view.by])];
+    setOptions(this.#group, groupings.map((keys) => [keys, keys.replaceAll(',', ', ') || 'nothing']), view.by);
     this.#grouping.hidden = groupings.length === 1;
   }
 
@@ -260,6 +303,7 @@ export class FlamePanel {
     fill(this.#chips, ...conditions.map(({label, operator, value, text}) => chip(label + operator, value, () => {
       navigate({filter: joinSelectors(...conditions.map((each) => each.text).filter((each) => each !== text))});
     })));
+    if (view.cause) this.#chips.prepend(causeChip(view.cause));
     if (view.mark) this.#chips.append(chip('marked', view.mark, () => navigate({mark: ''})));
     if (view.site) this.#chips.append(chip('only in', view.site, () => navigate({site: '', zoom: ''})));
     if (view.function) {
@@ -272,6 +316,33 @@ export class FlamePanel {
     }
     this.#highlight(view.search.trim(), view.mark || view.site);
     this.#showStatus();
+    this.#showWaits();
+  }
+
+  /** @param {number} node */
+  #openFunction(node) {
+    const frame = this.#graph?.tree.frameOf(node);
+    if (frame && frame.nameId >= 0) navigate({function: frame.name, zoom: '', table: currentView().table || '1'});
+  }
+
+  /** @param {number} node */
+  #waitsUnder(node) {
+    const tree = this.#area.hidden ? undefined : this.#graph?.tree;
+    return tree && hasWaits(tree.type.name) ? waitsAmong(tree.profile, tree.samplesUnder(node)) : [];
+  }
+
+  #followWait() {
+    const [wait] = this.#waitsUnder(this.#graph?.current ?? 0);
+    const culprits = wait && culpritsInGraph(wait);
+    if (culprits) openCulprits(culprits);
+  }
+
+  #showWaits() {
+    const [tree, node] = [this.#area.hidden ? undefined : this.#graph?.tree, this.#graph?.zoomed ?? 0];
+    this.#lines.hidden = !tree || Boolean(tree.comparison) || tree.frameOf(node).nameId < 0;
+    if (this.#waitsShown && tree === this.#waitsShown.tree && node === this.#waitsShown.node) return;
+    this.#waitsShown = {tree, node};
+    this.#waits.show(this.#waitsUnder(node));
   }
 
   /**

@@ -1,15 +1,20 @@
+import {openCulprits, waitsAmong} from '../common/causes.js';
 import {button, element, fill} from '../common/dom.js';
-import {functionName} from '../common/long_names.js';
+import {fileName, functionName} from '../common/long_names.js';
 import {wholeValuesOf} from '../common/reshape.js';
 import {RowList} from './row_list.js';
+import {hasWaits} from '../common/sample_types.js';
 import {compileQuery} from './search.js';
+import {sumLines} from './source_lines.js';
 import {formatAmount, formatShare} from '../common/units.js';
 import {navigate} from '../page/view.js';
+import {culpritsInGraph, leadTo} from './wait_list.js';
 
 /** @typedef {import('../common/profile.js').Profile} Profile */
 /** @typedef {{name: string, self: number, total: number}} FunctionTotals */
 
 const MAX_NEIGHBOURS = 100;
+const MAX_LINES = 500;
 
 /**
  * Under recursion, a sample counts once for each function.
@@ -67,11 +72,12 @@ export function chooseFunction(name) {
   navigate({function: name, zoom: ''});
 }
 
-/** Functions by their own and total amounts, and the callers and callees of the chosen one. */
+/** Functions by their own and total amounts, and the lines, callers and callees of the chosen one. */
 export class FunctionTable {
   /** @type {FunctionTotals[]} */ #functions = [];
   /** @type {{profile: Profile, type: number, view: import('../page/view.js').View} | null} */ #shown = null;
   #whole = 0;
+  /** @type {Map<string, import('../common/causes.js').Wait>} The longest in each function. */ #waits = new Map();
   #headings = {
     self: button('plain number', () => navigate({table: 'self'}), 'Self'),
     total: button('plain number', () => navigate({table: 'total'}), 'Total'),
@@ -81,7 +87,7 @@ export class FunctionTable {
   /** @type {RowList<FunctionTotals>} */
   #list = new RowList({
     id: 'functions', label: 'Functions',
-    cells: ({name, self, total}) => [functionName(name), this.#cell(self), this.#cell(total)],
+    cells: ({name, self, total}) => [functionName(name), this.#culpritLink(name), this.#cell(self), this.#cell(total)],
     choose: ({name}) => chooseFunction(name === this.#shown?.view.function ? '' : name),
   });
   root = element('aside', 'side', this.#head, this.#list.root, this.#neighbours);
@@ -98,6 +104,8 @@ export class FunctionTable {
     if (isNew) {
       this.#functions = sumFunctions(profile, type);
       this.#whole = wholeValuesOf(profile)[type];
+      const waits = hasWaits(profile.types[type].name) ? waitsAmong(profile, profile.samples.stack.keys()) : [];
+      this.#waits = new Map(waits.reverse().map((wait) => [wait.site, wait]));
     }
     if (isNew || view.table !== last.view.table) this.#sortBy(view.table === 'total' ? 'total' : 'self');
     this.#showRows();
@@ -115,6 +123,17 @@ export class FunctionTable {
     const isMatch = compileQuery(search);
     this.#list.show(search ? this.#functions.filter(({name}) => isMatch(name)) : this.#functions,
         ({name}) => name === chosen);
+  }
+
+  /** @param {string} name */
+  #culpritLink(name) {
+    const wait = this.#waits.get(name);
+    const culprits = wait && culpritsInGraph(wait);
+    if (!culprits) return '';
+    // The keyboard's way is through the row, and then the list of waits.
+    const link = button({className: 'link culprit', tabIndex: -1}, () => openCulprits(culprits), leadTo(wait));
+    link.addEventListener('click', (event) => event.stopPropagation());
+    return link;
   }
 
   /** @param {number} amount */
@@ -141,6 +160,16 @@ export class FunctionTable {
       return element('section', {ariaLabel: title}, element('h3', 'row head', title),
           ...(rows.length > 0 ? rows : [element('p', 'row muted', 'None')]));
     };
-    fill(this.#neighbours, section('Callers', -1), section('Callees', 1));
+    fill(this.#neighbours, this.#linesSection(sumLines(profile, type, name)), section('Callers', -1), section('Callees', 1));
+  }
+
+  /** @param {import('./source_lines.js').SourceLine[]} lines */
+  #linesSection(lines) {
+    const heaviest = new Set([...lines].sort((a, b) => b.total - a.total).slice(0, MAX_LINES));
+    const rows = lines.filter((line) => heaviest.has(line)).map(({source, line, self, total}) =>
+      element('p', 'row', fileName(line ? `${source}:${line}` : 'Unknown line'), this.#cell(self), this.#cell(total)));
+    return element('section', {ariaLabel: 'Lines'},
+        element('h3', 'row head', element('span', 'name', 'Lines'), element('span', 'number', 'Self'), element('span', 'number', 'Total')),
+        ...(lines.some(({line}) => line) ? rows : [element('p', 'row muted', 'Not known for this function')]));
   }
 }

@@ -1,5 +1,7 @@
+import {describeWakers, viewOfCulprits, waitsAmong} from '../common/causes.js';
 import {element} from '../common/dom.js';
 import {FRAME_KINDS, LABEL_KIND} from './palette.js';
+import {hasWaits} from '../common/sample_types.js';
 import {formatAmount, formatChange, formatGrowth, formatShare} from '../common/units.js';
 
 const POINTER_GAP = 14;
@@ -25,9 +27,21 @@ function changeRows({before, after, noise, growth}, type) {
   ];
 }
 
+/**
+ * What ended the longest wait under a box.
+ * @param {import('./call_tree.js').CallTree} tree
+ * @param {number} node
+ */
+function describeCause(tree, node) {
+  const [wait] = hasWaits(tree.type.name) ? waitsAmong(tree.profile, tree.samplesUnder(node)) : [];
+  if (!wait) return '';
+  return `Waits in ${wait.site}, ${describeWakers(wait)}.${viewOfCulprits(wait, false) ? ' Shift-click or w for the culprit.' : ''}`;
+}
+
 /** The facts about one box or one moment, beside the pointer. */
 export class Tooltip {
   root = element('div', 'flame-tooltip');
+  /** @type {{tree: object, node: number, text: string} | null} Each move of the pointer asks for it. */ #cause = null;
 
   constructor() {
     this.root.role = 'tooltip';
@@ -57,9 +71,11 @@ export class Tooltip {
     const rows = change ? changeRows(change, tree.type) :
         [row('Total', tree.total[node]), row('Self', tree.self[node])];
     const origin = [FRAME_KINDS[kind].title, binary.startsWith('[') ? '' : binary, source];
+    if (tree !== this.#cause?.tree || node !== this.#cause.node) this.#cause = {tree, node, text: describeCause(tree, node)};
     this.place(x, y,
         element('strong', '', name),
         element('table', '', ...rows),
+        element('p', '', this.#cause.text),
         element('small', '', kind === LABEL_KIND ? '' : origin.filter(Boolean).join(' · ')));
   }
 

@@ -2,7 +2,8 @@
 import {callAgent} from '../app/api.js';
 import {diffParameters, requestFor} from '../app/app_views.js';
 import {button, element, fill, openViewDialog} from '../common/dom.js';
-import {hasWaits, titleOfType} from '../common/sample_types.js';
+import {formatPart, parsePart} from '../common/recording_part.js';
+import {mayBeIdle, titleOfType} from '../common/sample_types.js';
 import {conditionsOf, joinSelectors} from '../common/selector.js';
 import {NOT_IDLE} from '../common/states.js';
 import {NO_SELECTION, formatSpan} from '../app/time_range.js';
@@ -45,7 +46,7 @@ function downloadsOf({view, range, compared}) {
       ({title, file: `${fileStemOf(view)}-${content}.${extension}`, path, parameters: {...parameters, ...more, format}}));
   const {type, by, site} = view;
   if (compared) return offer(DIFF_DOWNLOADS, `${type}-diff`, ['diff', diffParameters(view, compared)]);
-  const filter = joinSelectors(view.filter, view.idle && hasWaits(type) ? NOT_IDLE : '');
+  const filter = joinSelectors(view.filter, view.idle && mayBeIdle(type) ? NOT_IDLE : '');
   return [
     // The page narrows the graph by itself, so that its shares are those of the screen.
     ...offer([PAGE_DOWNLOAD], type, requestFor('profile', view, range), {type}),
@@ -57,11 +58,14 @@ function downloadsOf({view, range, compared}) {
 
 /** @param {Shown} shown */
 function describeShown({view, range, compared}) {
-  const target = view.capture ? `the capture ${view.filter}` : joinSelectors(view.selector, view.filter) || 'everything';
+  const selector = joinSelectors(view.cause || (view.capture ? '' : view.selector), view.filter);
+  const target = view.capture ? `the capture ${selector}` : selector || 'everything';
+  const part = view.capture && parsePart(view.part);
   return [
     `${titleOfType(view.type)} of ${target.trim()}`,
+    part && formatPart(part),
     !view.capture && (compared ? [compared.after, compared.before] : [range]).map(formatSpan).join(' against '),
-    view.idle && hasWaits(view.type) && 'without idle time', view.site && `only in ${view.site}`,
+    view.idle && mayBeIdle(view.type) && 'without idle time', view.site && `only in ${view.site}`,
     view.function && !compared && `${view.reversed ? 'callers' : 'callees'} of ${view.function}`,
     view.by && `by ${view.by}`,
   ].filter(Boolean).join(' · ');
@@ -76,7 +80,7 @@ async function saveDownload({path, parameters, file}, view) {
   const response = await callAgent(path, parameters);
   // The agent has applied the other keys, or they mean nothing to the page.
   const opening = encodeView({...view, ...NO_SELECTION, selector: '', filter: '', capture: '', from: '', to: '',
-    before_selector: '', states: '', targets: ''});
+    before_selector: '', cause: '', part: '', part_axis: '', states: '', targets: ''});
   const content = parameters.format !== 'html' ? await response.blob() : new Blob(
       [(await response.text()).replace(EMPTY_OPENING_VIEW, EMPTY_OPENING_VIEW.replace('""', `"${opening}"`))],
       {type: 'text/html'});

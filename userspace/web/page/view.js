@@ -5,12 +5,12 @@ const DEFAULT_VIEW = {
   view: '', selector: '', filter: '', from: '', to: '', axis_from: '', axis_to: '', recent: '',
   before_from: '', before_to: '', before_selector: '', capture: '', type: '', by: '',
   site: '', function: '', reversed: '', idle: '', table: '', search: '', mark: '', zoom: '', states: '',
-  sort: '', threads: '', idle_threads: '', targets: '',
+  sort: '', threads: '', idle_threads: '', targets: '', cause: '', part: '', part_axis: '', lanes: '',
 };
 /** @typedef {typeof DEFAULT_VIEW} View */
 
 /** The keys that make sense only for one graph. */
-export const WHOLE_GRAPH = {filter: '', site: '', mark: '', function: '', zoom: ''};
+export const WHOLE_GRAPH = {filter: '', cause: '', site: '', mark: '', function: '', zoom: ''};
 
 let shownView = readView();
 let viewListener = () => {};
@@ -38,7 +38,9 @@ export function currentView() {
  * @param {boolean} isTyped The keys of one stretch of typing are one step of the history.
  */
 export function navigate(change, isTyped = false) {
-  const view = {...shownView, ...change};
+  // A part is of one recording's time.
+  const leavesRecording = (change.capture ?? shownView.capture) !== shownView.capture;
+  const view = {...shownView, ...(leavesRecording && {part: '', part_axis: ''}), ...change};
   try {
     if (encodeView(view) !== encodeView(shownView)) {
       history[isTyped && isTyping ? 'replaceState' : 'pushState'](history.state, '', `#${encodeView(view)}`);

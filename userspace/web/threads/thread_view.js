@@ -14,8 +14,8 @@ const IDLE_BELOW_SHARE = 0.002;
 const PINNED_FROM_SHARE = 0.9;
 
 /** @param {Thread} thread */
-function runnableSeconds({seconds: {running = 0, runqueue = 0}}) {
-  return running + runqueue;
+function runnableSeconds({seconds: {running = 0, runqueue = 0, throttled = 0}}) {
+  return running + runqueue + throttled;
 }
 
 /** @param {Thread} thread */
@@ -131,7 +131,7 @@ export class ThreadView {
     fill(this.#count, `${rows.length.toLocaleString('en-US')} of ${formatCount(this.#sorted.length, 'thread')}`);
     this.#empty.hidden = rows.length > 0;
     this.#list.root.hidden = rows.length === 0;
-    fill(this.#empty, query ? 'No thread matches the filter.' : 'There are no threads. The selector matched nothing.');
+    fill(this.#empty, query ? 'No thread matches the filter.' : 'There are no threads. The selector or the range matched nothing.');
     this.#list.show(rows);
   }
 

@@ -57,8 +57,21 @@ export function threadsOfResponse({threads}) {
   return joinRenamed(threads.map((row) => ({...row, seconds: shownSeconds(row.state_seconds, row.idle_state_seconds)})));
 }
 
+/** @type {WeakMap<object, Thread[]>} */
+const threadsByProfile = new WeakMap();
+
+/**
+ * The same profile gives the same object, so that nothing is redrawn.
+ * @param {import('../common/profile.js').Profile} profile
+ */
+export function threadsOfProfile(profile) {
+  const threads = threadsByProfile.get(profile) ?? sumThreads(profile);
+  threadsByProfile.set(profile, threads);
+  return threads;
+}
+
 /** @param {import('../common/profile.js').Profile} profile */
-export function threadsOfProfile({types, labelSets, recordedSeconds, samples}) {
+function sumThreads({types, labelSets, recordedSeconds, samples}) {
   /** @type {Map<string, Thread>} */
   const threads = new Map();
   const threadOfLabels = labelSets.map((labels, index) => {

@@ -1,16 +1,18 @@
 // The timeline above the views, on which ranges are chosen.
+import {MIN_DRAG_PIXELS, placeOnAxis} from '../common/axis.js';
 import {FOR_FINGERS, button, element, fill} from '../common/dom.js';
+import {stallMarks, targetOfStall} from './stall_marks.js';
 import {STATES, stateSwatch} from '../common/states.js';
-import {NO_SELECTION, formatSpan, recentRangeOf, spanParameters} from '../app/time_range.js';
-import {drawStateSeries, placeOnAxis} from './timeline_chart.js';
+import {NO_SELECTION, formatSpan, rangeOnAxis, spanAround, spanParameters} from '../app/time_range.js';
+import {drawStateSeries} from './timeline_chart.js';
 import {Tooltip, tooltipRow} from '../flame/tooltip.js';
 import {formatCount, formatSeconds} from '../common/units.js';
-import {currentView, navigate} from '../page/view.js';
+import {WHOLE_GRAPH, currentView, navigate} from '../page/view.js';
 
 /** @typedef {import('../app/time_range.js').TimeSpan} TimeSpan */
 /** @typedef {{after?: TimeSpan, before?: TimeSpan}} Selection */
 
-const MIN_DRAG_PIXELS = 4;
+const MARK_PIXELS = FOR_FINGERS ? 36 : 16;
 const COMPARING_HINT = FOR_FINGERS ? 'Drag for after' : 'Drag for after, Shift-drag for before';
 const NOTABLE_BELOW_SHARE = 0.98;
 
@@ -48,6 +50,7 @@ export class Timeline {
   #clear = button({id: 'clear-range', className: 'link'}, clearSelection, 'Clear');
   #chart = element('div', 'chart');
   #bands = {before: element('div', 'band before'), after: element('div', 'band after')};
+  #stalls = element('div', {id: 'stalls', role: 'group', ariaLabel: 'Stalls'});
   #tooltip = new Tooltip();
   #plot = element('div', {id: 'plot', tabIndex: 0, role: 'application',
     ariaLabel: 'Timeline. Left and right move the range, with Shift they resize it, and Escape clears it.'},
@@ -55,7 +58,7 @@ export class Timeline {
   root = element('section', {id: 'timeline'},
       element('div', 'heading', element('h2', {title: 'The mean number of threads in each state'}, 'Threads'),
           this.#legend, this.#hint, this.#recorded, this.#zoom, this.#clear),
-      this.#plot, this.#tooltip.root);
+      this.#stalls, this.#plot, this.#tooltip.root);
 
   constructor() {
     this.#plot.addEventListener('pointerdown', (event) => {
@@ -114,6 +117,16 @@ export class Timeline {
 
   #draw() {
     fill(this.#chart, ...(this.#series ? drawStateSeries(this.#series, this.#states, this.#plot.clientWidth) : []));
+    fill(this.#stalls, ...(this.#series ? stallMarks(this.#series.stalls, this.#series.span,
+        MARK_PIXELS / this.#plot.clientWidth, (stall) => this.#openStall(stall)) : []));
+  }
+
+  /** @param {import('./stall_marks.js').Stall} stall */
+  #openStall(stall) {
+    if (!this.#series) return;
+    const [view, from, axis] = [currentView(), stall.start_unix_seconds, this.#series.span];
+    navigate({...WHOLE_GRAPH, ...rangeOnAxis(view, spanAround({from, to: from + stall.seconds}, axis), axis),
+      view: 'findings', selector: view.selector || targetOfStall(stall)});
   }
 
   /** @param {{name: string, title: string}} state */
@@ -174,7 +187,6 @@ export class Timeline {
   }
 
   /**
-   * The axis stops following the clock, so that a link shows the same later. Clear makes it follow again.
    * @param {keyof Selection} side
    * @param {TimeSpan} chosen
    */
@@ -182,9 +194,8 @@ export class Timeline {
     if (!this.#series) return;
     this.#selection = {...this.#selection, [side]: chosen};
     const {before, after = chosen} = this.#selection;
-    const [axis, earlier] = [spanParameters(this.#series.span), spanParameters(before ?? chosen)];
-    const view = currentView();
-    navigate({...spanParameters(after), axis_from: axis.from, axis_to: axis.to, recent: view.recent || recentRangeOf(view),
+    const earlier = spanParameters(before ?? chosen);
+    navigate({...rangeOnAxis(currentView(), after, this.#series.span),
       ...(side === 'before' && {before_from: earlier.from, before_to: earlier.to})});
   }
 

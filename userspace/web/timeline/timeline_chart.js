@@ -1,4 +1,5 @@
 // Draws /api/v1/timeline: the mean number of threads in each state, stacked.
+import {placeOnAxis, tickAt} from '../common/axis.js';
 import {element} from '../common/dom.js';
 import {STATES, shownState} from '../common/states.js';
 import {localTimeText} from '../app/time_range.js';
@@ -14,6 +15,7 @@ import {localTimeText} from '../app/time_range.js';
  * @property {number[][]} recorded Each: a step's end, the nanoseconds recorded, and by how many agents.
  * @property {{name: string}[]} types
  * @property {{labels: {state?: string, idle?: string}, points: number[][]}[]} series
+ * @property {import('./stall_marks.js').Stall[]} [stalls]
  */
 
 /**
@@ -31,6 +33,7 @@ import {localTimeText} from '../app/time_range.js';
  * @property {Step[]} steps
  * @property {number} agents
  * @property {Map<string, Float64Array>} threads By state, in the order of stacking.
+ * @property {import('./stall_marks.js').Stall[]} stalls
  */
 
 const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
@@ -64,19 +67,8 @@ export function readStateSeries(json, span, step) {
       for (const column of columns) counts[stepOf(point[0])] += point[column] / 1e9;
     }
   }
-  return {span, steps, agents: json.agents, threads: new Map([...threads].filter(([, counts]) => counts.some(Boolean)))};
-}
-
-/**
- * Lays an element over a part of the axis.
- * @param {HTMLElement} cover
- * @param {TimeSpan} part
- * @param {TimeSpan} axis
- */
-export function placeOnAxis(cover, part, axis) {
-  const percent = (/** @type {number} */ time) => 100 * Math.min(Math.max((time - axis.from) / (axis.to - axis.from), 0), 1);
-  Object.assign(cover.style, {left: `${percent(part.from)}%`, right: `${100 - percent(part.to)}%`});
-  return cover;
+  return {span, steps, agents: json.agents, stalls: json.stalls ?? [],
+    threads: new Map([...threads].filter(([, counts]) => counts.some(Boolean)))};
 }
 
 /**
@@ -120,8 +112,7 @@ function timeTicks({from, to}, width) {
   for (let time = Math.ceil((from - zone) / interval) * interval + zone; time < to; time += interval) {
     const text = localTimeText(time);
     const isDay = interval >= 86400 || (interval >= 3600 && text.endsWith('00:00:00'));
-    const tick = element('span', 'tick', isDay ? text.slice(5, 10) : text.slice(11, interval < 60 ? 19 : 16));
-    tick.style.left = `${(100 * (time - from)) / (to - from)}%`;
+    const tick = tickAt(time, {from, to}, isDay ? text.slice(5, 10) : text.slice(11, interval < 60 ? 19 : 16));
     if (to - time > 0.7 * least) ticks.push(tick);
   }
   return ticks;

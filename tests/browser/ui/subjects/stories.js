@@ -41,7 +41,7 @@ uiTest('a slower release: a drag and a click name the function', async () => {
   await ui.visit({selector: '{process="checkout"}'});
   await ui.drag((released - start) / (end - start), 1.005);
   await ui.click('#tab-compare');
-  assert.deepEqual(await textsOf(page, '.band'), ['Before', 'After']);
+  assert.deepEqual(await textsOf(page, '#plot .band'), ['Before', 'After']);
   const changes = await textsOf(page, '#changes .row');
   assert.match(changes[0], /^encode_reply.*\+/);
   assert.match(changes.find((change) => change.startsWith('check_legacy_cache')), /−/);

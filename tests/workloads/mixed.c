@@ -6,7 +6,7 @@
 enum { kDepth = 700, kSortedValues = 2000 };
 
 FRAME int compare_slowly(const void* left, const void* right) {
-  count_down(50);
+  count_down(200);
   return *(const int*)left - *(const int*)right;
 }
 

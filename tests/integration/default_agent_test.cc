@@ -1,8 +1,6 @@
 // The agent at its default rate and window, which sample far less than `record` does.
 #include <gmock/gmock.h>
 
-#include <fstream>
-
 #include "tests/integration/support/jvms.h"
 
 namespace everflame::test {
@@ -10,17 +8,6 @@ namespace {
 
 class DefaultAgent : public ScratchTest {
  protected:
-  // Gives the sum of the windows that the agent stored beside `workload`.
-  static Recording RunBeside(const std::string& workload) {
-    std::ofstream("script") << R"(
-      everflame agent --listen 127.0.0.1:0 --data-dir data 2>agent.log &
-      until grep -qs listening agent.log; do kill -0 $! && sleep 0.05 || exit; done
-      )" << workload << R"(
-      kill $! && wait $! &&
-        everflame convert $(ls data/*.pb.gz | grep -E '/([0-9]+)-\1-') -o recorded.pb.gz)";
-    return RecordWith(kInNewPidNamespace + "bash script");
-  }
-
   // Of the processes on which light_work reported, before and after their exec.
   static Samples OfChildren(const Recording& run) {
     return run.samples.Where([&](const Sample& sample) {
@@ -34,7 +21,7 @@ class DefaultAgent : public ScratchTest {
 };
 
 TEST_F(DefaultAgent, GivesEachLightProcessItsOwnCpuTime) {
-  const Recording run = RunBeside("light_work chores 10 3");
+  const Recording run = RecordWithAgent("light_work chores 10 3");
 
   const Names pids = OfChildren(run).Values("pid");
   EXPECT_EQ(pids.size(), 10U);
@@ -45,13 +32,14 @@ TEST_F(DefaultAgent, GivesEachLightProcessItsOwnCpuTime) {
 }
 
 TEST_F(DefaultAgent, GivesShortJvmsTheirCpuTime) {
-  const Recording run = RunBeside("light_work repeat 30 " + RealServerJava(17) + "Renaming x 0");
+  const Recording run =
+      RecordWithAgent("light_work repeat 30 " + RealServerJava(17) + "Renaming x 0");
 
   EXPECT_NEAR(run.samples.With("process", "java").cpu(), run.Truth("cpu"), 0.05 * run.Truth("cpu"));
 }
 
 TEST_F(DefaultAgent, ShowsTheTimeOfProcessesTooShortForASampleWithoutAStack) {
-  const Recording run = RunBeside("light_work repeat 100 twin_a 0.002");
+  const Recording run = RecordWithAgent("light_work repeat 100 twin_a 0.002");
 
   const Samples twins = OfChildren(run);
   EXPECT_NEAR(twins.cpu(), run.Truth("cpu"), 0.05 * run.Truth("cpu"));
@@ -61,7 +49,7 @@ TEST_F(DefaultAgent, ShowsTheTimeOfProcessesTooShortForASampleWithoutAStack) {
 }
 
 TEST_F(DefaultAgent, STATISTICAL_DoesNotBookTheWorkOfAShortProcessToItsExit) {
-  const Recording run = RunBeside("light_work repeat 200 light_work count 5000000");
+  const Recording run = RecordWithAgent("light_work repeat 200 light_work count 5000000");
 
   const Samples samples = run.samples.With("process", "light_work");
   EXPECT_LT(samples.With("syscall", "exit_group").cpu(), 0.1 * samples.cpu()) << samples;
@@ -70,7 +58,8 @@ TEST_F(DefaultAgent, STATISTICAL_DoesNotBookTheWorkOfAShortProcessToItsExit) {
 // The first program does nearly all of the work, but is too short for a sample.
 TEST_F(DefaultAgent, KeepsTheTimeBeforeAndAfterExecApart) {
   Output("for name in first second; do cp $(which light_work) $name; done");
-  const Recording run = RunBeside("light_work repeat 100 ./first count 16000000 ./second count 1");
+  const Recording run =
+      RecordWithAgent("light_work repeat 100 ./first count 16000000 ./second count 1");
 
   const double first = run.samples.With("process", "first").cpu();
   const double second = run.samples.With("process", "second").cpu();
@@ -79,7 +68,7 @@ TEST_F(DefaultAgent, KeepsTheTimeBeforeAndAfterExecApart) {
 }
 
 TEST_F(DefaultAgent, PoolsACrowdOfSleepersAndKeepsTheirTimeAndStacks) {
-  const Recording run = RunBeside(
+  const Recording run = RecordWithAgent(
       "(crowd 1 6000 0 >crowd.out & until grep -qs ready crowd.out; do sleep 0.05; done; "
       "echo started $EPOCHREALTIME; twin_a 1; sleep 1; echo ended $EPOCHREALTIME)");
 
@@ -106,7 +95,8 @@ class ThreadsThatRenameThemselves : public DefaultAgent,
 
 TEST_P(ThreadsThatRenameThemselves, STATISTICAL_HaveTheNameOfTheirTask) {
   const auto& [jdk, prefix] = GetParam();
-  const Samples samples = RunBeside(RealServerJava(jdk) + "Renaming '" + prefix + "' 5").samples;
+  const Samples samples =
+      RecordWithAgent(RealServerJava(jdk) + "Renaming '" + prefix + "' 5").samples;
 
   const Samples load = samples.Under("Renaming.load");
   const Samples store = samples.Under("Renaming.store");

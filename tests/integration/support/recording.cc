@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <fstream>
 
 namespace everflame::test {
 
@@ -26,6 +27,16 @@ Recording RecordWith(const std::string& command) {
   EXPECT_EQ(recording.status, 0) << command << "\n" << recording.err;
   recording.samples = Samples::Load("recorded.pb.gz");
   return recording;
+}
+
+Recording RecordWithAgent(const std::string& workload, const std::string& options) {
+  std::ofstream("script") << "everflame agent --listen 127.0.0.1:0 --data-dir data " << options
+                          << R"( 2>agent.log &
+      until grep -qs listening agent.log; do kill -0 $! && sleep 0.05 || exit; done
+      )" << workload << R"(
+      kill $! && wait $! &&
+        everflame convert $(ls data/*.pb.gz | grep -E '/([0-9]+)-\1-') -o recorded.pb.gz)";
+  return RecordWith(kInNewPidNamespace + "bash script");
 }
 
 Recording Record(const std::string& arguments) {

@@ -30,6 +30,9 @@ Recording RecordWith(const std::string& command);
 // Runs `everflame record ARGUMENTS`.
 Recording Record(const std::string& arguments);
 
+// Gives the sum of the windows that an agent stored beside `workload`.
+Recording RecordWithAgent(const std::string& workload, const std::string& options = "");
+
 // Runs each test in an empty directory of its own, which is kept if the test fails. The test also
 // has a /tmp of its own: JVMs and perf maps name files there by PIDs, which repeat from one PID
 // namespace to the next.

@@ -55,6 +55,7 @@ Sample SpellOut(const Profile& profile, const Profile::Sample& packed) {
   sample.cpu = seconds(names::kCpu);
   sample.offcpu = seconds(names::kOffCpu);
   sample.wall = seconds(names::kWall);
+  sample.wakeup = seconds(names::kWakeup);
   if (const std::optional<size_t> index = profile.FindType(names::kAllocSpace)) {
     sample.allocated = static_cast<double>(packed.values[*index]);
   }

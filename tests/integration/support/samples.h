@@ -32,6 +32,7 @@ struct Sample {
   double cpu = 0;
   double offcpu = 0;
   double wall = 0;
+  double wakeup = 0;
   double allocated = 0;  // Bytes.
 };
 
@@ -56,6 +57,7 @@ class Samples {
   double cpu() const { return Sum(&Sample::cpu); }
   double offcpu() const { return Sum(&Sample::offcpu); }
   double wall() const { return Sum(&Sample::wall); }
+  double wakeup() const { return Sum(&Sample::wakeup); }
   double allocated() const { return Sum(&Sample::allocated); }
   const Sample& front() const { return *samples_.front(); }
   bool empty() const { return samples_.empty(); }

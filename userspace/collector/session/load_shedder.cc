@@ -12,7 +12,7 @@ constexpr int64_t kReleaseIntervalNs = 5 * kSecond;
 
 // The programs, and the maps other than the ring.
 constexpr int64_t kKernelBytesPerSession = 1 << 20;
-constexpr int64_t kKernelBytesPerThread = 512;
+constexpr int64_t kKernelBytesPerThread = 640;
 
 }  // namespace
 

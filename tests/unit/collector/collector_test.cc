@@ -49,7 +49,9 @@ class SimulatedThread {
     const Wait wait{now_ns_, std::exchange(blocked_ns_, 0), runqueue_ns};
     if (Below(kRates.wait_threshold_ns) >= wait.length_ns() || IsLost()) return;
     const int64_t weight_ns = std::max(wait.length_ns(), kRates.wait_threshold_ns);
-    const int64_t blocked_ns = weight_ns * wait.blocked_ns / wait.length_ns();
+    const int64_t blocked_ns = weight_ns == wait.length_ns()
+                                   ? wait.blocked_ns
+                                   : weight_ns * wait.blocked_ns / wait.length_ns();
     ledger_.AddWait({.syscall = place}, wait, {blocked_ns, weight_ns - blocked_ns});
   }
   void RunAndWaitBriefly(int times) {

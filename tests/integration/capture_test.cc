@@ -197,7 +197,7 @@ TEST_F(Captures, AndPullsRefuseUnknownParameters) {
            capture + "/profile?from=now-1m", capture + "/report?by=thread"}) {
     EXPECT_EQ(Code(Curl(route)), "400") << route;
   }
-  EXPECT_THAT(Output("cat body"), HasSubstr("this route takes: selector format"));
+  EXPECT_THAT(Output("cat body"), HasSubstr("this route takes: from to selector format"));
   EXPECT_EQ(Code(Post("{}") + " --url-query duration=1s"), "400");
   EXPECT_EQ(Code(Curl(capture + "?dry_run=true") + " -X DELETE"), "400");
   EXPECT_EQ(Code(Curl(capture + "/profile?type=cpu&by=pid&format=folded&selector=&local=true")),

@@ -84,7 +84,7 @@ class Holders : public ScratchTest {};
 TEST_F(Holders, AreNamedAndNotADecoy) {
   Record("-- culprits holder_sleeps");
 
-  EXPECT_EQ(AskFirst(".kind + .thread + .holder.function"), "lockworker-*refresh_cache");
+  EXPECT_EQ(AskFirst(".kind + .function + .holder.function"), "locklook_uprefresh_cache");
   ExpectHolder("refresher", "refresh_cache", "sleep");
 }
 

@@ -45,6 +45,7 @@ constexpr std::string_view kWaiter = "waiter";
 constexpr std::string_view kWaiterPid = "waiter_pid";
 constexpr std::string_view kWaiterFunction = "waiter_function";
 constexpr std::string_view kWaiterState = "waiter_state";
+constexpr std::string_view kHandOver = "hand_over";  // The waker only passed the lock on.
 
 constexpr std::string_view kTruncatedFrame = "[truncated]";
 constexpr std::string_view kPrunedFrame = "[pruned]";  // The leaf of what history has cut short.

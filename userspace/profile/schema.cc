@@ -101,6 +101,7 @@ constexpr Label kLabels[] = {
      .is_id = true},
     {names::kWaiterFunction, Scope::kSample, kSampling, Folding::kProcesses},
     {names::kWaiterState, Scope::kSample, kSampling},
+    {names::kHandOver, Scope::kSample, kSampling},
     {.name = names::kServiceName, .source = kSampling, .otel_name = "service.name"},
     {.name = names::kNamespace, .source = LabelSource::kPod, .otel_name = "k8s.namespace.name"},
     {.name = names::kPod, .source = LabelSource::kPod, .otel_name = "k8s.pod.name"},

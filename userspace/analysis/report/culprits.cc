@@ -132,35 +132,38 @@ CulpritFinder::Parts CulpritFinder::About(const Awaited& waits, std::optional<si
   return parts;
 }
 
-// A wait that has not ended has no waker, but its lock's owner was read. All of the owner's own
-// time then stands for what it did meanwhile.
-CulpritFinder::Parts CulpritFinder::OfOwner(const Awaited& waits) const {
-  Parts held = Waits(waits);
-  std::erase_if(held, [&](const Part& part) { return !LabelsOf(part).holder_tid; });
-  held = Heaviest(std::move(held), [&](const Part& part) { return LabelsOf(part).holder_tid; });
+CulpritFinder::Parts CulpritFinder::OwnTime(const ProcessId& process,
+                                            absl::FunctionRef<bool(const Part&)> is_wanted) const {
   Parts parts;
-  if (held.empty() || !offcpu_) return parts;
-  for (const Profile::Sample* sample : own_.at(waits.process)) {
-    if (labels_[sample->labels].tid != LabelsOf(held[0]).holder_tid) continue;
-    const double seconds =
-        SecondsDuring(*sample, *offcpu_, {}) + (cpu_ ? SecondsDuring(*sample, *cpu_, {}) : 0);
-    if (seconds > 0) parts.push_back({sample, seconds});
+  const auto own = own_.find(process);
+  if (own == own_.end() || !offcpu_) return parts;
+  for (const Profile::Sample* sample : own->second) {
+    const Part part{sample, SecondsDuring(*sample, *offcpu_, {}) +
+                                (cpu_ ? SecondsDuring(*sample, *cpu_, {}) : 0)};
+    if (part.seconds > 0 && is_wanted(part)) parts.push_back(part);
   }
-  const double factor = Total(held) / Total(parts);
-  for (Part& part : parts) part.seconds *= factor;
   return parts;
 }
 
-// Those of one thread if it stands out, and otherwise those of its pool.
-CulpritFinder::Parts CulpritFinder::OfBusiestThreads(const Parts& parts, std::string& name) const {
-  Parts pool = Heaviest(parts, [&](const Part& part) {
+// One thread if it stands out, and otherwise its pool.
+CulpritFinder::Suspect CulpritFinder::BusiestThreads(const Parts& parts) const {
+  const Parts pool = Heaviest(parts, [&](const Part& part) {
     return std::pair(ProcessOf(LabelsOf(part)), PoolName(LabelsOf(part).thread));
   });
-  Parts thread = Heaviest(pool, [&](const Part& part) { return LabelsOf(part).thread; });
-  const bool stands_out = Total(thread) >= 0.6 * Total(pool);
-  name = LabelsOf(thread[0]).thread;
-  if (!stands_out) name = PoolName(name);
-  return stands_out ? thread : pool;
+  const Parts thread = Heaviest(pool, [&](const Part& part) { return LabelsOf(part).thread; });
+  const SampleLabels& labels = LabelsOf(thread[0]);
+  if (Total(thread) < 0.6 * Total(pool)) {
+    return {&labels, PoolName(labels.thread), Total(pool) / Total(parts)};
+  }
+  return {&labels, std::string(labels.thread), Total(thread) / Total(parts)};
+}
+
+CulpritFinder::Parts CulpritFinder::Of(const Suspect& suspect, Parts parts) const {
+  std::erase_if(parts, [&](const Part& part) {
+    return ProcessOf(LabelsOf(part)) != ProcessOf(*suspect.labels) ||
+           !IsThread(LabelsOf(part).thread, suspect.name);
+  });
+  return parts;
 }
 
 Profile::Id CulpritFinder::HeaviestStack(const Parts& parts) const {
@@ -168,77 +171,129 @@ Profile::Id CulpritFinder::HeaviestStack(const Parts& parts) const {
   return Heaviest(at_site, [](const Part& part) { return part.sample->stack; })[0].sample->stack;
 }
 
-// While a lock changes hands quickly, its holder is also caught outside it. So only a stack under
-// the function that released it will do, or under that one's callers, if it is a mere wrapper.
-Profile::Id CulpritFinder::HoldingStack(const Parts& meanwhile, const Parts& releases,
-                                        std::string& function) const {
+// The doings under the function that ended the waits, or under one of its callers if it has too few
+// of them, as a wrapper has.
+std::optional<CulpritFinder::Evidence> CulpritFinder::UnderRelease(const Parts& doings,
+                                                                   Profile::Id release,
+                                                                   double least_seconds) const {
   constexpr ptrdiff_t kMostWrappers = 4;
-  const Profile::Id release = HeaviestStack(releases);
   const std::vector<std::string_view> frames = stacks_.Functions(release);
   const auto site = std::ranges::find(frames, stacks_.Text(stacks_.Facts(release).site));
   for (auto frame = site; frame != frames.end() && frame - site <= kMostWrappers; ++frame) {
-    Parts under = meanwhile;
+    Parts under = doings;
     std::erase_if(under, [&](const Part& part) {
       return std::ranges::count(stacks_.Functions(part.sample->stack), *frame) == 0;
     });
-    if (under.empty() || Total(under) < Total(meanwhile) / 3) continue;
-    function = *frame;
-    return HeaviestStack(under);
+    if (under.empty() || Total(under) < least_seconds) continue;
+    return Evidence{.doings = under, .stack = HeaviestStack(under), .function = *frame};
   }
-  return release;
+  return std::nullopt;
+}
+
+// A wait that has not ended has no waker, but its lock's owner was read. All of the owner's own
+// time then stands for what it did meanwhile.
+std::optional<CulpritFinder::Evidence> CulpritFinder::FromOwner(const Awaited& waits) const {
+  Parts held = Waits(waits);
+  std::erase_if(held, [&](const Part& part) { return !LabelsOf(part).holder_tid; });
+  held = Heaviest(std::move(held), [&](const Part& part) { return LabelsOf(part).holder_tid; });
+  if (held.empty()) return std::nullopt;
+  const Parts doings = OwnTime(waits.process, [&](const Part& part) {
+    return LabelsOf(part).tid == LabelsOf(held[0]).holder_tid;
+  });
+  if (doings.empty()) return std::nullopt;
+  return Evidence{.suspect = BusiestThreads(doings),
+                  .doings = doings,
+                  .stack = HeaviestStack(doings),
+                  .type = cpu_ ? names::kWall : names::kOffCpu,
+                  .seconds = Total(held)};
+}
+
+// `culprit` needs both a wait and the other thread's doing to get a stack, which short waits seldom
+// do under an agent. Then the wake-ups name the thread, and its own time says what it does there.
+std::optional<CulpritFinder::Evidence> CulpritFinder::FromWakers(const Awaited& waits) const {
+  Parts releases = About(waits, wakeup_);
+  const double seconds = Total(releases);
+  std::erase_if(releases, [&](const Part& part) { return !LabelsOf(part).hand_over.empty(); });
+  Parts doings = About(waits, culprit_);
+  std::optional<Suspect> suspect;
+  if (!doings.empty() && Total(doings) >= seconds / 50) suspect = BusiestThreads(doings);
+  const bool releases_tell = !releases.empty() && Total(releases) >= seconds / 50;
+  if (releases_tell && (!suspect || Total(Of(*suspect, releases)) < Total(releases) / 10)) {
+    suspect = BusiestThreads(releases);
+  }
+  if (!suspect) return std::nullopt;
+  releases = Of(*suspect, std::move(releases));
+  doings = Of(*suspect, std::move(doings));
+
+  const bool is_lock = waits.state == states::kLock;
+  const bool was_seen = !doings.empty() && Total(doings) >= Total(releases) / 4;
+  std::optional<Evidence> evidence;
+  if (was_seen && (!is_lock || releases.empty())) {
+    evidence = {.doings = doings, .stack = HeaviestStack(doings)};
+  } else if (was_seen) {
+    // While a lock changes hands quickly, its holder is also caught outside it.
+    evidence = UnderRelease(doings, HeaviestStack(releases), Total(doings) / 3);
+  } else if (waits.during == UnixRange{}) {
+    // Not its own waits for that lock, or for the next request.
+    const SampleLabels& release = LabelsOf(releases[0]);
+    const Parts own = OwnTime(ProcessOf(release), [&](const Part& part) {
+      const SampleLabels& labels = LabelsOf(part);
+      return is_lock ? labels.state != states::kLock || labels.lock != release.lock
+                     : labels.waker != release.waiter;
+    });
+    evidence = UnderRelease(Of(*suspect, own), HeaviestStack(releases), Total(releases) / 2);
+  }
+  const std::string_view type = was_seen ? names::kCulprit : cpu_ ? names::kWall : names::kOffCpu;
+  if (evidence) {
+    evidence->type = type;
+    if (!is_lock) evidence->function = {};
+  } else {
+    evidence = {.stack = HeaviestStack(releases), .type = names::kWakeup};
+  }
+  evidence->suspect = *suspect;
+  evidence->seconds = seconds;
+  return evidence;
 }
 
 std::optional<CulpritFinder::Link> CulpritFinder::FindLink(const Awaited& waits,
                                                            double seconds) const {
-  Parts wakeups = About(waits, wakeup_);
-  const Parts owner = OfOwner(waits);
-  const bool by_owner = Total(owner) > Total(wakeups);
-  const double explained = by_owner ? Total(owner) : Total(wakeups);
-  if (explained <= 0 || explained < seconds / 4) return std::nullopt;
-  const Parts meanwhile = by_owner ? owner : About(waits, culprit_);
-  const bool was_seen = Total(meanwhile) >= explained / 50;
+  std::optional<Evidence> evidence = FromWakers(waits);
+  if (auto owner = FromOwner(waits); owner && (!evidence || owner->seconds > evidence->seconds)) {
+    evidence = std::move(owner);
+  }
+  if (!evidence || evidence->seconds < seconds / 4) return std::nullopt;
+  const auto& [suspect, doings, stack, function, type, explained] = *evidence;
+  const SampleLabels& labels = *suspect.labels;
 
-  Link link;
-  Holder& holder = link.holder;
-  const Parts parts = OfBusiestThreads(was_seen ? meanwhile : wakeups, holder.thread);
-  const SampleLabels& labels = LabelsOf(parts[0]);
-  std::erase_if(wakeups, [&](const Part& part) {
-    return ProcessOf(LabelsOf(part)) != ProcessOf(labels) ||
-           !IsThread(LabelsOf(part).thread, holder.thread);
-  });
-  const bool has_release = waits.state == states::kLock && !by_owner && !wakeups.empty();
-  const Profile::Id stack =
-      has_release ? HoldingStack(parts, wakeups, holder.function) : HeaviestStack(parts);
-  holder.process = labels.process;
-  holder.pid = labels.pid;
-  holder.stack = stacks_.Frames(stack);
-  if (holder.function.empty()) holder.function = stacks_.Text(stacks_.Facts(stack).site);
-  holder.type = by_owner   ? (cpu_ ? names::kWall : names::kOffCpu)
-                : was_seen ? names::kCulprit
-                           : names::kWakeup;
   const auto number = [](int64_t id) { return id == 0 ? "" : std::to_string(id); };
   std::string conditions = Condition(names::kNode, labels.node) +
                            Condition(names::kPid, number(labels.pid.value_or(0))) +
-                           Condition(names::kThread, holder.thread);
-  if (!by_owner) {
+                           Condition(names::kThread, suspect.name);
+  if (type == names::kCulprit || type == names::kWakeup) {
     conditions += Condition(names::kWaiterPid, number(std::get<2>(waits.process))) +
                   Condition(names::kWaiterFunction, waits.function) +
                   Condition(names::kWaiterState, waits.state);
   }
-  holder.selector = SelectorOf(conditions);
-  if (!was_seen) return link;
+  Link link{{.thread = suspect.name,
+             .process = std::string(labels.process),
+             .pid = labels.pid,
+             .stack = stacks_.Frames(stack),
+             .function =
+                 std::string(function.empty() ? stacks_.Text(stacks_.Facts(stack).site) : function),
+             .selector = SelectorOf(conditions),
+             .type = std::string(type)}};
+  if (doings.empty()) return link;
 
-  const double factor = std::min(explained, seconds) / Total(meanwhile);
-  for (const Part& part : parts) {
-    holder.state_seconds[std::string(LabelsOf(part).state)] += part.seconds * factor;
+  const double factor = std::min(explained, seconds) * suspect.share / Total(doings);
+  for (const Part& part : doings) {
+    link.holder.state_seconds[std::string(LabelsOf(part).state)] += part.seconds * factor;
   }
   const Parts place = Heaviest(
-      parts, [&](const Part& part) { return std::pair(LabelsOf(part).state, SiteOf(part)); });
+      doings, [&](const Part& part) { return std::pair(LabelsOf(part).state, SiteOf(part)); });
   const schema::State& state = schema::DescribeState(LabelsOf(place[0]).state);
-  if (state.is_blocked() && Total(place) >= Total(parts) / 2) {
-    const bool is_one = holder.thread == labels.thread;
+  if (state.is_blocked() && Total(place) >= Total(doings) / 2) {
     link.own_waits = {ProcessOf(labels), LabelsOf(place[0]).state, SiteOf(place[0]),
-                      is_one ? labels.thread : "", waits.during};
+                      suspect.name == labels.thread ? labels.thread : "", waits.during};
     link.was_idle = state.may_be_idle();
   }
   return link;

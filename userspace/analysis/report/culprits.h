@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/functional/function_ref.h>
 
 #include <set>
 
@@ -39,6 +40,20 @@ class CulpritFinder {
     double seconds;
   };
   using Parts = std::vector<Part>;
+  // One thread, or a pool.
+  struct Suspect {
+    const SampleLabels* labels = nullptr;  // Of its busiest thread.
+    std::string name;
+    double share = 0;  // Of all the parts that it was chosen from.
+  };
+  struct Evidence {
+    Suspect suspect;
+    Parts doings;  // Its own. Only their proportions count.
+    Profile::Id stack = 0;
+    std::string_view function;
+    std::string_view type;  // Of the samples that show the stack.
+    double seconds = 0;     // Of waits that were due to any thread.
+  };
   struct Link {
     Holder holder;
     std::optional<Awaited> own_waits;  // If that is what it mostly did.
@@ -49,11 +64,14 @@ class CulpritFinder {
   std::string_view SiteOf(const Part& part) const;
   Parts Waits(const Awaited& waits) const;
   Parts About(const Awaited& waits, std::optional<size_t> type) const;
-  Parts OfOwner(const Awaited& waits) const;
-  Parts OfBusiestThreads(const Parts& parts, std::string& name) const;
+  Parts OwnTime(const ProcessId& process, absl::FunctionRef<bool(const Part&)> is_wanted) const;
+  Suspect BusiestThreads(const Parts& parts) const;
+  Parts Of(const Suspect& suspect, Parts parts) const;
   Profile::Id HeaviestStack(const Parts& parts) const;
-  Profile::Id HoldingStack(const Parts& meanwhile, const Parts& releases,
-                           std::string& function) const;
+  std::optional<Evidence> UnderRelease(const Parts& doings, Profile::Id release,
+                                       double least_seconds) const;
+  std::optional<Evidence> FromOwner(const Awaited& waits) const;
+  std::optional<Evidence> FromWakers(const Awaited& waits) const;
   std::optional<Link> FindLink(const Awaited& waits, double seconds) const;
 
   const StackReader& stacks_;

@@ -27,6 +27,7 @@ SampleLabels ReadLabels(const Profile& profile, const Profile::LabelSet& labels,
       {names::kWaiter, &SampleLabels::waiter},
       {names::kWaiterFunction, &SampleLabels::waiter_function},
       {names::kWaiterState, &SampleLabels::waiter_state},
+      {names::kHandOver, &SampleLabels::hand_over},
   };
   static constexpr std::pair<std::string_view, std::optional<int64_t> SampleLabels::*> kIds[] = {
       {names::kPid, &SampleLabels::pid},

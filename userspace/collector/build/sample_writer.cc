@@ -209,7 +209,13 @@ void SampleWriter::DescribeWaiter(const RawSample& waiter, Profile::LabelSet& la
   add(names::kWaiter, builder_.AddString(waiter.key.ThreadName()));
   add(names::kWaiterPid, 0, waiter.process->pid);
   add(names::kWaiterFunction, *reading.site);
-  add(names::kWaiterState, StateOf(waiter, TimePart::kBlocked));
+  const Profile::StringId state = StateOf(waiter, TimePart::kBlocked);
+  add(names::kWaiterState, state);
+  const std::vector<std::string>& strings = builder_.profile().strings;
+  if (strings[state] != states::kLock) {
+    std::erase_if(labels,
+                  [&](const auto& label) { return strings[label.key] == names::kHandOver; });
+  }
   for (const auto& [name, value] : waiter.key.labels.all()) {
     if (name == names::kLock) add(name, builder_.AddString(value));
   }

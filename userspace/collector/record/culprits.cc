@@ -41,8 +41,9 @@ void Culprits::AddWait(const EndedWait& wait) {
 
 // The waker of a lock's waiter is only its last holder. If the lock was handed to it during the
 // wait, the time before that belongs to the earlier holders.
-std::vector<Doing> Culprits::FindDoings(const EndedWait& wait, const Waker& waker) {
-  const int64_t start_ns = wait.wait.start_ns();
+std::vector<Doing> Culprits::FindDoings(const EndedWait& wait, const Waker& waker,
+                                        int64_t& held_ns) {
+  const int64_t start_ns = held_ns = wait.wait.start_ns();
   const auto handed_ns = static_cast<int64_t>(waker.woke.handed_ns);
   const RecentPast& own = threads_[waker.thread_key];
   std::vector<Doing> doings;
@@ -57,7 +58,7 @@ std::vector<Doing> Culprits::FindDoings(const EndedWait& wait, const Waker& wake
   const uint64_t lock = LockOf(*wait.who, wait.lock_id);
   const auto earlier =
       locks_.find({image, was_handed && own_wait ? LockOf(*own_wait->who, wait.lock_id) : lock});
-  int64_t held_ns = was_handed ? handed_ns : start_ns;
+  if (was_handed) held_ns = handed_ns;
   if (earlier != locks_.end() && (was_handed || wait.lock_id != 0)) {
     held_ns = std::max(held_ns, earlier->second.released_ns);
     earlier->second.past.Collect(start_ns, held_ns, doings);
@@ -119,7 +120,12 @@ void Culprits::Blame(const EndedWait& wait, const Waker& waker, std::vector<RawS
   const int64_t start_ns = wait.wait.start_ns();
   add(names::kWakeup, {waker.who, TimePart::kCpu, start_ns, start_ns + blocked_ns,
                        static_cast<double>(blocked_ns)});
-  std::vector<Doing> doings = FindDoings(wait, waker);
+  int64_t held_ns = 0;
+  std::vector<Doing> doings = FindDoings(wait, waker, held_ns);
+  // At a random moment of the wait. This finds the holder even if none of its doings got a stack.
+  if (std::uniform_int_distribution<int64_t>(0, blocked_ns - 1)(random_) < held_ns - start_ns) {
+    samples.back().key.labels.Add(names::kHandOver, "true");
+  }
   KeepAtMost(is_long ? 6 : 2, doings);
   for (const Doing& doing : doings) add(names::kCulprit, doing);
 }

@@ -46,7 +46,8 @@ class Culprits {
     int64_t released_ns = 0;
   };
 
-  std::vector<Doing> FindDoings(const EndedWait& wait, const Waker& waker);
+  // Also gives the time since which the waker may have held what was waited for.
+  std::vector<Doing> FindDoings(const EndedWait& wait, const Waker& waker, int64_t& held_ns);
   void KeepAtMost(size_t count, std::vector<Doing>& doings);
 
   const bool keeps_all_moments_;

@@ -80,34 +80,50 @@ int on_switch(__u64* arguments) {
   return 0;
 }
 
+/* These two are for kernels that throttle whole queues, where it matters which one a thread joins.
+ */
+SEC("?tp_btf/sched_migrate_task")
+int on_migration(__u64* arguments) {
+  struct thread_state* state = find_profiled_thread((struct task_struct*)arguments[0]);
+  if (state && state->off_since_ns) move_to_queue_of(arguments[1], state);
+  return 0;
+}
+
+SEC("?tp_btf/sched_wakeup_new")
+int on_first_wakeup(__u64* arguments) {
+  struct task_struct* task = (struct task_struct*)arguments[0];
+  struct thread_state* state = find_profiled_thread(task);
+  if (state) begin_queueing(task, state);
+  return 0;
+}
+
 /* Runs in the thread that waited. Its stack is as it was, and now the wait's length is known. */
 static __always_inline int after_wait(void* context, __u32 capture) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread_state* state = find_profiled_thread(task);
   if (!state || !state->off_since_ns) return 0;
   void_wait_ticket(state);
-  struct wait_end end = {.woken_ns = state->woken_ns, .waker = state->woken_ns ? state->waker : 0};
-  __u64 expected_ns = expected_blocked_ns(state);
-  struct wait_times wait = end_wait(task, state, state->resumed_ns ?: bpf_ktime_get_ns());
-  __u64 weight_ns = weigh_wait(task, state, wait, expected_ns, &end);
-  if ((!weight_ns && end.waker != WAKER_THREAD) || !may_take_stack(task, state)) return 0;
+  weigh_own_wait(state, end_own_wait(state));
+  const struct ended_wait* wait = &state->last_wait;
+  if ((!wait->weight_ns && wait->end.waker != WAKER_THREAD) || !may_take_stack(task, state))
+    return 0;
   count_sample();
-  if (must_give_way(weight_ns)) {
+  if (must_give_way(wait->weight_ns)) {
     __sync_fetch_and_add(&losses.wait_samples, 1);
     return 0;
   }
 
   struct bpf_dynptr slot;
-  struct record* record =
-      begin_record(context, &slot, RECORD_WAIT, task, state, capture,
-                   SECTION_BYTES(wait) + SECTION_BYTES(weight_ns) + SECTION_BYTES(end));
-  struct wait_end* out = record ? add_section(&slot, record, SECTION_WAIT_END, sizeof(end)) : NULL;
-  if (!out || !add_wait(&slot, record, wait) ||
-      !add_word(&slot, record, SECTION_WEIGHT, weight_ns)) {
-    state->blocked_unseen_ns += wait.blocked_ns;
+  struct record* record = begin_record(
+      context, &slot, RECORD_WAIT, task, state, capture,
+      SECTION_BYTES(wait->times) + SECTION_BYTES(wait->weight_ns) + SECTION_BYTES(wait->end));
+  struct wait_end* end = record ? add_section(&slot, record, SECTION_WAIT_END, sizeof(*end)) : NULL;
+  if (!end || !add_wait(&slot, record, wait->times) ||
+      !add_word(&slot, record, SECTION_WEIGHT, wait->weight_ns)) {
+    state->blocked_unseen_ns += wait->times.blocked_ns;
     return give_up(&slot, &losses.wait_samples);
   }
-  *out = end;
+  *end = wait->end;
   record->flags |= state->wait_flags;
   submit_sample(&slot, record, state, false);
   return 0;

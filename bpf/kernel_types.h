@@ -120,8 +120,38 @@ struct signal_struct {
   atomic_t live;
 };
 
+struct rq {
+  __u64 clock;
+  __u64 clock_pelt;
+  unsigned long lost_idle_time;
+};
+
+struct cfs_bandwidth {
+  __s64 period;
+  __u64 quota;
+  struct list_head throttled_cfs_rq;
+  __u64 throttled_time;
+};
+
+struct task_group {
+  struct cfs_rq** cfs_rq; /* By CPU, on the kernels that throttle whole queues. */
+  struct task_group* parent;
+  struct cfs_bandwidth cfs_bandwidth;
+};
+
+struct cfs_rq {
+  struct rq* rq;
+  struct task_group* tg;
+  __u64 throttled_clock_pelt;
+  __u64 throttled_clock_pelt_time;
+  __u64 throttled_clock_self;
+  __u64 throttled_clock_self_time;
+  int throttle_count;
+};
+
 struct sched_entity {
   __u64 sum_exec_runtime;
+  struct cfs_rq* cfs_rq;
 };
 
 struct sched_info {
@@ -141,6 +171,8 @@ struct task_struct {
   unsigned int __state;
   unsigned int flags;
   int on_cpu;
+  int prio;
+  bool throttled;
   int pid;
   int tgid;
   unsigned int in_iowait : 1;

@@ -13,6 +13,12 @@ struct long_wait {
   __u16 second; /* When the thread last waited long there. */
 };
 
+struct ended_wait {
+  struct wait_times times;
+  struct wait_end end;
+  __u64 weight_ns;
+};
+
 /* With more than 384 bytes, Linux 6.1 allocates 1,024 for each thread in place of 512. */
 struct thread_state {
   __u64 key;
@@ -29,12 +35,17 @@ struct thread_state {
   __u64 blocked_ns;
   __u64 runqueue_ns;
   __u64 blocked_unseen_ns;
+  __u64 throttled_ns;
+
+  __u64 queue;              /* The cfs_rq in which it is runnable; 0 if that is not followed. */
+  __u64 queue_throttled_ns; /* What that had counted before. */
 
   /* The waker sets these, while the thread cannot run. */
   __u64 woken_ns;  /* 0 unless the current wait has had its wake-up. */
   __u64 picked_ns; /* What the wait stood for at that moment. */
   __u64 handed_ns; /* As in struct wake. */
 
+  struct ended_wait last_wait; /* A program's stack has no room for it beside a sample. */
   struct long_wait long_waits[LONG_WAIT_PLACES];
   struct picker waits;
   struct picker allocations;
@@ -42,6 +53,7 @@ struct thread_state {
 
   __u32 swept_at_switches; /* One more than the count of switches at the last ticket. */
   __u32 wait_ticket;
+  __u32 quota_millicores; /* The last one that held it back. */
 
   __u16 version; /* Odd while a wait is being added to the totals. */
   __u16 wait_flags;
@@ -52,7 +64,7 @@ struct thread_state {
   __u8 allocation_doublings;
   __u8 waker;
 };
-ABI_ASSERT_SIZE(struct thread_state, 168);
+ABI_ASSERT_SIZE(struct thread_state, 264);
 
 struct thread_map {
   __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
@@ -94,7 +106,7 @@ static __always_inline void open_account(struct task_struct* task, struct thread
   state->cpu_before_ns = task->se.sum_exec_runtime;
   state->run_delay_seen_ns = run_delay_ns(task);
   state->off_since_ns = state->resumed_ns = state->woken_ns = state->swept_at_switches = 0;
-  state->blocked_ns = state->runqueue_ns = state->blocked_unseen_ns = 0;
+  state->blocked_ns = state->runqueue_ns = state->blocked_unseen_ns = state->throttled_ns = 0;
   barrier(); /* The key publishes the state. */
   state->key = __sync_fetch_and_add(&last_thread_key, 1) + 1;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/stalls.h"
+#include "bpf/throttle.h"
 
 enum {
   WAIT_UNIT_NS = 16, /* Lets the picker's 31 bits hold half a minute. */
@@ -44,6 +45,9 @@ static __always_inline void begin_wait(struct task_struct* task, struct thread_s
     state->wait_flags =
         FLAG_UNINTERRUPTIBLE | (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? FLAG_IO_WAIT : 0);
   }
+  state->queue = 0;
+  /* Its wake-up may come before it has left the CPU, and then goes unseen. */
+  if (state->preempted || throttles_whole_queues()) begin_queueing(task, state);
   state->resumed_ns = 0;
   state->off_since_ns = now_ns;
 }
@@ -57,12 +61,15 @@ static __always_inline struct wait_times end_wait(struct task_struct* task,
   wait.runqueue_ns =
       state->preempted ? length_ns : min_u64(length_ns, delay_ns - state->run_delay_seen_ns);
   wait.blocked_ns = length_ns - wait.runqueue_ns;
+  wait.throttled_ns = find_throttled_ns(task, state, wait.runqueue_ns);
+  wait.quota_millicores = state->quota_millicores;
   state->run_delay_seen_ns = delay_ns;
 
   state->version++;
   barrier();
   state->blocked_ns += wait.blocked_ns;
   state->runqueue_ns += wait.runqueue_ns;
+  state->throttled_ns += wait.throttled_ns;
   state->off_since_ns = state->woken_ns = 0;
   barrier();
   state->version++;
@@ -100,6 +107,28 @@ static __always_inline __u64 weigh_wait(struct task_struct* task, struct thread_
          (is_whole ? wait.runqueue_ns : pick_wait(task, state, wait.runqueue_ns));
 }
 
+/* These two fill the current thread's `last_wait`. Inlined, each of their many branches would take
+ * the verifier of Linux 6.1 through the taking of a stack; as one, they would need more than the
+ * 512 bytes of stack that they share with their caller. The first returns the second's argument. */
+__noinline __u64 end_own_wait(struct thread_state* state) {
+  if (!state) return 0;
+  struct ended_wait* wait = &state->last_wait;
+  wait->end.woken_ns = state->woken_ns;
+  wait->end.waker = state->woken_ns ? state->waker : WAKER_UNKNOWN;
+  __u64 expected_ns = expected_blocked_ns(state);
+  wait->times =
+      end_wait(bpf_get_current_task_btf(), state, state->resumed_ns ?: bpf_ktime_get_ns());
+  return expected_ns;
+}
+
+__noinline int weigh_own_wait(struct thread_state* state, __u64 expected_ns) {
+  if (!state) return 0;
+  struct ended_wait* wait = &state->last_wait;
+  wait->weight_ns =
+      weigh_wait(bpf_get_current_task_btf(), state, wait->times, expected_ns, &wait->end);
+  return 0;
+}
+
 static __always_inline __u64 cpu_time_ns(struct task_struct* task, struct thread_state* state) {
   __u64 clock_ns = task->se.sum_exec_runtime;
   return clock_ns - min_u64(clock_ns, state->cpu_before_ns);
@@ -119,27 +148,30 @@ static __always_inline struct wait_times read_totals(struct task_struct* task,
                                                      struct thread_state* state, __u64 now_ns,
                                                      struct thread_totals* totals) {
   __u64 off_since_ns = 0;
+  __u64 woken_ns = 0;
   for (int attempt = 0; attempt < 4; attempt++) {
     __u16 version = state->version;
     barrier();
     off_since_ns = state->off_since_ns;
+    woken_ns = state->woken_ns;
     totals->blocked_ns = state->blocked_ns;
     totals->runqueue_ns = state->runqueue_ns;
+    totals->throttled_ns = state->throttled_ns;
     barrier();
     if (version % 2 == 0 && version == state->version) break;
   }
   totals->blocked_unseen_ns = state->blocked_unseen_ns;
-  totals->throttled_ns = 0;
   totals->cpu_ns = cpu_time_ns(task, state);
 
-  struct wait_times wait = {};
+  struct wait_times wait = {.quota_millicores = state->quota_millicores};
   __u64 end_ns = state->resumed_ns ?: now_ns;
   if (!off_since_ns || off_since_ns > end_ns) return wait;
-  if (state->preempted) {
-    wait.runqueue_ns = end_ns - off_since_ns;
-  } else {
-    wait.blocked_ns = end_ns - off_since_ns;
-  }
+  __u64 runnable_since_ns = state->preempted ? off_since_ns : min_u64(woken_ns ?: end_ns, end_ns);
+  wait.runqueue_ns = min_u64(end_ns - runnable_since_ns, end_ns - off_since_ns);
+  wait.blocked_ns = end_ns - off_since_ns - wait.runqueue_ns;
+  wait.throttled_ns = find_throttled_ns(task, state, wait.runqueue_ns);
+  wait.quota_millicores = state->quota_millicores;
+  totals->throttled_ns += wait.throttled_ns;
   totals->blocked_ns += wait.blocked_ns;
   totals->runqueue_ns += wait.runqueue_ns;
   return wait;

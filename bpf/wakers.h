@@ -78,6 +78,7 @@ int on_waking(__u64* arguments) {
   struct thread_state* woken = find_profiled_thread(target);
   if (!woken || !woken->off_since_ns || woken->preempted || woken->woken_ns) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
+  if (throttles_whole_queues()) begin_queueing(target, woken);
   woken->woken_ns = bpf_ktime_get_ns();
   if (is_in_futex(task)) woken->handed_ns = woken->woken_ns;
   woken->picked_ns = pick_wait(target, woken, expected_blocked_ns(woken));

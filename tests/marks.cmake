@@ -12,6 +12,10 @@ foreach(test IN LISTS tests)
   if(test MATCHES "^Stalls\\.(On|AreNot)")
     set_tests_properties("${test}" PROPERTIES RUN_SERIAL TRUE)
   endif()
+  # A thread reaches its quota only if it gets that much of the CPU.
+  if(test MATCHES "^Quotas\\.")
+    set_tests_properties("${test}" PROPERTIES RUN_SERIAL TRUE)
+  endif()
   # Its waits for the disk are far shorter than those for a CPU that another test keeps busy.
   if(test MATCHES "/WaitStates\\..*/disk")
     set_tests_properties("${test}" PROPERTIES RUN_SERIAL TRUE)

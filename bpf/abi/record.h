@@ -121,7 +121,8 @@ struct thread_totals {
 struct wait_times {
   __u64 blocked_ns;
   __u64 runqueue_ns;
-  __u64 throttled_ns; /* A part of runqueue_ns. */
+  __u64 throttled_ns;     /* A part of runqueue_ns. */
+  __u64 quota_millicores; /* The last quota that held the thread back, in any wait; or 0. */
 };
 
 enum waker_kind {

@@ -115,6 +115,8 @@ absl::StatusOr<KernelFeatures> ProbeKernel() {
       .has_prepare_exec_tracepoint = HasTracepoint(types.get(), "sched_prepare_exec"),
       .has_rseq_tracepoint = HasTracepoint(types.get(), "rseq_update"),
       .has_run_delay = HasMember(types.get(), "sched_info", "run_delay"),
+      .throttles_whole_queues = HasMember(types.get(), "cfs_rq", "throttle_count") &&
+                                !HasMember(types.get(), "task_struct", "throttled"),
       .clocks_omit_interrupts = HasMember(types.get(), "rq", "prev_irq_time")};
 }
 

@@ -11,6 +11,7 @@ struct KernelFeatures {
   bool has_prepare_exec_tracepoint = false;
   bool has_rseq_tracepoint = false;
   bool has_run_delay = false;
+  bool throttles_whole_queues = false;  // It has CPU quotas, and is older than Linux 6.18.
   bool clocks_omit_interrupts = false;  // CONFIG_IRQ_TIME_ACCOUNTING.
 };
 

@@ -26,6 +26,11 @@ class HookChooser {
 
   Hooks Choose(const KernelOptions& options) {
     if (options.track_waits) ChooseResumeHook();
+    if (options.track_waits && features_.throttles_whole_queues) {
+      Use("on_migration", "the sched_migrate_task tracepoint");
+      Use("on_first_wakeup", "the sched_wakeup_new tracepoint");
+      ReportRefused("CPU quotas", "some throttled time counts as runqueue");
+    }
     ChooseExitHooks();
     if (options.target.kind == TARGET_CGROUP) {
       Use("on_cgroup_move", "the cgroup_attach_task tracepoint");

@@ -213,10 +213,11 @@ absl::Status Programs::AttachAll(Refusals& refusals) {
   };
   const auto& programs = skeleton_->progs;
   // Exits and wake-ups come first, so that no thread is tracked without them.
-  for (bpf_program* program : {programs.on_begin_exit, programs.on_exit, programs.on_scheduler_exit,
-                               programs.on_user_return, programs.on_waking, programs.on_switch,
-                               programs.on_prepare_exec, programs.on_exec, programs.on_task_free,
-                               programs.on_rename, programs.on_new_task, programs.on_cgroup_move}) {
+  for (bpf_program* program :
+       {programs.on_begin_exit, programs.on_exit, programs.on_scheduler_exit,
+        programs.on_user_return, programs.on_waking, programs.on_migration,
+        programs.on_first_wakeup, programs.on_switch, programs.on_prepare_exec, programs.on_exec,
+        programs.on_task_free, programs.on_rename, programs.on_new_task, programs.on_cgroup_move}) {
     if (!bpf_program__autoload(program)) continue;
     RETURN_IF_ERROR(keep(program, bpf_program__attach(program)));
   }

@@ -76,6 +76,7 @@ bool DecodeSection(uint32_t tag, Bytes content, Record& record) {
       record.wait.blocked_ns = static_cast<int64_t>(wait.blocked_ns);
       record.wait.runqueue_ns = static_cast<int64_t>(wait.runqueue_ns);
       record.wait.throttled_ns = static_cast<int64_t>(wait.throttled_ns);
+      record.quota_millicores = static_cast<uint32_t>(wait.quota_millicores);
       break;
     }
     case SECTION_WAIT_END:

@@ -51,6 +51,7 @@ struct Record {
 
   int64_t weight = 0;  // The time, or the bytes, that a sample stands for.
   Wait wait;
+  uint32_t quota_millicores = 0;  // The last CPU quota that held the thread back.
   wait_end ended{};
   wake woke{};
   thread_totals totals{};

@@ -1,11 +1,16 @@
 #include "userspace/collector/record/tracked_thread.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+
+#include "userspace/profile/names.h"
 
 namespace everflame {
 
 void TrackedThread::Observe(const Record& record, const std::shared_ptr<ProcessImage>& image) {
   tid_ = static_cast<pid_t>(record.who.tid);
+  if (record.quota_millicores != 0) quota_millicores_ = record.quota_millicores;
   if (image_ != image) {
     in_runtime_.reset();
     if (image_) running().earlier_images.push_back(std::move(image_));
@@ -46,6 +51,9 @@ void TrackedThread::Label(RawSample& sample) const {
   }
   sample.process = image->Labels();
   sample.tid = tid_;
+  if (sample.throttled_ns > 0 && quota_millicores_ != 0) {
+    sample.key.labels.Add(names::kQuota, fmt::format("{:g}", quota_millicores_ / 1000.0));
+  }
   if (in_runtime_ && sample.key.image == image_->id()) in_runtime_->Revise(sample.key.thread);
 }
 

@@ -46,6 +46,7 @@ class TrackedThread {
 
  private:
   pid_t tid_ = 0;
+  uint32_t quota_millicores_ = 0;
   std::shared_ptr<ProcessImage> image_;
   std::unique_ptr<RuntimeThread> in_runtime_;  // Of the first of its runtimes that knows threads.
   std::unique_ptr<Running> running_;

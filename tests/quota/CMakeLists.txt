@@ -1,0 +1,1 @@
+everflame_test(quota_test integration integration_support)

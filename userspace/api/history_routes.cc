@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "userspace/api/neighbours.h"
 #include "userspace/api/parameters.h"
 #include "userspace/api/profile_response.h"
 #include "userspace/api/report_response.h"
@@ -86,8 +87,10 @@ absl::StatusOr<HttpResponse> HandleReport(const HttpRequest& request, ProfileSou
   ASSIGN_OR_RETURN(const ProfileQuery query, ParseProfileQuery(request));
   ASSIGN_OR_RETURN(const ReportFormat format, ParseReportFormat(request));
   ASSIGN_OR_RETURN(const QueryResult result, QueryWholeProcesses(query, source));
-  const std::lock_guard lock(rendering);
-  const Report report = MakeReport(result.profile, query.selector.WithinProcesses());
+  std::unique_lock lock(rendering);
+  Report report = MakeReport(result.profile, query.selector.WithinProcesses());
+  lock.unlock();
+  AddNeighbours(query, source, rendering, report);
   return WithCoverage(ReportResponse(report, format), result);
 }
 

@@ -11,7 +11,7 @@ PROFILES = {"type": "grafana-pyroscope-datasource", "uid": "${profiles}"}
 COLOURS = {
     "running": "green", "runqueue": "orange", "lock": "red", "disk": "blue", "gc_pause": "purple",
     "safepoint": "light-purple", "network": "light-blue", "app": "green", "gc": "purple",
-    "jit": "yellow", "vm": "blue", "stopped": "dark-red",
+    "jit": "yellow", "vm": "blue", "stopped": "dark-red", "throttled": "dark-yellow",
 }
 OUTCOME_COLOURS = {"complete|.*success": "green", ".*(error|denied|rejected|dropped)": "red"}
 

@@ -21,7 +21,7 @@ NO_STACK = " [no stack] is the time of threads that ran too little to be sampled
 
 WAITS = choice_variable(
     "waits", "The states to show. Those left out at first are mostly threads that wait for work.",
-    ["runqueue", "lock", "disk", "gc_pause", "safepoint", "stopped"],
+    ["runqueue", "throttled", "lock", "disk", "gc_pause", "safepoint", "stopped"],
     ["network", "pipe", "poll", "sleep", "idle", "other"])
 
 
@@ -78,6 +78,13 @@ def time_by_state(scope: Scope, width: int) -> Json:
                  unit="threads", stacked=True, width=width)
 
 
+def throttled(scope: Scope) -> Json:
+    return graph("Throttled by a CPU limit", "Threads that a quota held back, in the ten worst "
+                 "pods. Empty while no limit is reached.",
+                 by_pod(scope.top("service_name, pod", STATE_SECONDS, 'state="throttled"')),
+                 unit="threads", width=8)
+
+
 def top_functions(scope: Scope) -> Json:
     used = scope.series("everflame_function_cpu_seconds_total", 'function!="[no stack]"')
     query = f"topk(25, sum by (function, service_name) (increase({used}[$__range])) > 0)"
@@ -95,8 +102,8 @@ def top_system_calls(scope: Scope) -> Json:
 
 
 def headlines(scope: Scope) -> list[Json]:
-    def threads(state: str) -> str:
-        rate = scope.rate(STATE_SECONDS, f'state="{state}"', over="5m")
+    def threads(states: str) -> str:
+        rate = scope.rate(STATE_SECONDS, f'state=~"{states}"', over="5m")
         return f"sum({rate}) or vector(0)"
 
     busiest = scope.series(BUSIEST)
@@ -107,7 +114,7 @@ def headlines(scope: Scope) -> list[Json]:
         stat("CPU in use", "Mean of the last five minutes.", threads("running"), "cores",
              width=3),
         stat("Waiting for a CPU", "Threads that could run, but met a CPU limit or a crowded node. "
-             "Mean of the last five minutes.", threads("runqueue"), "threads"),
+             "Mean of the last five minutes.", threads("runqueue|throttled"), "threads"),
         stat("Waiting for a lock", "Mean of the last five minutes.", threads("lock"), "threads"),
         stat("Waiting for a disk", "Mean of the last five minutes.", threads("disk"), "threads"),
         stat("Pinned threads", "Containers whose busiest thread ran over 90 % of the last five "
@@ -130,8 +137,9 @@ def workloads_table(scope: Scope) -> Json:
             "&var-service=${__value.raw:percentencode}")
     return table("Workloads", "Means over the range; waits are in threads. Services of the nodes "
                  "have no namespace. Click a name for its dashboard.", labels,
-                 threads("Cores", "running"), threads("Waiting for a CPU", "runqueue"),
-                 threads("For a lock", "lock"), threads("For a disk", "disk"),
+                 threads("Cores", "running"), threads("Throttled", "throttled"),
+                 threads("In the run queue", "runqueue"), threads("For a lock", "lock"),
+                 threads("For a disk", "disk"),
                  Column("Busiest thread", instant(busiest), "percentunit", 0), link=link)
 
 
@@ -153,9 +161,11 @@ def cluster() -> Json:
                      "{{namespace}} {{service_name}}"), unit="cores", stacked=True),
         time_by_state(scope, 12),
         graph("CPU by node", "Cores used on the ten busiest.",
-              metric(scope.top("node", CPU_SECONDS), "{{node}}"), unit="cores"),
-        graph("Waiting for a CPU, by node", "Threads, on the ten worst. If a node's cores are not "
-              "all in use, CPU limits are the cause.", metric(starved, "{{node}}"), unit="threads"),
+              metric(scope.top("node", CPU_SECONDS), "{{node}}"), unit="cores", width=8),
+        graph("Waiting for a CPU, by node", "Threads in the run queue, on the ten most crowded "
+              "nodes. CPU limits are not the cause.", metric(starved, "{{node}}"), unit="threads",
+              width=8),
+        throttled(scope),
         workloads_table(scope),
         row("Code"),
         top_functions(scope),
@@ -179,9 +189,11 @@ def workload() -> Json:
         time_by_state(scope, 24),
         graph("CPU by pod", "Cores used by the ten largest. A flat top is a CPU limit, and one pod "
               "above its peers is skew.", by_pod(scope.top("service_name, pod", CPU_SECONDS)),
-              unit="cores"),
+              unit="cores", width=8),
+        throttled(scope),
         graph("Busiest thread", "The share of the time that each pod's busiest thread ran. Near "
-              "100 %, that thread is the bottleneck.", by_pod(busiest), unit="percentunit"),
+              "100 %, that thread is the bottleneck.", by_pod(busiest), unit="percentunit",
+              width=8),
         top_functions(scope),
         top_system_calls(scope),
         row("On the CPU"),

@@ -77,6 +77,24 @@ tests:
           - labels: ALERTS{alertname="EverflameRunQueueStarvation", alertstate="firing", severity="warning", service_name="starved"}
             value: 1
 
+  - name: a CPU limit, which is not starvation, but not a rare one, nor that of an idle service
+    interval: 1m
+    input_series:
+      - {series: 'everflame_thread_state_seconds_total{service_name="limited", state="throttled"}', values: 0+360x30}
+      - {series: 'everflame_thread_state_seconds_total{service_name="limited", state="runqueue"}', values: 0+90x30}
+      - {series: 'everflame_thread_state_seconds_total{service_name="limited", state="running"}', values: 0+30x30}
+      - {series: 'everflame_thread_state_seconds_total{service_name="limited", state="lock"}', values: 0+180x30}
+      - {series: 'everflame_thread_state_seconds_total{service_name="large", state="throttled"}', values: 0+60x30}
+      - {series: 'everflame_thread_state_seconds_total{service_name="large", state="running"}', values: 0+600x30}
+      - {series: 'everflame_thread_state_seconds_total{service_name="idle", state="throttled"}', values: 0+2x30}
+      - {series: 'everflame_thread_state_seconds_total{service_name="idle", state="running"}', values: 0+1x30}
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 30m
+        exp_samples:
+          - labels: ALERTS{alertname="EverflameCpuThrottling", alertstate="firing", severity="warning", service_name="limited"}
+            value: 1
+
   - name: threads that queue for a lock, but not those that wait for work, nor one alone
     interval: 1m
     input_series:

@@ -92,8 +92,26 @@ def start_pod(namespace: str, name: str, node: str = NODE, owner: str = "",
 
 
 def remove_cgroups(root: Path) -> None:
-    for folder, _, _ in os.walk(root, topdown=False):
-        eventually(lambda: os.rmdir(folder), pause=0.05)
+    """Also their twins in other hierarchies."""
+    for mount in run("findmnt", "-nl", "-t", "cgroup,cgroup2", "-o", "TARGET").splitlines():
+        for folder, _, _ in os.walk(Path(mount, root.name), topdown=False):
+            eventually(lambda: os.rmdir(folder), pause=0.05)
+
+
+def limit_cpu(cgroup: Path, cores: float) -> Path:
+    """Returns the cgroup that has the quota: a twin of this one, if version 1 has the controller."""
+    mount = Path(run("findmnt", "-nf", "-t", "cgroup2", "-o", "TARGET").strip())
+    relative = cgroup.relative_to(mount)
+    quota = str(round(cores * 100_000))
+    if "cpu" in (mount / "cgroup.controllers").read_text().split():
+        for parent in reversed(relative.parents):
+            (mount / parent / "cgroup.subtree_control").write_text("+cpu")
+        (cgroup / "cpu.max").write_text(quota)
+        return cgroup
+    mount = Path(run("findmnt", "-nf", "-t", "cgroup", "-O", "cpu", "-o", "TARGET").strip())
+    (mount / relative).mkdir(parents=True)
+    (mount / relative / "cpu.cfs_quota_us").write_text(quota)
+    return mount / relative
 
 
 class LocalServers(WithControlPlane):
@@ -134,8 +152,9 @@ class ProfiledCluster(LocalServers):
         for namespace, name, script in PODS:
             cgroup = cgroups / start_pod(namespace, name)
             cgroup.mkdir(parents=True)
-            print(f"(echo 0 >{cgroup}/cgroup.procs; exec nice bash -c '{script}') &",
-                  file=shell.stdin, flush=True)
+            limited = limit_cpu(cgroup, 0.5)
+            print(f"(echo 0 >{cgroup}/cgroup.procs; echo 0 >{limited}/cgroup.procs; "
+                  f"exec nice bash -c '{script}') &", file=shell.stdin, flush=True)
 
     @classmethod
     def ask_agent(cls, method: str, request: Json) -> Json:

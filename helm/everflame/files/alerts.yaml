@@ -58,7 +58,7 @@ groups:
               rate(everflame_thread_state_seconds_total{state="runqueue"}[5m])
             ) > 0.25
           ) / sum by (node, namespace, pod, container, service_name) (
-            rate(everflame_thread_state_seconds_total{state=~"running|runqueue"}[5m])
+            rate(everflame_thread_state_seconds_total{state=~"running|runqueue|throttled"}[5m])
           ) > 0.3
         for: 15m
         labels: {severity: warning}
@@ -66,7 +66,25 @@ groups:
           summary: "{{ $labels.service_name }} is starved of CPU"
           description: >-
             On {{ $labels.node }}, its threads wait for a CPU {{ $value | humanizePercentage }} of the time that they
-            could run. Open "CPU by pod": a flat top is its CPU limit. If there is none, the node is crowded.
+            could run. The node is crowded, or it runs too many threads. Open "CPU by workload" to see who has the CPU.
+          dashboard_url: /d/everflame-cluster?from=now-1h&var-node={{ $labels.node | urlquery }}
+
+      - alert: EverflameCpuThrottling
+        expr: |
+          (
+            sum by (node, namespace, pod, container, service_name) (
+              rate(everflame_thread_state_seconds_total{state="throttled"}[5m])
+            ) > 0.1
+          ) / sum by (node, namespace, pod, container, service_name) (
+            rate(everflame_thread_state_seconds_total{state=~"running|runqueue|throttled"}[5m])
+          ) > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A CPU limit holds {{ $labels.service_name }} back
+          description: >-
+            On {{ $labels.node }}, its threads are throttled {{ $value | humanizePercentage }} of the time that they
+            could run. Open "Throttled by a CPU limit", and raise the limit or make the work cheaper.
           dashboard_url: *workload
 
       - alert: EverflameLockContention
@@ -76,7 +94,7 @@ groups:
               rate(everflame_thread_state_seconds_total{state="lock"}[5m])
             ) > 1
           ) / sum by (node, namespace, pod, container, service_name) (
-            rate(everflame_thread_state_seconds_total{state=~"running|runqueue|lock"}[5m])
+            rate(everflame_thread_state_seconds_total{state=~"running|runqueue|throttled|lock"}[5m])
           ) > 0.5
         for: 15m
         labels: {severity: warning}

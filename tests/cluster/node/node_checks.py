@@ -135,8 +135,8 @@ class Portable(Upgraded):
         soon(lambda: self.assert_most("Heap.allocate(Bytes|Longs)", self.stacks(
             '{pod="ledger-0"}', type="alloc"), of_at_least=32 << 20))
 
-    def test_a_cpu_limit_shows_as_the_run_queue(self) -> None:
-        self.assert_mostly("^runqueue;", '{container="native"}', type="offcpu", by="state")
+    def test_a_cpu_limit_shows_as_throttled(self) -> None:
+        self.assert_mostly("^throttled;", '{container="native"}', type="offcpu", by="state")
 
     def test_pod_starts_are_timed(self) -> None:
         pattern = r'pod_phase_seconds_count\{(?=.*workload="public")(?=.*phase="total").*\} 1\n'

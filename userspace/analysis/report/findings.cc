@@ -40,9 +40,10 @@ void RankWorkBeforeWaits(const CulpritFinder& culprits, std::vector<Candidate>& 
       all[i].score = std::min(all[i].score, 0.99 * work->second->score);
       if (!has_sentence.insert(process).second) continue;
       const Finding& wait = all[i].finding;
-      work->second->finding.summary += fmt::format(
-          " Meanwhile {} [{}] waited {} in {}.", NameText(wait.process), wait.pid.value_or(0),
-          SecondsText(wait.seconds), NameText(all[i].awaited.value_or(Awaited{}).function));
+      work->second->finding.summary +=
+          fmt::format(" {} [{}] waited {} for this process, in {}.", NameText(wait.process),
+                      wait.pid.value_or(0), SecondsText(wait.seconds),
+                      NameText(all[i].awaited.value_or(Awaited{}).function));
     }
   }
 }

@@ -312,7 +312,7 @@ std::vector<Holder> CulpritFinder::Holders(const Awaited& waits, double seconds)
     std::optional<Link> next;
     if (link->own_waits) next = FindLink(*link->own_waits, Total(Waits(*link->own_waits)));
     // A thread that hands on another's answer, as an event loop does, is no culprit.
-    passes_on = passes_on && link->was_idle && next;
+    passes_on = passes_on && link->was_idle && next && !next->holder.state_seconds.empty();
     if (!passes_on) holders.push_back(std::move(link->holder));
     link = std::move(next);
   }
@@ -368,9 +368,12 @@ std::string HoldersText(const Finding& finding, std::string_view state) {
     }
     const std::string where =
         (holder.function.empty() ? "" : " in " + NameText(holder.function)) + DoingText(holder);
-    const char* form = !text.empty()            ? " That one waited for {}{}."
-                       : state == states::kLock ? " It was held by {}{}."
-                                                : " The wait was for {}{}.";
+    const char* form = " The wait was for {}{}.";
+    if (state == states::kLock) form = " It was held by {}{}.";
+    if (!text.empty()) form = " That one waited for {}{}.";
+    if (holder.state_seconds.empty() && (state != states::kLock || !text.empty())) {
+      form = text.empty() ? " The wait was ended by {}{}." : " That one was woken by {}{}.";
+    }
     text += fmt::format(fmt::runtime(form), who, where);
   }
   return text;

@@ -30,7 +30,11 @@ void RankWorkBeforeWaits(const CulpritFinder& culprits, std::vector<Candidate>& 
     const std::string_view kind = each.finding.kind;
     if (!behind.back().empty() || kind == "jit" || kind == "stuck" || each.score <= 0) continue;
     Candidate*& best = best_work[each.process];
-    if (best == nullptr || each.score > best->score) best = &each;
+    // That it queues says little of what its work is.
+    const auto merit = [](const Candidate& one) {
+      return std::pair(one.finding.kind != "runqueue", one.score);
+    };
+    if (best == nullptr || merit(each) > merit(*best)) best = &each;
   }
   std::set<ProcessId> has_sentence;
   for (size_t i = 0; i < all.size(); ++i) {

@@ -56,6 +56,7 @@ class FileSymbols::Opened {
     return stacks;
   }
 
+  std::span<const SymbolTable> tables() const { return tables_; }
   uint64_t skipped_dwarf_bytes() const { return skipped_dwarf_bytes_; }
 
   size_t MemoryBytes() const {
@@ -141,9 +142,22 @@ FileSymbols::~FileSymbols() = default;
 std::vector<std::vector<SourceFrame>> FileSymbols::Resolve(
     std::span<const uint64_t> sorted_elf_addresses) {
   if (sorted_elf_addresses.empty()) return {};
+  return Open().Resolve(sorted_elf_addresses, sources_);
+}
+
+std::vector<std::string> FileSymbols::NameVariables(std::span<const uint64_t> sorted_elf_addresses) {
+  std::vector<std::string> names;
+  if (sorted_elf_addresses.empty()) return names;
+  for (const SymbolMatch& match : MatchVariables(Open().tables(), sorted_elf_addresses)) {
+    names.push_back(match.name.empty() ? "" : DisplayName(match.name));
+  }
+  return names;
+}
+
+FileSymbols::Opened& FileSymbols::Open() {
   if (!opened_) opened_ = std::make_unique<Opened>(sources_, max_dwarf_bytes_);
   skipped_dwarf_bytes_ = std::max(skipped_dwarf_bytes_, opened_->skipped_dwarf_bytes());
-  return opened_->Resolve(sorted_elf_addresses, sources_);
+  return *opened_;
 }
 
 size_t FileSymbols::MemoryBytes() const { return opened_ ? opened_->MemoryBytes() : 0; }

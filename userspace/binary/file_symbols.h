@@ -30,6 +30,8 @@ class FileSymbols {
   // One entry per address, never empty, with the innermost inlined call first. A frame that no
   // source names is called `file+0x1a2b0`, and has no system name.
   std::vector<std::vector<SourceFrame>> Resolve(std::span<const uint64_t> sorted_elf_addresses);
+  // The variable that contains each address. Empty where there is none.
+  std::vector<std::string> NameVariables(std::span<const uint64_t> sorted_elf_addresses);
 
   // The size of the DWARF if it exceeded `max_dwarf_bytes`, so that lines and inlined calls are
   // missing. Otherwise 0.
@@ -45,6 +47,8 @@ class FileSymbols {
 
  private:
   class Opened;
+
+  Opened& Open();
 
   SymbolSources sources_;
   size_t max_dwarf_bytes_;

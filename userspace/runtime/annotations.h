@@ -67,6 +67,12 @@ struct SampleAnnotations {
   std::string_view sample_type;  // What the weight of a probe's sample is of.
 };
 
+// Who has the lock that a thread waits for.
+struct LockOwner {
+  uint32_t inner_tid = 0;      // As its process's PID namespace numbers it. 0 if unknown.
+  bool wait_is_timed = false;  // The waiter will give up.
+};
+
 // How much of something a stack holds, such as bytes in use.
 struct LevelSample {
   std::string_view sample_type;

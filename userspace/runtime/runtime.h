@@ -61,6 +61,8 @@ class Runtime {
   }
   // Called for each sample, with its user stack, which may be null.
   virtual void Annotate(const Record&, const StackPtr& /*stack*/, SampleAnnotations&) {}
+  // For a thread that is still in a wait to which Annotate() gave a lock. Reads it afresh.
+  virtual LockOwner FindLockOwner(uint32_t /*inner_tid*/, const Stack&) { return {}; }
 
   // Sets uprobes and looks after them. Called with each record of a process that is profiled.
   virtual void Probe(const Record&) {}

@@ -8,19 +8,24 @@ namespace {
 
 constexpr size_t kBytesPerLine = 2 * sizeof(SourceLines);
 
+// Enters the addresses that `known` lacks, and returns them sorted.
+template <typename Map>
+std::vector<uint64_t> EnterUnknown(std::span<const uint64_t> addresses, Map& known) {
+  std::vector<uint64_t> unknown;
+  for (const uint64_t address : addresses) {
+    if (known.try_emplace(address).second) unknown.push_back(address);
+  }
+  std::ranges::sort(unknown);
+  return unknown;
+}
+
 }  // namespace
 
 FileNames::FileNames(SymbolSources sources, size_t max_dwarf_bytes)
     : symbols_(std::move(sources), max_dwarf_bytes) {}
 
 void FileNames::Prepare(std::span<const uint64_t> elf_addresses) {
-  std::vector<uint64_t> unknown;
-  for (const uint64_t address : elf_addresses) {
-    if (lines_.try_emplace(address).second) unknown.push_back(address);
-  }
-  if (unknown.empty()) return;
-  std::ranges::sort(unknown);
-
+  const std::vector<uint64_t> unknown = EnterUnknown(elf_addresses, lines_);
   std::vector<std::vector<SourceFrame>> resolved = symbols_.Resolve(unknown);
   for (size_t i = 0; i < unknown.size(); ++i) {
     SourceLines& lines = lines_[unknown[i]];
@@ -34,7 +39,17 @@ void FileNames::Prepare(std::span<const uint64_t> elf_addresses) {
   }
 }
 
+void FileNames::PrepareVariables(std::span<const uint64_t> elf_addresses) {
+  const std::vector<uint64_t> unknown = EnterUnknown(elf_addresses, variables_);
+  std::vector<std::string> names = symbols_.NameVariables(unknown);
+  for (size_t i = 0; i < unknown.size(); ++i) {
+    names_bytes_ += 2 * sizeof(std::string) + names[i].size();
+    variables_[unknown[i]] = std::move(names[i]);
+  }
+}
+
 void FileNames::Forget() {
+  variables_ = decltype(variables_)();
   lines_ = decltype(lines_)();
   functions_ = decltype(functions_)();
   names_bytes_ = 0;

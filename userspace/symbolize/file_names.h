@@ -37,6 +37,9 @@ class FileNames {
   void Prepare(std::span<const uint64_t> elf_addresses);
   // For a prepared address. Valid until the next Prepare().
   const SourceLines& Find(uint64_t elf_address) const { return lines_.at(elf_address); }
+  // The same two for addresses of data. The name is empty if no variable contains the address.
+  void PrepareVariables(std::span<const uint64_t> elf_addresses);
+  const std::string& FindVariable(uint64_t elf_address) const { return variables_.at(elf_address); }
   // The addresses must then be prepared again.
   void Forget();
 
@@ -47,6 +50,7 @@ class FileNames {
   FileSymbols symbols_;
   absl::node_hash_set<FunctionName> functions_;
   absl::flat_hash_map<uint64_t, SourceLines> lines_;
+  absl::flat_hash_map<uint64_t, std::string> variables_;
   size_t names_bytes_ = 0;
 };
 

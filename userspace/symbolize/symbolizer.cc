@@ -16,7 +16,8 @@ constexpr size_t kOpenBytesWhenShort = 4 << 20;
 }  // namespace
 
 const FileNames& Symbolizer::Prepare(const Code& file, const SymbolSources& sources,
-                                     std::span<const uint64_t> elf_addresses) {
+                                     std::span<const uint64_t> elf_addresses,
+std::span<const uint64_t> variable_addresses) {
   auto found = files_.find(&file);
   const uint64_t recoveries = sources.elf->recoveries();
   if (found == files_.end() || found->second.file.expired() ||
@@ -32,6 +33,7 @@ const FileNames& Symbolizer::Prepare(const Code& file, const SymbolSources& sour
   if (open_bytes == 0) symbols.set_max_dwarf_bytes(DwarfLimit());
   entry.last_use = ++uses_;
   entry.names.Prepare(elf_addresses);
+  entry.names.PrepareVariables(variable_addresses);
 
   if (symbols.dwarf_too_large()) {
     const bool lacks_memory = symbols.skipped_dwarf_bytes() <= limits_.max_dwarf_bytes;

@@ -25,7 +25,8 @@ class Symbolizer {
   // `file` identifies the file for as long as somebody else keeps it alive. The result is valid
   // until Trim().
   const FileNames& Prepare(const Code& file, const SymbolSources& sources,
-                           std::span<const uint64_t> elf_addresses);
+                           std::span<const uint64_t> elf_addresses,
+                           std::span<const uint64_t> variable_addresses = {});
 
   // Forgets files that are gone, names beyond the limit, and names that could now have more detail.
   void Trim();

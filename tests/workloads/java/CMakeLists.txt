@@ -1,5 +1,5 @@
-set(for_every_jdk Allocator Chain CompareStrings Generations Heap Initialisers Planted Plugin0000
-  SlowStart Spin States Trickle Workload)
+set(for_every_jdk Allocator Chain CompareStrings Generations Heap Initialisers Locks Planted
+  Plugin0000 SlowStart Spin States Trickle Workload)
 list(TRANSFORM for_every_jdk REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/\\0.java")
 add_custom_command(OUTPUT Workload.class DEPENDS ${for_every_jdk} VERBATIM
   COMMAND "${javac}" --release 8 -d . ${for_every_jdk})

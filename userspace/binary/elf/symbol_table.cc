@@ -108,23 +108,27 @@ class SymbolMatcher {
         preceding_(addresses.size()),
         overlaps_left_(addresses.size() * kMaxOverlapsPerAddress) {}
 
-  void Add(const SymbolTable& table, const Elf64_Sym& symbol) {
+  void AddCode(const SymbolTable& table, const Elf64_Sym& symbol) {
     const int type = ELF64_ST_TYPE(symbol.st_info);
     if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) return;
     if (symbol.st_name == 0 || symbol.st_value > addresses_.back()) return;
     const std::optional<uint64_t> code_end = table.EndOfCodeAround(symbol);
     if (!code_end) return;
 
-    const Alias alias{&table, symbol.st_name, ELF64_ST_BIND(symbol.st_info) == STB_LOCAL};
-    size_t i = FirstAddressFrom(symbol.st_value);
+    const size_t first = FirstAddressFrom(symbol.st_value);
     // A label reaches at most to the next symbol or to the end of its section.
     const uint64_t end = symbol.st_size == 0 ? *code_end : symbol.st_value + symbol.st_size;
-    preceding_[i].Offer(symbol.st_value, end, alias);
-    for (; i < addresses_.size() && addresses_[i] - symbol.st_value < symbol.st_size; ++i) {
-      if (overlaps_left_ == 0) return;
-      --overlaps_left_;
-      covering_[i].Offer(symbol.st_value, end, alias);
+    preceding_[first].Offer(symbol.st_value, end, AliasOf(table, symbol));
+    Cover(first, table, symbol);
+  }
+
+  void AddVariable(const SymbolTable& table, const Elf64_Sym& symbol) {
+    if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_name == 0 ||
+        symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS ||
+        symbol.st_value > addresses_.back()) {
+      return;
     }
+    Cover(FirstAddressFrom(symbol.st_value), table, symbol);
   }
 
   std::vector<SymbolMatch> Finish() const {
@@ -146,6 +150,18 @@ class SymbolMatcher {
   }
 
  private:
+  static Alias AliasOf(const SymbolTable& table, const Elf64_Sym& symbol) {
+    return {&table, symbol.st_name, ELF64_ST_BIND(symbol.st_info) == STB_LOCAL};
+  }
+
+  void Cover(size_t i, const SymbolTable& table, const Elf64_Sym& symbol) {
+    for (; i < addresses_.size() && addresses_[i] - symbol.st_value < symbol.st_size; ++i) {
+      if (overlaps_left_ == 0) return;
+      --overlaps_left_;
+      covering_[i].Offer(symbol.st_value, symbol.st_value + symbol.st_size, AliasOf(table, symbol));
+    }
+  }
+
   // Tables are in hash order, so the branches of an ordinary binary search would be mispredicted.
   size_t FirstAddressFrom(uint64_t value) const {
     size_t first = 0;
@@ -161,6 +177,18 @@ class SymbolMatcher {
   std::vector<AliasSet> preceding_;
   size_t overlaps_left_;
 };
+
+template <auto Add>
+std::vector<SymbolMatch> Match(std::span<const SymbolTable> tables,
+                               std::span<const uint64_t> addresses) {
+  if (addresses.empty()) return {};
+  SymbolMatcher matcher(addresses);
+  for (const SymbolTable& table : tables) {
+    ForEachRecord<Elf64_Sym>(table.elf(), table.symbols(),
+                             [&](const Elf64_Sym& symbol) { (matcher.*Add)(table, symbol); });
+  }
+  return matcher.Finish();
+}
 
 }  // namespace
 
@@ -228,13 +256,12 @@ void ForEachSymbol(const ElfFile& elf, uint32_t section_type,
 
 std::vector<SymbolMatch> MatchSymbols(std::span<const SymbolTable> tables,
                                       std::span<const uint64_t> sorted_elf_addresses) {
-  if (sorted_elf_addresses.empty()) return {};
-  SymbolMatcher matcher(sorted_elf_addresses);
-  for (const SymbolTable& table : tables) {
-    ForEachRecord<Elf64_Sym>(table.elf(), table.symbols(),
-                             [&](const Elf64_Sym& symbol) { matcher.Add(table, symbol); });
-  }
-  return matcher.Finish();
+  return Match<&SymbolMatcher::AddCode>(tables, sorted_elf_addresses);
+}
+
+std::vector<SymbolMatch> MatchVariables(std::span<const SymbolTable> tables,
+                                        std::span<const uint64_t> sorted_elf_addresses) {
+  return Match<&SymbolMatcher::AddVariable>(tables, sorted_elf_addresses);
 }
 
 }  // namespace everflame

@@ -70,5 +70,8 @@ struct SymbolMatch {
 // The best code symbol for each address, from one pass over each table.
 std::vector<SymbolMatch> MatchSymbols(std::span<const SymbolTable> tables,
                                       std::span<const uint64_t> sorted_elf_addresses);
+// The same for the variables that contain the addresses.
+std::vector<SymbolMatch> MatchVariables(std::span<const SymbolTable> tables,
+                                        std::span<const uint64_t> sorted_elf_addresses);
 
 }  // namespace everflame

@@ -1,6 +1,7 @@
 #include "userspace/runtime/hotspot/jvm_runtime.h"
 
 #include <spdlog/spdlog.h>
+#include <sys/syscall.h>
 
 #include "userspace/profile/names.h"
 #include "userspace/runtime/hotspot/threads/jvm_thread.h"
@@ -75,7 +76,7 @@ std::span<const Frame> JvmRuntime::ShownFrames(const Record& record,
   return record.kind == RECORD_ALLOCATION ? WithoutAllocatorFrames(frames) : frames;
 }
 
-void JvmRuntime::Annotate(const Record& record, const StackPtr&, SampleAnnotations& annotations) {
+void JvmRuntime::Annotate(const Record& record, const StackPtr& stack, SampleAnnotations& annotations) {
   if (record.kind == RECORD_ALLOCATION && probes_) {
     annotations.sample_type = names::kAllocSpace;
     if (const auto name = probes_->AllocatedClass(record, jvm()))
@@ -83,6 +84,9 @@ void JvmRuntime::Annotate(const Record& record, const StackPtr&, SampleAnnotatio
   }
   const Wait& wait = record.wait;
   if (wait.length_ns() == 0 || jvm() == nullptr) return;
+  if (wait.blocked_ns > 0 && record.syscall == SYS_futex && stack) {
+    watched_->AnnotateLock(record, *stack, annotations);
+  }
   const PauseLog& log = jvm()->pauses();
   const int64_t start_ns = wait.end_ns - wait.length_ns();
   annotations.pause = wait.blocked_ns == 0 ? log.OverlapOfPreemption(start_ns, wait.end_ns)

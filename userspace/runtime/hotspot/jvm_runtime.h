@@ -36,6 +36,9 @@ class JvmRuntime final : public Runtime {
                                      std::span<const Frame> frames) const override;
   void Annotate(const Record& record, const StackPtr& stack,
                 SampleAnnotations& annotations) override;
+  LockOwner FindLockOwner(uint32_t inner_tid, const Stack& stack) override {
+    return watched_ ? watched_->FindLockOwner(inner_tid, stack) : LockOwner();
+  }
 
   void Probe(const Record& record) override;
   bool OnProbeHit(const Record& record) override {

@@ -1,5 +1,7 @@
 #include "userspace/runtime/hotspot/watched_jvm.h"
 
+#include "userspace/profile/names.h"
+
 namespace everflame::hotspot {
 
 WatchedJvm::WatchedJvm(std::unique_ptr<Vm> vm, int64_t process_start_ns, RuntimeContext& context,
@@ -9,6 +11,7 @@ WatchedJvm::WatchedJvm(std::unique_ptr<Vm> vm, int64_t process_start_ns, Runtime
       memory_(memory),
       jvm_(std::move(vm)),
       threads_(jvm_.vm()),
+      locks_(jvm_.vm(), threads_, context.drain),
       meter_(jvm_, process_start_ns > context.start_ns) {}
 
 void WatchedJvm::PollIfDue(int64_t now_ns) {
@@ -36,7 +39,30 @@ void WatchedJvm::DescribeThread(
   WithinQuota([&] { use(threads_.Describe(inner_tid, kernel_name, context_.drain)); });
 }
 
+void WatchedJvm::AnnotateLock(const Record& record, const Stack& stack,
+                              SampleAnnotations& annotations) {
+  const JavaWait wait = ReadJavaWait(stack.frames);
+  if (wait.kind == JavaWait::Kind::kOther || jvm_.unwinder() == nullptr) return;
+  WithinQuota([&] {
+    JavaLocks::Lock lock =
+        record.kind == RECORD_CHECKPOINT
+            ? locks_.OfWaitingThread(record.who.inner_tid, stack, wait)
+            : locks_.OfEndedWait(record, stack, wait, jvm_.unwinder()->PlacesIn(record.time_ns));
+    if (lock.id != 0) annotations.lock_id = lock.id;
+    if (!lock.name.empty()) annotations.labels.Add(names::kLock, std::move(lock.name));
+  });
+}
+
+LockOwner WatchedJvm::FindLockOwner(uint32_t inner_tid, const Stack& stack) {
+  const JavaWait wait = ReadJavaWait(stack.frames);
+  LockOwner owner{.wait_is_timed = wait.is_timed};
+  WithinQuota([&] { owner.inner_tid = locks_.FindOwner(inner_tid, wait); });
+  // Its locks are reentrant, so it has just got this one.
+  return owner.inner_tid == inner_tid ? LockOwner() : owner;
+}
+
 void WatchedJvm::ReleaseMemory() {
+  locks_.ReleaseMemory();
   if (jvm_.unwinder() != nullptr) jvm_.unwinder()->ReleaseMemory();
   memory_.Set(0);
 }

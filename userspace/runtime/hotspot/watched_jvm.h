@@ -3,6 +3,7 @@
 #include "userspace/base/cpu_quota.h"
 #include "userspace/base/shared_budget.h"
 #include "userspace/runtime/hotspot/jvm.h"
+#include "userspace/runtime/hotspot/locks/java_locks.h"
 #include "userspace/runtime/hotspot/meter.h"
 #include "userspace/runtime/hotspot/threads/java_threads.h"
 #include "userspace/runtime/runtime.h"
@@ -29,6 +30,9 @@ class WatchedJvm {
                       absl::FunctionRef<void(std::optional<JavaThreads::Description>)> use);
   // As Runtime::Walk(). The JVM must have an unwinder.
   WalkEnd Walk(int64_t sample_ns, std::vector<Frame>& frames, Runtime::WalkAttempt attempt);
+  // As Runtime::Annotate() and FindLockOwner(), for the JVM's locks.
+  void AnnotateLock(const Record& record, const Stack& stack, SampleAnnotations& annotations);
+  LockOwner FindLockOwner(uint32_t inner_tid, const Stack& stack);
 
  private:
   // A process that poses as a JVM chooses how long its structures take to read.
@@ -48,6 +52,7 @@ class WatchedJvm {
   TokenBucket polls_{kMillisecond};  // Spares a burst of records the clock.
   Jvm jvm_;
   JavaThreads threads_;
+  JavaLocks locks_;
   JvmMeter meter_;
 };
 

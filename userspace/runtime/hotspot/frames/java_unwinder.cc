@@ -22,6 +22,8 @@ JavaUnwinder::JavaUnwinder(const Vm& vm, const StackLayout& layout)
 
 void JavaUnwinder::BeginWalk(int64_t sample_ns, int64_t quiet_since_ns) {
   check_.Begin(sample_ns, MonotonicNs(), quiet_since_ns);
+  sample_ns_ = sample_ns;
+  places_.clear();
   anchor_.reset();
   code_.DropReplaced();
   bytes_before_walk_ = MemoryBytes();
@@ -82,6 +84,10 @@ Step JavaUnwinder::Unwind(const StackCopy& stack, Cursor& cursor, std::vector<Fr
   // The caches can shrink only between walks. A real stack adds far less than this.
   constexpr size_t kMaxBytesPerWalk = 16 << 20;
   if (MemoryBytes() > bytes_before_walk_ + kMaxBytesPerWalk) return Step::kBadFrame;
+  constexpr size_t kMaxPlaces = 8;
+  // The walker may have taken back the frames of a wrong guess.
+  while (!places_.empty() && places_.back().first_frame > frames.size()) places_.pop_back();
+  if (places_.size() < kMaxPlaces) places_.push_back({cursor.registers.sp(), frames.size()});
   stack_ = &stack;
   const uint64_t pc = cursor.registers.pc();
   if (pc == call_stub_return_) {

@@ -21,6 +21,16 @@ class JavaUnwinder final : public FrameUnwinder {
   // Unless this is kValid, the walk's frames are invalid.
   Validity FinishWalk();
 
+  // Where one of the JVM's frames begins on the stack. With inlining it stands for several Frames.
+  struct Place {
+    uint64_t sp = 0;
+    size_t first_frame = 0;
+  };
+  // Those of the innermost frames, if the last walk was of this sample.
+  std::span<const Place> PlacesIn(int64_t sample_ns) const {
+    return sample_ns == sample_ns_ ? places_ : std::span<const Place>();
+  }
+
   size_t MemoryBytes() const { return code_.bytes() + methods_.bytes(); }
   // Not between BeginWalk() and the last use of its frames.
   void ReleaseMemory();
@@ -81,6 +91,8 @@ class JavaUnwinder final : public FrameUnwinder {
   const std::shared_ptr<const NamedCode> frozen_frames_;
 
   // Of the current walk.
+  int64_t sample_ns_ = 0;
+  std::vector<Place> places_;
   const StackCopy* stack_ = nullptr;
   std::optional<Caller> anchor_;  // The Java frame below the native code that called into Java.
 };

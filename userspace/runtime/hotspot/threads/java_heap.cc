@@ -70,6 +70,7 @@ absl::Status JavaHeap::FindFields() {
   thread_object_offset_ = thread_object.offset;
   name_offset_ = thread["name"];
   native_thread_offset_ = thread["eetop"];
+  park_blocker_offset_ = thread["parkBlocker"];
   value_offset_ = string["value"];
   if (string.contains("coder")) coder_offset_ = string["coder"];
   if (name_offset_ == 0 || native_thread_offset_ == 0 || value_offset_ == 0) {
@@ -128,10 +129,36 @@ uint64_t JavaHeap::ReadReference(uint64_t slot, uint64_t& colors) const {
   return narrow == 0 ? 0 : objects_->Expand(narrow);
 }
 
-uint64_t JavaHeap::ClassOf(uint64_t object) const {
-  const uint64_t word = vm_->memory.Read<uint64_t>(object + (compact_headers_ ? 0 : 8)).value_or(0);
+bool JavaHeap::AreBad(uint64_t colors) const {
+  return bad_colors_address_ != 0 &&
+         (colors & vm_->memory.Read<uint64_t>(bad_colors_address_).value_or(~0UL)) != 0;
+}
+
+JavaHeap::Reference JavaHeap::ReadField(uint64_t address) const {
+  uint64_t colors = 0;
+  const uint64_t object = ReadReference(address, colors);
+  return {object, AreBad(colors)};
+}
+
+uint64_t JavaHeap::ReadHandle(uint64_t handle) const {
+  uint64_t colors = 0;
+  return ReadWideReference(handle, colors);
+}
+
+uint64_t JavaHeap::DecodeClass(uint64_t word) const {
   if (!classes_) return word;
   return classes_->Expand(compact_headers_ ? word >> compact_class_shift_ : word & UINT32_MAX);
+}
+
+uint64_t JavaHeap::ClassOf(uint64_t object) const {
+  return DecodeClass(vm_->memory.Read<uint64_t>(object + (compact_headers_ ? 0 : 8)).value_or(0));
+}
+
+std::optional<JavaHeap::Header> JavaHeap::ReadHeader(uint64_t object) const {
+  const auto words = vm_->memory.Read<std::array<uint64_t, 2>>(object);
+  if (!words) return std::nullopt;
+  const auto [mark, next] = *words;
+  return Header{mark, DecodeClass(compact_headers_ ? mark : next)};
 }
 
 std::optional<std::string> JavaHeap::ReadString(uint64_t string, uint64_t& colors) const {
@@ -146,29 +173,43 @@ std::optional<std::string> JavaHeap::ReadString(uint64_t string, uint64_t& color
   return DecodeJavaString(bytes, *coder == 1);
 }
 
-std::optional<JavaHeap::Name> JavaHeap::ReadThreadName(uint64_t java_thread) const {
-  const auto belongs = [&](uint64_t thread) {
-    return vm_->memory.Read<uint64_t>(thread + native_thread_offset_) == java_thread;
-  };
+uint64_t JavaHeap::JavaThreadOf(uint64_t thread) const {
+  return vm_->memory.Read<uint64_t>(thread + native_thread_offset_).value_or(0);
+}
+
+uint64_t JavaHeap::ReadThreadObject(uint64_t java_thread, uint64_t& slot, uint64_t& colors) const {
   // The member holds a handle from JDK 16, and the object itself before.
   const uint64_t member = java_thread + thread_object_offset_;
-  uint64_t colors = 0;
-  uint64_t slot = vm_->memory.Read<uint64_t>(member).value_or(0);
-  uint64_t thread = ReadWideReference(slot, colors);
-  if (!belongs(thread)) {
+  for (const uint64_t each : {vm_->memory.Read<uint64_t>(member).value_or(0), member}) {
     colors = 0;
-    slot = member;
-    thread = ReadWideReference(slot, colors);
-    if (!belongs(thread)) return std::nullopt;
+    slot = each;
+    const uint64_t thread = ReadWideReference(slot, colors);
+    if (JavaThreadOf(thread) == java_thread) return thread;
   }
+  return 0;
+}
+
+JavaHeap::Reference JavaHeap::ReadParkBlocker(uint64_t java_thread) const {
+  uint64_t slot = 0;
+  uint64_t colors = 0;
+  const uint64_t thread = ReadThreadObject(java_thread, slot, colors);
+  if (thread == 0 || park_blocker_offset_ == 0) return {};
+  const uint64_t blocker = ReadReference(thread + park_blocker_offset_, colors);
+  return {blocker, AreBad(colors)};
+}
+
+std::optional<JavaHeap::Name> JavaHeap::ReadThreadName(uint64_t java_thread) const {
+  uint64_t slot = 0;
+  uint64_t colors = 0;
+  const uint64_t thread = ReadThreadObject(java_thread, slot, colors);
+  if (thread == 0) return std::nullopt;
   const uint64_t string = ReadReference(thread + name_offset_, colors);
   std::optional<std::string> text = ReadString(string, colors);
   if (!text || text->empty() || text->find('\0') != std::string::npos) return std::nullopt;
   if (bad_colors_address_ == 0) {
     return Name{.text = *std::move(text), .trail = NameTrail{java_thread, slot, thread, string}};
   }
-  const uint64_t bad_colors = vm_->memory.Read<uint64_t>(bad_colors_address_).value_or(~0UL);
-  return Name{.text = *std::move(text), .may_be_stale = (colors & bad_colors) != 0};
+  return Name{.text = *std::move(text), .may_be_stale = AreBad(colors)};
 }
 
 bool JavaHeap::LeadsToSameName(const NameTrail& trail) const {

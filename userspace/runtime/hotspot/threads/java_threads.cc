@@ -98,9 +98,13 @@ std::optional<ListedThread> JavaThreads::Find(uint32_t inner_tid, uint64_t drain
   return found;
 }
 
-std::optional<JavaHeap::Name> JavaThreads::ReadRawName(uint64_t address) {
+const JavaHeap* JavaThreads::heap() {
   if (absl::IsUnavailable(heap_.status())) heap_ = JavaHeap::Open(vm_);
-  return heap_.ok() ? heap_->ReadThreadName(address) : std::nullopt;
+  return heap_.ok() ? &*heap_ : nullptr;
+}
+
+std::optional<JavaHeap::Name> JavaThreads::ReadRawName(uint64_t address) {
+  return heap() != nullptr ? heap_->ReadThreadName(address) : std::nullopt;
 }
 
 // Its text is empty if it is in doubt.

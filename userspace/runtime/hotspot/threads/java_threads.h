@@ -29,6 +29,10 @@ class JavaThreads {
   std::optional<Description> Describe(uint32_t inner_tid, std::string_view kernel_name,
                                       uint64_t drain);
 
+  std::optional<ListedThread> Find(uint32_t inner_tid, uint64_t drain);
+  // Null if it cannot be read, or not yet.
+  const JavaHeap* heap();
+
   // Notes the names of new threads. Some have their first sample only as they or the JVM end.
   void SurveyNewcomers();
   // The same for the whole list, newest first. It also forgets the threads that have ended, and
@@ -46,7 +50,6 @@ class JavaThreads {
   std::optional<Description> DescribeNewcomer(const ListedThread& thread);
   std::optional<Description> Recall(uint32_t inner_tid, std::string_view kernel_name) const;
   std::optional<JavaHeap::Name> ReadRawName(uint64_t address);
-  std::optional<ListedThread> Find(uint32_t inner_tid, uint64_t drain);
   JavaHeap::Name ReadName(uint64_t address, std::string_view kernel_name);
 
   const Vm& vm_;

@@ -1,5 +1,7 @@
 #include "userspace/runtime/hotspot/threads/states.h"
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
 
 #include "userspace/profile/names.h"
@@ -40,8 +42,7 @@ std::string_view ParkReason(std::span<const std::string_view> callers) {
   bool acquiring = false;
   for (std::string_view name : callers) {
     if (!name.starts_with(kLocksPackage)) break;
-    name.remove_prefix(kLocksPackage.size());
-    if (name.starts_with("Reentrant") || name.starts_with("StampedLock")) return states::kLock;
+    if (!LockClassAround(name).empty()) return states::kLock;
     if (Mentions(name, "$ConditionObject.")) return acquiring ? states::kLock : states::kIdle;
     acquiring = acquiring || Mentions(name, "Synchronizer.acquire");
   }
@@ -61,7 +62,51 @@ bool AwaitsClass(std::span<const std::string_view> functions) {
   return false;
 }
 
+// Null unless the frame is a Java method's.
+const NamedCode* MethodOf(const Frame& frame) {
+  if (frame.code->kind() != Code::Kind::kNamed) return nullptr;
+  const auto* code = static_cast<const NamedCode*>(frame.code);
+  return code->mapping == std::string_view(names::kJavaStubMapping) ? nullptr : code;
+}
+
+JavaWait ReadParkedWait(std::span<const Frame> frames, size_t park) {
+  absl::InlinedVector<std::string_view, kTellingJvmFrames> callers;
+  JavaWait wait{.kind = JavaWait::Kind::kParkedLock};
+  for (size_t i = park + 1; i < frames.size() && wait.lock_class.empty(); ++i) {
+    const NamedCode* method = MethodOf(frames[i]);
+    if (method == nullptr || !method->name.starts_with(kLocksPackage)) break;
+    const std::string_view name = callers.emplace_back(method->name);
+    wait.is_timed |= name.ends_with(".parkNanos") || name.ends_with(".parkUntil");
+    wait.lock_class = LockClassAround(name);
+    if (wait.frame == 0 && (Mentions(name, ".acquire") || Mentions(name, ".doAcquire"))) {
+      wait.frame = i;
+    }
+  }
+  return ParkReason(callers) == states::kLock ? wait : JavaWait();
+}
+
 }  // namespace
+
+std::string_view LockClassAround(std::string_view name) {
+  for (const std::string_view lock : {"java.util.concurrent.locks.ReentrantLock",
+                                      "java.util.concurrent.locks.ReentrantReadWriteLock",
+                                      "java.util.concurrent.locks.StampedLock"}) {
+    if (name.starts_with(lock)) return lock;
+  }
+  return {};
+}
+
+JavaWait ReadJavaWait(std::span<const Frame> frames) {
+  frames = frames.first(std::min(frames.size(), kTellingJvmFrames));
+  const auto innermost = std::ranges::find_if(frames, MethodOf);
+  if (innermost == frames.end()) return {};
+  const std::string_view name = MethodOf(*innermost)->name;
+  const size_t index = innermost - frames.begin();
+  if (name.ends_with(kParkMethod)) return ReadParkedWait(frames, index);
+  if (name.starts_with("java.lang.Thread.sleep")) return {};
+  const bool awaits_notify = name.starts_with("java.lang.Object.wait");
+  return {awaits_notify ? JavaWait::Kind::kForNotify : JavaWait::Kind::kInVm, index};
+}
 
 std::optional<std::string_view> JvmWaitReason(std::span<const std::string_view> functions) {
   if (AwaitsClass(functions)) return states::kLock;
@@ -82,9 +127,9 @@ size_t CountFramesOfJvmWait(std::span<const Frame> frames) {
   frames = frames.first(std::min(frames.size(), kTellingJvmFrames));
   const auto caller = std::ranges::find_if(frames, [](const Frame& frame) {
     if (frame.code->kind() != Code::Kind::kNamed) return frame.code->kind() != Code::Kind::kFile;
-    const auto& code = static_cast<const NamedCode&>(*frame.code);
-    return code.mapping != std::string_view(names::kJavaStubMapping) &&
-           !code.name.starts_with(kLocksPackage) && !code.name.ends_with(kParkMethod);
+    const NamedCode* method = MethodOf(frame);
+    return method != nullptr && !method->name.starts_with(kLocksPackage) &&
+           !method->name.ends_with(kParkMethod);
   });
   return caller == frames.end() ? frames.size() : caller - frames.begin() + 1;
 }

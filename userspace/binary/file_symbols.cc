@@ -145,7 +145,8 @@ std::vector<std::vector<SourceFrame>> FileSymbols::Resolve(
   return Open().Resolve(sorted_elf_addresses, sources_);
 }
 
-std::vector<std::string> FileSymbols::NameVariables(std::span<const uint64_t> sorted_elf_addresses) {
+std::vector<std::string> FileSymbols::NameVariables(
+    std::span<const uint64_t> sorted_elf_addresses) {
   std::vector<std::string> names;
   if (sorted_elf_addresses.empty()) return names;
   for (const SymbolMatch& match : MatchVariables(Open().tables(), sorted_elf_addresses)) {

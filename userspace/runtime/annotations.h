@@ -20,7 +20,15 @@ struct ThreadLabels {
   bool operator==(const ThreadLabels&) const = default;
 };
 
-// The labels that a single sample has. Most have none, and then this is a null pointer.
+// Data in a file, which is named along with its code.
+struct Variable {
+  std::shared_ptr<const Code> file;  // A FileCode, or null.
+  uint64_t elf_address = 0;
+
+  bool operator==(const Variable&) const = default;
+};
+
+// The labels that a single sample has. Most have none, and then this holds no memory.
 class SampleLabels {
  public:
   using Label = std::pair<std::string_view, std::string>;
@@ -31,6 +39,9 @@ class SampleLabels {
     labels_ = std::move(labels);
   }
   std::span<const Label> all() const { return labels_ ? *labels_ : std::span<const Label>(); }
+  // Its name, if it has one, becomes the label `lock`.
+  void set_lock_variable(Variable variable) { lock_variable_ = std::move(variable); }
+  const Variable& lock_variable() const { return lock_variable_; }
   size_t MemoryBytes() const {
     size_t bytes = labels_ ? sizeof(Label) : 0;
     for (const Label& label : all()) bytes += sizeof(Label) + label.second.size();
@@ -38,15 +49,17 @@ class SampleLabels {
   }
 
   bool operator==(const SampleLabels& other) const {
-    return std::ranges::equal(all(), other.all());
+    return std::ranges::equal(all(), other.all()) && lock_variable_ == other.lock_variable_;
   }
   template <typename Hash>
   friend Hash AbslHashValue(Hash hash, const SampleLabels& labels) {
+    hash = Hash::combine(std::move(hash), labels.lock_variable_.elf_address);
     return labels.labels_ ? Hash::combine(std::move(hash), *labels.labels_) : std::move(hash);
   }
 
  private:
   std::shared_ptr<const std::vector<Label>> labels_;
+  Variable lock_variable_;
 };
 
 // How a thread's wait relates to the pauses in which its runtime stops all threads.

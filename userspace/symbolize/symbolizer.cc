@@ -17,7 +17,7 @@ constexpr size_t kOpenBytesWhenShort = 4 << 20;
 
 const FileNames& Symbolizer::Prepare(const Code& file, const SymbolSources& sources,
                                      std::span<const uint64_t> elf_addresses,
-std::span<const uint64_t> variable_addresses) {
+                                     std::span<const uint64_t> variable_addresses) {
   auto found = files_.find(&file);
   const uint64_t recoveries = sources.elf->recoveries();
   if (found == files_.end() || found->second.file.expired() ||

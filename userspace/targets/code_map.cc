@@ -142,6 +142,11 @@ CodeMap::Entry* CodeMap::Find(uint64_t address) {
   return found != entries_->end() && found->start <= address ? &*found : nullptr;
 }
 
+CodeMap::Entry* CodeMap::FindBelow(uint64_t address) {
+  const auto above = std::ranges::upper_bound(*entries_, address, {}, &Entry::start);
+  return above == entries_->begin() ? nullptr : &*std::prev(above);
+}
+
 const CodeRegion& CodeMap::Bind(Entry& entry, const CodeBinder& binder) {
   FileSources opened;
   entry.binding = std::make_shared<CodeBinding>(binder.Bind(entry.ToMapping(), opened));

@@ -39,6 +39,8 @@ class CodeMap {
 
   // Valid until the next Add() or Replace().
   Entry* Find(uint64_t address);
+  // The last that starts at or below the address.
+  Entry* FindBelow(uint64_t address);
   std::span<Entry> entries() { return *entries_; }
   // What this map takes beyond what it shares.
   size_t OwnBytes() const { return entries_.use_count() == 1 ? bytes_ : 0; }

@@ -298,6 +298,22 @@ bool ProcessImage::WaitsInRustLock(const Stack& stack) {
   return false;
 }
 
+// Only code is among our mappings. A file's data follows it.
+Variable ProcessImage::FindVariable(uint64_t address) {
+  const CodeMap::Entry* entry = code_.FindBelow(address);
+  const CodeRegion* region =
+      entry != nullptr && entry->has_file() ? FindRegion(entry->start) : nullptr;
+  if (region == nullptr || region->file == nullptr || !region->file->elf) return {};
+  const uint64_t elf_address = address - region->bias;
+  for (const Elf64_Phdr& segment : region->file->elf->segments()) {
+    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0 &&
+        elf_address - segment.p_vaddr < segment.p_memsz) {
+      return {region->file->shared_from_this(), elf_address};
+    }
+  }
+  return {};
+}
+
 Frame ProcessImage::NameGeneratedCode(uint64_t address) {
   for (Runtime* runtime : runtimes()) {
     if (const std::optional<Frame> frame = runtime->NameGeneratedCode(address)) return *frame;

@@ -46,6 +46,8 @@ class ProcessImage final : public RuntimeHost {
                std::vector<Frame>& frames);
   // Whether the stack ends in the slow path of one of Rust's locks, which may have no name.
   bool WaitsInRustLock(const Stack& stack);
+  // No file unless the address lies in one's .data or .bss.
+  Variable FindVariable(uint64_t address);
 
   uint64_t id() const override { return id_; }
   const thread_identity& latest() const override { return latest_; }

@@ -162,6 +162,12 @@ void RankFindings(const std::vector<ProcessDigest>& processes, const StackReader
       all[i].score *= process.times.process == kOwnProcess ? 0 : process.span_seconds;
     }
   }
+  // The collector has confirmed these, so any amount of data will do.
+  for (const ProcessDigest& process : processes) {
+    const size_t first = all.size();
+    FindDeadlocks(process, stacks, all);
+    for (size_t i = first; i < all.size(); ++i) PlaceInProcess(process, all[i].finding);
+  }
   std::optional<CulpritFinder> culprits;
   if (std::ranges::any_of(all, [](const Candidate& each) { return each.awaited.has_value(); })) {
     RankWorkBeforeWaits(culprits.emplace(stacks.profile(), stacks), all);

@@ -77,6 +77,9 @@ std::string NameText(std::string_view name);
 std::string ShareOfSiteText(const SiteTally& sites, const StackReader& stacks,
                             std::string_view preposition);
 
+// deadlock. Its score is above any other, and is final.
+void FindDeadlocks(const ProcessDigest& process, const StackReader& stacks,
+                   std::vector<Candidate>& found);
 // pinned_thread and skew.
 void FindBusyThreads(const ProcessDigest& process, const StackReader& stacks,
                      std::vector<Candidate>& found);

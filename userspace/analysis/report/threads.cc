@@ -146,7 +146,7 @@ class ProcessDigester {
       thread.runqueue_seconds += seconds;
     thread.stretches.push_back({sample.stack, ActivityOf(labels, stacks_.Facts(sample.stack)),
                                 state, labels.syscall, seconds, labels.selected, labels.holder_tid,
-                                labels.deadlock == "true"});
+                                labels.deadlock == "true", labels.lock, labels.holder});
   }
 
   // A thread that only began under its parent's name is no member of its parent's group.

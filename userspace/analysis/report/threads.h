@@ -28,6 +28,7 @@ struct Stretch {
   bool selected = false;
   std::optional<int64_t> holder_tid;
   bool in_deadlock = false;
+  std::string_view lock, holder;
 
   const schema::State* traits = &schema::DescribeState(state);
 

@@ -39,12 +39,17 @@ Profile::Id LocationTable::AddFunction(std::string_view name, std::string_view f
   return builder_.AddFunction({.name = builder_.AddString(name), .file = builder_.AddString(file)});
 }
 
-void LocationTable::AddFile(const Code& code, std::span<const uint64_t> positions) {
+void LocationTable::AddFile(const Code& code, std::span<const uint64_t> positions,
+                            std::span<const uint64_t> variables) {
   const auto& file = static_cast<const FileCode&>(code);
   const Profile::Id mapping = builder_.AddMapping(DescribeFile(builder_, file));
   const FileNames* names =
-      file.elf ? &symbolizer_.Prepare(file.named_as(), {file.elf, file.path, file.root}, positions)
+      file.elf ? &symbolizer_.Prepare(file.named_as(), {file.elf, file.path, file.root}, positions,
+                                      variables)
                : nullptr;
+  for (const uint64_t address : variables) {
+    if (names != nullptr) variables_[FrameKey(&code, address)] = names->FindVariable(address);
+  }
   absl::flat_hash_map<const FunctionName*, Profile::Id> functions;
   for (const uint64_t position : positions) {
     Profile::Location location{.mapping = mapping, .address = position};
@@ -112,17 +117,23 @@ void LocationTable::AddAll(const RawBatch& raw) {
       positions[frame.code].push_back(frame.position);
     }
   };
+  absl::flat_hash_map<const Code*, std::vector<uint64_t>> variables;
+  const auto add_key = [&](const SampleKey& key) {
+    add(key.user);
+    add(key.kernel);
+    const auto& [file, address] = key.labels.lock_variable();
+    if (!file || !variables_.try_emplace(FrameKey(file.get(), address)).second) return;
+    if (positions.try_emplace(file.get()).second) files.push_back(file.get());
+    variables[file.get()].push_back(address);
+  };
   for (const RawSample& sample : raw.samples) {
-    add(sample.key.user);
-    add(sample.key.kernel);
-    if (!sample.waiter) continue;
-    add(sample.waiter->key.user);
-    add(sample.waiter->key.kernel);
+    add_key(sample.key);
+    if (sample.waiter) add_key(sample.waiter->key);
   }
   for (const ProcessReport& report : raw.reports) {
     for (const LevelSample& level : report.content.levels) add(level.stack);
   }
-  for (const Code* file : files) AddFile(*file, positions[file]);
+  for (const Code* file : files) AddFile(*file, positions[file], variables[file]);
   for (const Frame& frame : others) frames_[FrameKey(frame.code, frame.position)] = AddOther(frame);
 
   for (auto& [stack, locations] : stacks_) {
@@ -132,6 +143,11 @@ void LocationTable::AddAll(const RawBatch& raw) {
     }
     if (stack->truncated()) locations.push_back(builder_.AddNamedLocation(names::kTruncatedFrame));
   }
+}
+
+std::string_view LocationTable::NameOf(const Variable& variable) const {
+  if (!variable.file) return {};
+  return variables_.at(FrameKey(variable.file.get(), variable.elf_address));
 }
 
 std::span<const Profile::Id> LocationTable::Of(const StackPtr& stack) const {

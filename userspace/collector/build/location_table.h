@@ -29,11 +29,14 @@ class LocationTable {
   void AddAll(const RawBatch& raw);
   // The locations, leaf first, of a stack that the profile has. A null stack has none.
   std::span<const Profile::Id> Of(const StackPtr& stack) const;
+  // Of a variable that the batch has. Empty if it has none.
+  std::string_view NameOf(const Variable& variable) const;
 
  private:
   using FrameKey = std::pair<const Code*, uint64_t>;
 
-  void AddFile(const Code& code, std::span<const uint64_t> positions);
+  void AddFile(const Code& code, std::span<const uint64_t> positions,
+               std::span<const uint64_t> variables);
   Profile::Id AddOther(const Frame& frame);
   Profile::Id AddUnnamed(const Frame& frame);
   Profile::Id AddMapping(std::string_view path);
@@ -45,6 +48,7 @@ class LocationTable {
   UnnamedLocations* unnamed_;
   absl::flat_hash_map<FrameKey, Profile::Id> frames_;
   absl::flat_hash_map<const Stack*, std::vector<Profile::Id>> stacks_;
+  absl::flat_hash_map<FrameKey, std::string> variables_;
 };
 
 }  // namespace everflame

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "userspace/base/text.h"
 #include "userspace/collector/build/wait_reason.h"
 #include "userspace/process/syscalls.h"
 #include "userspace/profile/names.h"
@@ -26,11 +27,13 @@ std::optional<std::string_view> StateInPause(const RawSample& sample, FunctionNa
 }
 
 // One key serves all parts of a wait, but some labels are about one part only.
-bool AppliesTo(std::string_view label, TimePart part) {
+bool AppliesTo(std::string_view label, TimePart part, std::string_view state) {
   if (label == names::kQuota) return part == TimePart::kThrottled;
-  constexpr std::array kOfBlocked = {names::kWaker, names::kLock, names::kHolder, names::kHolderTid,
-                                     names::kDeadlock};
-  return part == TimePart::kBlocked || std::ranges::count(kOfBlocked, label) == 0;
+  if (label == names::kWaker) return part == TimePart::kBlocked;
+  // The recorder could only guess at the state.
+  constexpr std::array kOfLock = {names::kLock, names::kHolder, names::kHolderTid,
+                                  names::kDeadlock};
+  return state == states::kLock || std::ranges::count(kOfLock, label) == 0;
 }
 
 }  // namespace
@@ -164,8 +167,14 @@ Profile::LabelSet SampleWriter::LabelsOf(const ProcessLabels& process,
   labels.reserve(of_thread.size() + shared.size() + own.all().size());
   labels.assign(of_thread.begin(), of_thread.end());
   labels.insert(labels.end(), shared.begin(), shared.end());
-  for (const auto& [name, value] : own.all())
-    labels.push_back({builder_.AddString(name), builder_.AddString(value)});
+  for (const auto& [name, value] : own.all()) {
+    const auto id = name == names::kHolderTid ? ParseInteger<int64_t>(value) : std::nullopt;
+    labels.push_back(
+        {builder_.AddString(name), id ? 0 : builder_.AddString(value), id.value_or(0)});
+  }
+  if (const std::string_view lock = locations_.NameOf(own.lock_variable()); !lock.empty()) {
+    labels.push_back({builder_.AddString(names::kLock), builder_.AddString(lock)});
+  }
   return labels;
 }
 
@@ -215,10 +224,13 @@ void SampleWriter::DescribeWaiter(const RawSample& waiter, Profile::LabelSet& la
   if (strings[state] != states::kLock) {
     std::erase_if(labels,
                   [&](const auto& label) { return strings[label.key] == names::kHandOver; });
+    return;
   }
+  std::string_view lock = locations_.NameOf(waiter.key.labels.lock_variable());
   for (const auto& [name, value] : waiter.key.labels.all()) {
-    if (name == names::kLock) add(name, builder_.AddString(value));
+    if (name == names::kLock) lock = value;
   }
+  if (!lock.empty()) add(names::kLock, builder_.AddString(lock));
 }
 
 void SampleWriter::AddMoments(const RawSample& sample, TimePart part, int64_t amount,
@@ -249,9 +261,10 @@ void SampleWriter::Add(const RawSample& sample) {
   if (sample.waiter) DescribeWaiter(*sample.waiter, labels);
   const auto add = [&](TimePart part, int64_t amount, const Profile::Values& values) {
     Profile::LabelSet set = labels;
-    set.front().text = StateOf(sample, part);
+    const Profile::StringId state = set.front().text = StateOf(sample, part);
+    const auto& strings = builder_.profile().strings;
     std::erase_if(set, [&](const Profile::Label& label) {
-      return !sample.waiter && !AppliesTo(builder_.profile().strings[label.key], part);
+      return !sample.waiter && !AppliesTo(strings[label.key], part, strings[state]);
     });
     AddMoments(sample, part, amount,
                builder_.AddSample(reading.stack, builder_.AddLabels(std::move(set)), values));

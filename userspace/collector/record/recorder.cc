@@ -52,6 +52,39 @@ std::shared_ptr<RawSample> WhoIs(const TrackedThread& thread, SampleKey key) {
   return who;
 }
 
+// The runtimes have had their say. One that waits for a lock does so on a futex of its own.
+void AnnotateNativeLock(const Record& record, WaitHint hint, ProcessImage& image,
+                        SampleAnnotations& annotations) {
+  const std::optional<FutexWait> futex = FutexWait::Of(record, hint);
+  if (!futex || annotations.lock_id != 0) return;
+  if (futex->is_surely_lock) annotations.lock_id = futex->address;
+  annotations.labels.set_lock_variable(image.FindVariable(futex->address));
+}
+
+// Null unless the wait may be for a lock whose owner can be read.
+std::unique_ptr<AwaitedLock> LockOfSweptWait(const Record& record, const SampleKey& key,
+                                             uint64_t lock_id) {
+  AwaitedLock lock{
+      .id = lock_id, .futex = FutexWait::Of(record, key.hint), .ticket = record.wait_ticket};
+  if (lock.futex && lock_id != 0 && lock_id != lock.futex->address) lock.futex.reset();
+  const bool is_known = lock.futex || (lock_id != 0 && key.user);
+  return is_known ? std::make_unique<AwaitedLock>(std::move(lock)) : nullptr;
+}
+
+// A sweep saw the lock while the thread waited, which is surer than a look afterwards.
+void TakeOverSweptLock(const Record& record, TrackedThread& thread, SampleKey& key,
+                       uint64_t& lock_id) {
+  if (!thread.lock || record.wait.blocked_ns == 0) return;
+  std::optional<SampleLabels>& lasting = thread.lock->lasting_labels;
+  const Stack* swept = thread.swept->user.get();
+  const bool tries_again = lasting && swept != nullptr && key.user && key.user->hash == swept->hash;
+  if (tries_again || thread.ledger.HasBookedStartOf(record.wait)) {
+    key.labels = lasting.value_or(thread.swept->labels);
+    lock_id = thread.lock->id;
+  }
+  if (!tries_again || record.ended.waker != WAKER_TIMER) lasting.reset();
+}
+
 void StopProbing(ProcessImage& image) {
   for (Runtime* runtime : image.runtimes()) runtime->StopProbing();
 }
@@ -141,6 +174,7 @@ SampleKey Recorder::Capture(const Record& record, ProcessImage& image, TrackedTh
   key.hint = HintOf(record, key.user.get(), image);
   SampleAnnotations said;
   for (Runtime* runtime : image.runtimes()) runtime->Annotate(record, key.user, said);
+  AnnotateNativeLock(record, key.hint, image, said);
   key.pause = said.pause;
   key.labels = std::move(said.labels);
   new_bytes_ += key.labels.MemoryBytes();
@@ -206,22 +240,20 @@ void Recorder::OnWait(const Record& record, ProcessImage& image, TrackedThread& 
   SampleAnnotations annotations;
   const std::shared_ptr<RawSample> who =
       WhoIs(thread, Capture(record, image, thread, &annotations));
+  TakeOverSweptLock(record, thread, who->key, annotations.lock_id);
   const SampleKey& key = who->key;
   ++wait_samples_;
   // It may stand for other waits, whose wakers are unknown.
   if (record.wait.blocked_ns > 0) thread.last_wait = Share(key);
   const std::optional<Culprits::Waker> waker = LabelWithWaker(record, *who);
   const auto blocked_weight_ns = static_cast<int64_t>(record.ended.blocked_weight_ns);
-  const Culprits::EndedWait wait{
-      .who = who,
-      .thread_key = record.who.thread_key,
-      .wait = record.wait,
-      .weights = {blocked_weight_ns, record.weight - blocked_weight_ns},
-      .woken_ns = static_cast<int64_t>(record.ended.woken_ns),
-      .is_on_futex = key.syscall == SYS_futex && !key.compat_syscall,
-      .lock_id = annotations.lock_id == 0 && key.hint == WaitHint::kContendedFutex
-                     ? record.registers.SyscallArgument(0)
-                     : annotations.lock_id};
+  const Culprits::EndedWait wait{.who = who,
+                                 .thread_key = record.who.thread_key,
+                                 .wait = record.wait,
+                                 .weights = {blocked_weight_ns, record.weight - blocked_weight_ns},
+                                 .woken_ns = static_cast<int64_t>(record.ended.woken_ns),
+                                 .is_on_futex = key.syscall == SYS_futex && !key.compat_syscall,
+                                 .lock_id = annotations.lock_id};
   thread.ledger.CountStack(key);
   thread.ledger.AddWait(key, wait.wait, wait.weights);
   culprits_.AddWait(wait);
@@ -234,11 +266,13 @@ void Recorder::OnWait(const Record& record, ProcessImage& image, TrackedThread& 
 void Recorder::WalkNewWait(const Record& record, ProcessImage& image, TrackedThread& thread) {
   const auto still_waits = [&] { return kernel_.StillWaits(record.wait_ticket); };
   if (!still_waits()) return;
-  const SampleKey key = Capture(record, image, thread);
+  SampleAnnotations annotations;
+  const SampleKey key = Capture(record, image, thread, &annotations);
   if (!still_waits()) return;  // Then the wait has ended, and is reported like any other.
   ++swept_samples_;
   thread.ledger.CountStack(key);
   thread.swept = Share(key);
+  thread.lock = LockOfSweptWait(record, key, annotations.lock_id);
 }
 
 // What cut a stack may have passed, and the thread may never run again to give us another. The
@@ -246,7 +280,9 @@ void Recorder::WalkNewWait(const Record& record, ProcessImage& image, TrackedThr
 void Recorder::WalkOldWaitAgain(const Record& record, ProcessImage& image, TrackedThread& thread) {
   const bool is_due = std::has_single_bit(++thread.sweeps_in_wait);
   if (!thread.swept) {
-    thread.swept = Share(Capture(record, image, thread));
+    SampleAnnotations annotations;
+    thread.swept = Share(Capture(record, image, thread, &annotations));
+    thread.lock = LockOfSweptWait(record, *thread.swept, annotations.lock_id);
   } else if (is_due && thread.swept->user && thread.swept->user->truncated()) {
     SampleKey key = *thread.swept;
     key.user = walker_.WalkWaitingThread(record, image);
@@ -276,6 +312,7 @@ void Recorder::OnCheckpoint(const Record& record, ProcessImage& image, TrackedTh
   const bool is_dormant = record.Has(FLAG_SAME_STACK);
   if (!is_dormant) {
     thread.swept.reset();
+    thread.lock.reset();
     thread.sweeps_in_wait = 0;
   }
   if (record.wait_ticket != 0) WalkNewWait(record, image, thread);
@@ -286,13 +323,33 @@ void Recorder::OnCheckpoint(const Record& record, ProcessImage& image, TrackedTh
     // The freezer can stop a sleeping thread without waking it.
     if (record.Has(FLAG_STOPPED)) checkpoint.waiting_in->hint = WaitHint::kStopped;
   }
-  if (sweep_ != Sweep::kWithinBatch) {
+  LockSweep::Waiter waiter{.thread = &thread,
+                           .checkpoint = std::move(checkpoint),
+                           .is_dormant = is_dormant,
+                           .is_exiting = record.Has(FLAG_EXITING),
+                           .ends_batch = sweep_ != Sweep::kWithinBatch};
+  if (thread.lock && !lock_sweep_.is_full()) {
+    lock_sweep_.Add(record.who.thread_key, std::move(waiter));
+  } else {
+    if (thread.lock) ++context_.session.discarded["lock_waiters_over_limit"];
+    Book(waiter);
+  }
+  if (is_dormant) WalkOldWaitAgain(record, image, thread);
+}
+
+void Recorder::Book(const LockSweep::Waiter& waiter) {
+  TrackedThread& thread = *waiter.thread;
+  const Checkpoint& checkpoint = waiter.checkpoint;
+  if (waiter.ends_batch) {
     thread.ledger.Settle(checkpoint, rates_, OutputOf(thread));
-    if (!record.Has(FLAG_EXITING)) thread.ForgetThePast(is_dormant);
+    if (!waiter.is_exiting) thread.ForgetThePast(waiter.is_dormant);
   } else if (checkpoint.waiting_in) {
     thread.ledger.AddWaitInProgress(*checkpoint.waiting_in, checkpoint.wait);
   }
-  if (is_dormant) WalkOldWaitAgain(record, image, thread);
+}
+
+void Recorder::EndSweep() {
+  lock_sweep_.Finish(threads_, kernel_, [&](const LockSweep::Waiter& waiter) { Book(waiter); });
 }
 
 // Its weight is final, so it does not wait in the ledger.
@@ -331,6 +388,7 @@ void Recorder::OnDeath(const Record& record) {
 
 void Recorder::OnRecord(const Record& record) {
   if (++records_ % kRecordsPerReview == 0 && review_) review_();
+  if (const auto waiter = lock_sweep_.Take(record.who.thread_key)) Book(*waiter);
   if (record.kind == RECORD_DEAD) return OnDeath(record);
   if (ignores_new_threads_ && !threads_.contains(record.who.thread_key)) {
     if (record.IsSample()) ++ignored_samples_;
@@ -393,6 +451,7 @@ void Recorder::ResolveLabels(bool is_last) {
 }
 
 RawBatch Recorder::TakeBatch(int64_t sweep_start_ns, int64_t duration_ns, bool is_last) {
+  EndSweep();
   CollectReports(sweep_start_ns - duration_ns, sweep_start_ns);
   for (auto item = threads_.begin(); item != threads_.end();) {
     TrackedThread& thread = item->second;

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <absl/container/node_hash_map.h>
-
 #include "userspace/collector/record/culprits.h"
+#include "userspace/collector/record/lock_sweep.h"
 #include "userspace/collector/record/stack_walker.h"
 #include "userspace/collector/record/thread_pools.h"
 #include "userspace/collector/record/tracked_thread.h"
@@ -54,6 +53,8 @@ class Recorder final : public KernelSource::Reader {
   void OnRecord(const Record& record) override;
   void OnMappingEvent(const MappingEvent& event) override { processes_.OnMappingEvent(event); }
   Activity EndDrain();
+  // Call this after each sweep that takes stacks. TakeBatch() does.
+  void EndSweep();
   bool TakeHasReadmitted() { return filter_.TakeHasReadmitted(); }
   uint64_t TakeWaitSamples() { return std::exchange(wait_samples_, 0); }
 
@@ -90,6 +91,7 @@ class Recorder final : public KernelSource::Reader {
   void OnWait(const Record& record, ProcessImage& image, TrackedThread& thread);
   Checkpoint CheckpointOf(const Record& record, const TrackedThread& thread);
   void OnCheckpoint(const Record& record, ProcessImage& image, TrackedThread& thread);
+  void Book(const LockSweep::Waiter& waiter);
   void WalkNewWait(const Record& record, ProcessImage& image, TrackedThread& thread);
   void WalkOldWaitAgain(const Record& record, ProcessImage& image, TrackedThread& thread);
   void OnProbeSample(const Record& record, ProcessImage& image, TrackedThread& thread);
@@ -107,7 +109,8 @@ class Recorder final : public KernelSource::Reader {
   ProcessTable processes_;
   ProcessFilter filter_;
   UndecidedSamples undecided_;
-  absl::node_hash_map<uint64_t, TrackedThread> threads_;
+  LockSweep::Threads threads_;
+  LockSweep lock_sweep_;
   SamplingRates rates_;
   Sweep sweep_ = Sweep::kWithinBatch;
   LostCpuMeter lost_cpu_;

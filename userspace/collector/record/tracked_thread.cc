@@ -11,6 +11,8 @@ namespace everflame {
 void TrackedThread::Observe(const Record& record, const std::shared_ptr<ProcessImage>& image) {
   tid_ = static_cast<pid_t>(record.who.tid);
   if (record.quota_millicores != 0) quota_millicores_ = record.quota_millicores;
+  inner_tid_ = record.who.inner_tid;
+  std::memcpy(kernel_name_.data(), record.who.thread_name, NAME_BYTES);
   if (image_ != image) {
     in_runtime_.reset();
     if (image_) running().earlier_images.push_back(std::move(image_));
@@ -26,6 +28,11 @@ void TrackedThread::Observe(const Record& record, const std::shared_ptr<ProcessI
 void TrackedThread::ForgetThePast(bool is_dormant) {
   if (is_dormant) running_.reset();
   if (running_) running_->earlier_images.clear();
+}
+
+std::string_view TrackedThread::name() const {
+  if (in_runtime_ && in_runtime_->labels()) return in_runtime_->labels()->name;
+  return {kernel_name_.data(), strnlen(kernel_name_.data(), NAME_BYTES)};
 }
 
 SampleKey TrackedThread::Named(const Record& record, SampleKey key) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "userspace/collector/record/native_mutex.h"
 #include "userspace/collector/record/stack_history.h"
 #include "userspace/collector/record/thread_ledger.h"
 #include "userspace/targets/process_image.h"
@@ -8,6 +9,15 @@ namespace everflame {
 
 // A key without the thread's name, so that the threads of a pool share one.
 using SharedSampleKey = std::shared_ptr<const SampleKey>;
+
+// The lock at which a sweep found a thread.
+struct AwaitedLock {
+  uint64_t id = 0;
+  std::optional<FutexWait> futex;  // Nothing if the lock is a runtime's.
+  uint32_t ticket = 0;
+  // Those of its waits, if it is in a deadlock or behind one. It may wake by a timer and try again.
+  std::optional<SampleLabels> lasting_labels;
+};
 
 // What the recorder keeps of a thread. A machine can have tens of thousands that sleep, so all that
 // only a running thread needs is kept apart.
@@ -34,19 +44,28 @@ class TrackedThread {
   // Says whose sample it is.
   void Label(RawSample& sample) const;
 
+  // As of its last record.
+  ProcessImage& image() const { return *image_; }
+  pid_t tid() const { return tid_; }
+  uint32_t inner_tid() const { return inner_tid_; }
+  std::string_view name() const;
+
   Running& running();
   const SampleKey* exiting() const;
   std::unique_ptr<Checkpoint> TakeExitCheckpoint();
 
   ThreadLedger ledger;
-  SharedSampleKey swept;      // The wait that its last checkpoint saw.
-  SharedSampleKey last_wait;  // The last one in which it was blocked.
+  SharedSampleKey swept;              // The wait that its last checkpoint saw.
+  std::unique_ptr<AwaitedLock> lock;  // Of that wait, if it is for one.
+  SharedSampleKey last_wait;          // The last one in which it was blocked.
   uint16_t sweeps_in_wait = 0;
   bool exited = false;
 
  private:
   pid_t tid_ = 0;
   uint32_t quota_millicores_ = 0;
+  uint32_t inner_tid_ = 0;
+  std::array<char, NAME_BYTES> kernel_name_{};
   std::shared_ptr<ProcessImage> image_;
   std::unique_ptr<RuntimeThread> in_runtime_;  // Of the first of its runtimes that knows threads.
   std::unique_ptr<Running> running_;

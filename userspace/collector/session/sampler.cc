@@ -22,6 +22,9 @@ Sampler::Sampler(std::unique_ptr<KernelSource> source, const Budgets& budgets)
   recorder_.ReviewWith([this] { Review(); });
   if (budgets.measure_bpf_cost) cost_.emplace(source_->programs());
   if (budgets.anticipates_exits) next_look_ahead_ns_ = 0;
+  if (budgets.anticipates_exits && budgets.rates.wait_threshold_ns != 0) {
+    next_sweep_ns_ = MonotonicNs() + kSecond;
+  }
   const Target& target = budgets.kernel.target;
   if (target.kind == TARGET_COMMAND) recorder_.ExpectCommand(target.pids.at(0));
 }
@@ -57,6 +60,7 @@ void Sampler::Step(int64_t deadline_ns) {
   Steer();
   has_needed_live_process_ |= activity.urgency.needs_live_process;
   if (has_needed_live_process_ && now_ns >= next_look_ahead_ns_) LookAhead();
+  if (now_ns >= next_sweep_ns_) SweepWithinBatch();
   has_readmitted_ |= recorder_.TakeHasReadmitted();
   if (has_readmitted_) TakeUpThreads();
   if (cpu_refreshes_.TryTake(drained_ns)) RefreshCpus(thorough_cpu_checks_.TryTake(drained_ns));
@@ -69,11 +73,20 @@ void Sampler::Step(int64_t deadline_ns) {
 void Sampler::LookAhead() {
   source_->programs().WakeAtThreadExits();
   if (rates_.rates().wait_threshold_ns == 0) return;
-  const int64_t start_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID);
-  source_->Sweep(SWEEP_TAKES_STACKS, recorder_).IgnoreError();
-  const int64_t cost_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+  const int64_t cost_ns = SweepWithinBatch();
   next_look_ahead_ns_ = MonotonicNs() + std::clamp(20 * cost_ns, 100 * kMillisecond, kSecond);
   has_needed_live_process_ = false;
+}
+
+// The owners of locks can be read only while their process lives, which may not be until the
+// batch's end.
+int64_t Sampler::SweepWithinBatch() {
+  const int64_t start_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID);
+  source_->Sweep(SWEEP_TAKES_STACKS, recorder_).IgnoreError();
+  recorder_.EndSweep();
+  const int64_t cost_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+  next_sweep_ns_ = MonotonicNs() + std::max(100 * cost_ns, kSecond);
+  return cost_ns;
 }
 
 // Any process can cause this by renaming itself, hence the quota.

@@ -36,6 +36,8 @@ class Sampler {
   void Review();
   void Steer();
   void LookAhead();
+  // Returns the CPU time that it took.
+  int64_t SweepWithinBatch();
   void TakeUpThreads();
   void RefreshCpus(bool thorough);
 
@@ -51,6 +53,7 @@ class Sampler {
   int64_t batch_start_unix_ns_ = 0;
   int64_t hurry_until_ns_ = 0;
   int64_t live_process_until_ns_ = 0;
+  int64_t next_sweep_ns_ = INT64_MAX;
   int64_t next_look_ahead_ns_ = INT64_MAX;
   CpuQuota take_up_quota_{/*share_denominator=*/100, /*burst_ns=*/0};
   bool has_readmitted_ = false;

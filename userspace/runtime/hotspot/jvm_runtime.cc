@@ -76,7 +76,8 @@ std::span<const Frame> JvmRuntime::ShownFrames(const Record& record,
   return record.kind == RECORD_ALLOCATION ? WithoutAllocatorFrames(frames) : frames;
 }
 
-void JvmRuntime::Annotate(const Record& record, const StackPtr& stack, SampleAnnotations& annotations) {
+void JvmRuntime::Annotate(const Record& record, const StackPtr& stack,
+                          SampleAnnotations& annotations) {
   if (record.kind == RECORD_ALLOCATION && probes_) {
     annotations.sample_type = names::kAllocSpace;
     if (const auto name = probes_->AllocatedClass(record, jvm()))

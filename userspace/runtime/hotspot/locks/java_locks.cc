@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "userspace/runtime/hotspot/jvm.h"
+#include "userspace/unwind/file_code.h"
+
 namespace everflame::hotspot {
 namespace {
 
@@ -145,7 +148,8 @@ uint64_t JavaLocks::LocateMonitor(const Record& record, std::span<const Frame> p
 JavaLocks::Lock JavaLocks::FindMonitor(const Record& record, const Stack& stack,
                                        const JavaWait& wait, uint64_t java_sp, uint64_t end) {
   const Frame& site = stack.frames[wait.frame];
-  const uint64_t address = LocateMonitor(record, std::span(stack.frames).first(wait.frame), java_sp);
+  const uint64_t address =
+      LocateMonitor(record, std::span(stack.frames).first(wait.frame), java_sp);
   // By now the monitor may serve another object. The method's frame has the right one, though only
   // at the address that it had then.
   const LockObjects::Monitor monitor = objects_->FindMonitor(address);
@@ -155,7 +159,8 @@ JavaLocks::Lock JavaLocks::FindMonitor(const Record& record, const Stack& stack,
            heap.Expand(word >> 32) == monitor.object;
   };
   std::string name = objects_->NameOf(monitor);
-  if (!name.empty() && std::ranges::any_of(WordsOf(record, record.registers.sp(), end), is_object)) {
+  if (!name.empty() &&
+      std::ranges::any_of(WordsOf(record, record.registers.sp(), end), is_object)) {
     Remember(site, name);
     return {address, std::move(name)};
   }
@@ -187,10 +192,17 @@ JavaLocks::Lock JavaLocks::OfEndedWait(const Record& record, const Stack& stack,
   if (wait.kind == JavaWait::Kind::kForNotify) return {};
   const auto caller =
       std::ranges::upper_bound(places, wait.frame, {}, &JavaUnwinder::Place::first_frame);
-  if (caller == places.end() || !Open()) return {.name = std::string(wait.lock_class)};
-  return wait.kind == JavaWait::Kind::kParkedLock
-             ? FindSynchronizer(record, wait, places.front().sp, caller->sp)
-             : FindMonitor(record, stack, wait, places.front().sp, caller->sp);
+  if (caller == places.begin() || caller == places.end() || !Open())
+    return {.name = std::string(wait.lock_class)};
+  const auto [java_sp, native_frames] = places.front();
+  if (wait.kind == JavaWait::Kind::kParkedLock) {
+    return FindSynchronizer(record, wait, java_sp, caller->sp);
+  }
+  // A native method may wait for a lock of its own.
+  const Code* callee = native_frames == 0 ? nullptr : stack.frames[native_frames - 1].code;
+  const bool is_in_vm = callee != nullptr && callee->kind() == Code::Kind::kFile &&
+                        IsLibJvm(static_cast<const FileCode*>(callee)->path);
+  return is_in_vm ? FindMonitor(record, stack, wait, java_sp, caller->sp) : Lock();
 }
 
 uint32_t JavaLocks::FindOwner(uint32_t inner_tid, const JavaWait& wait) {

@@ -37,7 +37,8 @@ class JavaLocks {
   uint64_t ReadPendingMonitor(uint32_t inner_tid);
   JavaHeap::Reference ReadParkBlocker(uint32_t inner_tid);
   uint64_t LocateMonitor(const Record& record, std::span<const Frame> path, uint64_t java_sp);
-  Lock FindMonitor(const Record& record, const Stack& stack, const JavaWait& wait, uint64_t java_sp, uint64_t end);
+  Lock FindMonitor(const Record& record, const Stack& stack, const JavaWait& wait, uint64_t java_sp,
+                   uint64_t end);
   Lock FindSynchronizer(const Record& record, const JavaWait& wait, uint64_t java_sp, uint64_t end);
   void Remember(const Frame& site, const std::string& name);
   std::string Recall(const Frame& site) const;

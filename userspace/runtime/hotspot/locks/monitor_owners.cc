@@ -46,7 +46,8 @@ MonitorOwners::Thread MonitorOwners::ReadThread(uint64_t address) const {
   Thread thread{address, stack_top_.In(bytes), stack_bytes_.In(bytes), id_.In(bytes)};
   if (!lock_stack_ || lock_stack_.offset > bytes.size()) return thread;
   // The top is an offset in the thread.
-  const uint64_t top = std::min(lock_stack_top_.In(bytes.subspan(lock_stack_.offset)), bytes.size());
+  const uint64_t top =
+      std::min(lock_stack_top_.In(bytes.subspan(lock_stack_.offset)), bytes.size());
   for (uint64_t at = lock_stack_.offset + lock_stack_base_.offset;
        at < top && thread.locked_objects.size() < kMaxLockedObjects; at += sizeof(uint64_t)) {
     thread.locked_objects.push_back(ByteReader(bytes.subspan(at)).Read<uint64_t>());

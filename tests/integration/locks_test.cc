@@ -149,5 +149,19 @@ TEST_F(Deadlocks, AreFoundWhereObjectsDoNotPointToTheirMonitors) {
   EXPECT_EQ(CyclesOf(DeadlocksIn("recorded.pb.gz")), (Cycles{kMonitors, kMixed}));
 }
 
+TEST_F(Deadlocks, AreFoundByTheAgentInEveryWindow) {
+  const Job agent(kInNewPidNamespace + "bash -c 'locks deadlocked 600 & " + UntilItRuns("locks") +
+                  "exec everflame agent -p $! --window 200ms --listen 127.0.0.1:0'");
+  const std::string address = agent.Await(R"(listening on (http://127\.0\.0\.1:\d+)\D)");
+  const auto fetch = "curl -fsS --noproxy '*' -o past.pb.gz " + address + "/api/v1/profile";
+  const auto waits = [] { return Samples::Load("past.pb.gz").With("thread", "ring-a"); };
+  ASSERT_TRUE(Eventually([&] { return Shell(fetch).status == 0 && waits().offcpu() > 1.5; }));
+
+  EXPECT_EQ(CyclesOf(DeadlocksIn("past.pb.gz")),
+            (Cycles{{"ring-a", "ring-b", "ring-c"}, {"selfish"}}));
+  EXPECT_GT(waits().With("deadlock", "true").offcpu(),
+            0.8 * waits().With("state", "lock").offcpu());
+}
+
 }  // namespace
 }  // namespace everflame::test

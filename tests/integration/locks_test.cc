@@ -84,6 +84,9 @@ TEST_P(Mutexes, ThatWaitForEachOtherAreADeadlock) {
   ExpectToWaitFor(samples, "victim-2", "orders", "ring-c");
   EXPECT_THAT(samples.With("thread", "lookalike").Values("holder"), testing::Each(""));
   if (!has_all_owners) return;
+  // The main thread ends all these waits as it exits, but has held nothing.
+  EXPECT_THAT(Output("everflame report --json recorded.pb.gz"),
+              testing::Not(HasSubstr(R"(held by \"locks\")")));
   ExpectToWaitFor(samples, "timed-a", "impatient", "timed-b");
   ExpectToWaitFor(samples, "timed-b", "patient", "timed-a");
   ExpectToWaitFor(samples, "behind-sleeper", "forgotten", "sleeper");

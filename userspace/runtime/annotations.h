@@ -38,6 +38,9 @@ class SampleLabels {
     labels->emplace_back(name, std::move(value));
     labels_ = std::move(labels);
   }
+  void AddAll(const SampleLabels& other) {
+    for (const auto& [name, value] : other.all()) Add(name, value);
+  }
   std::span<const Label> all() const { return labels_ ? *labels_ : std::span<const Label>(); }
   // Its name, if it has one, becomes the label `lock`.
   void set_lock_variable(Variable variable) { lock_variable_ = std::move(variable); }

@@ -109,7 +109,7 @@ CulpritFinder::Parts CulpritFinder::Waits(const Awaited& waits) const {
     const Part part{sample, SecondsDuring(*sample, *offcpu_, waits.during)};
     const SampleLabels& labels = LabelsOf(part);
     if (part.seconds > 0 && labels.state == waits.state && SiteOf(part) == waits.function &&
-        IsThread(labels.thread, waits.thread)) {
+        IsThread(labels.thread, waits.thread) && !waits.without_tids.contains(labels.tid)) {
       parts.push_back(part);
     }
   }
@@ -212,6 +212,12 @@ std::optional<CulpritFinder::Evidence> CulpritFinder::FromOwner(const Awaited& w
 // do under an agent. Then the wake-ups name the thread, and its own time says what it does there.
 std::optional<CulpritFinder::Evidence> CulpritFinder::FromWakers(const Awaited& waits) const {
   Parts releases = About(waits, wakeup_);
+  // A signal or the process's exit can end a wait for a lock too, but hands nothing over.
+  if (const Parts own = waits.state == states::kLock ? Waits(waits) : Parts();
+      !own.empty() && LabelsOf(own[0]).syscall == "futex") {
+    std::erase_if(releases, [&](const Part& part) { return LabelsOf(part).syscall != "futex"; });
+    if (releases.empty()) return std::nullopt;
+  }
   const double seconds = Total(releases);
   std::erase_if(releases, [&](const Part& part) { return !LabelsOf(part).hand_over.empty(); });
   Parts doings = About(waits, culprit_);

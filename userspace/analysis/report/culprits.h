@@ -18,6 +18,7 @@ struct Awaited {
   std::string_view function;  // The site of their stacks.
   std::string_view thread;    // Empty for all.
   UnixRange during;           // None for the whole profile.
+  std::set<std::optional<int64_t>> without_tids;
 };
 
 // Answers whom threads waited for, from the types `wakeup` and `culprit` and from locks' owners.

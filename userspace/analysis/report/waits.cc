@@ -103,12 +103,12 @@ class WaitFinder {
   }
 
   Awaited AwaitedAt(Profile::StringId site, std::string_view state) const {
-    return {process_.id, state, stacks_.Text(site)};
+    return {process_.id, state, stacks_.Text(site), {}, {}, doomed_};
   }
 
   // The threads of a deadlock, and those that wait behind it. They have a finding of their own.
-  absl::flat_hash_set<std::optional<int64_t>> FindDoomed() const {
-    absl::flat_hash_set<std::optional<int64_t>> doomed;
+  std::set<std::optional<int64_t>> FindDoomed() const {
+    std::set<std::optional<int64_t>> doomed;
     const auto is_doomed = [&](const Stretch& stretch) {
       return stretch.in_deadlock || (stretch.holder_tid && doomed.contains(stretch.holder_tid));
     };
@@ -131,9 +131,8 @@ class WaitFinder {
       Threads threads;
     };
     std::map<std::pair<Profile::StringId, std::string_view>, Stuck> by_place;
-    const auto doomed = FindDoomed();
     for (const ThreadDigest& thread : process_.threads) {
-      if (doomed.contains(thread.tid)) continue;
+      if (doomed_.contains(thread.tid)) continue;
       const std::optional<Stretch> wait = EndlessWait(thread);
       if (!wait) {
         moving_.push_back(&thread);
@@ -294,6 +293,7 @@ class WaitFinder {
   const ProcessDigest& process_;
   const StackReader& stacks_;
   std::vector<Candidate>& found_;
+  const std::set<std::optional<int64_t>> doomed_ = FindDoomed();
   Threads moving_;
 };
 

@@ -111,15 +111,20 @@ void LockSweep::FindDeadlocks(Edges& edges) {
 void LockSweep::Finish(const Threads& threads, const KernelControl& kernel,
                        absl::FunctionRef<void(const Waiter&)> take) {
   if (waiters_.empty()) return;
-  for (auto& [key, waiter] : waiters_) waiter.thread->lock->lasting_labels.reset();
+  for (auto& [key, waiter] : waiters_) {
+    waiter.thread->lock->owner_labels = {};
+    waiter.thread->lock->is_doomed = false;
+  }
   Edges edges = ReadEdges(threads, kernel);
   FindDeadlocks(edges);
   for (const auto& [key, edge] : edges) {
-    SampleLabels& labels = edge.waiter->checkpoint.waiting_in->labels;
+    AwaitedLock& lock = *edge.waiter->thread->lock;
+    SampleLabels& labels = lock.owner_labels;
     labels.Add(names::kHolder, std::string(edge.owner->name()));
     labels.Add(names::kHolderTid, std::to_string(edge.owner->tid()));
     if (edge.is_in_deadlock) labels.Add(names::kDeadlock, "true");
-    if (edge.is_doomed) edge.waiter->thread->lock->lasting_labels = labels;
+    lock.is_doomed = edge.is_doomed;
+    edge.waiter->checkpoint.waiting_in->labels.AddAll(labels);
   }
   for (const auto& [key, waiter] : std::exchange(waiters_, {})) take(waiter);
 }

@@ -71,18 +71,17 @@ std::unique_ptr<AwaitedLock> LockOfSweptWait(const Record& record, const SampleK
   return is_known ? std::make_unique<AwaitedLock>(std::move(lock)) : nullptr;
 }
 
-// A sweep saw the lock while the thread waited, which is surer than a look afterwards.
-void TakeOverSweptLock(const Record& record, TrackedThread& thread, SampleKey& key,
-                       uint64_t& lock_id) {
-  if (!thread.lock || record.wait.blocked_ns == 0) return;
-  std::optional<SampleLabels>& lasting = thread.lock->lasting_labels;
+// A sweep saw the lock while the thread waited, which is surer than a look afterwards. Returns what
+// it saw if this is that wait, or only another try at a lock that will never be free.
+const AwaitedLock* FindSweptLock(const Record& record, TrackedThread& thread,
+                                 const SampleKey& key) {
+  AwaitedLock* lock = thread.lock.get();
+  if (lock == nullptr || record.wait.blocked_ns == 0) return nullptr;
   const Stack* swept = thread.swept->user.get();
-  const bool tries_again = lasting && swept != nullptr && key.user && key.user->hash == swept->hash;
-  if (tries_again || thread.ledger.HasBookedStartOf(record.wait)) {
-    key.labels = lasting.value_or(thread.swept->labels);
-    lock_id = thread.lock->id;
-  }
-  if (!tries_again || record.ended.waker != WAKER_TIMER) lasting.reset();
+  const bool tries_again =
+      lock->is_doomed && swept != nullptr && key.user && key.user->hash == swept->hash;
+  lock->is_doomed = tries_again && record.ended.waker == WAKER_TIMER;
+  return tries_again || thread.ledger.HasBookedStartOf(record.wait) ? lock : nullptr;
 }
 
 void StopProbing(ProcessImage& image) {
@@ -240,12 +239,17 @@ void Recorder::OnWait(const Record& record, ProcessImage& image, TrackedThread& 
   SampleAnnotations annotations;
   const std::shared_ptr<RawSample> who =
       WhoIs(thread, Capture(record, image, thread, &annotations));
-  TakeOverSweptLock(record, thread, who->key, annotations.lock_id);
-  const SampleKey& key = who->key;
+  SampleKey& key = who->key;
+  const AwaitedLock* lock = FindSweptLock(record, thread, key);
+  if (lock != nullptr) key.labels = thread.swept->labels;
   ++wait_samples_;
   // It may stand for other waits, whose wakers are unknown.
   if (record.wait.blocked_ns > 0) thread.last_wait = Share(key);
   const std::optional<Culprits::Waker> waker = LabelWithWaker(record, *who);
+  // A thread that hands the lock over tells more than an owner at one moment.
+  if (lock != nullptr && (!waker || waker->who->key.syscall != SYS_futex)) {
+    key.labels.AddAll(lock->owner_labels);
+  }
   const auto blocked_weight_ns = static_cast<int64_t>(record.ended.blocked_weight_ns);
   const Culprits::EndedWait wait{.who = who,
                                  .thread_key = record.who.thread_key,
@@ -253,7 +257,7 @@ void Recorder::OnWait(const Record& record, ProcessImage& image, TrackedThread& 
                                  .weights = {blocked_weight_ns, record.weight - blocked_weight_ns},
                                  .woken_ns = static_cast<int64_t>(record.ended.woken_ns),
                                  .is_on_futex = key.syscall == SYS_futex && !key.compat_syscall,
-                                 .lock_id = annotations.lock_id};
+                                 .lock_id = lock != nullptr ? lock->id : annotations.lock_id};
   thread.ledger.CountStack(key);
   thread.ledger.AddWait(key, wait.wait, wait.weights);
   culprits_.AddWait(wait);

@@ -15,8 +15,8 @@ struct AwaitedLock {
   uint64_t id = 0;
   std::optional<FutexWait> futex;  // Nothing if the lock is a runtime's.
   uint32_t ticket = 0;
-  // Those of its waits, if it is in a deadlock or behind one. It may wake by a timer and try again.
-  std::optional<SampleLabels> lasting_labels;
+  SampleLabels owner_labels;  // As of the last sweep.
+  bool is_doomed = false;     // The thread is in a deadlock, or waits behind one.
 };
 
 // What the recorder keeps of a thread. A machine can have tens of thousands that sleep, so all that

@@ -58,7 +58,9 @@ size_t ResolveAll(const std::shared_ptr<const ElfFile>& elf,
                   const std::shared_ptr<const RootDirectory>& root = nullptr) {
   constexpr size_t kMaxDwarfBytes = 1 << 20;
   const std::vector<uint64_t> addresses = CodeAddresses(*elf);
-  const auto stacks = FileSymbols({elf, "/subject", root}, kMaxDwarfBytes).Resolve(addresses);
+  FileSymbols symbols({elf, "/subject", root}, kMaxDwarfBytes);
+  REQUIRE(symbols.NameVariables(addresses).size() == addresses.size());
+  const auto stacks = symbols.Resolve(addresses);
   REQUIRE(stacks.size() == addresses.size());
   size_t deepest = 0;
   for (const std::vector<SourceFrame>& stack : stacks) {

@@ -110,6 +110,19 @@ TEST_F(FileSymbolsTest, ChoosesThePlainestAliasAndFollowsAssemblyLabels) {
   EXPECT_EQ(FunctionAt(At("bare") + 2).name, "bare");
 }
 
+TEST_F(FileSymbolsTest, NamesTheVariableThatContainsAnAddress) {
+  Run("echo 'namespace ns { long table[8]; } [[gnu::used]] static long hidden[2];' >> lib.cc");
+  Build();
+  const auto name_at = [&](uint64_t address) { return Open().NameVariables({&address, 1})[0]; };
+
+  EXPECT_EQ(name_at(At("_ZN2ns5tableE") + 63), "ns::table");
+  EXPECT_EQ(name_at(At("_ZL6hidden")), "hidden");
+  EXPECT_EQ(name_at(At("before")), "");
+  Run("strip lib.so");
+  EXPECT_EQ(name_at(At("_ZN2ns5tableE")), "ns::table");
+  EXPECT_EQ(name_at(At("_ZL6hidden")), "");
+}
+
 TEST_F(FileSymbolsTest, NeverGivesANeighboursNameInAStrippedFile) {
   Build();
   Run("strip lib.so");

@@ -5,10 +5,13 @@
 #include "userspace/analysis/diff/diff.h"
 #include "userspace/analysis/report/report.h"
 #include "userspace/analysis/top_table.h"
+#include "userspace/base/clock.h"
 #include "userspace/base/text.h"
 #include "userspace/profile/builder.h"
 #include "userspace/profile/codec/pprof.h"
 #include "userspace/profile/idle.h"
+#include "userspace/profile/time/cut.h"
+#include "userspace/profile/time/longest_waits.h"
 #include "userspace/render/diff_text.h"
 #include "userspace/render/format.h"
 #include "userspace/render/report_json.h"
@@ -50,6 +53,26 @@ Profile ProfileWithFindings() {
   return profile;
 }
 
+// The same with a moment for each sample, and a stall.
+Profile ProfileWithMoments() {
+  Profile profile = ProfileWithFindings();
+  profile.has_all_moments = true;
+  for (Profile::Sample& sample : profile.samples) {
+    const int64_t length_ns = sample.values[0] > 0 ? 0 : 300 * kMillisecond;
+    sample.moments = {{profile.start_unix_ns + kSecond, length_ns, 300 * kMillisecond}};
+  }
+  return profile;
+}
+
+void CheckMoments(Profile profile) {
+  if (profile.has_all_moments) REQUIRE(nlohmann::json::accept(Render(profile, Format::kTrace, "")));
+  if (const auto part = ApplyCut(profile, {kSecond / 2, 2 * kSecond}); part.ok()) {
+    REQUIRE(part->duration_ns <= 3 * kSecond / 2);
+  }
+  KeepLongestWaits(profile);
+  MakeReport(profile);
+}
+
 void CheckDiff(const Profile& before, const Profile& after, bool per_second) {
   const auto diff = CompareProfiles(before, after, {.per_second = per_second, .fail_above = 0.05});
   if (!diff.ok()) return CheckTerminalText(Message(diff.status()));
@@ -71,6 +94,7 @@ bool RunReports(std::string_view input) {
   for (const TopQuery::Subject subject : {kFunctions, kThreads, kSyscalls}) {
     BuildTopTable(*profile, profile->default_type, {.subject = subject});
   }
+  CheckMoments(*profile);
   CheckDiff(*profile, *profile, /*per_second=*/false);
   CheckDiff(kBaseline, *profile, /*per_second=*/input.size() % 2 == 0);
 
@@ -91,7 +115,7 @@ Inputs ReportSeeds() {
   Profile escaping = ProfileWithFindings();
   escaping.types[0].unit = "\x1b[2J";
   return {EncodeUncompressedPprof(ProfileWithFindings()), EncodeUncompressedPprof(huge),
-          EncodeUncompressedPprof(escaping)};
+          EncodeUncompressedPprof(escaping), EncodeUncompressedPprof(ProfileWithMoments())};
 }
 
 }  // namespace

@@ -158,7 +158,7 @@ absl::StatusOr<Profile> ApplyCut(const Profile& profile, const Cut& cut) {
   if (span_ns != profile.duration_ns)
     part.duration_ns = std::min(part.duration_ns, CoveredNs(part));
   for (auto& [agent, ns] : part.recorded_ns) {
-    ns = std::clamp<int64_t>(ns + (span_ns - profile.duration_ns) - of_time.before, 0,
+    ns = std::clamp<int64_t>(SaturatingAdd(ns, span_ns - profile.duration_ns) - of_time.before, 0,
                              part.duration_ns);
   }
   ShareOmissions(of_time, part.omissions);

@@ -97,7 +97,10 @@ TEST_F(Stalls, OnALockAreFoundInTheHistory) {
 TEST_F(Stalls, OnASocketLeadToTheServerInTheHistory) {
   const double unix_seconds = RunUnderAgent("socket");
 
-  ExpectPlanted(Fetch("/api/v1/report"), unix_seconds, "ask_for_stock", "stock", "rebuild_index");
+  for (const std::string selector : {"", R"({process="stalls"})"}) {
+    ExpectPlanted(Fetch("/api/v1/report?selector=" + selector), unix_seconds, "ask_for_stock",
+                  "stock", "rebuild_index");
+  }
 }
 
 TEST_F(Stalls, AreCutOutOfACapture) {

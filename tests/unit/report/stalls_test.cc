@@ -107,6 +107,20 @@ TEST_P(Stalls, AreNotTheWaitsOfABatchJobOrAStart) {
   }
 }
 
+TEST_P(Stalls, AreNotTheLastSafepointOfAJvm) {
+  const auto with_exit_at = [](double ms) {
+    return Find({Naps(5, 6),
+                 {"serve", "offcpu", OfThread(1, "safepoint"), {Wait(59'000, 330)}},
+                 {"exit;zap_other_threads;try_to_wake_up",
+                  "wakeup",
+                  OfThread(9, "running"),
+                  {Wait(ms - 50, 50)}}});
+  };
+
+  EXPECT_THAT(with_exit_at(59'330), IsEmpty());
+  EXPECT_THAT(with_exit_at(59'900), SizeIs(1));
+}
+
 TEST(StallsOfARecording, AreJoinedFromPiecesButNotMadeOfUnseenTime) {
   const TimedSample naps{"nap", "offcpu", OfThread(1, "sleep"), Waits(0, 5, 6, 10'000)};
   Profile::Moment unseen = Wait(1000, 500);

@@ -19,6 +19,34 @@ WaitReader::WaitReader(const Profile& profile)
     labels_.push_back({&schema::DescribeState(profile.LabelValue(set, names::kState)),
                        profile.LabelValue(set, names::kIdle) == "true"});
   }
+  FindExits();
+}
+
+// The thread that ends a process wakes all the others.
+void WaitReader::FindExits() {
+  constexpr size_t kWakingFrames = 8;
+  const std::optional<size_t> wakeup = profile_.FindType(names::kWakeup);
+  const auto ends_threads = [&](Profile::Id location) {
+    return std::ranges::any_of(profile_.locations[location].lines, [&](const Profile::Line& line) {
+      return profile_.FunctionName(line) == "zap_other_threads";
+    });
+  };
+  for (const Profile::Sample& sample : profile_.samples) {
+    if (!wakeup || sample.values[*wakeup] == 0 || sample.moments.empty()) continue;
+    const std::span stack(profile_.stacks[sample.stack]);
+    if (std::ranges::none_of(stack.first(std::min(stack.size(), kWakingFrames)), ends_threads))
+      continue;
+    int64_t& unix_ns = exits_unix_ns_[{profile_.AgentOf(profile_.label_sets[sample.labels]),
+                                       profile_.LabelValue(sample, names::kPid)}];
+    for (const Profile::Moment& moment : sample.moments) unix_ns = std::max(unix_ns, EndOf(moment));
+  }
+}
+
+bool WaitReader::IsPartOfExit(const Profile::Sample& sample, const Profile::Moment& wait) const {
+  if (exits_unix_ns_.empty() || wait.length_ns >= kSecond) return false;
+  const auto exit = exits_unix_ns_.find({profile_.AgentOf(profile_.label_sets[sample.labels]),
+                                         profile_.LabelValue(sample, names::kPid)});
+  return exit != exits_unix_ns_.end() && std::abs(exit->second - EndOf(wait)) <= kLongWaitNs;
 }
 
 std::string_view WaitReader::SiteOf(const Profile::Sample& sample) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <compare>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -45,6 +46,9 @@ class WaitReader {
   }
   std::string_view SiteOf(const Profile::Sample& sample);
   WaitPlace PlaceOf(const Profile::Sample& sample);
+  // Whether it lasted until its process exited a moment later. A JVM stops all threads for 300 ms
+  // before it does.
+  bool IsPartOfExit(const Profile::Sample& sample, const Profile::Moment& wait) const;
 
  private:
   struct Labels {
@@ -52,11 +56,14 @@ class WaitReader {
     bool is_idle = false;
   };
 
+  void FindExits();
+
   const Profile& profile_;
   const std::optional<size_t> offcpu_;
   std::vector<Labels> labels_;
   FrameOwners owners_;
-  std::vector<std::optional<Profile::StringId>> sites_;  // By stack.
+  std::vector<std::optional<Profile::StringId>> sites_;                      // By stack.
+  std::map<std::pair<Profile::Agent, std::string>, int64_t> exits_unix_ns_;  // By PID.
 };
 
 // The waits of several threads at one time, as indices. The first is the longest.

@@ -75,7 +75,7 @@ class WaitChooser {
       }
       PlaceWaits* place = reader_.Matters(sample) ? &places_[reader_.PlaceOf(sample)] : nullptr;
       for (const Profile::Moment& moment : moments) {
-        if (place == nullptr || IsTally(moment)) {
+        if (place == nullptr || IsTally(moment) || reader_.IsPartOfExit(sample, moment)) {
           AddTally(moment, sample.moments);
           if (place != nullptr) AddTally(moment, place->tallies);
         } else {

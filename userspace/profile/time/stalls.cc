@@ -167,7 +167,8 @@ class StallFinder::Reader {
     described.as_stall.service_name = profile_.LabelValue(sample, names::kServiceName);
     described.as_stall.function = waits_.SiteOf(sample);
     described.as_stall.sample = &sample - profile_.samples.data();
-    described.is_excused = IsExcused(profile_, profile_.stacks[sample.stack]);
+    described.is_excused = IsExcused(profile_, profile_.stacks[sample.stack]) ||
+                           waits_.IsPartOfExit(sample, wait.moment);
     return described;
   }
 

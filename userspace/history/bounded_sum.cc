@@ -1,8 +1,11 @@
 #include "userspace/history/bounded_sum.h"
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 #include "userspace/base/status.h"
+#include "userspace/profile/time/moments.h"
 
 namespace everflame {
 
@@ -16,13 +19,21 @@ void BoundedSum::Add(const Profile& profile, const SampleFilter& filter) {
   }
   // One profile can be several times the limit.
   const size_t step = profile.samples.size() / (1 + HeldBytes(profile) / (limit_.bytes + 1)) + 1;
-  std::span<const Profile::Sample> rest = profile.samples;
-  do {
-    const size_t count = std::min(step, rest.size());
-    merger_.AddSamples(profile, rest.first(count), filter);
-    rest = rest.subspan(count);
-    DownsampleAbove(2);
-  } while (!rest.empty());
+  if (step > profile.samples.size()) return AddPortion(profile, profile.samples, filter);
+  // Downsampling keeps a culprit's moments only beside those of its wait, so they go in together.
+  std::vector<Profile::Sample> portion;
+  std::ranges::copy_if(profile.samples, std::back_inserter(portion), IsDated);
+  for (const Profile::Sample& sample : profile.samples) {
+    if (!IsDated(sample)) portion.push_back(sample);
+    if (portion.size() >= step) AddPortion(profile, std::exchange(portion, {}), filter);
+  }
+  AddPortion(profile, portion, filter);
+}
+
+void BoundedSum::AddPortion(const Profile& profile, std::span<const Profile::Sample> samples,
+                            const SampleFilter& filter) {
+  merger_.AddSamples(profile, samples, filter);
+  DownsampleAbove(2);
 }
 
 void BoundedSum::DownsampleAbove(size_t factor) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "userspace/history/downsample.h"
@@ -20,6 +21,8 @@ class BoundedSum {
   Profile BuildWithinLimit() &&;
 
  private:
+  void AddPortion(const Profile& profile, std::span<const Profile::Sample> samples,
+                  const SampleFilter& filter);
   void DownsampleAbove(size_t factor);
 
   SizeLimit limit_;

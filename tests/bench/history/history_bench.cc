@@ -155,6 +155,10 @@ bool MeasureQueries(HistoryStore& store) {
   ok &= Measure("24 h of one service", [&] { return QueryProfile(store, day, one_service).ok(); });
   ok &= Measure("24 h timeline by service",
                 [&] { return QueryTimeline(store, day, 60 * kSecond, by_service).ok(); });
+  ok &= Measure("24 h timeline with stalls", [&] {
+    std::vector<Stall> stalls;
+    return QueryTimeline(store, day, 60 * kSecond, by_service, &stalls).ok();
+  });
   ok &= Measure("24 h of all label sets",
                 [&] { return QueryTimeline(store, day, 24 * kHour, {}).ok(); });
   ok &= Measure("2.4 h as pprof", [&] {

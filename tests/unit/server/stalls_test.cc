@@ -2,7 +2,7 @@
 #include "tests/unit/report/stall_scene.h"
 #include "tests/unit/server/steady_fleet.h"
 #include "userspace/analysis/report/report.h"
-#include "userspace/history/downsample.h"
+#include "userspace/history/bounded_sum.h"
 #include "userspace/profile/time/longest_waits.h"
 
 namespace everflame::steady_fleet {
@@ -89,11 +89,15 @@ std::vector<TimedSample> WithCrowd(std::vector<TimedSample> samples) {
 }
 
 TEST(StallsInHistory, StayWholeWhenAnotherServiceFillsTheWindow) {
-  const Profile window = WindowWith(0, WithCrowd(HeldLock(Wait(2500, 300))), "a");
+  // The culprits come long before their wait.
+  std::vector<TimedSample> samples = WithCrowd(HeldLock(Wait(2500, 300)));
+  std::swap(samples.front(), samples.back());
+  const Profile window = WindowWith(0, samples, "a");
   EXPECT_EQ(std::ranges::count_if(window.samples, IsDated), kEpisodesInWindow + 2);
 
-  Profile small = Downsample(window, {.bytes = 128 << 10, .label_sets = 16});
-  CopyHeader(window, small);
+  BoundedSum sum(window.types, {.bytes = 128 << 10, .label_sets = 16});
+  sum.Add(window);
+  const Profile small = std::move(sum).BuildWithinLimit();
 
   EXPECT_LE(HeldBytes(small), 128 << 10);
   EXPECT_EQ(TotalOf(small, 1), TotalOf(window, 1));

@@ -107,6 +107,25 @@ TEST_P(Stalls, AreNotTheWaitsOfABatchJobOrAStart) {
   }
 }
 
+TEST_P(Stalls, OnAJavaMonitorLastThroughTimeoutsAndHandOvers) {
+  std::vector<TimedSample> samples = HeldLock(Wait(30'100, 200));
+  samples[0].labels["waker"] = "worker-2";
+  samples[2].labels["waiter"] = "worker-2";
+  samples.push_back({"serve;take",
+                     "offcpu",
+                     OfThread(1, "lock", {{"waker", "[timer]"}}),
+                     {Wait(30'000, 30), Wait(30'030.1, 69.8)}});
+  samples.push_back(Naps(5, 6));
+
+  const std::vector<Finding> found = Find(samples);
+
+  ASSERT_THAT(found, SizeIs(1));
+  EXPECT_EQ(found[0].longest_seconds, 0.3);
+  EXPECT_EQ(found[0].count, 1);
+  ASSERT_THAT(found[0].holders, SizeIs(1));
+  EXPECT_EQ(found[0].holders[0].function, "reload");
+}
+
 TEST_P(Stalls, AreNotTheLastSafepointOfAJvm) {
   const auto with_exit_at = [](double ms) {
     return Find({Naps(5, 6),

@@ -95,11 +95,13 @@ Candidate Describe(const ProcessDigest& process, const StackReader& stacks,
                       .stack = sample.stack,
                       .selected = std::ranges::any_of(stalls, &Stall::selected)};
   if (labels.state == states::kLock || labels.state == states::kNetwork) {
-    candidate.awaited = {process.id,
-                         labels.state,
-                         site,
-                         labels.thread,
-                         {longest.start_unix_ns, longest.start_unix_ns + longest.length_ns}};
+    // Of all threads, since the holder wakes only the first.
+    candidate.awaited = {
+        .process = process.id,
+        .state = labels.state,
+        .function = site,
+        .thread = labels.state == states::kLock ? "" : labels.thread,
+        .during = {longest.start_unix_ns, longest.start_unix_ns + longest.length_ns}};
   }
   return candidate;
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "userspace/base/text.h"
 #include "userspace/profile/names.h"
 #include "userspace/profile/time/moments.h"
 
@@ -16,8 +17,13 @@ WaitReader::WaitReader(const Profile& profile)
       sites_(profile.stacks.size()) {
   labels_.reserve(profile.label_sets.size());
   for (const Profile::LabelSet& set : profile.label_sets) {
-    labels_.push_back({&schema::DescribeState(profile.LabelValue(set, names::kState)),
-                       profile.LabelValue(set, names::kIdle) == "true"});
+    const schema::State& state = schema::DescribeState(profile.LabelValue(set, names::kState));
+    labels_.push_back(
+        {.state = &state,
+         .is_idle = profile.LabelValue(set, names::kIdle) == "true",
+         .is_retried = state.name == states::kLock &&
+                       profile.LabelValue(set, names::kWaker) == wakers::kTimer,
+         .tid = ParseInteger<int64_t>(profile.LabelValue(set, names::kTid)).value_or(0)});
   }
   FindExits();
 }
@@ -60,6 +66,34 @@ WaitPlace WaitReader::PlaceOf(const Profile::Sample& sample) {
   return {profile_.AgentOf(profile_.label_sets[sample.labels]),
           profile_.LabelValue(sample, names::kProcess), profile_.LabelValue(sample, names::kPid),
           std::string(state.name), std::string(state.is_caused_by_stack() ? SiteOf(sample) : "")};
+}
+
+// Sweeps cut a wait into pieces, and so does a thread that looks at its lock again after a timeout,
+// as one waiter for each Java monitor does.
+std::vector<SampleMoment> WaitReader::JoinPieces(std::vector<SampleMoment> pieces) const {
+  const auto labels_of = [&](const SampleMoment& piece) -> const Labels& {
+    return labels_[profile_.samples[piece.sample].labels];
+  };
+  const auto goes_on = [&](const SampleMoment& wait, const SampleMoment& next) {
+    if (labels_of(wait).tid != labels_of(next).tid) return false;
+    const int64_t gap_ns = next.moment.start_unix_ns - EndOf(wait.moment);
+    return Continues(wait.moment, next.moment) ||
+           (labels_of(wait).is_retried && gap_ns >= 0 && gap_ns < kLongWaitNs);
+  };
+  std::ranges::sort(pieces, {}, [&](const SampleMoment& piece) {
+    return std::pair(labels_of(piece).tid, piece.moment);
+  });
+  std::vector<SampleMoment> waits;
+  for (const SampleMoment& piece : pieces) {
+    if (waits.empty() || !goes_on(waits.back(), piece)) {
+      waits.push_back(piece);
+      continue;
+    }
+    const int64_t start_unix_ns = waits.back().moment.start_unix_ns;
+    const int64_t length_ns = EndOf(piece.moment) - start_unix_ns;
+    waits.back() = {piece.sample, {start_unix_ns, length_ns, length_ns}};
+  }
+  return waits;
 }
 
 std::vector<Episode> FormEpisodes(std::span<const Profile::Moment> waits) {

@@ -29,6 +29,11 @@ struct WaitPlace {
   std::string function;  // Empty if it is chance where the state strikes.
 };
 
+struct SampleMoment {
+  size_t sample = 0;  // Its index in the profile.
+  Profile::Moment moment;
+};
+
 // Reads a label set once, however many samples have it.
 class WaitReader {
  public:
@@ -49,11 +54,15 @@ class WaitReader {
   // Whether it lasted until its process exited a moment later. A JVM stops all threads for 300 ms
   // before it does.
   bool IsPartOfExit(const Profile::Sample& sample, const Profile::Moment& wait) const;
+  // Makes whole waits of the moments of one place, each under the sample of its last piece.
+  std::vector<SampleMoment> JoinPieces(std::vector<SampleMoment> pieces) const;
 
  private:
   struct Labels {
     const schema::State* state = nullptr;
     bool is_idle = false;
+    bool is_retried = false;
+    int64_t tid = 0;
   };
 
   void FindExits();

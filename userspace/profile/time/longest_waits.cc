@@ -1,5 +1,7 @@
 #include "userspace/profile/time/longest_waits.h"
 
+#include <absl/functional/function_ref.h>
+
 #include <algorithm>
 #include <map>
 #include <tuple>
@@ -15,14 +17,8 @@ namespace {
 constexpr size_t kWaitsInEpisode = 8;
 constexpr size_t kCulpritsInEpisode = 12;
 
-struct SampleMoment {
-  Profile::Sample* sample = nullptr;
-  Profile::Moment moment;
-};
-
 struct PlaceWaits {
-  std::vector<Profile::Sample*> samples;  // For each of `waits`.
-  Moments waits;
+  std::vector<SampleMoment> pieces;
   Moments tallies;
 };
 
@@ -53,24 +49,26 @@ class WaitChooser {
 
  private:
   using Waiter = std::tuple<Profile::Agent, std::string, std::string>;  // With PID and state.
+  using Culprits = std::vector<std::pair<size_t, Moments>>;             // By sample.
 
-  std::string Label(const Profile::Sample& sample, std::string_view key) const {
-    return profile_.LabelValue(sample, key);
+  std::string Label(size_t sample, std::string_view key) const {
+    return profile_.LabelValue(profile_.samples[sample], key);
   }
-  Profile::Agent AgentOf(const Profile::Sample& sample) const {
-    return profile_.AgentOf(profile_.label_sets[sample.labels]);
+  Profile::Agent AgentOf(size_t sample) const {
+    return profile_.AgentOf(profile_.label_sets[profile_.samples[sample].labels]);
   }
 
   // Leaves the samples only tallies.
   void TakeMoments() {
-    for (Profile::Sample& sample : profile_.samples) {
+    for (size_t index = 0; index < profile_.samples.size(); ++index) {
+      Profile::Sample& sample = profile_.samples[index];
       if (sample.moments.empty()) continue;
       Moments moments = std::exchange(sample.moments, {});
       if (reader_.WaitedNs(sample) == 0) {
-        const std::string state = Label(sample, names::kWaiterState);
-        if (state.empty() || Label(sample, names::kIdle) == "true") continue;
-        culprits_[{AgentOf(sample), Label(sample, names::kWaiterPid), state}].emplace_back(
-            &sample, std::move(moments));
+        const std::string state = Label(index, names::kWaiterState);
+        if (state.empty() || Label(index, names::kIdle) == "true") continue;
+        culprits_[{AgentOf(index), Label(index, names::kWaiterPid), state}].emplace_back(
+            index, std::move(moments));
         continue;
       }
       PlaceWaits* place = reader_.Matters(sample) ? &places_[reader_.PlaceOf(sample)] : nullptr;
@@ -79,21 +77,22 @@ class WaitChooser {
           AddTally(moment, sample.moments);
           if (place != nullptr) AddTally(moment, place->tallies);
         } else {
-          place->samples.push_back(&sample);
-          place->waits.push_back(moment);
+          place->pieces.push_back({index, moment});
         }
       }
     }
   }
 
   void AddChoices(const PlaceWaits& place) {
-    const std::vector<Episode> episodes = FormEpisodes(place.waits);
+    const std::vector<SampleMoment> waits = reader_.JoinPieces(place.pieces);
+    Moments times;
+    for (const SampleMoment& wait : waits) times.push_back(wait.moment);
+    const std::vector<Episode> episodes = FormEpisodes(times);
     Moments tallies = place.tallies;
-    for (const Episode& episode : episodes) AddTally(place.waits[episode[0]], tallies);
+    for (const Episode& episode : episodes) AddTally(times[episode[0]], tallies);
     for (size_t rank = 0; rank < episodes.size(); ++rank) {
       Choice& choice = choices_.emplace_back(Choice{.turn = rank});
-      for (const size_t i : episodes[rank])
-        choice.waits.push_back({place.samples[i], place.waits[i]});
+      for (const size_t index : episodes[rank]) choice.waits.push_back(waits[index]);
       int64_t others_ns = -choice.longest().weight;
       for (const Profile::Moment& tally : tallies) {
         if (!IsComparable(tally.length_ns, choice.longest().length_ns)) continue;
@@ -113,41 +112,63 @@ class WaitChooser {
     });
     std::map<std::string, size_t> turns;
     for (Choice& choice : choices_) {
-      choice.turn = turns[Label(*choice.waits[0].sample, names::kServiceName)]++;
+      choice.turn = turns[Label(choice.waits[0].sample, names::kServiceName)]++;
     }
     std::ranges::sort(choices_, {}, [](const Choice& choice) {
       return std::pair(choice.turn, -choice.longest().length_ns);
     });
   }
 
-  static void Restore(const Choice& choice, size_t dated) {
+  void Restore(const Choice& choice, size_t dated) {
     for (size_t i = 0; i < choice.waits.size(); ++i) {
       const auto& [sample, moment] = choice.waits[i];
+      Moments& moments = profile_.samples[sample].moments;
       if (i < dated) {
-        sample->moments.push_back(moment);
+        moments.push_back(moment);
       } else {
-        AddTally(i == 0 ? moment : Profile::Moment{.weight = moment.weight}, sample->moments);
+        AddTally(i == 0 ? moment : Profile::Moment{.weight = moment.weight}, moments);
       }
     }
   }
 
-  // Each culprit's moments within the wait become one.
   void RestoreCulprits(const SampleMoment& wait) {
-    const Profile::Sample& waiter = *wait.sample;
-    const auto culprits =
-        culprits_.find({AgentOf(waiter), Label(waiter, names::kPid), Label(waiter, names::kState)});
+    const auto culprits = culprits_.find(
+        {AgentOf(wait.sample), Label(wait.sample, names::kPid), Label(wait.sample, names::kState)});
     if (culprits == culprits_.end()) return;
-    const std::string thread = Label(waiter, names::kThread);
+    const std::string thread = Label(wait.sample, names::kThread);
+    const std::vector<SampleMoment> own =
+        RestoreHeaviest(wait.moment, culprits->second, kCulpritsInEpisode, [&](size_t sample) {
+          const std::string waiter = Label(sample, names::kWaiter);
+          return waiter == thread || waiter == PoolName(thread);
+        });
+    // A holder's release shows its function, but it may have woken another of the waiters.
+    const auto holder =
+        std::ranges::find_if(own, [&](auto& each) { return !IsWakeup(each.sample); });
+    if (holder == own.end()) return;
+    const std::string tid = Label(holder->sample, names::kTid);
+    RestoreHeaviest(wait.moment, culprits->second, 1, [&](size_t sample) {
+      return IsWakeup(sample) && Label(sample, names::kTid) == tid;
+    });
+  }
+
+  bool IsWakeup(size_t sample) const {
+    return wakeup_ && profile_.samples[sample].values[*wakeup_] > 0;
+  }
+
+  // Each sample's moments within the wait become one.
+  std::vector<SampleMoment> RestoreHeaviest(const Profile::Moment& wait, Culprits& culprits,
+                                            size_t count,
+                                            absl::FunctionRef<bool(size_t)> is_wanted) {
     std::vector<SampleMoment> found;
-    for (auto& [sample, moments] : culprits->second) {
-      const std::string of_thread = Label(*sample, names::kWaiter);
-      if (of_thread != thread && of_thread != PoolName(thread)) continue;
-      const Profile::Moment sum = TakeWithin(wait.moment, moments);
+    for (auto& [sample, moments] : culprits) {
+      if (!is_wanted(sample)) continue;
+      const Profile::Moment sum = TakeWithin(wait, moments);
       if (sum.weight > 0) found.push_back({sample, sum});
     }
     std::ranges::sort(found, std::greater(), [](auto& each) { return each.moment.weight; });
-    found.resize(std::min(found.size(), kCulpritsInEpisode));
-    for (const auto& [sample, moment] : found) sample->moments.push_back(moment);
+    found.resize(std::min(found.size(), count));
+    for (const auto& [sample, moment] : found) profile_.samples[sample].moments.push_back(moment);
+    return found;
   }
 
   static Profile::Moment TakeWithin(const Profile::Moment& wait, Moments& moments) {
@@ -167,8 +188,9 @@ class WaitChooser {
 
   Profile& profile_;
   WaitReader reader_;
+  const std::optional<size_t> wakeup_ = profile_.FindType(names::kWakeup);
   std::map<WaitPlace, PlaceWaits> places_;
-  std::map<Waiter, std::vector<std::pair<Profile::Sample*, Moments>>> culprits_;
+  std::map<Waiter, Culprits> culprits_;
   std::vector<Choice> choices_;
 };
 

@@ -89,7 +89,9 @@ class StallFinder::Reader {
     for (const Profile::Sample& sample : profile_.samples) {
       if (of_process_[sample.labels]) Read(sample);
     }
-    for (auto& [thread, pieces] : pieces_) JoinPieces(*thread.first, pieces);
+    for (auto& [place, pieces] : pieces_) {
+      for (const SampleMoment& wait : waits_.JoinPieces(std::move(pieces))) AddWait(wait, *place);
+    }
     for (const Profile::Agent& agent : agents_) {
       int64_t& recorded_ns = finder_.recorded_ns_[agent];
       recorded_ns = SaturatingAdd(recorded_ns, profile_.RecordedNs(agent));
@@ -97,11 +99,6 @@ class StallFinder::Reader {
   }
 
  private:
-  struct Piece {
-    Profile::Moment moment;
-    const Profile::Sample* sample = nullptr;
-  };
-
   Pool* PoolOf(const Profile::Sample& sample) {
     Pool*& pool = pools_[sample.labels];
     if (pool != nullptr) return pool;
@@ -127,36 +124,25 @@ class StallFinder::Reader {
     Place* place = FindOrAddWithin(finder_.places_, waits_.PlaceOf(sample));
     if (place == nullptr) return;
     place->all.Add(sample, waited_ns);
-    if (sample.moments.empty()) return;
-    std::vector<Piece>& pieces = pieces_[{place, profile_.LabelValue(sample, names::kTid)}];
     for (const Profile::Moment& moment : sample.moments) {
-      if (moment.length_ns > 0 && !IsSpread(moment)) pieces.push_back({moment, &sample});
-    }
-  }
-
-  void JoinPieces(Place& place, std::vector<Piece>& pieces) {
-    std::ranges::sort(pieces, {}, &Piece::moment);
-    for (size_t i = 0; i < pieces.size();) {
-      Piece wait = pieces[i++];
-      while (i < pieces.size() && !IsTally(wait.moment) &&
-             Continues(wait.moment, pieces[i].moment)) {
-        const auto& [next, sample] = pieces[i++];
-        wait = {{wait.moment.start_unix_ns, EndOf(next) - wait.moment.start_unix_ns,
-                 SaturatingAdd(wait.moment.weight, next.weight)},
-                sample};
-      }
-      if (IsTally(wait.moment) || wait.moment.length_ns < kShortestStallNs / 4 ||
-          finder_.long_waits_ == kMaxLongWaits) {
-        AddTally(wait.moment, place.undated);
-      } else {
-        ++finder_.long_waits_;
-        place.long_waits.push_back(Describe(wait));
+      if (IsTally(moment)) {
+        AddTally(moment, place->undated);
+      } else if (moment.length_ns > 0 && !IsSpread(moment)) {
+        pieces_[place].push_back({static_cast<size_t>(&sample - profile_.samples.data()), moment});
       }
     }
   }
 
-  LongWait Describe(const Piece& wait) {
-    const Profile::Sample& sample = *wait.sample;
+  void AddWait(const SampleMoment& wait, Place& place) {
+    if (wait.moment.length_ns < kShortestStallNs / 4 || finder_.long_waits_ == kMaxLongWaits) {
+      return AddTally(wait.moment, place.undated);
+    }
+    ++finder_.long_waits_;
+    place.long_waits.push_back(Describe(wait));
+  }
+
+  LongWait Describe(const SampleMoment& wait) {
+    const Profile::Sample& sample = profile_.samples[wait.sample];
     LongWait described{.as_stall = {.start_unix_ns = wait.moment.start_unix_ns,
                                     .length_ns = wait.moment.length_ns,
                                     .selected = selected_[sample.labels]},
@@ -166,7 +152,7 @@ class StallFinder::Reader {
     described.as_stall.thread = profile_.LabelValue(sample, names::kThread);
     described.as_stall.service_name = profile_.LabelValue(sample, names::kServiceName);
     described.as_stall.function = waits_.SiteOf(sample);
-    described.as_stall.sample = &sample - profile_.samples.data();
+    described.as_stall.sample = wait.sample;
     described.is_excused = IsExcused(profile_, profile_.stacks[sample.stack]) ||
                            waits_.IsPartOfExit(sample, wait.moment);
     return described;
@@ -180,7 +166,7 @@ class StallFinder::Reader {
   const std::vector<bool> selected_;
   std::vector<Pool*> pools_;
   std::set<Profile::Agent> agents_;
-  std::map<std::pair<Place*, std::string>, std::vector<Piece>> pieces_;  // By place and thread.
+  std::map<Place*, std::vector<SampleMoment>> pieces_;
 };
 
 void StallFinder::Waits::Add(const Profile::Sample& sample, int64_t ns) {

@@ -88,19 +88,10 @@ absl::StatusOr<HttpResponse> HandleReport(const HttpRequest& request, ProfileSou
   ASSIGN_OR_RETURN(const ProfileQuery query, ParseProfileQuery(request));
   ASSIGN_OR_RETURN(const ReportFormat format, ParseReportFormat(request));
   ASSIGN_OR_RETURN(const QueryResult result, QueryWholeProcesses(query, source));
-  const Selector within = query.selector.WithinProcesses();
   std::unique_lock lock(rendering);
-  Report report = MakeReport(result.profile, within);
-  if (const std::optional<ProfileQuery> more = QueryForOutsideCulprits(report, query)) {
-    lock.unlock();
-    ASSIGN_OR_RETURN(QueryResult culprits, source.Merged(*more));
-    lock.lock();
-    report.findings = MakeReport(WithOutsideCulprits(result.profile, query.selector.OfProcesses(),
-                                                     std::move(culprits.profile)),
-                                 within)
-                          .findings;
-  }
+  Report report = MakeReport(result.profile, query.selector.WithinProcesses());
   lock.unlock();
+  AddOutsideCulprits(query, result.profile, source, rendering, report);
   AddNeighbours(query, source, rendering, report);
   return WithCoverage(ReportResponse(report, format), result);
 }

@@ -8,6 +8,7 @@
 #include "userspace/profile/names.h"
 
 namespace everflame {
+namespace {
 
 std::optional<ProfileQuery> QueryForOutsideCulprits(const Report& report, ProfileQuery query) {
   if (query.selector.OfProcesses().empty()) return std::nullopt;
@@ -24,6 +25,7 @@ std::optional<ProfileQuery> QueryForOutsideCulprits(const Report& report, Profil
   return query;
 }
 
+// Adds what `culprits` has beyond the samples that `taken` selected.
 Profile WithOutsideCulprits(const Profile& profile, const Selector& taken, Profile culprits) {
   ProfileMerger merger;
   merger.Add(profile).IgnoreError();  // The first part agrees with itself.
@@ -31,6 +33,20 @@ Profile WithOutsideCulprits(const Profile& profile, const Selector& taken, Profi
   std::erase_if(culprits.samples, [&](const auto& sample) { return is_taken[sample.labels]; });
   if (culprits.types == profile.types) merger.AddSamples(culprits, culprits.samples, {});
   return std::move(merger).Build();
+}
+
+}  // namespace
+
+void AddOutsideCulprits(const ProfileQuery& query, const Profile& profile, ProfileSource& source,
+                        std::mutex& rendering, Report& report) {
+  const std::optional<ProfileQuery> more = QueryForOutsideCulprits(report, query);
+  if (!more) return;
+  absl::StatusOr<QueryResult> culprits = source.Merged(*more);
+  if (!culprits.ok()) return;  // The findings stand without them.
+  const std::lock_guard lock(rendering);
+  const Profile both =
+      WithOutsideCulprits(profile, query.selector.OfProcesses(), std::move(culprits->profile));
+  report.findings = MakeReport(both, query.selector.WithinProcesses()).findings;
 }
 
 }  // namespace everflame

@@ -1,18 +1,15 @@
 #pragma once
 
-#include <optional>
+#include <mutex>
 
 #include "userspace/analysis/report/report.h"
 #include "userspace/api/profile_source.h"
 
-// A culprit's samples have its own labels, so a query for some processes leaves out the culprits
-// that are in others.
 namespace everflame {
 
-// The query for those of the report's findings that may have one. Nothing if there is no need.
-std::optional<ProfileQuery> QueryForOutsideCulprits(const Report& report, ProfileQuery query);
-
-// Adds what `culprits` has beyond the samples that `taken` selected.
-Profile WithOutsideCulprits(const Profile& profile, const Selector& taken, Profile culprits);
+// A culprit's samples have its own labels, so a query for some processes leaves out the culprits
+// that are in others. This asks for them if a finding may have one. `report` is that on `profile`.
+void AddOutsideCulprits(const ProfileQuery& query, const Profile& profile, ProfileSource& source,
+                        std::mutex& rendering, Report& report);
 
 }  // namespace everflame

@@ -6,6 +6,7 @@
 #include "userspace/profile/names.h"
 #include "userspace/runtime/hotspot/frames/java_unwinder.h"
 #include "userspace/runtime/hotspot/layout/perf_counters.h"
+#include "userspace/runtime/hotspot/locks/java_locks.h"
 #include "userspace/runtime/hotspot/threads/allocation_counter.h"
 #include "userspace/runtime/hotspot/threads/java_threads.h"
 
@@ -94,6 +95,15 @@ bool ReadJavaThreads(const hotspot::Vm& vm) {
     if (!description) continue;
     REQUIRE(ToValidUtf8(description->name) == description->name);
     found |= description->name == "main";
+  }
+  const uint64_t drain = 1;
+  hotspot::JavaLocks locks(vm, threads, drain);
+  hotspot::MonitorOwners owners(vm);
+  for (const uint32_t tid : tids) {
+    locks.FindOwner(tid, {.kind = hotspot::JavaWait::Kind::kInVm});
+    locks.FindOwner(tid, {.kind = hotspot::JavaWait::Kind::kParkedLock});
+    // The subject has no monitor, and any memory must be able to pass for one.
+    if (const auto thread = threads.Find(tid, drain)) owners.Find(thread->address, tid, drain);
   }
   threads.SurveyNewcomers();
   hotspot::AllocationCounter allocations(vm);

@@ -111,16 +111,18 @@ TEST_P(JavaLocks, AreNamedByTheirClasses) {
   const Samples samples = Record("-- " + Java(GetParam()) + "-Xmn16m Locks contended 2").samples;
 
   const Samples waits = samples.With("state", "lock").Where([](auto& s) { return s.offcpu > 0; });
+  // The same methods can also wait for the JVM's own mutexes, as when they ask to be compiled.
+  const Samples parked = waits.Matching(R"(Unsafe\.park$)");
   const auto directly_in = [&](const std::string& method) {
-    return waits.Where([&](const Sample& sample) {
+    return waits.Matching("^ObjectMonitor::[eE]nter").Where([&](const Sample& sample) {
       return !sample.java_frames.empty() && sample.java_frames.back().name == method;
     });
   };
   ExpectLockName(directly_in("Locks.inLedger"), "Locks$Ledger");
   ExpectLockName(directly_in("Locks.inJournal"), "Locks$Journal");
   ExpectLockName(directly_in("Locks.inClass"), "Locks.class");
-  ExpectLockName(waits.Under(kReentrant + ".lock"), kReentrant);
-  ExpectLockName(waits.Under(kReadWrite + "$WriteLock.lock"), kReadWrite);
+  ExpectLockName(parked.Under(kReentrant + ".lock"), kReentrant);
+  ExpectLockName(parked.Under(kReadWrite + "$WriteLock.lock"), kReadWrite);
   EXPECT_TRUE(samples.With("deadlock", "true").empty());
 }
 

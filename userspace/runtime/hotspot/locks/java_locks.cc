@@ -70,7 +70,7 @@ bool JavaLocks::Open() {
 void JavaLocks::ReleaseMemory() {
   objects_.reset();
   owners_.ReleaseMemory();
-  slots_by_path_ = {};
+  paths_ = {};
   classes_by_site_ = {};
 }
 
@@ -118,12 +118,15 @@ JavaLocks::Lock JavaLocks::OfWaitingThread(uint32_t inner_tid, const Stack& stac
 uint64_t JavaLocks::LocateMonitor(const Record& record, std::span<const Frame> path,
                                   uint64_t java_sp) {
   constexpr ptrdiff_t kLeastCopies = 2;
-  constexpr size_t kMaxPaths = 64;
+  constexpr size_t kMaxPaths = 128;
+  constexpr uint64_t kMissesInARow = 16;
   const uint64_t sp = record.registers.sp();
   size_t hash = java_sp - sp;
   for (const Frame& frame : path) hash = absl::HashOf(hash, frame.position);
-  if (slots_by_path_.size() == kMaxPaths) slots_by_path_.clear();
-  std::vector<uint16_t>& slots = slots_by_path_[hash];
+  if (paths_.size() == kMaxPaths) paths_.clear();
+  auto& [slots, misses] = paths_[hash];
+  // Most paths lead to other waits, such as those for a safepoint.
+  if (misses >= kMissesInARow && ++misses % kMissesInARow != 0) return 0;
   const auto word_at = [&](uint64_t offset) {
     return record.user_stack.ReadWord(sp + offset).value_or(0);
   };
@@ -142,6 +145,7 @@ uint64_t JavaLocks::LocateMonitor(const Record& record, std::span<const Frame> p
     }
   }
   std::erase_if(slots, [&](uint16_t offset) { return word_at(offset) != monitor; });
+  misses = monitor != 0 ? 0 : misses + 1;
   return monitor;
 }
 

@@ -32,6 +32,12 @@ class JavaLocks {
   void ReleaseMemory();
 
  private:
+  // One way through the JVM's own functions to a wait.
+  struct Path {
+    std::vector<uint16_t> slots;  // How far from the stack pointer they keep a monitor.
+    uint64_t misses = 0;          // Waits since one was last found.
+  };
+
   // Whether `objects_` is set, which it is once the heap can be read.
   bool Open();
   uint64_t ReadPendingMonitor(uint32_t inner_tid);
@@ -50,8 +56,7 @@ class JavaLocks {
   const ThreadList list_;
   std::optional<LockObjects> objects_;
   MonitorOwners owners_;
-  // By a hash of the JVM's frames: how far from the stack pointer they keep a monitor.
-  absl::flat_hash_map<size_t, std::vector<uint16_t>> slots_by_path_;
+  absl::flat_hash_map<size_t, Path> paths_;  // By a hash of their frames.
   // By a hash of a method and a line: the class of the monitors that were entered there. Empty if
   // there were several.
   absl::flat_hash_map<size_t, std::string> classes_by_site_;

@@ -143,6 +143,19 @@ TEST(RunQueue, SaysWhenAProcessCompetesWithItself) {
   EXPECT_THAT(finding.advice, HasSubstr("fewer threads"));
 }
 
+TEST(RunQueue, PutsTheVictimFirstAndDoesNotBlameIt) {
+  Nodes nodes;
+  for (int i = 0; i < 3; ++i) nodes.Thread("backup").Runs(2.4).Spends("runqueue", 7.6);
+
+  const Report report =
+      MakeReport(nodes.Thread("shop").Runs(2.5).Spends("runqueue", 7.5).profile());
+
+  ASSERT_THAT(Kinds(report), ElementsAre("runqueue", "runqueue"));
+  EXPECT_EQ(report.findings[0].process, "shop");
+  EXPECT_THAT(report.findings[1].summary, HasSubstr("its own other threads, and to shop"));
+  EXPECT_THAT(report.findings[1].advice, HasSubstr("fewer threads"));
+}
+
 TEST(RunQueue, TellsTheWorkersOfOneServiceFromNeighbours) {
   const Finding finding =
       Only("runqueue", Starved().Thread("shop", {{"pid", "2"}}).Runs(7).profile());

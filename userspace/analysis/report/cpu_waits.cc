@@ -85,7 +85,8 @@ std::vector<std::pair<std::string, double>> MainServices(const CpuUsers::Neighbo
   return services;
 }
 
-void NameNeighbours(const CpuUsers::Neighbours& neighbours, Finding& finding) {
+// Such as "backup (9.0 s), indexer (6.0 s)".
+std::string NameNeighbours(const CpuUsers::Neighbours& neighbours, Finding& finding) {
   constexpr size_t kMaxInSummary = 3;
   std::vector<std::string> listed;
   for (const auto& [name, seconds] : MainServices(neighbours)) {
@@ -94,39 +95,47 @@ void NameNeighbours(const CpuUsers::Neighbours& neighbours, Finding& finding) {
     listed.push_back(fmt::format("{} ({})", NameText(name), SecondsText(seconds)));
   }
   const bool are_siblings = neighbours.sibling_seconds > 0.9 * neighbours.seconds;
-  finding.summary +=
-      fmt::format(" Meanwhile the CPU went to {}{}.", are_siblings ? "other processes of " : "",
-                  fmt::join(listed, ", "));
-  finding.advice =
-      are_siblings
-          ? "Its own service competes with it. Run fewer processes, or give them more cores."
-          : "Move or limit those neighbours, or raise its CPU request or weight. A higher CPU "
-            "limit will not help.";
+  return fmt::format("{}{}", are_siblings ? "other processes of " : "", fmt::join(listed, ", "));
 }
 
 // Whenever a thread queues, another task has its CPU. So a second on a CPU explains at most one
 // second of each waiting thread, and what recorded time cannot explain was somebody else's.
-void NameWhoHadTheCpu(const ProcessDigest& process, const CpuUsers& users, Finding& finding) {
+void NameWhoHadTheCpu(const ProcessDigest& process, const CpuUsers& users, Candidate& starved) {
+  Finding& finding = starved.finding;
   const CpuUsers::Neighbours neighbours = users.NeighboursOf(process);
   const double rivals = CountRivals(process);
   const double by_itself = (rivals - 1) * process.running_seconds;
   const double by_neighbours = rivals * neighbours.seconds;
-  const bool is_explained = by_itself + by_neighbours >= 0.7 * finding.seconds;
+  const double by_own_service = by_itself + rivals * neighbours.sibling_seconds;
   const bool has_neighbours = by_neighbours >= 0.25 * std::max(finding.seconds, by_itself);
-  if (has_neighbours) NameNeighbours(neighbours, finding);
-  if (!is_explained) {
+  if (has_neighbours) {
+    finding.summary +=
+        fmt::format(" Meanwhile the CPU went to {}{}.",
+                    by_itself > by_neighbours ? "its own other threads, and to " : "",
+                    NameNeighbours(neighbours, finding));
+  }
+  if (by_itself + by_neighbours < 0.7 * finding.seconds) {
     finding.summary +=
         fmt::format(" {} went to tasks that were not recorded or selected, or to the hypervisor.",
                     has_neighbours ? "The rest" : "The CPU");
     finding.advice =
         "To see who had the CPU, record with -a, or ask the agent about the whole node.";
-  } else if (!has_neighbours) {
-    finding.summary +=
-        " Its own threads competed for the CPU; no other recorded service took much.";
-    finding.advice =
-        "Run fewer threads, or give it more cores. If the machine has more than it got, check its "
-        "CPU affinity, and look for neighbours with record -a.";
+    return;
   }
+  if (has_neighbours && by_own_service <= (by_itself + by_neighbours) / 2) {
+    finding.advice =
+        "Move or limit those neighbours, or raise its CPU request or weight. A higher CPU limit "
+        "will not help.";
+    return;
+  }
+  starved.score *= 0.9;  // A service that crowds a CPU comes after its victims.
+  finding.advice = fmt::format("Run fewer {}, or give it more cores.",
+                               by_itself > by_own_service / 2 ? "threads" : "processes");
+  if (has_neighbours) return;
+  finding.summary += " Its own threads competed for the CPU; no other recorded service took much.";
+  finding.advice +=
+      " If the machine has more than it got, check its CPU affinity, and look for neighbours with "
+      "record -a.";
 }
 
 void FindRunQueue(const ProcessDigest& process, const CpuUsers& users, const StackReader& stacks,
@@ -147,8 +156,8 @@ void FindRunQueue(const ProcessDigest& process, const CpuUsers& users, const Sta
       SecondsText(queued), SecondsText(process.running_seconds),
       (queued + process.running_seconds) / process.span_seconds,
       process.running_seconds / process.span_seconds);
-  NameWhoHadTheCpu(process, users, starved.finding);
   starved.score = 0.8 * share;
+  NameWhoHadTheCpu(process, users, starved);
 }
 
 }  // namespace

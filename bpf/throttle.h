@@ -95,7 +95,7 @@ static __always_inline void move_to_queue_of(__u32 cpu, struct thread_state* sta
   struct cfs_rq* old = (struct cfs_rq*)state->queue;
   struct cfs_rq** queues = BPF_CORE_READ(old, tg, cfs_rq);
   __u64 queue = 0;
-  if (bpf_probe_read_kernel(&queue, sizeof(queue), queues + cpu)) return;
+  if (bpf_probe_read_kernel(&queue, sizeof(queue), (void*)(queues + cpu))) return;
   state->queue_throttled_ns += read_throttled_sum_ns(queue) - read_throttled_sum_ns(state->queue);
   state->queue = queue;
 }
@@ -104,7 +104,7 @@ static __always_inline void move_to_queue_of(__u32 cpu, struct thread_state* sta
 static __always_inline __u64 find_throttled_ns(struct task_struct* task, struct thread_state* state,
                                                __u64 runqueue_ns) {
   if (!has_quotas() || runqueue_ns < SHORTEST_THROTTLE_NS || !state->queue) return 0;
-  __s64 grown_ns = read_throttled_sum_ns(state->queue) - state->queue_throttled_ns;
+  __s64 grown_ns = (__s64)(read_throttled_sum_ns(state->queue) - state->queue_throttled_ns);
   if (grown_ns <= 0 || task->prio < FIRST_FAIR_PRIORITY) return 0;
   /* If the thread has been moved to another cgroup, the queue may be gone. */
   struct cfs_rq* queue = (struct cfs_rq*)state->queue;

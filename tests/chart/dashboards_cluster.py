@@ -99,7 +99,7 @@ def remove_cgroups(root: Path) -> None:
 
 
 def limit_cpu(cgroup: Path, cores: float) -> Path:
-    """Returns the cgroup that has the quota: a twin of this one, if version 1 has the controller."""
+    """Returns the cgroup that has the quota: a twin of this one, where version 1 limits CPUs."""
     mount = Path(run("findmnt", "-nf", "-t", "cgroup2", "-o", "TARGET").strip())
     relative = cgroup.relative_to(mount)
     quota = str(round(cores * 100_000))

@@ -65,8 +65,11 @@ static __always_inline int emit_wake(void* context, struct task_struct* task,
                                        SECTION_BYTES(struct wake));
   struct wake* wake = record ? add_section(&slot, record, SECTION_WAKE, sizeof(*wake)) : NULL;
   if (!wake) return give_up(&slot, &losses.wait_samples);
-  *wake = (struct wake){
-      .thread_key = woken->key, .woken_ns = woken->woken_ns, .handed_ns = state->handed_ns};
+  *wake = (struct wake){.thread_key = woken->key,
+                        .woken_ns = woken->woken_ns,
+                        .handed_ns = state->handed_ns,
+                        .handed_futex = state->handed_futex,
+                        .futex = futex_of(task)};
   submit_sample(&slot, record, state, false);
   return 0;
 }
@@ -80,7 +83,11 @@ int on_waking(__u64* arguments) {
   struct task_struct* task = bpf_get_current_task_btf();
   if (throttles_whole_queues()) begin_queueing(target, woken);
   woken->woken_ns = bpf_ktime_get_ns();
-  if (is_in_futex(task)) woken->handed_ns = woken->woken_ns;
+  __u64 futex = futex_of(task);
+  if (futex) {
+    woken->handed_ns = woken->woken_ns;
+    woken->handed_futex = futex;
+  }
   woken->picked_ns = pick_wait(target, woken, expected_blocked_ns(woken));
   woken->waker = WAKER_UNKNOWN;
   if (!woken->picked_ns || controls.stopped) return 0;

@@ -146,6 +146,8 @@ struct wake {
   __u64 woken_ns;
   /* When the waker was itself last woken through a futex, and so may have been handed a lock. */
   __u64 handed_ns;
+  __u64 handed_futex;
+  __u64 futex; /* Of this wake-up, or 0. */
 };
 
 struct probe_hit {

@@ -120,6 +120,13 @@ TEST_F(Holders, AreNamedAtTheAgentsLowRate) {
   ExpectHolder("refresher", "refresh_cache", "sleep");
 }
 
+TEST_F(Holders, AreFollowedAtTheAgentsLowRate) {
+  RecordWithAgent("RUN_SECONDS=15 culprits holder_waits_briefly");
+
+  ExpectHolder("refresher", "log_and_refresh", "lock");
+  ExpectHolder("flusher", "flush_journal", "sleep", ".chain[0]");
+}
+
 TEST_F(Holders, LeadFromAClientToItsServersFunction) {
   Record("-- culprits server_sleeps");
 

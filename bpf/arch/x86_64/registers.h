@@ -45,10 +45,12 @@ static __always_inline __u64 user_stack_pointer(struct task_struct* task) {
   return read_user_register(task, __builtin_offsetof(struct saved_registers, sp));
 }
 
-static __always_inline bool is_in_futex(struct task_struct* task) {
+/* The address that the task's system call is about, or 0 unless that is futex. */
+static __always_inline __u64 futex_of(struct task_struct* task) {
   enum { SYSCALL_FUTEX = 202 };
-  return read_user_register(task, __builtin_offsetof(struct saved_registers, orig_ax)) ==
-         SYSCALL_FUTEX;
+  __u64 number = read_user_register(task, __builtin_offsetof(struct saved_registers, orig_ax));
+  if (number != SYSCALL_FUTEX) return 0;
+  return read_user_register(task, __builtin_offsetof(struct saved_registers, di));
 }
 
 static __always_inline __u64 first_syscall_argument(const struct saved_registers* regs) {

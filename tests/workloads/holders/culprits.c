@@ -113,6 +113,11 @@ static void holder_waits(void) {
                       (struct role){"flusher", flush_journal});
 }
 
+static void holder_waits_briefly(void) {
+  slow_seconds = 0.005;
+  holder_waits();
+}
+
 static void hold_for_good(void) {
   pthread_mutex_lock(&cache_lock);
   nap(end_time - wall_seconds() + 1);
@@ -197,6 +202,7 @@ int main(int argc, char** argv) {
                                                 {"holder_sleeps_briefly", holder_sleeps_briefly},
                                                 {"holder_computes", holder_computes},
                                                 {"holder_waits", holder_waits},
+                                                {"holder_waits_briefly", holder_waits_briefly},
                                                 {"holder_hangs", holder_hangs},
                                                 {"hand_off", hand_off},
                                                 {"server_sleeps", server_sleeps},

@@ -44,7 +44,10 @@ void Culprits::AddWait(const EndedWait& wait) {
 std::vector<Doing> Culprits::FindDoings(const EndedWait& wait, const Waker& waker,
                                         int64_t& held_ns) {
   const int64_t start_ns = held_ns = wait.wait.start_ns();
-  const auto handed_ns = static_cast<int64_t>(waker.woke.handed_ns);
+  // A mutex is its futex, so there even a wait without a stack is known to be for another lock.
+  const bool was_elsewhere = wait.lock_id != 0 && wait.lock_id == waker.woke.futex &&
+                             wait.lock_id != waker.woke.handed_futex;
+  const auto handed_ns = was_elsewhere ? 0 : static_cast<int64_t>(waker.woke.handed_ns);
   const RecentPast& own = threads_[waker.thread_key];
   std::vector<Doing> doings;
   if (!wait.is_on_futex) {

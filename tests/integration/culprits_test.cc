@@ -51,9 +51,11 @@ TEST_F(Wakers, AddUpToTheTimeThatTheyEnded) {
 // The timer's interrupt arrives while the other process runs.
 TEST_F(Wakers, AreNotTheThreadsThatAnInterruptHit) {
   const Samples samples =
-      Record("-- taskset -c 0 sh -c 'culprits server_computes & culprits hand_off; wait'").samples;
+      Record(
+          "-- taskset -c 0 sh -c 'culprits server_computes & culprits holder_sleeps_briefly; wait'")
+          .samples;
 
-  const Samples sleeps = samples.With("thread", "producer").With("state", "sleep");
+  const Samples sleeps = samples.With("state", "sleep");
   EXPECT_EQ(sleeps.Without("waker", "").Values("waker"), Names{"[timer]"});
   EXPECT_GT(sleeps.With("waker", "[timer]").offcpu(), 0.9 * sleeps.offcpu()) << sleeps;
 }

@@ -240,14 +240,19 @@ std::optional<CulpritFinder::Evidence> CulpritFinder::FromWakers(const Awaited& 
     // While a lock changes hands quickly, its holder is also caught outside it.
     evidence = UnderRelease(doings, HeaviestStack(releases), Total(doings) / 3);
   } else if (waits.during == UnixRange{}) {
-    // Not its own waits for that lock, or for the next request.
+    // Not its own waits for that lock, or for the next request. A lock without a name is taken to
+    // be another only if the holder does little else there.
     const SampleLabels& release = LabelsOf(releases[0]);
-    const Parts own = OwnTime(ProcessOf(release), [&](const Part& part) {
-      const SampleLabels& labels = LabelsOf(part);
-      return is_lock ? labels.state != states::kLock || labels.lock != release.lock
-                     : labels.waker != release.waiter;
-    });
-    evidence = UnderRelease(Of(*suspect, own), HeaviestStack(releases), Total(releases) / 2);
+    for (const bool unnamed_is_other : {false, true}) {
+      const Parts own = OwnTime(ProcessOf(release), [&](const Part& part) {
+        const SampleLabels& labels = LabelsOf(part);
+        if (!is_lock) return labels.waker != release.waiter;
+        return labels.state != states::kLock || labels.lock != release.lock ||
+               (unnamed_is_other && labels.lock.empty());
+      });
+      evidence = UnderRelease(Of(*suspect, own), HeaviestStack(releases), Total(releases) / 2);
+      if (evidence) break;
+    }
   }
   const std::string_view type = was_seen ? names::kCulprit : cpu_ ? names::kWall : names::kOffCpu;
   if (evidence) {

@@ -1,7 +1,7 @@
 // How long the HTML page takes to draw and to zoom 100,000 distinct stacks, and to draw and to cut a
 // recording of 100,000 moments: npm run bench [LOADS]
 import {statSync} from 'node:fs';
-import {launchBrowser, point} from './browser.js';
+import {launchBrowser, point, viewKey} from './browser.js';
 import {lanePoint, partOf} from './lane_driver.js';
 import {writePprof} from './pprof_writer.js';
 
@@ -79,7 +79,7 @@ async function useGraph(page, time) {
   for (const row of [2, 8, 14, 18]) {
     await point(page, row, 0.5);
     await time('zoom', () => page.mouse.down().then(() => page.mouse.up()));
-    if (!page.url().includes('zoom=')) throw new Error(`a click in row ${row} did not zoom`);
+    if (!await viewKey(page, 'zoom')) throw new Error(`a click in row ${row} did not zoom`);
     await time('zoom', () => page.keyboard.press('Escape'));
   }
   await time('table', () => page.keyboard.press('f'));
@@ -93,7 +93,7 @@ async function useLanes(page, time) {
   await page.mouse.down();
   await page.mouse.move(...await lanePoint(page, 'task-0', 0.7));
   await time('cut', () => page.mouse.up());
-  if (!partOf(page)) throw new Error('a drag chose no range');
+  if (!await partOf(page)) throw new Error('a drag chose no range');
   await page.focus('#lane-list');
   for (let count = 0; count < 3; count++) await time('scroll', () => page.keyboard.press('PageDown'));
 }

@@ -89,6 +89,9 @@ export const textOf = (page, selector) => page.$eval(selector, (element) => elem
 export const textsOf = (page, selector) =>
   page.$$eval(selector, (elements) => elements.map((element) => element.textContent));
 
+/** A key of the view. The page is asked, since `page.url()` learns of a change later. */
+export const viewKey = (page, key) => page.evaluate((name) => new URLSearchParams(location.hash.slice(1)).get(name), key);
+
 const ROW_HEIGHT = 20;
 
 /** Moves the pointer to a row of the graph, at a share of the width, and returns the status line. */

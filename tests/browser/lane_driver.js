@@ -1,5 +1,5 @@
 // What a reader does with the lanes of a recording.
-import {textOf, textsOf} from './browser.js';
+import {textOf, textsOf, viewKey} from './browser.js';
 
 /** Where a thread's lane is on the screen, at a share of the axis. */
 export async function lanePoint(page, thread, share) {
@@ -36,4 +36,4 @@ export async function stateOnLane(page, thread, share) {
 }
 
 /** The chosen range, in seconds. */
-export const partOf = (page) => new URLSearchParams(new URL(page.url()).hash.slice(1)).get('part')?.split('-').map(Number);
+export const partOf = async (page) => (await viewKey(page, 'part'))?.split('-').map(Number);

@@ -28,7 +28,7 @@ const SHOP = writePprof([
       ['offcpu', 'render', [[8, 1.5]], {state: 'throttled', quota: '0.5'}],
       ['offcpu', 'count', [[9.5, 0.5]], {state: 'lock', waker: 'clerk', lock: 'till'}]),
   ...thread('shop', 10, 'clerk', 12,
-      ['offcpu', 'audit', [[0, 4]], {state: 'lock', holder: 'client', holder_tid: '11'}],
+      ['offcpu', 'audit', [[0, 4]], {state: 'lock', holder: 'client', holder_tid: '11', waker: 'killer'}],
       ['cpu', 'tally', ticks(4, 10)],
       ['wakeup', 'tally unlock', [[9.5, 0.5]], {...waiter('client', 'count', 'lock'), lock: 'till'}]),
   ...thread('stock', 20, 'server', 21,
@@ -62,7 +62,7 @@ pageTest('counts wakers and culprits as no thread\'s time', SHOP, async (page) =
 
 pageTest('a drag cuts the graph, the table and the threads, and stays in the URL', SHOP, async (page) => {
   await dragOnLane(page, 'clerk', 0.45, 0.1);
-  const [from, to] = partOf(page);
+  const [from, to] = await partOf(page);
   assert.ok(Math.abs(from - 1) < 0.02 && Math.abs(to - 4.5) < 0.02, page.url());
   await show(page, {part: '1-4.5', table: '1'});
   await page.reload();
@@ -94,7 +94,7 @@ pageTest('says that its findings are not those of the range', SHOP, async (page)
 
 pageTest('a click on a wait in a lane shows the culprit of that wait alone', SHOP, async (page) => {
   await page.mouse.click(...await lanePoint(page, 'client', 0.75));
-  assert.deepEqual(partOf(page), [7, 8]);
+  assert.deepEqual(await partOf(page), [7, 8]);
   assert.equal(await point(page, 6, 0.5), 'sort_stock 1.00 s (100.0%)');
   await page.mouse.click(...await lanePoint(page, 'client', 0.25));
   for (const [row, name] of [[1, 'stock'], [2, 'server'], [3, 'disk'], [6, 'load_stock']]) {
@@ -155,19 +155,37 @@ pageTest('finds the culprit of a function whose name has its line', writePprof([
   assert.equal(await textOf(page, '#status'), 'selected 1.00 s (100.0%)');
 });
 
+const MONITOR = writePprof([
+  ...thread('shop', 10, 'first', 11, ['offcpu', 'count', [[0, 1]], {state: 'lock', waker: '[timer]'}]),
+  ...thread('shop', 10, 'second', 12, ['offcpu', 'count', [[0, 1]], {state: 'lock', waker: 'clerk'}]),
+  ...thread('shop', 10, 'spare', 13, ['offcpu', 'await_task', [[0, 4]], {state: 'idle', waker: 'clerk'}]),
+  ...thread('shop', 10, 'clerk', 14, ['culprit', 'hold', [[0, 1]], waiter('second', 'count', 'lock')]),
+], [], 4);
+pageTest('finds the holder of a lock that a thread retries by a timer', MONITOR, async (page) => {
+  await page.mouse.click(...await lanePoint(page, 'first', 0.1));
+  assert.equal(await typeOf(page), 'Culprits1.00 s');
+});
+
+pageTest('lists waits for work only where there are no others, and blames nobody for them', MONITOR, async (page) => {
+  await show(page, {type: 'offcpu'});
+  assert.deepEqual(await textsOf(page, '#waits .row'), ['2.00 sLockcountwoken by [timer], clerkCulprit →']);
+  await show(page, {type: 'offcpu', function: 'await_task'});
+  assert.deepEqual(await textsOf(page, '#waits .row'), ['4.00 sIdleawait_taskwoken by clerkWaker →']);
+});
+
 pageTest('the lanes work by keyboard', SHOP, async (page) => {
   await press(page, 'l', 'ArrowRight', ...Array(14).fill('ArrowRight'));
-  assert.deepEqual(partOf(page), [7, 8]);
+  assert.deepEqual(await partOf(page), [7, 8]);
   await page.keyboard.down('Shift');
   await press(page, 'ArrowLeft', 'ArrowLeft');
   await page.keyboard.up('Shift');
-  assert.deepEqual(partOf(page), [7, 7.5]);
+  assert.deepEqual(await partOf(page), [7, 7.5]);
   await press(page, 'ArrowDown');
   assert.match(await textOf(page, '#lanes [role=tooltip]'), /^client.*from 7\.000 s/);
   await press(page, 'Enter');
   assert.equal(await typeOf(page), 'Culprits1.00 s');
   await press(page, 'Escape');
-  assert.equal(partOf(page), undefined);
+  assert.equal(await partOf(page), undefined);
 });
 
 pageTest('the lanes fit a phone, and work by touch', SHOP, async (page) => {
@@ -176,11 +194,11 @@ pageTest('the lanes fit a phone, and work by touch', SHOP, async (page) => {
   await sleep(200);  // Or the next tap would only stop the fling.
   await finger.end();
   await page.waitForSelector('#clear-part:not([hidden])');
-  assert.deepEqual(partOf(page).map(Math.round), [1, 5]);
+  assert.deepEqual((await partOf(page)).map(Math.round), [1, 5]);
   await tapThrough(page, 'lanes', ['#tab-findings', '#tab-flame', '#types ::-p-text(Off-CPU)', '#waits button', '#clear-part']);
   await page.touchscreen.tap(...await lanePoint(page, 'client', 0.75));
   await page.waitForSelector('.chip ::-p-text(client in ask)');
-  assert.deepEqual(partOf(page), [7, 8]);
+  assert.deepEqual(await partOf(page), [7, 8]);
 }, PHONE);
 
 const MARKUP = '<img src=x onerror=alert(1)>"\\';

@@ -180,7 +180,7 @@ std::string EncodeWebProfile(const Profile& profile, std::string_view title) {
   json.Object().Member("title", title);
   WriteTypes(profile.types, json);
   json.Member("defaultType", profile.default_type);
-  json.Member("startMs", profile.start_unix_ns / kMillisecond);
+  json.Member("startMs", static_cast<double>(profile.start_unix_ns) / kMillisecond);
   json.Member("durationNs", profile.duration_ns).Member("comments", notes);
   WebProfileEncoder(profile).WriteTables(json);
   return json.End().Take();

@@ -13,14 +13,19 @@ export const STATES = [
 
 export const NOT_IDLE = '{idle!="true"}';
 
+/** @param {Map<string, string>} labels */
+export function isIdle(labels) {
+  return labels.get('idle') === 'true';
+}
+
 /**
  * What a state is drawn as. Only the label `idle` says what is idle: the state of that name is a wait
  * for a condition, which can matter. A foreign profile may have states that this page does not know.
  * @param {string} state
- * @param {boolean} isIdle
+ * @param {boolean} waitsForWork
  */
-export function shownState(state, isIdle) {
-  if (isIdle) return 'idle';
+export function shownState(state, waitsForWork) {
+  if (waitsForWork) return 'idle';
   if (state === 'idle') return 'parked';
   return STATES.some(({name}) => name === state) ? state : 'other';
 }

@@ -131,7 +131,8 @@ function findingCard(finding, manyNodes, findMoment) {
   const place = namesOfProcess(finding, manyNodes).join(' · ');
   // The line above it names the service already, a time is told as elsewhere on the page, and a number
   // stays with its unit.
-  const headline = summary.replace(`${finding.service_name}: `, '').replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/, (time) => moment?.title ?? time)
+  const headline = summary.replace(`${finding.service_name}: `, '')
+      .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z(, [\d.]+ s into the recording)?/, (time) => moment?.title ?? time)
       .replace(/(\d) (?=%|m?s\b)/g, '$1\u00a0');
   const evidence = {filter: selector, type, [KINDS_OF_ONE_SITE.has(kind) ? 'site' : 'mark']: blamed};
   return element('li', 'card finding',

@@ -9,6 +9,7 @@ import {rerootProfile, selectSamples, selectSite, wholeValuesOf} from '../common
 import {NO_SAMPLES, explainMissingType, explainType, hasWaits, mayBeIdle, titleOfType, typeOfView} from '../common/sample_types.js';
 import {compileName, compileQuery} from './search.js';
 import {conditionsOf, joinSelectors, selectorOfLabels} from '../common/selector.js';
+import {isIdle} from '../common/states.js';
 import {isDark, onThemeChange} from '../page/theme.js';
 import {formatAmount, formatGrowth, formatShare} from '../common/units.js';
 import {WHOLE_GRAPH, bindField, currentView, navigate, toggleInView} from '../page/view.js';
@@ -31,11 +32,6 @@ function listGroupings({labelSets, samples}, type) {
   const keys = new Set([...used].flatMap((labels) => [...labelSets[labels].keys()]));
   const usual = USUAL_GROUPINGS.filter((grouping) => grouping.split(',').every((key) => keys.has(key)));
   return ['', ...usual, ...[...keys].filter((key) => !usual.includes(key)).sort()];
-}
-
-/** @param {Map<string, string>} labels */
-function isIdle(labels) {
-  return labels.get('idle') === 'true';
 }
 
 /**
@@ -247,8 +243,8 @@ export class FlamePanel {
   #explainEmptiness(type, view) {
     if (type < 0) return explainMissingType(this.#typeName);
     if (waitOfCause(view.cause)) {
-      return `No ${titleOfType(this.#typeName)} samples were recorded for this wait. Short waits are only sampled, and ` +
-          'a culprit has a stack only if its process was recorded too.';
+      return `No ${titleOfType(this.#typeName)} samples are known for this wait. Short waits are only sampled, and ` +
+          'a culprit has a stack only if its process is in this profile too.';
     }
     if (this.#built?.profile.samples.stack.length === 0) return NO_SAMPLES;
     if (view.part && !view.filter) return `There are no ${titleOfType(this.#typeName)} samples in this range. Choose another type above, or clear the range.`;

@@ -3,7 +3,7 @@ import {describeWakers, openCulprits, viewOfCulprits} from '../common/causes.js'
 import {button, clipped, element, fill} from '../common/dom.js';
 import {functionName} from '../common/long_names.js';
 import {conditionsOf} from '../common/selector.js';
-import {shownState, stateSwatch, titleOfState} from '../common/states.js';
+import {isIdle, shownState, stateSwatch, titleOfState} from '../common/states.js';
 import {formatSeconds} from '../common/units.js';
 import {currentView} from '../page/view.js';
 
@@ -26,13 +26,13 @@ export function culpritsInGraph(wait) {
  * @param {Wait} wait
  */
 export function leadTo({labels}) {
-  return labels.has('idle') ? 'Waker →' : 'Culprit →';
+  return isIdle(labels) ? 'Waker →' : 'Culprit →';
 }
 
 /** @param {Wait} wait */
 function waitRow(wait) {
   const {site, labels, ns} = wait;
-  const state = shownState(labels.get('state') ?? '', labels.get('idle') === 'true');
+  const state = shownState(labels.get('state') ?? '', isIdle(labels));
   const cells = [
     element('span', 'number', formatSeconds(ns / 1e9)),
     element('span', 'wait-state', stateSwatch(state), titleOfState(state)), functionName(site),
@@ -49,7 +49,7 @@ export class WaitList {
   /** @param {Wait[]} waits */
   show(waits) {
     this.root.hidden = waits.length === 0;
-    const mattering = waits.filter(({labels}) => !labels.has('idle'));
+    const mattering = waits.filter(({labels}) => !isIdle(labels));
     fill(this.root, ...(mattering.length > 0 ? mattering : waits).slice(0, SHOWN_WAITS).map(waitRow));
   }
 }

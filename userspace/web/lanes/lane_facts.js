@@ -17,9 +17,15 @@ const LABEL_TITLES = [['lock', 'Lock'], ['holder', 'Held by'], ['waker', 'Woken 
  * @param {Profile} profile
  * @param {Stint} stint
  */
-function culpritsOfStint(profile, {sample}) {
+function culpritsOfStint(profile, {sample, state}) {
   const [wait] = waitsAmong(profile, [sample]);
-  return wait ? viewOfCulprits(wait, true) : null;
+  const own = wait ? viewOfCulprits(wait, true) : null;
+  if (own || !wait || STATES[state].name !== 'lock') return own;
+  // A JVM's thread wakes by a timer to try a monitor again. Those that queue behind it know the holder.
+  const {samples, sites} = profile;
+  const alike = waitsAmong(profile, [...samples.stack.keys()].filter((each) => sites[samples.stack[each]] === wait.site))
+      .find(({identity}) => identity === wait.identity);
+  return alike ? viewOfCulprits(alike, false) : null;
 }
 
 /** @param {Map<string, string>} labels */

@@ -1,5 +1,5 @@
 // What each thread did when, from a recording's moments. Times are seconds from its start.
-import {STATES, shownState} from '../common/states.js';
+import {STATES, isIdle, shownState} from '../common/states.js';
 
 /** @typedef {import('../common/profile.js').Profile} Profile */
 /** @typedef {import('../app/time_range.js').TimeSpan} TimeSpan */
@@ -67,7 +67,7 @@ export class Lanes {
     this.#seconds.forEach((seconds, sample) => {
       if (seconds === 0) return;
       const [key, labels] = [keys[samples.labels[sample]], labelSets[samples.labels[sample]]];
-      const state = shownState(labels.get('state') ?? (cpu[sample] ? 'running' : 'other'), labels.get('idle') === 'true');
+      const state = shownState(labels.get('state') ?? (cpu[sample] ? 'running' : 'other'), isIdle(labels));
       this.states.add(state);
       this.#stateOfSample[sample] = STATES.findIndex(({name}) => name === state);
       const lane = lanes.get(key) ?? {labels, samples: [], busySeconds: 0, causedSeconds: 0, longest: 0};
@@ -77,7 +77,8 @@ export class Lanes {
       if (seconds > lane.longest) Object.assign(lane, {labels, longest: seconds});
     });
     culprit.forEach((ns, sample) => {
-      const lane = ns > 0 && lanes.get(keys[samples.labels[sample]]);
+      // A parked thread is most often one of a pool, and whoever hands it a task is no culprit.
+      const lane = ns > 0 && labelSets[samples.labels[sample]].get('waiter_state') !== 'idle' && lanes.get(keys[samples.labels[sample]]);
       if (lane) lane.causedSeconds += ns / 1e9;
     });
     this.all = sortLanes([...lanes.values()], durationNs / 1e9);

@@ -1,5 +1,5 @@
 // Each thread's time by state, from the agent's list or from a profile.
-import {addSeconds, shownSeconds, shownState, sumStates} from '../common/states.js';
+import {addSeconds, isIdle, shownSeconds, shownState, sumStates} from '../common/states.js';
 
 /** @typedef {import('../common/states.js').StateSeconds} StateSeconds */
 
@@ -86,7 +86,7 @@ function sumThreads({types, labelSets, recordedSeconds, samples}) {
     return threads.get(key);
   });
   for (const [name, usualState] of [['cpu', 'running'], ['offcpu', 'other']]) {
-    const states = labelSets.map((labels) => shownState(labels.get('state') ?? usualState, labels.get('idle') === 'true'));
+    const states = labelSets.map((labels) => shownState(labels.get('state') ?? usualState, isIdle(labels)));
     const type = types.findIndex((each) => each.name === name && each.unit === 'nanoseconds');
     samples.values[type]?.forEach((ns, sample) => {
       const labels = samples.labels[sample];

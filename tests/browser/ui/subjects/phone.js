@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import {test} from 'node:test';
 import {setTimeout as sleep} from 'node:timers/promises';
-import {PHONE, takeScreenshots, textOf} from '../../browser.js';
+import {PHONE, takeScreenshots, textOf, viewKey} from '../../browser.js';
 import {layoutFaults} from '../../layout.js';
 import {target} from '../driver.js';
 import {enterToken, openTab, proxy} from '../stories_agent.js';
@@ -31,7 +31,7 @@ test('every view fits a phone, and is reached by touch', async () => {
     await tap('.finding button', 'evidence');
     assert.ok(await (await page.$('#graph')).isIntersectingViewport({threshold: 0.99}));
     await tap('#graph canvas', 'zoom');
-    assert.match(page.url(), /zoom=/);
+    assert.ok(await viewKey(page, 'zoom'));
     await tap('#table', 'functions');
     await tap('#functions-0', 'callers');
     await tap('#tab-threads', 'threads');

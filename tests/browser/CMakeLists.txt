@@ -18,5 +18,7 @@ add_test(NAME WebUi.TellsAnotherUserHowToGetIn
   COMMAND node --test "${CMAKE_CURRENT_SOURCE_DIR}/ui/other_user.test.js")
 add_test(NAME WebUi.CapturesOverPeers
   COMMAND node --test "${CMAKE_CURRENT_SOURCE_DIR}/ui/captures.test.js")
-set_tests_properties(WebUi.TellsAnotherUserHowToGetIn WebUi.CapturesOverPeers PROPERTIES
+add_test(NAME WebUi.LeadsToCulprits
+  COMMAND node --test "${CMAKE_CURRENT_SOURCE_DIR}/ui/culprits.test.js")
+set_tests_properties(WebUi.TellsAnotherUserHowToGetIn WebUi.CapturesOverPeers WebUi.LeadsToCulprits PROPERTIES
   LABELS integration TIMEOUT 300 ENVIRONMENT "EVERFLAME_BUILD=${PROJECT_BINARY_DIR}")

@@ -125,6 +125,37 @@ static void full_pipe(void) {
   run_pool(ship_logs, 1);
 }
 
+// Two threads take a lock briefly all the time. On SIGUSR1, a third holds it once for 300 ms.
+static pthread_mutex_t index_lock = PTHREAD_MUTEX_INITIALIZER;
+
+FRAME static void search_index(void) {
+  pthread_mutex_lock(&index_lock);
+  nap(0.0005);
+  pthread_mutex_unlock(&index_lock);
+}
+
+FRAME static void rebuild_index(void) {
+  pthread_mutex_lock(&index_lock);
+  report("rebuilding_at", read_clock(CLOCK_REALTIME));
+  nap(0.3);
+  pthread_mutex_unlock(&index_lock);
+}
+
+FRAME static void* answer_searches(void* number) {
+  name_by_number("searcher", number);
+  for (;; nap(0.005)) search_index();
+}
+
+static void hiccup(void) {
+  name_this_thread("catalog");
+  signal(SIGUSR1, release);
+  for (intptr_t number = 0; number < 2; ++number) start_worker(answer_searches, (void*)number);
+  for (;; released = 0) {
+    while (!released) nap(0.05);
+    rebuild_index();
+  }
+}
+
 // A tenth of a core, however busy the machine is. The two differ only in name.
 static void tick_as(const char* name) {
   name_this_thread(name);
@@ -142,6 +173,7 @@ int main(int argc, char** argv) {
                                                 {"server", server},
                                                 {"two-locks", two_locks},
                                                 {"full-pipe", full_pipe},
+                                                {"hiccup", hiccup},
                                                 {"ticker", ticker},
                                                 {"tocker", tocker},
                                                 {}});

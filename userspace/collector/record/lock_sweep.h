@@ -22,7 +22,9 @@ class LockSweep {
 
   bool is_full() const { return waiters_.size() >= kMaxWaiters; }
   // Its thread must have a `lock`, and must stay until it is taken again.
-  void Add(uint64_t thread_key, Waiter waiter) { waiters_.emplace(thread_key, std::move(waiter)); }
+  void Add(uint64_t thread_key, Waiter&& waiter) {
+    waiters_.emplace(thread_key, std::move(waiter));
+  }
   // For when it turns out to have gone on.
   std::optional<Waiter> Take(uint64_t thread_key);
   // Gives back all, with labels on their waits.

@@ -77,6 +77,18 @@ TEST(StallsInHistory, OutliveTheirWindow) {
   EXPECT_EQ(finding.at("holder").at("thread"), "reloader");
 }
 
+TEST(StallsInHistory, AreWholeIfALockTimesOutAtTheEndOfAWindow) {
+  Agent agent({.node = "a"});
+  agent.Append(WindowWith(
+      0, {{"serve;take", "offcpu", OfThread(1, "lock", {{"waker", "[timer]"}}), {Wait(9900, 64)}}},
+      "a"));
+  agent.Append(WindowWith(1, HeldLock(Wait(-35, 235)), "a"));
+
+  const nlohmann::json report = agent.GetJson("report", {kBegin, kBegin + kMinute});
+
+  EXPECT_EQ(report.at("findings").at(0).at("longest_seconds"), 0.3);
+}
+
 // Each has longer waits than the shop's, at a place of its own.
 std::vector<TimedSample> WithCrowd(std::vector<TimedSample> samples) {
   for (int i = 0; i < 3000; ++i) {

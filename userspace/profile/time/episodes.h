@@ -49,6 +49,8 @@ class WaitReader {
   const schema::State& StateOf(const Profile::Sample& sample) const {
     return *labels_[sample.labels].state;
   }
+  // Whether it is a wait for a lock that timed out, after which the thread may well wait again.
+  bool IsRetried(const Profile::Sample& sample) const { return labels_[sample.labels].is_retried; }
   std::string_view SiteOf(const Profile::Sample& sample);
   WaitPlace PlaceOf(const Profile::Sample& sample);
   // Whether it lasted until its process exited a moment later. A JVM stops all threads for 300 ms

@@ -40,7 +40,10 @@ class WaitChooser {
     TakeTurns();
     size_t kept = 0;
     for (const Choice& choice : choices_) {
-      const bool stays = kept < max_episodes && choice.longest().length_ns >= kShortestStallNs;
+      // The beginning of a stall may be all that a window has.
+      const bool may_be_long = choice.longest().length_ns >= kShortestStallNs ||
+                               reader_.IsRetried(profile_.samples[choice.waits[0].sample]);
+      const bool stays = kept < max_episodes && may_be_long;
       kept += stays ? 1 : 0;
       Restore(choice, stays ? kWaitsInEpisode : 0);
       if (stays) RestoreCulprits(choice.waits[0]);

@@ -1,5 +1,7 @@
 #include "userspace/api/stall_marks.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "userspace/base/clock.h"

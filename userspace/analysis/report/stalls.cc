@@ -39,7 +39,7 @@ std::string LengthText(int64_t ns) {
 }
 
 std::string MomentText(const Profile& profile, int64_t unix_ns) {
-  const std::string time =
+  std::string time =
       absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromUnixNanos(unix_ns), absl::UTCTimeZone());
   if (!profile.has_all_moments) return time;
   return fmt::format("{}, {:.3f} s into the recording", time,

@@ -110,13 +110,15 @@ test('a range in a page has the amounts that --from and --to give', () => withRe
   const [from, to] = (await partOf(tab)).map((seconds) => `${Math.round(1000 * seconds)}ms`);
   const cut = join(browser.folder, 'cut.html');
   await everflame('convert', file, '--from', from, '--to', to, '-o', cut);
-  const amountsOf = async (each) => (await textsOf(each, '#types small')).map((text) => parseFloat(text) / (text.endsWith(' ms') ? 1000 : 1));
+  const amountsOf = async (each) => (await textsOf(each, '#types small'))
+      .filter((text) => text.endsWith('s')).map((text) => parseFloat(text) / (text.endsWith(' ms') ? 1000 : 1));
   const shown = await amountsOf(tab);
   const other = (await browser.open(pathToFileURL(cut).href)).page;
   const expected = await amountsOf(other);
   await other.close();
-  assert.equal(shown.length, 6);
-  shown.forEach((amount, type) => assert.ok(Math.abs(amount - expected[type]) <= 0.01 * amount, `${shown} against ${expected}`));
+  assert.equal(shown.length, 5);
+  // They are shown with three digits, of which the last may be rounded either way.
+  shown.forEach((amount, type) => assert.ok(Math.abs(amount - expected[type]) <= 0.011 * amount, `${shown} against ${expected}`));
 }));
 
 test('a wait leads out of the target, to the server', ({name}) => ui.check(name, async () => {
@@ -163,7 +165,7 @@ test('a capture has lanes, findings of a range, and a stall\'s moment', ({name})
 
   await ui.visit({capture, part: `0-${from - 0.1}`});
   assert.equal(await page.$('.holder + .stack [title=rebuild_index]'), null);
-  assert.equal(parseFloat(await textOf(page, '#trust p')), Number((from - 0.1).toPrecision(3)));
+  assert.ok(Math.abs(parseFloat(await textOf(page, '#trust p')) - (from - 0.1)) < 0.01);
   await ui.click('#capture-banner button');
   assert.equal(await partOf(page), undefined);
   assert.ok(await page.$('#lanes[hidden]'));

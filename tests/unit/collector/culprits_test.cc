@@ -4,6 +4,8 @@
 
 #include <map>
 
+#include "tests/unit/profile/test_profiles.h"
+#include "userspace/collector/build/idle_waiters.h"
 #include "userspace/profile/names.h"
 
 namespace everflame {
@@ -30,7 +32,9 @@ class LockScene {
     std::vector<RawSample> samples;
     culprits_.AddWait(wait);
     culprits_.Blame(
-        wait, {Who(waker), static_cast<uint64_t>(waker), {.handed_ns = handed_ns[waker]}}, samples);
+        wait,
+        {Who(waker), static_cast<uint64_t>(waker), {.handed_ns = handed_ns[waker], .futex = futex}},
+        samples);
     handed_ns[waiter] = to_ns;
     std::map<pid_t, int64_t> blamed;
     for (const RawSample& sample : samples) {
@@ -40,6 +44,7 @@ class LockScene {
   }
 
   std::map<pid_t, uint64_t> handed_ns;
+  uint64_t futex = 0x2000;  // Not the lock itself, as in a JVM.
 
  private:
   static Culprits::Who Who(pid_t thread) {
@@ -82,6 +87,50 @@ TEST(Culprits, KeepALongHoldThatEndedInAShortWaitWithoutAStack) {
   scene.handed_ns[1] = 401;
 
   EXPECT_THAT(scene.Wakes(1, 2, 100, 402), ElementsAre(Pair(1, 300)));
+}
+
+TEST(Culprits, AreNotThreadsThatEndAWaitForALockByExiting) {
+  LockScene scene;
+  scene.Sleeps(1, 100, 200);
+  scene.futex = 0;
+
+  EXPECT_THAT(scene.Wakes(1, 2, 100, 200), testing::IsEmpty());
+}
+
+TEST(IdleWaiters, HaveCulpritsOnlyIfTheyKeptAnotherThreadWaiting) {
+  const auto waits = [](const std::string& thread, const std::string& idle) {
+    return TestSample{
+        "park", {1, 0, 0}, {{"pid", "1"}, {"thread", thread}, {"state", "idle"}, {"idle", idle}}};
+  };
+  const auto keeps_waiting = [](const std::string& thread, const std::string& stack,
+                                const std::string& state, const std::string& waiter) {
+    return TestSample{stack,
+                      {0, 0, 1},
+                      {{"pid", "1"},
+                       {"thread", thread},
+                       {"state", state},
+                       {"waiter", waiter},
+                       {"waiter_pid", "1"},
+                       {"waiter_function", "park"},
+                       {"waiter_state", "idle"}}};
+  };
+  TestSample wakeup = keeps_waiting("main", "submit", "running", "pool-1");
+  wakeup.values = {0, 1, 0};
+  Profile profile = MakeProfile(
+      {waits("task", "false"), waits("helper", "true"), waits("pool-1", "true"), wakeup,
+       keeps_waiting("helper", "park", "idle", "task"),
+       keeps_waiting("reader", "read", "disk", "helper"),
+       keeps_waiting("main", "think", "running", "pool-1")},
+      {{"offcpu", "nanoseconds"}, {"wakeup", "nanoseconds"}, {"culprit", "nanoseconds"}});
+
+  FollowIdleWaits(profile);
+
+  std::vector<std::string> culprits;
+  for (const Profile::Sample& sample : profile.samples) {
+    if (sample.values[2] > 0) culprits.push_back(profile.LabelValue(sample, "thread"));
+    if (sample.values[1] > 0) EXPECT_EQ(profile.LabelValue(sample, "idle"), "true");
+  }
+  EXPECT_THAT(culprits, ElementsAre("helper", "reader"));
 }
 
 TEST(RecentPast, KeepsAllWeightWithinItsBoundAndTheLatestMomentsExact) {

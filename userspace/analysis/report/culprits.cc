@@ -38,11 +38,11 @@ double SecondsDuring(const Profile::Sample& sample, size_t type, UnixRange durin
   if (during == UnixRange{}) return static_cast<double>(sample.values[type]) / 1e9;
   double ns = 0;
   for (const auto& [start_ns, length_ns, weight] : sample.moments) {
-    const double from = std::max<double>(start_ns, during.from_ns);
-    const double to = std::min<double>(SaturatingAdd(start_ns, length_ns), during.to_ns);
+    const int64_t from = std::max(start_ns, during.from_ns);
+    const int64_t to = std::min(SaturatingAdd(start_ns, length_ns), during.to_ns);
     if (from > to) continue;
     ns += static_cast<double>(weight) *
-          (length_ns <= 0 ? 1 : (to - from) / static_cast<double>(length_ns));
+          (length_ns <= 0 ? 1 : static_cast<double>(to - from) / static_cast<double>(length_ns));
   }
   return ns / 1e9;
 }

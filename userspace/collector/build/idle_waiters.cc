@@ -2,17 +2,20 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
+#include <absl/container/node_hash_map.h>
 
 #include <algorithm>
 
 #include "userspace/profile/frame_owner.h"
 #include "userspace/profile/names.h"
+#include "userspace/profile/pool_name.h"
 
 namespace everflame {
 namespace {
 
-// A process, a function and a state.
-using WaitPlace = std::tuple<int64_t, Profile::StringId, Profile::StringId>;
+// A process, a pool of threads, a function and a state. Stacks that lie wholly in libraries all
+// have one function, so only the pool tells a worker's wait from the main thread's.
+using WaitPlace = std::tuple<int64_t, std::string_view, Profile::StringId, Profile::StringId>;
 
 class WaitPlaces {
  public:
@@ -22,11 +25,12 @@ class WaitPlaces {
   WaitPlace Own(const Profile::Sample& sample) {
     const auto [site, is_new] = sites_.try_emplace(sample.stack);
     if (is_new) site->second = owners_.SiteOf(profile_.stacks[sample.stack]);
-    return {Find(sample, names::kPid).number, site->second, Find(sample, names::kState).text};
+    return {Find(sample, names::kPid).number, PoolOf(sample, names::kThread), site->second,
+            Find(sample, names::kState).text};
   }
-  WaitPlace OfWaiter(const Profile::Sample& sample) const {
-    return {Find(sample, names::kWaiterPid).number, Find(sample, names::kWaiterFunction).text,
-            Find(sample, names::kWaiterState).text};
+  WaitPlace OfWaiter(const Profile::Sample& sample) {
+    return {Find(sample, names::kWaiterPid).number, PoolOf(sample, names::kWaiter),
+            Find(sample, names::kWaiterFunction).text, Find(sample, names::kWaiterState).text};
   }
   Profile::Label Find(const Profile::Sample& sample, std::string_view key) const {
     for (const Profile::Label& label : profile_.label_sets[sample.labels]) {
@@ -36,9 +40,16 @@ class WaitPlaces {
   }
 
  private:
+  std::string_view PoolOf(const Profile::Sample& sample, std::string_view key) {
+    const auto [pool, is_new] = pools_.try_emplace(Find(sample, key).text);
+    if (is_new) pool->second = PoolName(profile_.strings[pool->first]);
+    return pool->second;
+  }
+
   const Profile& profile_;
   FrameOwners owners_;
   absl::flat_hash_map<Profile::Id, Profile::StringId> sites_;
+  absl::node_hash_map<Profile::StringId, std::string> pools_;
 };
 
 Profile::StringId InternLate(Profile& profile, std::string_view text) {

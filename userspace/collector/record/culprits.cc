@@ -123,6 +123,8 @@ void Culprits::Blame(const EndedWait& wait, const Waker& waker, std::vector<RawS
   const int64_t start_ns = wait.wait.start_ns();
   add(names::kWakeup, {waker.who, TimePart::kCpu, start_ns, start_ns + blocked_ns,
                        static_cast<double>(blocked_ns)});
+  // A signal or the process's exit can end a wait for a lock too.
+  if (wait.lock_id != 0 && waker.woke.futex == 0) return;
   int64_t held_ns = 0;
   std::vector<Doing> doings = FindDoings(wait, waker, held_ns);
   // At a random moment of the wait. This finds the holder even if none of its doings got a stack.

@@ -1,10 +1,7 @@
 #include "userspace/analysis/report/culprits.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "userspace/analysis/report/findings.h"
 #include "userspace/profile/pool_name.h"
 
 namespace everflame::reporting {
@@ -51,27 +48,6 @@ double SecondsDuring(const Profile::Sample& sample, size_t type, UnixRange durin
 bool IsThread(std::string_view label, std::string_view wanted) {
   return wanted.empty() || label == wanted || label == PoolName(wanted) ||
          PoolName(label) == wanted;
-}
-
-std::string DoingText(const Holder& holder) {
-  const auto most =
-      std::ranges::max_element(holder.state_seconds, {}, [](auto& row) { return row.second; });
-  if (most == holder.state_seconds.end()) return {};
-  constexpr std::pair<std::string_view, std::string_view> kPhrases[] = {
-      {states::kRunning, "running"},
-      {states::kRunQueue, "waiting for a CPU"},
-      {states::kThrottled, "throttled by its CPU quota"},
-      {states::kSleep, "asleep"},
-      {states::kPoll, "polling"},
-      {states::kIdle, "waiting for another thread"},
-      {states::kGcPause, "stopped for garbage collection"},
-      {states::kSafepoint, "stopped at a safepoint"},
-      {states::kStopped, "stopped"},
-      {states::kOther, "blocked"}};
-  const auto* phrase = std::ranges::find(kPhrases, std::string_view(most->first),
-                                         [](const auto& row) { return row.first; });
-  if (phrase != std::end(kPhrases)) return fmt::format(", mostly {}", phrase->second);
-  return fmt::format(", mostly waiting {}", schema::DescribeState(most->first).waits);
 }
 
 }  // namespace
@@ -367,27 +343,6 @@ std::set<ProcessId> CulpritFinder::ProcessesBehind(const Awaited& waits) const {
   }
   behind.erase(waits.process);
   return behind;
-}
-
-std::string HoldersText(const Finding& finding, std::string_view state) {
-  std::string text;
-  std::optional<int64_t> pid = finding.pid;
-  for (const Holder& holder : finding.holders) {
-    std::string who = fmt::format("\"{}\"", NameText(holder.thread));
-    if (std::exchange(pid, holder.pid) != holder.pid) {
-      who += fmt::format(" of {} [{}]", NameText(holder.process), holder.pid.value_or(0));
-    }
-    const std::string where =
-        (holder.function.empty() ? "" : " in " + NameText(holder.function)) + DoingText(holder);
-    const char* form = " The wait was for {}{}.";
-    if (state == states::kLock) form = " It was held by {}{}.";
-    if (!text.empty()) form = " That one waited for {}{}.";
-    if (holder.state_seconds.empty() && (state != states::kLock || !text.empty())) {
-      form = text.empty() ? " The wait was ended by {}{}." : " That one was woken by {}{}.";
-    }
-    text += fmt::format(fmt::runtime(form), who, where);
-  }
-  return text;
 }
 
 }  // namespace everflame::reporting

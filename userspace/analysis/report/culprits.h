@@ -82,7 +82,4 @@ class CulpritFinder {
   absl::flat_hash_map<ProcessId, std::vector<const Profile::Sample*>> by_waiter_;
 };
 
-// Sentences such as `Thread "loader" held it in refresh, mostly asleep.`, each after a space.
-std::string HoldersText(const Finding& finding, std::string_view state);
-
 }  // namespace everflame::reporting

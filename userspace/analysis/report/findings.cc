@@ -52,32 +52,6 @@ void RankWorkBeforeWaits(const CulpritFinder& culprits, std::vector<Candidate>& 
   }
 }
 
-std::string_view AdviceOnHolder(const Finding& finding, std::string_view state) {
-  const Holder& last = finding.holders.back();
-  if (state != states::kLock) {
-    return last.pid == finding.pid ? "That thread sets the pace. Look there."
-                                   : "That process sets the pace. Look there.";
-  }
-  const auto most =
-      std::ranges::max_element(last.state_seconds, {}, [](auto& row) { return row.second; });
-  if (most == last.state_seconds.end()) return finding.advice;
-  const schema::State& doing = schema::DescribeState(most->first);
-  if (doing.kind == schema::StateKind::kRunnable) return "The holder lacks CPU time. Give it more.";
-  if (doing.kind == schema::StateKind::kRunning) {
-    return "Move that work out of the lock, or split the lock. More threads will not help.";
-  }
-  return "Do not wait while holding the lock: move that call out of it.";
-}
-
-void NameCulprit(const CulpritFinder& culprits, const Awaited& waits, Finding& finding) {
-  finding.lock = culprits.LockOf(waits);
-  finding.holders = culprits.Holders(waits, finding.longest_seconds.value_or(finding.seconds));
-  if (!finding.lock.empty()) finding.summary += " The lock is " + NameText(finding.lock) + ".";
-  if (finding.holders.empty()) return;
-  finding.summary += HoldersText(finding, waits.state);
-  finding.advice = std::string(AdviceOnHolder(finding, waits.state));
-}
-
 }  // namespace
 
 void SiteTally::Add(Profile::Id stack, double amount, bool selected) {

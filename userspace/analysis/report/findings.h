@@ -96,6 +96,9 @@ void DescribeStalls(const ProcessDigest& process, const StackReader& stacks,
 void FindRuntimeCosts(const ProcessDigest& process, const StackReader& stacks,
                       std::vector<Candidate>& found);
 
+// Adds the lock and the holders of those waits to the finding, and to its summary and advice.
+void NameCulprit(const CulpritFinder& culprits, const Awaited& waits, Finding& finding);
+
 // Whether the profile holds enough of the process to look for findings.
 bool HasEnoughData(const ProcessDigest& process);
 

@@ -1,14 +1,9 @@
 #include "userspace/collector/record/recorder.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
-#include <bit>
 
 #include "userspace/base/clock.h"
 #include "userspace/collector/record/wait_hint.h"
-#include "userspace/profile/names.h"
-#include "userspace/profile/schema.h"
 
 namespace everflame {
 namespace {
@@ -29,29 +24,6 @@ WaitHint HintOf(const Record& record, const Stack* user, ProcessImage& image) {
   return is_rust_lock ? WaitHint::kContendedFutex : hint;
 }
 
-std::string_view NameOfWakerKind(uint64_t kind) {
-  switch (kind) {
-    case WAKER_TIMER:
-      return wakers::kTimer;
-    case WAKER_NETWORK:
-      return wakers::kNetwork;
-    case WAKER_DISK:
-      return wakers::kDisk;
-    case WAKER_INTERRUPT:
-      return wakers::kInterrupt;
-    case WAKER_OUTSIDE:
-      return wakers::kOutside;
-    default:
-      return {};
-  }
-}
-
-std::shared_ptr<RawSample> WhoIs(const TrackedThread& thread, SampleKey key) {
-  auto who = std::make_shared<RawSample>(RawSample{.key = std::move(key)});
-  thread.Label(*who);
-  return who;
-}
-
 // The runtimes have had their say. One that waits for a lock does so on a futex of its own.
 void AnnotateNativeLock(const Record& record, WaitHint hint, ProcessImage& image,
                         SampleAnnotations& annotations) {
@@ -59,29 +31,6 @@ void AnnotateNativeLock(const Record& record, WaitHint hint, ProcessImage& image
   if (!futex || annotations.lock_id != 0) return;
   if (futex->is_surely_lock) annotations.lock_id = futex->address;
   annotations.labels.set_lock_variable(image.FindVariable(futex->address));
-}
-
-// Null unless the wait may be for a lock whose owner can be read.
-std::unique_ptr<AwaitedLock> LockOfSweptWait(const Record& record, const SampleKey& key,
-                                             uint64_t lock_id) {
-  AwaitedLock lock{
-      .id = lock_id, .futex = FutexWait::Of(record, key.hint), .ticket = record.wait_ticket};
-  if (lock.futex && lock_id != 0 && lock_id != lock.futex->address) lock.futex.reset();
-  const bool is_known = lock.futex || (lock_id != 0 && key.user);
-  return is_known ? std::make_unique<AwaitedLock>(std::move(lock)) : nullptr;
-}
-
-// A sweep saw the lock while the thread waited, which is surer than a look afterwards. Returns what
-// it saw if this is that wait, or only another try at a lock that will never be free.
-const AwaitedLock* FindSweptLock(const Record& record, TrackedThread& thread,
-                                 const SampleKey& key) {
-  AwaitedLock* lock = thread.lock.get();
-  if (lock == nullptr || record.wait.blocked_ns == 0) return nullptr;
-  const Stack* swept = thread.swept->user.get();
-  const bool tries_again =
-      lock->is_doomed && swept != nullptr && key.user && key.user->hash == swept->hash;
-  lock->is_doomed = tries_again && record.ended.waker == WAKER_TIMER;
-  return tries_again || thread.ledger.HasBookedStartOf(record.wait) ? lock : nullptr;
 }
 
 void StopProbing(ProcessImage& image) {
@@ -199,161 +148,6 @@ ThreadLedger::Output Recorder::OutputOf(const TrackedThread& thread) {
     thread.Label(sample);
     pools_.Add(std::move(sample));
   };
-}
-
-void Recorder::OnTick(const Record& record, ProcessImage& image, TrackedThread& thread) {
-  SampleKey key = Capture(record, image, thread);
-  thread.ledger.AddTick(key, record.weight, record.time_ns);
-  if (rates_.wait_threshold_ns == 0) return;
-  culprits_.AddTick(record.who.thread_key, WhoIs(thread, std::move(key)), record.time_ns,
-                    record.weight);
-}
-
-void Recorder::OnWake(const Record& record, ProcessImage& image, TrackedThread& thread) {
-  SampleKey key = Capture(record, image, thread);
-  ++wait_samples_;
-  thread.ledger.CountStack(key);
-  culprits_.AddWaker({WhoIs(thread, std::move(key)), record.who.thread_key, record.woke});
-}
-
-// Another process's samples must not tell of one that may yet be left out, or gives only totals.
-bool Recorder::MayBeNamedElsewhere(const RawSample& who) const {
-  const ProcessFilter::Outcome outcome = filter_.Resolve(who.key.image, who.process, MonotonicNs());
-  return outcome.decision == ProcessFilter::Decision::kIncluded && !outcome.GivesOnlyTotals();
-}
-
-// Returns the waker if it is a thread, and may be paired with this waiter.
-std::optional<Culprits::Waker> Recorder::LabelWithWaker(const Record& record, RawSample& waiter) {
-  std::string_view name = NameOfWakerKind(record.ended.waker);
-  std::optional<Culprits::Waker> waker =
-      culprits_.TakeWaker(record.who.thread_key, record.ended.woken_ns);
-  const bool is_local = waker && waker->who->key.image == waiter.key.image;
-  if (waker && !is_local && !MayBeNamedElsewhere(*waker->who)) waker.reset();
-  if (waker) name = waker->who->key.ThreadName();
-  if (!name.empty()) waiter.key.labels.Add(names::kWaker, std::string(name));
-  if (waker && !is_local && !MayBeNamedElsewhere(waiter)) waker.reset();
-  return waker;
-}
-
-void Recorder::OnWait(const Record& record, ProcessImage& image, TrackedThread& thread) {
-  SampleAnnotations annotations;
-  const std::shared_ptr<RawSample> who =
-      WhoIs(thread, Capture(record, image, thread, &annotations));
-  SampleKey& key = who->key;
-  const AwaitedLock* lock = FindSweptLock(record, thread, key);
-  if (lock != nullptr) key.labels = thread.swept->labels;
-  ++wait_samples_;
-  // It may stand for other waits, whose wakers are unknown.
-  if (record.wait.blocked_ns > 0) thread.last_wait = Share(key);
-  const std::optional<Culprits::Waker> waker = LabelWithWaker(record, *who);
-  // A thread that hands the lock over tells more than an owner at one moment.
-  if (lock != nullptr && (!waker || waker->who->key.syscall != SYS_futex)) {
-    key.labels.AddAll(lock->owner_labels);
-  }
-  const auto blocked_weight_ns = static_cast<int64_t>(record.ended.blocked_weight_ns);
-  const Culprits::EndedWait wait{.who = who,
-                                 .thread_key = record.who.thread_key,
-                                 .wait = record.wait,
-                                 .weights = {blocked_weight_ns, record.weight - blocked_weight_ns},
-                                 .woken_ns = static_cast<int64_t>(record.ended.woken_ns),
-                                 .is_on_futex = key.syscall == SYS_futex && !key.compat_syscall,
-                                 .lock_id = lock != nullptr ? lock->id : annotations.lock_id};
-  thread.ledger.CountStack(key);
-  thread.ledger.AddWait(key, wait.wait, wait.weights);
-  culprits_.AddWait(wait);
-  if (!waker) return;
-  const size_t known = batch_.samples.size();
-  culprits_.Blame(wait, *waker, batch_.samples);
-  new_bytes_ += (batch_.samples.size() - known) * sizeof(RawSample);
-}
-
-void Recorder::WalkNewWait(const Record& record, ProcessImage& image, TrackedThread& thread) {
-  const auto still_waits = [&] { return kernel_.StillWaits(record.wait_ticket); };
-  if (!still_waits()) return;
-  SampleAnnotations annotations;
-  const SampleKey key = Capture(record, image, thread, &annotations);
-  if (!still_waits()) return;  // Then the wait has ended, and is reported like any other.
-  ++swept_samples_;
-  thread.ledger.CountStack(key);
-  thread.swept = Share(key);
-  thread.lock = LockOfSweptWait(record, key, annotations.lock_id);
-}
-
-// What cut a stack may have passed, and the thread may never run again to give us another. The
-// result counts only if the next checkpoint finds that it still has not.
-void Recorder::WalkOldWaitAgain(const Record& record, ProcessImage& image, TrackedThread& thread) {
-  const bool is_due = std::has_single_bit(++thread.sweeps_in_wait);
-  if (!thread.swept) {
-    SampleAnnotations annotations;
-    thread.swept = Share(Capture(record, image, thread, &annotations));
-    thread.lock = LockOfSweptWait(record, *thread.swept, annotations.lock_id);
-  } else if (is_due && thread.swept->user && thread.swept->user->truncated()) {
-    SampleKey key = *thread.swept;
-    key.user = walker_.WalkWaitingThread(record, image);
-    if (!key.user->truncated()) thread.swept = Share(std::move(key));
-  }
-}
-
-Checkpoint Recorder::CheckpointOf(const Record& record, const TrackedThread& thread) {
-  const thread_totals& totals = record.totals;
-  Checkpoint checkpoint{.tracked_since_ns = record.tracked_since_ns,
-                        .totals = {.cpu_ns = static_cast<int64_t>(totals.cpu_ns),
-                                   .blocked_ns = static_cast<int64_t>(totals.blocked_ns),
-                                   .runqueue_ns = static_cast<int64_t>(totals.runqueue_ns),
-                                   .throttled_ns = static_cast<int64_t>(totals.throttled_ns)},
-                        .wait = record.wait,
-                        .is_final = record.kind != RECORD_CHECKPOINT || sweep_ == Sweep::kLast,
-                        .blocked_unseen_ns = static_cast<int64_t>(totals.blocked_unseen_ns),
-                        .unseen = thread.Unseen(record),
-                        .all_cpus_sampled = all_cpus_sampled_,
-                        .lost_cpu = [this] { return lost_cpu_.Read(); }};
-  if (thread.last_wait) checkpoint.last_wait = thread.Named(record, *thread.last_wait);
-  return checkpoint;
-}
-
-void Recorder::OnCheckpoint(const Record& record, ProcessImage& image, TrackedThread& thread) {
-  if (thread.exited) return;
-  const bool is_dormant = record.Has(FLAG_SAME_STACK);
-  if (!is_dormant) {
-    thread.swept.reset();
-    thread.lock.reset();
-    thread.sweeps_in_wait = 0;
-  }
-  if (record.wait_ticket != 0) WalkNewWait(record, image, thread);
-  if (thread.swept && record.wait.blocked_ns > 0) thread.last_wait = thread.swept;
-  Checkpoint checkpoint = CheckpointOf(record, thread);
-  if (thread.swept) {
-    checkpoint.waiting_in = thread.Named(record, *thread.swept);
-    // The freezer can stop a sleeping thread without waking it.
-    if (record.Has(FLAG_STOPPED)) checkpoint.waiting_in->hint = WaitHint::kStopped;
-  }
-  LockSweep::Waiter waiter{.thread = &thread,
-                           .checkpoint = std::move(checkpoint),
-                           .is_dormant = is_dormant,
-                           .is_exiting = record.Has(FLAG_EXITING),
-                           .ends_batch = sweep_ != Sweep::kWithinBatch};
-  if (thread.lock && !lock_sweep_.is_full()) {
-    lock_sweep_.Add(record.who.thread_key, std::move(waiter));
-  } else {
-    if (thread.lock) ++context_.session.discarded["lock_waiters_over_limit"];
-    Book(waiter);
-  }
-  if (is_dormant) WalkOldWaitAgain(record, image, thread);
-}
-
-void Recorder::Book(const LockSweep::Waiter& waiter) {
-  TrackedThread& thread = *waiter.thread;
-  const Checkpoint& checkpoint = waiter.checkpoint;
-  if (waiter.ends_batch) {
-    thread.ledger.Settle(checkpoint, rates_, OutputOf(thread));
-    if (!waiter.is_exiting) thread.ForgetThePast(waiter.is_dormant);
-  } else if (checkpoint.waiting_in) {
-    thread.ledger.AddWaitInProgress(*checkpoint.waiting_in, checkpoint.wait);
-  }
-}
-
-void Recorder::EndSweep() {
-  lock_sweep_.Finish(threads_, kernel_, [&](const LockSweep::Waiter& waiter) { Book(waiter); });
 }
 
 // Its weight is final, so it does not wait in the ledger.

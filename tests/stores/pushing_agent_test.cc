@@ -65,9 +65,11 @@ TEST_F(PushingAgent, DeliversEverySecondOnceAcrossAnOutage) {
     SCOPED_TRACE(store);
     EXPECT_TRUE(run.Near(stand_in.Total(store, "=twin_a,type=.*:cpu:nanoseconds;") / kSecond,
                          run.Truth("spin_a"), 0.05));
-    const auto windows =
+    auto windows =
         stand_in.StoredBy(store, "=sleep,(state=sleep,type=off_cpu|type=off_cpu.*state=sleep)");
     ASSERT_FALSE(windows.empty());
+    // There, later windows do not wait for a series that was refused.
+    if (store == "pyroscope") std::ranges::sort(windows, {}, &StandIn::Stored::start_ns);
     int64_t end_ns = windows.front().start_ns;
     for (const StandIn::Stored& window : windows) {
       EXPECT_LT(std::abs(window.start_ns - end_ns), 100 * kMillisecond);

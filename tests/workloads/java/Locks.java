@@ -140,6 +140,7 @@ final class Locks {
     ring("timed", monitor(new Object()), tried(new ReentrantLock()));
   }
 
+  @SuppressWarnings("restricted") // It loads a native library.
   public static void main(String[] arguments) {
     if (arguments[0].equals("contended")) {
       contend();

@@ -5,6 +5,7 @@
 #include "bpf/abi/stack_bounds.h"
 #include "bpf/arch/registers.h"
 #include "bpf/cgroup_names.h"
+#include "bpf/descriptors.h"
 #include "bpf/exclusions.h"
 #include "bpf/waits.h"
 
@@ -68,14 +69,6 @@ static __always_inline void describe_thread(struct task_struct* task, struct thr
   record->flags = is_kernel_thread(task) ? FLAG_KERNEL_THREAD : 0;
   record->flags |= state->exiting ? FLAG_EXITING : 0;
   record->flags |= is_excluded(state) ? FLAG_EXCLUDED : 0;
-}
-
-static __always_inline __u16 mode_of_descriptor(struct task_struct* task, __u64 fd) {
-  struct fdtable* table = BPF_CORE_READ(task, files, fdt);
-  if (fd >= BPF_CORE_READ(table, max_fds)) return 0;
-  struct file* file = NULL;
-  bpf_probe_read_kernel((void*)&file, sizeof(__u64), (void*)(BPF_CORE_READ(table, fd) + fd));
-  return BPF_CORE_READ(file, f_inode, i_mode);
 }
 
 #define SECTION_BYTES(type) (sizeof(struct section) + sizeof(type))
@@ -257,7 +250,8 @@ static __always_inline struct record* begin_record(void* context, struct bpf_dyn
     struct user_context* user = add_user_context(slot, record, task, &regs);
     if (!user) return NULL;
     if (kind != RECORD_ON_CPU) {
-      user->file_mode = mode_of_descriptor(task, first_syscall_argument(&regs));
+      user->file_mode =
+          mode_of_descriptor((__u64)BPF_CORE_READ(task, files), first_syscall_argument(&regs));
     }
   }
   if ((capture & CAPTURE_KERNEL) && !add_kernel_stack(context, slot, record, task, is_current)) {

@@ -92,6 +92,25 @@ struct inode {
 
 struct file {
   struct inode* f_inode;
+  void* private_data;
+};
+
+struct sock_common {
+  unsigned short skc_family;
+};
+
+struct sock {
+  struct sock_common __sk_common;
+  __u32 sk_max_ack_backlog;
+};
+
+struct socket {
+  struct sock* sk;
+};
+
+struct unix_sock {
+  struct unix_address* addr;
+  struct sock* peer;
 };
 
 struct fdtable {

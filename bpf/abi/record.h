@@ -147,6 +147,10 @@ struct wake {
   /* When the waker was itself last woken through a futex, and so may have been handed a lock. */
   __u64 handed_ns;
   __u64 handed_futex;
+  /* By which thread, not counting those that passed it on at once, and when that one was handed it.
+   */
+  __u64 giver_key;
+  __u64 giver_handed_ns;
   __u64 futex; /* Of this wake-up, or 0. */
 };
 
@@ -154,6 +158,9 @@ struct probe_hit {
   __u64 cookie;  /* The agent's own. Its lowest byte is the DWARF number of a register. */
   __u64 subject; /* An allocation's class; else the word that the first argument points to. */
 };
+
+/* Beside the bits of a mode: the file is a connection that a listening socket accepted. */
+enum { MODE_ACCEPTED = 1 << 16 };
 
 struct user_context {
   __u64 registers[USER_REGISTER_COUNT]; /* In DWARF's order. */

@@ -73,7 +73,7 @@ class IdleMarker {
   IdleMarker(Profile& profile, size_t offcpu)
       : profile_(profile), offcpu_(offcpu), cpu_(profile.FindType(names::kCpu)) {
     constexpr std::array kKeys = {names::kIdle, names::kState, names::kSyscall, names::kThread,
-                                  names::kPid,  names::kTid,   names::kNode};
+                                  names::kPid,  names::kTid,   names::kNode,    names::kSocket};
     static_assert(kKeys.size() == kKeyCount);
     for (const Profile::LabelSet& labels : profile.label_sets) {
       for (const Profile::Label& label : labels) {
@@ -114,7 +114,7 @@ class IdleMarker {
   }
 
  private:
-  enum Key : uint8_t { kIdle, kState, kSyscall, kThread, kPid, kTid, kNode, kKeyCount };
+  enum Key : uint8_t { kIdle, kState, kSyscall, kThread, kPid, kTid, kNode, kSocket, kKeyCount };
   enum Decision : uint8_t { kMatters, kWaitsForWork, kNoWait };
   using Labels = std::array<Profile::Label, kKeyCount + 1>;  // The last is any other.
   using Place = std::tuple<Profile::StringId, int64_t, Profile::StringId>;  // Node, PID, function.
@@ -133,7 +133,8 @@ class IdleMarker {
     if (state.empty()) return WaitKind::kUnlabelled;
     const schema::State& known = schema::DescribeState(state);
     if (!known.may_be_idle()) return WaitKind::kHeldUp;
-    if (syscall.starts_with("accept")) return WaitKind::kAccept;
+    const bool awaits_request = profile_.strings[labels[kSocket].text] == names::kAcceptedSocket;
+    if (syscall.starts_with("accept") || awaits_request) return WaitKind::kAccept;
     if (known.kind != schema::StateKind::kPeer) return WaitKind::kOther;
     const bool reads_pipe = state == states::kPipe && syscall.find("write") == syscall.npos;
     if (!reads_pipe) return WaitKind::kResponse;

@@ -39,7 +39,9 @@ constexpr std::string_view kLock = "lock";
 constexpr std::string_view kHolder = "holder";  // Of the lock, as a sweep read it.
 constexpr std::string_view kHolderTid = "holder_tid";
 constexpr std::string_view kDeadlock = "deadlock";
-constexpr std::string_view kQuota = "quota";  // In cores, on throttled time.
+constexpr std::string_view kSocket = "socket";
+constexpr std::string_view kAcceptedSocket = "accepted";  // Its value, on reads.
+constexpr std::string_view kQuota = "quota";              // In cores, on throttled time.
 // On `wakeup` and `culprit`: the wait that the sample is about.
 constexpr std::string_view kWaiter = "waiter";
 constexpr std::string_view kWaiterPid = "waiter_pid";

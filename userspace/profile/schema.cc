@@ -92,6 +92,7 @@ constexpr Label kLabels[] = {
      .folded_at = Folding::kThreads,
      .is_id = true},
     {names::kDeadlock, Scope::kSample, kSampling},
+    {names::kSocket, Scope::kSample, kSampling},
     {names::kQuota, Scope::kSample, kSampling},
     {names::kWaiter, Scope::kSample, kSampling, Folding::kThreads},
     {.name = names::kWaiterPid,

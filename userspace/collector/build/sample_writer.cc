@@ -30,6 +30,7 @@ std::optional<std::string_view> StateInPause(const RawSample& sample, FunctionNa
 bool AppliesTo(std::string_view label, TimePart part, std::string_view state) {
   if (label == names::kQuota) return part == TimePart::kThrottled;
   if (label == names::kWaker) return part == TimePart::kBlocked;
+  if (label == names::kSocket) return state == states::kNetwork;
   // The recorder could only guess at the state.
   constexpr std::array kOfLock = {names::kLock, names::kHolder, names::kHolderTid,
                                   names::kDeadlock};

@@ -4,6 +4,7 @@
 
 #include "userspace/base/clock.h"
 #include "userspace/collector/record/wait_hint.h"
+#include "userspace/profile/names.h"
 
 namespace everflame {
 namespace {
@@ -125,6 +126,8 @@ SampleKey Recorder::Capture(const Record& record, ProcessImage& image, TrackedTh
   AnnotateNativeLock(record, key.hint, image, said);
   key.pause = said.pause;
   key.labels = std::move(said.labels);
+  if (ReadsAcceptedSocket(record))
+    key.labels.Add(names::kSocket, std::string(names::kAcceptedSocket));
   new_bytes_ += key.labels.MemoryBytes();
   if (annotations != nullptr) *annotations = std::move(said);
   return key;

@@ -48,6 +48,12 @@ bool MayBeRustLock(const Record& record) {
          record.registers.SyscallArgument(3) == 0;
 }
 
+bool ReadsAcceptedSocket(const Record& record) {
+  constexpr std::array kReads = {SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg};
+  return (record.file_mode & MODE_ACCEPTED) != 0 && !record.Has(FLAG_COMPAT_SYSCALL) &&
+         std::ranges::count(kReads, record.syscall) != 0;
+}
+
 WaitHint HintOfWait(const Record& record) {
   if (record.Has(FLAG_STOPPED)) return WaitHint::kStopped;
   if (record.Has(FLAG_IO_WAIT)) return WaitHint::kIoWait;

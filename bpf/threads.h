@@ -43,8 +43,10 @@ struct thread_state {
   /* The waker sets these, while the thread cannot run. */
   __u64 woken_ns;  /* 0 unless the current wait has had its wake-up. */
   __u64 picked_ns; /* What the wait stood for at that moment. */
-  __u64 handed_ns; /* These two as in struct wake. */
+  __u64 handed_ns; /* These four as in struct wake. */
   __u64 handed_futex;
+  __u64 giver_key;
+  __u64 giver_handed_ns;
 
   struct ended_wait last_wait; /* A program's stack has no room for it beside a sample. */
   struct long_wait long_waits[LONG_WAIT_PLACES];
@@ -65,7 +67,7 @@ struct thread_state {
   __u8 allocation_doublings;
   __u8 waker;
 };
-ABI_ASSERT_SIZE(struct thread_state, 272);
+ABI_ASSERT_SIZE(struct thread_state, 288);
 
 struct thread_map {
   __uint(type, BPF_MAP_TYPE_TASK_STORAGE);

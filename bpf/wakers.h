@@ -69,9 +69,27 @@ static __always_inline int emit_wake(void* context, struct task_struct* task,
                         .woken_ns = woken->woken_ns,
                         .handed_ns = state->handed_ns,
                         .handed_futex = state->handed_futex,
+                        .giver_key = state->giver_key,
+                        .giver_handed_ns = state->giver_handed_ns,
                         .futex = futex_of(task)};
   submit_sample(&slot, record, state, false);
   return 0;
+}
+
+/* The first waiter to get a lock may have waited too briefly for a stack, and then this is all that
+ * leads from the later ones to the holder. */
+static __always_inline void note_hand_over(struct task_struct* task, struct thread_state* woken) {
+  enum { AT_ONCE_NS = 1000 * 1000 };
+  __u64 futex = futex_of(task);
+  if (!futex) return;
+  woken->handed_ns = woken->woken_ns;
+  woken->handed_futex = futex;
+  woken->giver_key = 0;
+  struct thread_state* giver = find_profiled_thread(task);
+  if (!giver) return;
+  bool passes_on = woken->woken_ns - giver->handed_ns < AT_ONCE_NS;
+  woken->giver_key = passes_on ? giver->giver_key : giver->key;
+  woken->giver_handed_ns = passes_on ? giver->giver_handed_ns : giver->handed_ns;
 }
 
 /* Runs in the waker, before the thread that it wakes can run. */
@@ -83,11 +101,7 @@ int on_waking(__u64* arguments) {
   struct task_struct* task = bpf_get_current_task_btf();
   if (throttles_whole_queues()) begin_queueing(target, woken);
   woken->woken_ns = bpf_ktime_get_ns();
-  __u64 futex = futex_of(task);
-  if (futex) {
-    woken->handed_ns = woken->woken_ns;
-    woken->handed_futex = futex;
-  }
+  note_hand_over(task, woken);
   woken->picked_ns = pick_wait(target, woken, expected_blocked_ns(woken));
   woken->waker = WAKER_UNKNOWN;
   if (!woken->picked_ns || controls.stopped) return 0;

@@ -90,6 +90,34 @@ TEST_F(Holders, AreNamedAndNotADecoy) {
   ExpectHolder("refresher", "refresh_cache", "sleep");
 }
 
+TEST_F(Holders, AreNamedWhenTheyUnlockByATailCall) {
+  Record("-- culprits_with_tail_calls holder_sleeps");
+
+  EXPECT_EQ(AskFirst(".holder.function"), "refresh_cache");
+}
+
+TEST_F(Holders, DoNotWaitForTheThreadThatEndsTheProcess) {
+  Record("-- culprits holder_hangs_until_exit");
+
+  ExpectHolder("refresher", "hold_for_good", "sleep");
+  EXPECT_EQ(AskFirst(".chain"), "null");
+}
+
+TEST_F(Holders, AreNotClientsThatThink) {
+  const Samples waits =
+      Record("-- culprits client_thinks").samples.Under("serve").With("state", "network");
+
+  EXPECT_EQ(waits.Values("socket"), Names{"accepted"});
+  EXPECT_EQ(waits.Values("idle"), Names{"true"});
+  EXPECT_EQ(AskFirst(".summary"), "null");
+}
+
+TEST_F(Holders, AreNotThreadsThatFeedAConsumer) {
+  Record("-- " + Java(17) + "Holders consumer");
+
+  EXPECT_EQ(AskFirst(".summary"), "null");
+}
+
 TEST_F(Holders, AreNamedWhenTheyCompute) {
   Record("-- culprits holder_computes");
 

@@ -69,10 +69,15 @@ std::string RowTitle(const Report& report, ProcessTimes process) {
   return ProcessTitle(report, process);
 }
 
-std::string StackLines(const std::vector<std::string>& stack) {
+// Down to `function`, unless that is far.
+std::string StackLines(const std::vector<std::string>& stack, std::string_view function = {}) {
   constexpr size_t kFrames = 3;
+  constexpr size_t kMostFrames = 6;
+  const auto is_it = [&](const std::string& frame) { return frame.starts_with(function); };
+  const size_t depth = std::ranges::find_if(stack, is_it) - stack.begin() + 1;
   std::string lines;
-  for (const std::string& frame : FirstOf(stack, kFrames)) {
+  for (const std::string& frame :
+       FirstOf(stack, depth <= kMostFrames ? std::max(depth, kFrames) : kFrames)) {
     lines += fmt::format("     at {}\n", ShortenToColumns(frame, kReportColumns - 8));
   }
   return lines;
@@ -91,7 +96,7 @@ std::string FindingLines(const Report& report, size_t index, bool in_full) {
   if (std::ranges::count(kStackless, finding.kind) == 0) lines += StackLines(finding.stack);
   for (const Holder& holder : finding.holders) {
     lines += Paragraph("   ", fmt::format("Waiting for \"{}\":", holder.thread));
-    lines += StackLines(holder.stack);
+    lines += StackLines(holder.stack, holder.function);
   }
   return lines + Paragraph("   ", finding.advice);
 }

@@ -47,7 +47,8 @@ constexpr std::pair<MappingEvent::Kind, pb::MappingEvent::Kind> kMappingKinds[] 
   F(sp)                 \
   F(goroutine_register) F(thread_pointer) F(main_stack_top) F(signal_stack) F(signal_stack_bytes)
 #define WAIT_END_FIELDS(F) F(blocked_weight_ns) F(woken_ns) F(waker)
-#define WAKE_FIELDS(F) F(thread_key) F(woken_ns) F(handed_ns) F(handed_futex) F(futex)
+#define WAKE_FIELDS(F) \
+  F(thread_key) F(woken_ns) F(handed_ns) F(handed_futex) F(futex) F(giver_key) F(giver_handed_ns)
 #define RECORD_FIELDS(F) F(time_ns) F(syscall) F(file_mode) F(parent_pid) F(wait_ticket)
 #define MAPPING_FIELDS(F) F(start) F(end) F(file_offset) F(device) F(inode) F(path)
 #define STORE(field) to.set_##field(from.field);

@@ -31,10 +31,11 @@ class LockScene {
     wait.lock_id = lock;
     std::vector<RawSample> samples;
     culprits_.AddWait(wait);
-    culprits_.Blame(
-        wait,
-        {Who(waker), static_cast<uint64_t>(waker), {.handed_ns = handed_ns[waker], .futex = futex}},
-        samples);
+    culprits_.Blame(wait,
+                    {Who(waker),
+                     static_cast<uint64_t>(waker),
+                     {.handed_ns = handed_ns[waker], .giver_key = giver, .futex = futex}},
+                    samples);
     handed_ns[waiter] = to_ns;
     std::map<pid_t, int64_t> blamed;
     for (const RawSample& sample : samples) {
@@ -44,6 +45,7 @@ class LockScene {
   }
 
   std::map<pid_t, uint64_t> handed_ns;
+  uint64_t giver = 0;
   uint64_t futex = 0x2000;  // Not the lock itself, as in a JVM.
 
  private:
@@ -81,8 +83,19 @@ TEST(Culprits, IncludeAHolderThatWaitsForAnotherLock) {
   EXPECT_THAT(scene.Wakes(2, 3, 150, 201), ElementsAre(Pair(2, 50)));
 }
 
-TEST(Culprits, KeepALongHoldThatEndedInAShortWaitWithoutAStack) {
+TEST(Culprits, AreFoundThroughAHandOverWithoutAStack) {
   LockScene scene;
+  scene.Sleeps(1, 100, 400);
+  scene.Sleeps(3, 100, 399);  // Outside the lock.
+  scene.handed_ns[3] = 401;
+  scene.giver = 1;
+
+  EXPECT_THAT(scene.Wakes(3, 2, 100, 402), ElementsAre(Pair(1, 300)));
+}
+
+TEST(Culprits, KeepALongHoldThatEndedInAShortWaitForAnotherMutex) {
+  LockScene scene;
+  scene.futex = LockScene::kLock;
   scene.Sleeps(1, 100, 400);
   scene.handed_ns[1] = 401;
 

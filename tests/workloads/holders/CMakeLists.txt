@@ -1,4 +1,6 @@
 native_workload(culprits culprits.c)
+native_workload(culprits_with_tail_calls culprits.c)
+target_compile_options(workload_culprits_with_tail_calls PRIVATE -foptimize-sibling-calls)
 
 add_custom_command(OUTPUT "${PROJECT_BINARY_DIR}/tests/workloads/java/Holders.class" VERBATIM
   DEPENDS Holders.java java_workloads

@@ -3,6 +3,8 @@ import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.concurrent.locks.ReentrantLock;
 
 /**
@@ -10,6 +12,7 @@ import java.util.concurrent.locks.ReentrantLock;
  *
  * <pre>
  * monitor, reentrant  one thread is slow inside the lock, and a decoy just as slow outside it
+ * consumer            a task of a pool takes items with wait and notify, which is healthy
  * server              prints its port, and answers one client slowly
  * client PORT         is that client
  * </pre>
@@ -97,9 +100,30 @@ public final class Holders {
     }
   }
 
+  private static Void consume() throws InterruptedException {
+    while (true) {
+      synchronized (CACHE) {
+        CACHE.wait();
+      }
+    }
+  }
+
+  private static void feedConsumer() {
+    ExecutorService pool = Executors.newSingleThreadExecutor();
+    pool.submit(Holders::consume);
+    for (long end = Workload.deadline(3); Workload.before(end); Workload.sleep(0.02)) {
+      synchronized (CACHE) {
+        CACHE.notifyAll();
+      }
+    }
+    pool.shutdownNow();
+  }
+
   public static void main(String[] arguments) throws IOException {
     if (arguments[0].equals("server")) {
       serve();
+    } else if (arguments[0].equals("consumer")) {
+      feedConsumer();
     } else if (arguments[0].equals("client")) {
       int port = Integer.parseInt(arguments[1]);
       try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), port)) {

@@ -120,13 +120,22 @@ static void holder_waits_briefly(void) {
 
 static void hold_for_good(void) {
   pthread_mutex_lock(&cache_lock);
-  nap(end_time - wall_seconds() + 1);
+  nap(end_time - wall_seconds() + 2);
   _exit(0);
 }
 
 static void holder_hangs(void) {
   play_beside_workers((struct role){"refresher", hold_for_good},
                       (struct role){"decoy", refresh_privately});
+}
+
+static void exit_soon(void) {
+  nap(2.5);
+  _exit(0);
+}
+
+static void holder_hangs_until_exit(void) {
+  play_beside_workers((struct role){"refresher", hold_for_good}, (struct role){"decoy", exit_soon});
 }
 
 static sem_t orders;
@@ -171,7 +180,7 @@ FRAME static void ask_server(int connection) {
   REQUIRE(send(connection, &byte, 1, 0) == 1 && recv(connection, &byte, 1, 0) == 1);
 }
 
-static void server_sleeps(void) {
+static void call_server(double think_seconds) {
   struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   socklen_t size = sizeof(address);
   const int listener = socket(AF_INET, SOCK_STREAM, 0);
@@ -186,26 +195,39 @@ static void server_sleeps(void) {
   prctl(PR_SET_NAME, "client");
   const int connection = socket(AF_INET, SOCK_STREAM, 0);
   REQUIRE(connect(connection, (void*)&address, size) == 0);
-  while (goes_on()) ask_server(connection);
+  while (goes_on()) {
+    ask_server(connection);
+    if (think_seconds > 0) nap(think_seconds);
+  }
   close(connection);
   wait(NULL);
 }
 
+static void server_sleeps(void) { call_server(0); }
+
+static void client_thinks(void) {
+  slow_seconds = 0;
+  call_server(0.05);
+}
+
 static void server_computes(void) {
   computes = 1;
-  server_sleeps();
+  call_server(0);
 }
 
 int main(int argc, char** argv) {
-  return run_scenario(argc, argv,
-                      (const struct scenario[]){{"holder_sleeps", holder_sleeps},
-                                                {"holder_sleeps_briefly", holder_sleeps_briefly},
-                                                {"holder_computes", holder_computes},
-                                                {"holder_waits", holder_waits},
-                                                {"holder_waits_briefly", holder_waits_briefly},
-                                                {"holder_hangs", holder_hangs},
-                                                {"hand_off", hand_off},
-                                                {"server_sleeps", server_sleeps},
-                                                {"server_computes", server_computes},
-                                                {0}});
+  return run_scenario(
+      argc, argv,
+      (const struct scenario[]){{"holder_sleeps", holder_sleeps},
+                                {"holder_sleeps_briefly", holder_sleeps_briefly},
+                                {"holder_computes", holder_computes},
+                                {"holder_waits", holder_waits},
+                                {"holder_waits_briefly", holder_waits_briefly},
+                                {"holder_hangs", holder_hangs},
+                                {"hand_off", hand_off},
+                                {"server_sleeps", server_sleeps},
+                                {"client_thinks", client_thinks},
+                                {"holder_hangs_until_exit", holder_hangs_until_exit},
+                                {"server_computes", server_computes},
+                                {0}});
 }

@@ -104,7 +104,9 @@ void NameWhoHadTheCpu(const ProcessDigest& process, const CpuUsers& users, Candi
   Finding& finding = starved.finding;
   const CpuUsers::Neighbours neighbours = users.NeighboursOf(process);
   const double rivals = CountRivals(process);
-  const double by_itself = (rivals - 1) * process.running_seconds;
+  // Threads that mostly leave even one core free seldom want it all at once.
+  const double cores = std::min(1.0, process.running_seconds / process.span_seconds);
+  const double by_itself = (rivals - 1) * process.running_seconds * (cores < 0.5 ? cores : 1);
   const double by_neighbours = rivals * neighbours.seconds;
   const double by_own_service = by_itself + rivals * neighbours.sibling_seconds;
   const bool has_neighbours = by_neighbours >= 0.25 * std::max(finding.seconds, by_itself);

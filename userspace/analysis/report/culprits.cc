@@ -161,9 +161,22 @@ std::optional<CulpritFinder::Evidence> CulpritFinder::UnderRelease(const Parts& 
       return std::ranges::count(stacks_.Functions(part.sample->stack), *frame) == 0;
     });
     if (under.empty() || Total(under) < least_seconds) continue;
-    return Evidence{.doings = under, .stack = HeaviestStack(under), .function = *frame};
+    const Profile::Id stack = HeaviestStack(under);
+    const std::string_view callee = frame == site ? stacks_.TailCaller(release, stack) : "";
+    return Evidence{.doings = under, .stack = stack, .function = callee.empty() ? *frame : callee};
   }
   return std::nullopt;
+}
+
+CulpritFinder::Parts CulpritFinder::UnderOwnRelease(Parts doings, const Parts& releases) const {
+  std::set<std::pair<std::string_view, std::string_view>> places;
+  for (const Part& part : releases) places.emplace(LabelsOf(part).thread, SiteOf(part));
+  std::erase_if(doings, [&](const Part& part) {
+    return std::ranges::none_of(stacks_.Functions(part.sample->stack), [&](std::string_view name) {
+      return places.contains({LabelsOf(part).thread, name});
+    });
+  });
+  return doings;
 }
 
 // A wait that has not ended has no waker, but its lock's owner was read. All of the owner's own
@@ -188,17 +201,27 @@ std::optional<CulpritFinder::Evidence> CulpritFinder::FromOwner(const Awaited& w
 // do under an agent. Then the wake-ups name the thread, and its own time says what it does there.
 std::optional<CulpritFinder::Evidence> CulpritFinder::FromWakers(const Awaited& waits) const {
   Parts releases = About(waits, wakeup_);
-  // A signal or the process's exit can end a wait for a lock too, but hands nothing over.
-  if (const Parts own = waits.state == states::kLock ? Waits(waits) : Parts();
-      !own.empty() && LabelsOf(own[0]).syscall == "futex") {
-    std::erase_if(releases, [&](const Part& part) { return LabelsOf(part).syscall != "futex"; });
-    if (releases.empty()) return std::nullopt;
-  }
+  // A signal, or the exit of the waiter's own process, ends a wait without being what it was for.
+  const Parts waited = Waits(waits);
+  const bool needs_futex =
+      waits.state == states::kLock && !waited.empty() && LabelsOf(waited[0]).syscall == "futex";
+  const size_t interruptions = std::erase_if(releases, [&](const Part& part) {
+    const SampleLabels& labels = LabelsOf(part);
+    if (needs_futex) return labels.syscall != "futex";
+    return labels.syscall == "kill" || labels.syscall == "tgkill" ||
+           (labels.syscall == "exit_group" && ProcessOf(labels) == waits.process);
+  });
+  if (interruptions > 0 && releases.empty()) return std::nullopt;
   const double seconds = Total(releases);
   std::erase_if(releases, [&](const Part& part) { return !LabelsOf(part).hand_over.empty(); });
   Parts doings = About(waits, culprit_);
   std::optional<Suspect> suspect;
-  if (!doings.empty() && Total(doings) >= seconds / 50) suspect = BusiestThreads(doings);
+  if (!doings.empty() && Total(doings) >= seconds / 50) {
+    // A thread that takes a lock without waiting, just as it is released, seems to have had it all
+    // along. But what it did before does not lie under the function that releases it.
+    const Parts held = waits.state == states::kLock ? UnderOwnRelease(doings, releases) : Parts();
+    suspect = BusiestThreads(Total(held) >= Total(doings) / 10 ? held : doings);
+  }
   const bool releases_tell = !releases.empty() && Total(releases) >= seconds / 50;
   if (releases_tell && (!suspect || Total(Of(*suspect, releases)) < Total(releases) / 10)) {
     suspect = BusiestThreads(releases);

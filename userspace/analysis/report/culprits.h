@@ -71,6 +71,7 @@ class CulpritFinder {
   Profile::Id HeaviestStack(const Parts& parts) const;
   std::optional<Evidence> UnderRelease(const Parts& doings, Profile::Id release,
                                        double least_seconds) const;
+  Parts UnderOwnRelease(Parts doings, const Parts& releases) const;
   std::optional<Evidence> FromOwner(const Awaited& waits) const;
   std::optional<Evidence> FromWakers(const Awaited& waits) const;
   std::optional<Link> FindLink(const Awaited& waits, double seconds) const;

@@ -80,22 +80,32 @@ size_t CountVictims(const Cycle& cycle, WaitersByHolder& waiters) {
   return stuck.size() - cycle.size();
 }
 
-std::string WaitText(const Member& member, const StackReader& stacks) {
+// Threads that were never named all have their process's name.
+std::string ThreadText(std::string_view name, std::optional<int64_t> tid, const Cycle& cycle) {
+  const auto has_name = [&](const Member& member) { return member.thread->name == name; };
+  const bool needs_id = tid && std::ranges::count_if(cycle, has_name) > 1;
+  return fmt::format("\"{}\"{}", NameText(name), needs_id ? fmt::format(" [{}]", *tid) : "");
+}
+
+std::string WaitText(const Member& member, const Cycle& cycle, const StackReader& stacks) {
   const Stretch& wait = member.wait;
-  std::string text = fmt::format("\"{}\" waits in {} for {}", NameText(member.thread->name),
+  std::string text = fmt::format("{} waits in {} for {}",
+                                 ThreadText(member.thread->name, member.thread->tid, cycle),
                                  NameText(stacks.FunctionName(stacks.Facts(wait.stack).site)),
                                  wait.lock.empty() ? "a lock" : NameText(wait.lock));
   if (wait.holder_tid && wait.holder_tid == member.thread->tid) {
     return text + ", which it holds itself";
   }
-  return wait.holder.empty() ? text : text + fmt::format(", held by \"{}\"", NameText(wait.holder));
+  return wait.holder.empty()
+             ? text
+             : text + ", held by " + ThreadText(wait.holder, wait.holder_tid, cycle);
 }
 
 std::string SummaryOf(const Cycle& cycle, size_t victims, const StackReader& stacks) {
   constexpr size_t kMostTold = 6;
   std::string text;
   for (size_t i = 0; i < std::min(cycle.size(), kMostTold); ++i) {
-    text += (i == 0 ? "Thread " : "; ") + WaitText(cycle[i], stacks);
+    text += (i == 0 ? "Thread " : "; ") + WaitText(cycle[i], cycle, stacks);
   }
   if (cycle.size() > kMostTold) text += fmt::format("; and so on for {} threads", cycle.size());
   if (victims == 0) return text + ".";

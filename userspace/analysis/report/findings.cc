@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "userspace/base/text.h"
 
@@ -50,6 +51,22 @@ void RankWorkBeforeWaits(const CulpritFinder& culprits, std::vector<Candidate>& 
                       NameText(all[i].awaited.value_or(Awaited{}).function));
     }
   }
+}
+
+// The stall tells the same, and when.
+void DropWaitsThatAreStalls(std::vector<Candidate>& all, size_t first) {
+  std::map<std::pair<std::string_view, std::string_view>, double> stalled;
+  const auto place = [](const Awaited& waits) { return std::pair(waits.state, waits.function); };
+  for (const Candidate& each : std::span(all).subspan(first)) {
+    if (each.awaited && each.finding.kind == "stall")
+      stalled[place(*each.awaited)] += each.finding.seconds;
+  }
+  const auto is_repeat = [&](const Candidate& each) {
+    return each.awaited && each.finding.kind != "stall" &&
+           stalled[place(*each.awaited)] >= 0.8 * each.finding.seconds;
+  };
+  all.erase(std::remove_if(all.begin() + static_cast<ptrdiff_t>(first), all.end(), is_repeat),
+            all.end());
 }
 
 }  // namespace
@@ -129,6 +146,7 @@ void RankFindings(const std::vector<ProcessDigest>& processes, const StackReader
     FindCpuWaits(process, cpu_users, stacks, all);
     FindRuntimeCosts(process, stacks, all);
     DescribeStalls(process, stacks, stalls, all);
+    DropWaitsThatAreStalls(all, first);
     for (size_t i = first; i < all.size(); ++i) {
       PlaceInProcess(process, all[i].finding);
       all[i].process = process.id;

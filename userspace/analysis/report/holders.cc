@@ -64,6 +64,8 @@ std::string_view AdviceOnHolder(const Finding& finding, std::string_view state) 
   if (doing.kind == schema::StateKind::kRunning) {
     return "Move that work out of the lock, or split the lock. More threads will not help.";
   }
+  if (finding.kind == "stuck")
+    return "Look for a missing unlock, or for what its holder waits for.";
   return "Do not wait while holding the lock: move that call out of it.";
 }
 

@@ -2,6 +2,8 @@
 
 #include <re2/re2.h>
 
+#include <algorithm>
+
 #include "userspace/base/text.h"
 #include "userspace/profile/idle.h"
 #include "userspace/profile/view/source_lines.h"
@@ -103,6 +105,22 @@ std::string StackReader::LeafFrame(Profile::Id stack) const {
 
 std::string StackReader::SiteFrame(Profile::Id stack) const {
   return FrameText(facts_[stack].site, facts_[stack].site_line);
+}
+
+std::string_view StackReader::TailCaller(Profile::Id stack, Profile::Id other) const {
+  const auto is_own = [&](Profile::Id id) {
+    const Profile::Location& location = profile_.locations[id];
+    return std::ranges::any_of(location.lines, [&](const Profile::Line& line) {
+      return owners_.Of(location, line) == Owner::kProgram;
+    });
+  };
+  const auto call = std::ranges::find_if(profile_.stacks[stack], is_own);
+  // Without addresses, all calls of one function look alike.
+  if (call == profile_.stacks[stack].end() || profile_.locations[*call].address == 0) return {};
+  const Profile::Stack& frames = profile_.stacks[other];
+  const auto same = std::ranges::find(frames, *call);
+  if (same == frames.end() || same == frames.begin() || !is_own(same[-1])) return {};
+  return Text(profile_.functions[profile_.locations[same[-1]].lines.back().function].name);
 }
 
 std::vector<std::string_view> StackReader::Functions(Profile::Id stack) const {

@@ -53,6 +53,9 @@ class StackReader {
 
   // Innermost first, from the call that the site made.
   std::vector<std::string> Frames(Profile::Id stack) const;
+  // If the very call that the site of `stack` made leads into the program in `other`, that function
+  // has left `stack` by a tail call. Otherwise empty.
+  std::string_view TailCaller(Profile::Id stack, Profile::Id other) const;
   // All of them, innermost first, and without lines.
   std::vector<std::string_view> Functions(Profile::Id stack) const;
 

@@ -147,6 +147,8 @@ class ProcessDigester {
     thread.stretches.push_back({sample.stack, ActivityOf(labels, stacks_.Facts(sample.stack)),
                                 state, labels.syscall, seconds, labels.selected, labels.holder_tid,
                                 labels.deadlock == "true", labels.lock, labels.holder});
+    thread.stretches.back().was_served = !labels.waker.empty() && !labels.waker.starts_with('[') &&
+                                         (!profile_.has_all_moments || sample.moments.size() > 2);
   }
 
   // A thread that only began under its parent's name is no member of its parent's group.

@@ -29,6 +29,7 @@ struct Stretch {
   std::optional<int64_t> holder_tid;
   bool in_deadlock = false;
   std::string_view lock, holder;
+  bool was_served = false;  // Another thread ended such waits again and again.
 
   const schema::State* traits = &schema::DescribeState(state);
 

@@ -45,7 +45,7 @@ const char* StuckAdvice(std::string_view state, std::string_view site) {
   if (state != states::kLock) return "Check what should answer it, unless no answer is due.";
   return site.ends_with(".<clinit>")
              ? "Look for a deadlock, such as static initialisers that need each other's classes."
-             : "Look for a deadlock, or a holder that is blocked.";
+             : "Look for a deadlock, a holder that is blocked, or a missing unlock.";
 }
 
 const char* SyscallAdvice(bool computes, std::string_view site) {
@@ -95,6 +95,7 @@ class WaitFinder {
     wait.seconds = 0;
     for (const Stretch& stretch : thread.stretches) {
       if (SiteOf(stretch) != SiteOf(wait) || stretch.state != wait.state) continue;
+      if (stretch.was_served && stretch.state == states::kIdle) continue;  // It is a consumer.
       wait.seconds += stretch.seconds;
       wait.selected |= stretch.selected;
     }

@@ -1,5 +1,7 @@
 #include "userspace/collector/record/culprits.h"
 
+#include <sys/syscall.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -11,6 +13,14 @@ namespace {
 // Those who wait at one place for a lock that is not known are taken to wait for the same one.
 uint64_t LockOf(const RawSample& waiter, uint64_t lock_id) {
   return lock_id != 0 || !waiter.key.user ? lock_id : waiter.key.user->hash;
+}
+
+// A signal, or the exit of the waiter's own process, ends a wait without being what it was for.
+bool OnlyInterrupts(const Culprits::EndedWait& wait, const Culprits::Waker& waker) {
+  const SampleKey& key = waker.who->key;
+  return (wait.lock_id != 0 && waker.woke.futex == 0) || key.syscall == SYS_kill ||
+         key.syscall == SYS_tgkill ||
+         (key.syscall == SYS_exit_group && key.image == wait.who->key.image);
 }
 
 }  // namespace
@@ -66,20 +76,21 @@ std::vector<Doing> Culprits::FindDoings(const EndedWait& wait, const Waker& wake
     held_ns = std::max(held_ns, earlier->second.released_ns);
     earlier->second.past.Collect(start_ns, held_ns, doings);
   }
-  // Had another thread held it for long, that would have been seen. The waker only had a short
-  // wait of its own.
-  if (doings.empty() && !own_wait && wait.weights.blocked_ns == wait.wait.blocked_ns) {
-    held_ns = start_ns;
+  if (was_handed && !own_wait && doings.empty()) {
+    const auto giver = threads_.find(waker.woke.giver_key);
+    const auto given_ns = static_cast<int64_t>(waker.woke.giver_handed_ns);
+    if (giver != threads_.end() && giver->first != wait.thread_key) {
+      giver->second.Collect(std::max(start_ns, given_ns), held_ns, doings);
+    }
+    // Its samples must not tell of another process, which may be one that is left out.
+    std::erase_if(doings, [&](const Doing& doing) { return doing.who->key.image != image; });
   }
 
-  const size_t first_own = doings.size();
   own.Collect(held_ns, wait.woken_ns, doings);
   const auto awaits_same_lock = [&](const Doing& doing) {
     return doing.part == TimePart::kBlocked && LockOf(*doing.who, doing.lock_id) == lock;
   };
-  doings.erase(std::remove_if(doings.begin() + static_cast<ptrdiff_t>(first_own), doings.end(),
-                              awaits_same_lock),
-               doings.end());
+  std::erase_if(doings, awaits_same_lock);
 
   // The next waiter needs all of it, also what came from a lock that seemed to be another.
   Holders& holders = locks_[{image, lock}];
@@ -123,8 +134,7 @@ void Culprits::Blame(const EndedWait& wait, const Waker& waker, std::vector<RawS
   const int64_t start_ns = wait.wait.start_ns();
   add(names::kWakeup, {waker.who, TimePart::kCpu, start_ns, start_ns + blocked_ns,
                        static_cast<double>(blocked_ns)});
-  // A signal or the process's exit can end a wait for a lock too.
-  if (wait.lock_id != 0 && waker.woke.futex == 0) return;
+  if (OnlyInterrupts(wait, waker)) return;
   int64_t held_ns = 0;
   std::vector<Doing> doings = FindDoings(wait, waker, held_ns);
   // At a random moment of the wait. This finds the holder even if none of its doings got a stack.

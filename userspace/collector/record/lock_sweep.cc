@@ -112,21 +112,28 @@ void LockSweep::Finish(const Threads& threads, const KernelControl& kernel,
                        absl::FunctionRef<void(const Waiter&)> take) {
   if (waiters_.empty()) return;
   for (auto& [key, waiter] : waiters_) {
-    waiter.thread->lock->owner_labels = {};
-    waiter.thread->lock->is_doomed = false;
+    // No deadlock ends while its threads sleep, though an owner may no longer be readable.
+    AwaitedLock& lock = *waiter.thread->lock;
+    lock.is_doomed = lock.is_doomed && waiter.is_dormant;
+    if (!lock.is_doomed) lock.owner_labels = {};
   }
   Edges edges = ReadEdges(threads, kernel);
   FindDeadlocks(edges);
   for (const auto& [key, edge] : edges) {
     AwaitedLock& lock = *edge.waiter->thread->lock;
-    SampleLabels& labels = lock.owner_labels;
+    if (lock.is_doomed && !edge.is_doomed) continue;
+    SampleLabels& labels = lock.owner_labels = {};
     labels.Add(names::kHolder, std::string(edge.owner->name()));
     labels.Add(names::kHolderTid, std::to_string(edge.owner->tid()));
     if (edge.is_in_deadlock) labels.Add(names::kDeadlock, "true");
     lock.is_doomed = edge.is_doomed;
-    edge.waiter->checkpoint.waiting_in->labels.AddAll(labels);
   }
-  for (const auto& [key, waiter] : std::exchange(waiters_, {})) take(waiter);
+  for (auto& [key, waiter] : std::exchange(waiters_, {})) {
+    if (auto& wait = waiter.checkpoint.waiting_in) {
+      wait->labels.AddAll(waiter.thread->lock->owner_labels);
+    }
+    take(waiter);
+  }
 }
 
 }  // namespace everflame

@@ -93,7 +93,7 @@ void Recorder::OnWait(const Record& record, ProcessImage& image, TrackedThread& 
   if (record.wait.blocked_ns > 0) thread.last_wait = Share(key);
   const std::optional<Culprits::Waker> waker = LabelWithWaker(record, *who);
   // A thread that hands the lock over tells more than an owner at one moment.
-  if (lock != nullptr && (!waker || waker->who->key.syscall != SYS_futex)) {
+  if (lock != nullptr && (lock->is_doomed || !waker || waker->who->key.syscall != SYS_futex)) {
     key.labels.AddAll(lock->owner_labels);
   }
   const auto blocked_weight_ns = static_cast<int64_t>(record.ended.blocked_weight_ns);

@@ -133,8 +133,8 @@ absl::Status CheckHasAllMoments(const Profile& profile) {
   if (profile.has_all_moments) return absl::OkStatus();
   return InvalidInput(
       "the profile does not say when its samples happened; only a .pb.gz from this version's "
-      "`record` or `query --capture` does. For a part of an agent's history, use `query --from T "
-      "--to T -o FILE.pb.gz`");
+      "`record` or `query --capture` does. An agent's history has no traces, but `query --from T "
+      "--to T` gives a part of it");
 }
 
 absl::StatusOr<Profile> ApplyCut(const Profile& profile, const Cut& cut) {

@@ -37,7 +37,7 @@ TEST_F(Wakers, AddUpToTheTimeThatTheyEnded) {
   const Recording run = Record("-- culprits hand_off");
 
   const Samples waits = run.samples.Under("await_order").With("state", "idle");
-  const Samples wakeups = run.samples.With("waiter_function", "await_order");
+  const Samples wakeups = run.samples.OfWaiters().With("waiter_function", "await_order");
   EXPECT_TRUE(run.Near(
       waits.offcpu() + run.samples.With("thread", "consumer").With("state", "runqueue").offcpu(),
       run.Truth("consumer_waited"), 0.1));

@@ -63,7 +63,10 @@ TEST_P(Mutexes, AreNamedByTheVariablesThatContainThem) {
   ExpectLockName(waits.Under("in_cache"), "cache");
   EXPECT_GT(waits.Under("in_heap").offcpu(), 0);
   EXPECT_THAT(waits.Under("in_heap").Values("lock"), testing::Each(""));
-  EXPECT_EQ(samples.With("waiter_function", "in_table").With("waiter_state", "lock").Values("lock"),
+  EXPECT_EQ(samples.OfWaiters()
+                .With("waiter_function", "in_table")
+                .With("waiter_state", "lock")
+                .Values("lock"),
             Names{"table_lock"});
   EXPECT_TRUE(samples.With("deadlock", "true").empty());
 }

@@ -123,13 +123,21 @@ Samples Samples::Load(const std::string& path) {
     return loaded;
   }
   for (const Profile::Sample& sample : profile->samples) {
-    loaded.samples_.push_back(std::make_shared<Sample>(SpellOut(*profile, sample)));
+    auto spelt = std::make_shared<Sample>(SpellOut(*profile, sample));
+    const bool has_waiter = spelt->labels.contains(std::string(names::kWaiterState));
+    (has_waiter ? loaded.of_waiters_ : loaded.samples_).push_back(std::move(spelt));
   }
   for (const Profile::Mapping& mapping : profile->mappings) {
     loaded.mappings_.insert(profile->strings[mapping.path]);
   }
   loaded.duration_ = ToSeconds(profile->duration_ns);
   return loaded;
+}
+
+Samples Samples::OfWaiters() const {
+  Samples kept = *this;
+  kept.samples_ = of_waiters_;
+  return kept;
 }
 
 Samples Samples::Where(const std::function<bool(const Sample&)>& keep) const {

@@ -46,6 +46,8 @@ class Samples {
   // Fails the test, and gives no samples, unless the file is a valid profile.
   static Samples Load(const std::string& path);
 
+  // Those of `wakeup` and `culprit`, which are about other threads' time, and so are kept apart.
+  Samples OfWaiters() const;
   Samples Where(const std::function<bool(const Sample&)>& keep) const;
   Samples With(const std::string& label, const std::string& value) const;
   Samples Without(const std::string& label, const std::string& value) const;
@@ -73,7 +75,7 @@ class Samples {
  private:
   double Sum(double Sample::* value) const;
 
-  std::vector<std::shared_ptr<const Sample>> samples_;
+  std::vector<std::shared_ptr<const Sample>> samples_, of_waiters_;
   std::set<std::string> mappings_;
   double duration_ = 0;
 };

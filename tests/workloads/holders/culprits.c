@@ -184,6 +184,7 @@ static void call_server(double think_seconds) {
   struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   socklen_t size = sizeof(address);
   const int listener = socket(AF_INET, SOCK_STREAM, 0);
+  REQUIRE(listener >= 0);
   REQUIRE(bind(listener, (void*)&address, size) == 0 && listen(listener, 1) == 0);
   REQUIRE(getsockname(listener, (void*)&address, &size) == 0);
   run_for(2);
@@ -194,6 +195,7 @@ static void call_server(double think_seconds) {
   }
   prctl(PR_SET_NAME, "client");
   const int connection = socket(AF_INET, SOCK_STREAM, 0);
+  REQUIRE(connection >= 0);
   REQUIRE(connect(connection, (void*)&address, size) == 0);
   while (goes_on()) {
     ask_server(connection);

@@ -90,6 +90,21 @@ TEST_F(PushingAgent, DeliversEverySecondOnceAcrossAnOutage) {
   StandIn::ExpectThatPprofOpensEverything();
 }
 
+TEST_F(PushingAgent, MakesNoSeriesOfWakersOrLocks) {
+  const StandIn stand_in("");
+  const Samples samples =
+      RecordWithAgent("culprits holder_sleeps", "--window 1s" + ToAll(stand_in.url())).samples;
+
+  ASSERT_GT(samples.With("lock", "cache_lock").Values("waker").size(), 2U);
+  for (const std::string& store : kProfileStores) {
+    EXPECT_GT(stand_in.Total(store, "state=lock"), 0) << store;
+    for (const StandIn::Stored& stored : stand_in.StoredBy(store)) {
+      ASSERT_THAT(stored.labels,
+                  testing::Not(testing::ContainsRegex("wake|waiter|holder|lock=|culprit[^s]")));
+    }
+  }
+}
+
 TEST_F(PushingAgent, SendsAfterSigkillAndSigtermWhatWaitedOnDiskAndNothingTwice) {
   const StandIn stand_in("");
   Output("touch down");

@@ -103,6 +103,13 @@ TEST_F(TwoThreadsAtMutexes, TakeASecondSweepIfAnOldWaitHasLostItsTicket) {
   EXPECT_EQ(Sweep({}), (Tids{1, 2}));
 }
 
+TEST_F(TwoThreadsAtMutexes, StayDeadlockedIfAnOwnerCanNoLongerBeRead) {
+  EXPECT_EQ(Sweep({1, 2}), (Tids{1, 2}));
+
+  awaited_by[1].__data.__owner = 0;
+  EXPECT_EQ(Sweep({}), (Tids{1, 2}));
+}
+
 TEST_F(TwoThreadsAtMutexes, HaveTheirOwnersReadAgainAtEachSweep) {
   EXPECT_EQ(Sweep({1, 2}), (Tids{1, 2}));
 

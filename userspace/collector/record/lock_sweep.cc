@@ -34,12 +34,17 @@ std::optional<LockSweep::Waiter> LockSweep::Take(uint64_t thread_key) {
   return node ? std::optional(std::move(node.mapped())) : std::nullopt;
 }
 
-LockSweep::Edges LockSweep::ReadEdges(const Threads& threads, const KernelControl& kernel) {
+LockSweep::Edges LockSweep::ReadEdges(const Threads& threads, const KernelControl& kernel,
+                                      absl::flat_hash_set<uint64_t>& changed_images) {
   Edges edges;
   absl::flat_hash_map<std::pair<uint64_t, uint32_t>, Keys> by_owner;
   for (auto& [key, waiter] : waiters_) {
     const LockOwner lock = ReadOwner(*waiter.thread);
     if (lock.inner_tid == 0) continue;
+    AwaitedLock& known = *waiter.thread->lock;
+    if (std::exchange(known.owner_inner_tid, lock.inner_tid) != lock.inner_tid && known.is_doomed) {
+      changed_images.insert(waiter.thread->image().id());
+    }
     edges[key] = {.waiter = &waiter, .lock = lock};
     by_owner[{waiter.thread->image().id(), lock.inner_tid}].push_back(key);
   }
@@ -111,13 +116,17 @@ void LockSweep::FindDeadlocks(Edges& edges) {
 void LockSweep::Finish(const Threads& threads, const KernelControl& kernel,
                        absl::FunctionRef<void(const Waiter&)> take) {
   if (waiters_.empty()) return;
+  absl::flat_hash_set<uint64_t> changed_images;
+  Edges edges = ReadEdges(threads, kernel, changed_images);
   for (auto& [key, waiter] : waiters_) {
-    // No deadlock ends while its threads sleep, though an owner may no longer be readable.
+    // A deadlock stays one if an owner can no longer be read, as long as nothing is seen to move.
     AwaitedLock& lock = *waiter.thread->lock;
-    lock.is_doomed = lock.is_doomed && waiter.is_dormant;
+    const auto edge = edges.find(key);
+    const bool owner_waits = edge == edges.end() || waiters_.contains(edge->second.owner_key);
+    lock.is_doomed = lock.is_doomed && waiter.is_dormant && owner_waits &&
+                     !changed_images.contains(waiter.thread->image().id());
     if (!lock.is_doomed) lock.owner_labels = {};
   }
-  Edges edges = ReadEdges(threads, kernel);
   FindDeadlocks(edges);
   for (const auto& [key, edge] : edges) {
     AwaitedLock& lock = *edge.waiter->thread->lock;

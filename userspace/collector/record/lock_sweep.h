@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/container/node_hash_map.h>
 
 #include "userspace/collector/record/tracked_thread.h"
@@ -47,7 +48,9 @@ class LockSweep {
   using Edges = absl::flat_hash_map<uint64_t, Edge>;  // By thread key.
   using Keys = std::vector<uint64_t>;
 
-  Edges ReadEdges(const Threads& threads, const KernelControl& kernel);
+  // Also lists the processes in which a lock of a deadlock has another owner than before.
+  Edges ReadEdges(const Threads& threads, const KernelControl& kernel,
+                  absl::flat_hash_set<uint64_t>& changed_images);
   void FindDeadlocks(Edges& edges);
   bool Confirm(const Edges& edges, Keys cycle, absl::flat_hash_map<Keys, Keys>& unproven) const;
 

@@ -15,8 +15,9 @@ struct AwaitedLock {
   uint64_t id = 0;
   std::optional<FutexWait> futex;  // Nothing if the lock is a runtime's.
   uint32_t ticket = 0;
-  SampleLabels owner_labels;  // As of the last sweep.
-  bool is_doomed = false;     // The thread is in a deadlock, or waits behind one.
+  SampleLabels owner_labels;     // As of the last sweep.
+  bool is_doomed = false;        // The thread is in a deadlock, or waits behind one.
+  uint32_t owner_inner_tid = 0;  // The last that could be read.
 };
 
 // What the recorder keeps of a thread. A machine can have tens of thousands that sleep, so all that
